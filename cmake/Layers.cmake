@@ -1,0 +1,29 @@
+# Every layer's folder is linked into one include tree, so that headers are written <pullback/engine/tensor.h>
+# and the repository's root is never on an include path.
+set(PULLBACK_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${PULLBACK_INCLUDE_DIR}/pullback)
+
+function(pullback_expose name)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${PULLBACK_INCLUDE_DIR}/pullback/${name} SYMBOLIC)
+endfunction()
+
+# The settings that all of the project's own targets share.
+function(pullback_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PULLBACK_INCLUDE_DIR}>)
+  # Without contraction, a result depends only on the multiply-adds that the source spells out.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wshadow -Wpedantic
+                                           $<$<BOOL:${PULLBACK_WERROR}>:-Werror>)
+endfunction()
+
+# pullback_layer(name SOURCES ... [ABOVE layers...] [USES private libraries...]) defines pullback::name.
+function(pullback_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;ABOVE;USES")
+  list(TRANSFORM layer_ABOVE PREPEND pullback::)
+  pullback_expose(${name})
+  add_library(pullback_${name} ${layer_SOURCES})
+  add_library(pullback::${name} ALIAS pullback_${name})
+  pullback_configure(pullback_${name})
+  target_link_libraries(pullback_${name} PUBLIC ${layer_ABOVE} PRIVATE ${layer_USES})
+endfunction()

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <cstring>
+
+#include <pullback/kernels/cpu/routine.h>
+
+namespace pullback::kernels::cpu {
+namespace {
+
+/// Calls `move(slice in the array, slice among the moved)` for each index, until one is out of range.
+template <class Index, class Move>
+bool for_each_slice(const Indexed& kernel, Arguments arguments, Move move) {
+  const auto* indices = static_cast<const Index*>(arguments[1]);
+  const int64_t length = kernel.view.length, count = kernel.count;
+  for (int64_t outer = 0; outer < kernel.view.outer; ++outer) {
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t index = indices[i];
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(length)) [[unlikely]] {
+        if (index >= 0 || index < -length) return false;
+        index += length;
+      }
+      move(outer * length + index, outer * count + i);
+    }
+  }
+  return true;
+}
+
+/// `bytes` is a compile-time constant for the common narrow rows, which turns each copy into a move or two.
+template <class Index, class Bytes>
+Routine copy_slices(const Indexed& kernel, Bytes bytes) {
+  if (kernel.kind == Indexed::Kind::take) {
+    return [kernel, bytes](Arguments arguments) {
+      const auto* array = static_cast<const char*>(arguments[0]);
+      auto* slices = static_cast<char*>(arguments[2]);
+      return for_each_slice<Index>(kernel, arguments, [=](int64_t from, int64_t to) {
+        std::memcpy(slices + to * bytes, array + from * bytes, bytes);
+      });
+    };
+  }
+  return [kernel, bytes](Arguments arguments) {
+    const auto* slices = static_cast<const char*>(arguments[2]);
+    auto* array = static_cast<char*>(arguments[3]);
+    if (array != arguments[0])
+      std::memcpy(array, arguments[0], kernel.view.outer * kernel.view.length * bytes);
+    return for_each_slice<Index>(kernel, arguments, [=](int64_t to, int64_t from) {
+      std::memcpy(array + to * bytes, slices + from * bytes, bytes);
+    });
+  };
+}
+
+template <class Index, class T>
+Routine scatter_add(const Indexed& kernel) {
+  return [kernel](Arguments arguments) {
+    const auto* slices = static_cast<const T*>(arguments[0]);
+    auto* array = static_cast<T*>(arguments[2]);
+    const int64_t inner = kernel.view.inner;
+    std::fill_n(array, kernel.view.outer * kernel.view.length * inner, T{});
+    return for_each_slice<Index>(kernel, arguments, [=](int64_t to, int64_t from) {
+      for (int64_t i = 0; i < inner; ++i) array[to * inner + i] += slices[from * inner + i];
+    });
+  };
+}
+
+template <int64_t n>
+constexpr std::integral_constant<int64_t, n> kBytes;
+
+template <class Index>
+Routine prepare_with(const Indexed& kernel) {
+  if (kernel.kind == Indexed::Kind::scatter_add) {
+    return kernel.dtype == DType::float32 ? scatter_add<Index, float>(kernel)
+                                          : scatter_add<Index, double>(kernel);
+  }
+  switch (const int64_t bytes = kernel.view.inner * size_of(kernel.dtype)) {
+    case 4: return copy_slices<Index>(kernel, kBytes<4>);
+    case 8: return copy_slices<Index>(kernel, kBytes<8>);
+    case 12: return copy_slices<Index>(kernel, kBytes<12>);
+    case 16: return copy_slices<Index>(kernel, kBytes<16>);
+    default: return copy_slices<Index>(kernel, bytes);
+  }
+}
+
+}  // namespace
+
+Routine prepare_indexed(const Indexed& indexed) {
+  return indexed.index_dtype == DType::int32 ? prepare_with<int32_t>(indexed)
+                                             : prepare_with<int64_t>(indexed);
+}
+
+}  // namespace pullback::kernels::cpu

@@ -1,0 +1,210 @@
+// Chooses how a product meets the tiles: in cache-sized blocks, transposed, or as dot products.
+#include <pullback/kernels/cpu/isa/entry_points.h>
+#include <pullback/kernels/cpu/isa/gemm_tiles.h>
+
+namespace pullback::kernels::cpu::PULLBACK_ISA {
+namespace {
+
+using Finish = Gemm::Finish;
+
+/// What one panel of b may take of the L1 cache, and of the stack when it is copied.
+constexpr int64_t kPanelBytes = 24 * 1024;
+
+template <Finish finish, class T>
+void finish_as(const Block<T>& block) {
+  using S = Simd<T>;
+  // Dense rows are one long row, unless each must meet the same addend.
+  const bool flat = block.c_pitch == block.columns && (block.addend == nullptr || block.addend_pitch != 0);
+  const int64_t rows = flat ? 1 : block.rows, columns = flat ? block.rows * block.columns : block.columns;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto apply = [&](int64_t column, auto... lanes) {
+      const int64_t at = row * block.c_pitch + column;
+      auto sums = S::load(block.c + at, lanes...);
+      if (block.addend != nullptr)
+        sums += S::load(block.addend + row * block.addend_pitch + column, lanes...);
+      S::store(block.c + at, finished<finish>(sums, block.saved, at, lanes...), lanes...);
+    };
+    int64_t column = 0;
+    for (; column + S::kLanes <= columns; column += S::kLanes) apply(column);
+    if (column < columns) apply(column, columns - column);
+  }
+}
+
+/// The epilogue as a pass of its own, for sums that are already in c.
+template <class T>
+void finish_in_place(const Block<T>& block) {
+  switch (block.finish) {
+    case Finish::none: return block.addend == nullptr ? void() : finish_as<Finish::none>(block);
+    case Finish::relu: return finish_as<Finish::relu>(block);
+    case Finish::tanh: return finish_as<Finish::tanh>(block);
+    case Finish::relu_slope: return finish_as<Finish::relu_slope>(block);
+    case Finish::tanh_slope: return finish_as<Finish::tanh_slope>(block);
+  }
+}
+
+template <class T>
+void multiply_and_finish(Block<T>& block) {
+  multiply_block(block);
+  if (block.finish != Finish::tanh) return;
+  block.addend = nullptr;
+  finish_as<Finish::tanh>(block);
+}
+
+/// The general path. Blocks keep a panel of b in L1 while rows of a pass by. The panel is copied only if b
+/// is transposed, or if its rows are so far apart that they would crowd a few of the cache's sets.
+template <class T>
+__attribute__((noinline)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
+  constexpr int64_t kPanel = kPanelBytes / sizeof(T), kRows = 384;
+  constexpr int64_t kWidth = (kWidestTile == 3 ? 6 : kWidestTile) * Simd<T>::kLanes;
+  const bool copies = transpose_b || (whole.columns > 2 * kWidth && whole.rows >= 32);
+  const int64_t width = copies ? kWidth : whole.columns;
+  const int64_t deepest = kPanel / smaller(width, 2 * kWidth), slices = (whole.depth + deepest - 1) / deepest;
+  const int64_t depth = (whole.depth + slices - 1) / slices;
+  alignas(64) T panel[kPanel];
+  for (int64_t row = 0; row < whole.rows; row += kRows) {
+    for (int64_t k = 0; k < whole.depth; k += depth) {
+      for (int64_t column = 0; column < whole.columns; column += width) {
+        Block<T> block = whole;
+        block.rows = smaller(kRows, whole.rows - row);
+        block.columns = smaller(width, whole.columns - column);
+        block.depth = smaller(depth, whole.depth - k);
+        block.a += row * whole.a_pitch + k * whole.a_step;
+        block.b += transpose_b ? column * whole.b_pitch + k : k * whole.b_pitch + column;
+        block.c += row * whole.c_pitch + column;
+        block.resume = whole.resume || k > 0;
+        if (block.addend != nullptr) block.addend += row * whole.addend_pitch + column;
+        if (block.saved != nullptr) block.saved += row * whole.c_pitch + column;
+        if (k + depth < whole.depth) block.addend = nullptr, block.finish = Finish::none;
+        if (transpose_b) {
+          transpose_block(block.b, whole.b_pitch, panel, kWidth, block.columns, block.depth);
+        } else if (copies) {
+          for (int64_t i = 0; i < block.depth; ++i) {
+            const T* from = block.b + i * whole.b_pitch;
+            block.columns == kWidth ? std::memcpy(panel + i * kWidth, from, kWidth * sizeof(T))
+                                    : std::memcpy(panel + i * kWidth, from, block.columns * sizeof(T));
+          }
+        }
+        if (copies) block.b = panel, block.b_pitch = kWidth;
+        multiply_and_finish(block);
+      }
+    }
+  }
+}
+
+template <int rows, class T>
+PULLBACK_SHARED void dot_rows(const Block<T>& block, int64_t row, int64_t column, const T* b) {
+  using S = Simd<T>;
+  const T* a = block.a + row * block.a_pitch;
+  typename S::Pack sums[rows] = {};
+  const auto add = [&](int64_t k, auto... lanes) {
+    const auto from_b = S::load(b + k, lanes...);
+    for (int i = 0; i < rows; ++i) {
+      sums[i] = S::multiply_add(S::load(a + i * block.a_pitch + k, lanes...), from_b, sums[i]);
+    }
+  };
+  int64_t k = 0;
+  for (; k + S::kLanes <= block.depth; k += S::kLanes) add(k);
+  if (k < block.depth) add(k, block.depth - k);
+  for (int i = 0; i < rows; ++i) {
+    T& c = block.c[(row + i) * block.c_pitch + column];
+    c = block.resume ? c + S::sum(sums[i]) : S::sum(sums[i]);
+    if (block.addend != nullptr) c += block.addend[(row + i) * block.addend_pitch + column];
+  }
+}
+
+constexpr int64_t kLongestDot = 2048;
+
+/// For a few outputs, as in a network's last layer: lanes run along k instead of standing idle along n.
+template <class T>
+__attribute__((noinline)) void multiply_as_dots(Block<T>& block, bool transpose_b) {
+  alignas(64) T gathered[kLongestDot];
+  for (int64_t column = 0; column < block.columns; ++column) {
+    const T* b = transpose_b ? block.b + column * block.b_pitch : block.columns == 1 ? block.b : gathered;
+    if (b == gathered) {
+      for (int64_t k = 0; k < block.depth; ++k) gathered[k] = block.b[k * block.b_pitch + column];
+    }
+    int64_t row = 0;
+    for (; row + 4 <= block.rows; row += 4) dot_rows<4>(block, row, column, b);
+    for (; row < block.rows; ++row) dot_rows<1>(block, row, column, b);
+  }
+  block.addend = nullptr;
+  finish_in_place(block);
+}
+
+/// For a transposed a and a few outputs, as in the last layer's weight gradient: cᵀ = bᵀ a fills the lanes.
+template <class T>
+__attribute__((noinline)) void multiply_transposed(const Block<T>& whole, bool transpose_b) {
+  constexpr int64_t kWidth = 256;
+  alignas(64) T turned[Simd<T>::kLanes * kWidth];
+  for (int64_t row = 0; row < whole.rows; row += kWidth) {
+    const int64_t width = smaller(kWidth, whole.rows - row);
+    T* c = whole.c + row * whole.c_pitch;
+    if (whole.resume) transpose_block(c, whole.c_pitch, turned, kWidth, width, whole.columns);
+    multiply_block<T>({.a = whole.b,
+                       .a_pitch = transpose_b ? whole.b_pitch : 1,
+                       .a_step = transpose_b ? 1 : whole.b_pitch,
+                       .b = whole.a + row,
+                       .b_pitch = whole.a_step,
+                       .c = turned,
+                       .c_pitch = kWidth,
+                       .rows = whole.columns,
+                       .columns = width,
+                       .depth = whole.depth,
+                       .resume = whole.resume});
+    transpose_block(turned, kWidth, c, whole.c_pitch, whole.columns, width);
+  }
+  finish_in_place(whole);
+}
+
+template <class T>
+void multiply(const Gemm& kernel, Arguments arguments) {
+  constexpr int64_t kLanes = Simd<T>::kLanes, kHorizontalSum = 6;  // In the time of one multiply-add
+  const int64_t m = kernel.m, n = kernel.n, k = kernel.k;
+  // A single row or column is its own transpose.
+  const bool transpose_a = kernel.transpose_a, transpose_b = kernel.transpose_b && n > 1 && k > 1;
+  const auto* a = static_cast<const T*>(*arguments++);
+  const auto* b = static_cast<const T*>(*arguments++);
+  const auto* addend = static_cast<const T*>(kernel.addend == Gemm::Addend::none ? nullptr : *arguments++);
+  const auto* saved = static_cast<const T*>(kernel.reads_saved() ? *arguments++ : nullptr);
+  auto* c = static_cast<T*>(*arguments);
+  const int64_t addend_pitch = kernel.addend == Gemm::Addend::matrix ? n : 0;
+  if (m == 0 || n == 0) return;
+
+  for (int64_t i = 0; i < kernel.batch; ++i) {
+    Block<T> block{.a = a + i * m * k,
+                   .a_pitch = transpose_a ? 1 : k,
+                   .a_step = transpose_a ? m : 1,
+                   .b = b + i * k * n,
+                   .b_pitch = transpose_b ? k : n,
+                   .c = c + i * m * n,
+                   .c_pitch = n,
+                   .rows = m,
+                   .columns = n,
+                   .depth = k,
+                   .resume = kernel.resume,
+                   .addend = addend == nullptr ? nullptr : addend + i * m * addend_pitch,
+                   .addend_pitch = addend_pitch,
+                   .finish = kernel.finish,
+                   .saved = saved == nullptr ? nullptr : saved + i * m * n};
+    if (k == 0) {
+      if (!kernel.resume) std::memset(block.c, 0, m * n * sizeof(T));
+      finish_in_place(block);
+    } else if (!transpose_a && n * (k / kLanes + kHorizontalSum) < k && (n == 1 || k <= kLongestDot)) {
+      multiply_as_dots(block, transpose_b);
+    } else if (transpose_a && n < kLanes && m > 2 * n) {
+      multiply_transposed(block, transpose_b);
+    } else if (!transpose_b && m <= 384 && k * n * int64_t{sizeof(T)} <= kPanelBytes) {
+      multiply_and_finish(block);
+    } else {
+      multiply_in_panels(block, transpose_b);
+    }
+  }
+}
+
+}  // namespace
+
+void gemm(const Gemm& kernel, Arguments arguments) {
+  kernel.dtype == DType::float32 ? multiply<float>(kernel, arguments) : multiply<double>(kernel, arguments);
+}
+
+}  // namespace pullback::kernels::cpu::PULLBACK_ISA

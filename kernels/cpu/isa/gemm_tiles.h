@@ -1,0 +1,149 @@
+#pragma once
+
+#include <pullback/kernels/cpu/isa/simd.h>
+#include <pullback/kernels/kernel.h>
+
+// The register-blocked heart of GEMM. A tile of c stays in registers while k runs, each element one chain
+// of multiply-adds in k's order, so the tile's shape never changes a bit of the result.
+namespace pullback::kernels::cpu::PULLBACK_ISA {
+
+/// A block of a product. `b` has dense rows; `a` may have any strides.
+template <class T>
+struct Block {
+  const T* a;
+  int64_t a_pitch, a_step;  ///< From one row to the next, and from one k to the next
+  const T* b;
+  int64_t b_pitch;
+  T* c;
+  int64_t c_pitch;
+  int64_t rows, columns, depth;
+  bool resume = false;
+  const T* addend = nullptr;
+  int64_t addend_pitch = 0;
+  Gemm::Finish finish = Gemm::Finish::none;
+  const T* saved = nullptr;  ///< Laid out like c
+};
+
+/// Applies `finish` to `sums`, exactly as the separate elementwise ops would.
+template <Gemm::Finish finish, class T, class... Lanes>
+PULLBACK_SHARED auto finished(typename Simd<T>::Pack sums, const T* saved, int64_t at, Lanes... lanes) {
+  using S = Simd<T>;
+  using Pack = typename S::Pack;
+  if constexpr (finish == Gemm::Finish::none) {
+    return sums;
+  } else if constexpr (finish == Gemm::Finish::relu) {
+    return S::template apply<ElementOp::relu>(sums);
+  } else if constexpr (finish == Gemm::Finish::tanh) {
+    return S::template apply<ElementOp::tanh>(sums);
+  } else if constexpr (finish == Gemm::Finish::relu_slope) {
+    return S::load(saved + at, lanes...) == Pack{} ? Pack{} : sums;
+  } else {
+    const Pack y = S::load(saved + at, lanes...);
+    return sums * (T{1} - y * y);
+  }
+}
+
+#define PULLBACK_UNROLLED _Pragma("GCC unroll 16")
+
+/// Computes tiles of `rows` by `packs`, from `row` down for as long as they fit, and returns the next row.
+/// With `lanes`, the one pack is partial. Tanh is left to the caller: it needs the registers.
+template <class T, int rows, int packs, class... Lanes>
+__attribute__((noinline)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column, Lanes... lanes) {
+  using S = Simd<T>;
+  using Pack = typename S::Pack;
+  const int64_t a_pitch = block.a_pitch, a_step = block.a_step, b_pitch = block.b_pitch,
+                c_pitch = block.c_pitch;
+  for (; row + rows <= block.rows; row += rows) {
+    Pack sums[rows][packs];
+    const auto each = [&](auto f) __attribute__((always_inline)) {
+      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
+        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) f(sums[i][j], i, j * S::kLanes);
+      }
+    };
+    const int64_t corner = row * c_pitch + column;
+    T* const c = block.c + corner;
+    if (block.resume) {
+      each([&](Pack& sum, int i, int j) { sum = S::load(c + i * c_pitch + j, lanes...); });
+    } else {
+      each([&](Pack& sum, int, int) { sum = Pack{}; });
+    }
+
+    const T* a = block.a + row * a_pitch;
+    const T* b = block.b + column;
+    int64_t remaining = block.depth;
+    do {
+      Pack from_b[packs];
+      PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + j * S::kLanes, lanes...);
+      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
+        const Pack from_a = S::splat(a[i * a_pitch]);
+        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) sums[i][j] =
+            S::multiply_add(from_a, from_b[j], sums[i][j]);
+      }
+      a += a_step;
+      b += b_pitch;
+    } while (--remaining > 0);
+
+    if (block.addend != nullptr) {
+      const int64_t pitch = block.addend_pitch;
+      const T* addend = block.addend + row * pitch + column;
+      each([&](Pack& sum, int i, int j) { sum += S::load(addend + i * pitch + j, lanes...); });
+    }
+    const T* const saved = block.saved;
+    const auto store = [&]<Gemm::Finish finish>() __attribute__((always_inline)) {
+      each([&](Pack& sum, int i, int j) {
+        const int64_t at = i * c_pitch + j;
+        S::store(c + at, finished<finish>(sum, saved, corner + at, lanes...), lanes...);
+      });
+    };
+    switch (block.finish) {
+      case Gemm::Finish::relu: store.template operator()<Gemm::Finish::relu>(); break;
+      case Gemm::Finish::relu_slope: store.template operator()<Gemm::Finish::relu_slope>(); break;
+      case Gemm::Finish::tanh_slope: store.template operator()<Gemm::Finish::tanh_slope>(); break;
+      default: store.template operator()<Gemm::Finish::none>();
+    }
+  }
+  return row;
+}
+
+#undef PULLBACK_UNROLLED
+
+// The widest tile, in packs, and the tallest for each width: what fits in the vector registers beside one
+// row of b and one value of a.
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kWidestTile = 4;
+inline constexpr int kTallestTile[] = {0, 8, 8, 8, 6};
+#else
+inline constexpr int kWidestTile = 3;
+inline constexpr int kTallestTile[] = {0, 8, 6, 4};
+#endif
+
+/// Covers one strip of columns, in the tallest tiles that fit.
+template <class T, int packs, class... Lanes>
+PULLBACK_SHARED void strip(const Block<T>& block, int64_t column, Lanes... lanes) {
+  constexpr int kTallest = kTallestTile[packs];
+  int64_t row = 0;
+  if (block.rows >= kTallest) row = tiles<T, kTallest, packs>(block, row, column, lanes...);
+  if (block.rows - row >= 4) row = tiles<T, 4, packs>(block, row, column, lanes...);
+  if (block.rows - row == 3) row = tiles<T, 3, packs>(block, row, column, lanes...);
+  if (block.rows - row == 2) row = tiles<T, 2, packs>(block, row, column, lanes...);
+  if (block.rows - row == 1) tiles<T, 1, packs>(block, row, column, lanes...);
+}
+
+/// Needs a depth of at least 1.
+template <class T>
+PULLBACK_SHARED void multiply_block(const Block<T>& block) {
+  constexpr int64_t kLanes = Simd<T>::kLanes;
+  int64_t column = 0, packs = block.columns / kLanes;
+  const auto advance = [&](int by) { column += by * kLanes, packs -= by; };
+  // A single row needs eight chains in flight to hide the multiply-add's latency.
+  for (; block.rows == 1 && packs >= 8; advance(8)) tiles<T, 1, 8>(block, 0, column);
+  // A last strip of one pack would be bound by its loads, so it borrows from its neighbour.
+  for (; packs >= kWidestTile && packs != kWidestTile + 1; advance(kWidestTile))
+    strip<T, kWidestTile>(block, column);
+  if (kWidestTile > 3 && packs >= 3) strip<T, 3>(block, column), advance(3);
+  for (; packs >= 2; advance(2)) strip<T, 2>(block, column);
+  if (packs == 1) strip<T, 1>(block, column), advance(1);
+  if (column < block.columns) strip<T, 1>(block, column, block.columns - column);
+}
+
+}  // namespace pullback::kernels::cpu::PULLBACK_ISA

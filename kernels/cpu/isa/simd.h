@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cstring>
+#include <limits>
+
+#include <Eigen/Core>
+
+#include <pullback/kernels/elementwise.h>
+#include <pullback/kernels/scalar_math.h>
+
+namespace pullback::kernels::cpu::PULLBACK_ISA {
+
+namespace packet = Eigen::internal;
+
+/// A thin wrapper of Eigen's packets, which mends their results at infinities, NaN and denormals. Packs are
+/// the compiler's vector types, so arithmetic, comparisons and `?:` work on them as on numbers.
+template <class T>
+struct Simd {
+  using Pack = typename packet::packet_traits<T>::type;
+  static constexpr int kLanes = packet::packet_traits<T>::size;
+  static constexpr bool kSingle = std::is_same_v<T, float>;
+  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+  static PULLBACK_SHARED Pack splat(T value) { return packet::pset1<Pack>(value); }
+  static PULLBACK_SHARED Pack load(const T* from) { return packet::ploadu<Pack>(from); }
+  static PULLBACK_SHARED void store(T* to, Pack value) { packet::pstoreu(to, value); }
+  static PULLBACK_SHARED Pack multiply_add(Pack a, Pack b, Pack c) { return packet::pmadd(a, b, c); }
+  static PULLBACK_SHARED T sum(Pack a) { return packet::predux(a); }
+
+  /// Reads the first `count` lanes, and nothing beyond them. The others are 0.
+  static PULLBACK_SHARED Pack load(const T* from, int64_t count) {
+#if defined(__AVX512F__)
+    if constexpr (kSingle) return _mm512_maskz_loadu_ps((1U << count) - 1, from);
+    if constexpr (!kSingle) return _mm512_maskz_loadu_pd((1U << count) - 1, from);
+#elif defined(__AVX2__)
+    const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * sizeof(T) / 4)),
+                                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    if constexpr (kSingle) return _mm256_maskload_ps(from, mask);
+    if constexpr (!kSingle) return _mm256_maskload_pd(from, mask);
+#else
+    Pack value{};
+    for (int lane = 0; lane < kLanes; ++lane) value[lane] = lane < count ? from[lane] : T{};
+    return value;
+#endif
+  }
+
+  /// Writes the first `count` lanes, which are fewer than all.
+  static PULLBACK_SHARED void store(T* to, Pack value, int64_t count) {
+#if defined(__AVX512F__)
+    if constexpr (kSingle) _mm512_mask_storeu_ps(to, (1U << count) - 1, value);
+    if constexpr (!kSingle) _mm512_mask_storeu_pd(to, (1U << count) - 1, value);
+#else
+    // AVX2 has a masked store, but AMD's processors run it as microcode.
+    T lanes[kLanes];
+    store(lanes, value);
+    int done = 0;
+    for (int piece = kLanes / 2; piece > 0; piece /= 2) {
+      if ((count & piece) == 0) continue;
+      std::memcpy(to + done, lanes + done, piece * sizeof(T));
+      done += piece;
+    }
+#endif
+  }
+
+  static PULLBACK_SHARED auto is_nan(Pack a) { return a != a; }  // NOLINT(misc-redundant-expression)
+  static PULLBACK_SHARED Pack smallest_normal() { return splat(ScalarMath<T>::smallest_normal()); }
+  static PULLBACK_SHARED Pack abs(Pack a) { return packet::pabs(a); }
+  static PULLBACK_SHARED Pack pow(Pack a, Pack b) {
+    for (int lane = 0; lane < kLanes; ++lane) a[lane] = ScalarMath<T>::pow(a[lane], b[lane]);
+    return a;
+  }
+
+  static PULLBACK_SHARED Pack floor(Pack a) {
+    return by_lane(a, [](T x) { return ScalarMath<T>::floor(x); });
+  }
+
+  /// The processor's own root. Eigen's estimates it, and is wrong at infinity and for denormals.
+  static PULLBACK_SHARED Pack sqrt(Pack a) {
+    return by_lane(a, [](T x) { return ScalarMath<T>::sqrt(x); });
+  }
+
+  /// Results too small to be normal are 0.
+  static PULLBACK_SHARED Pack exp(Pack a) {
+    const auto vanishes = a < splat(static_cast<T>(kSingle ? -87.33654 : -708.3964185322641));
+    const auto overflows = a > splat(static_cast<T>(kSingle ? 88.72283 : 709.782712893384));
+    const Pack inside = vanishes ? Pack{} : a;
+    // Eigen's float64 range ends just short of the largest result.
+    const auto halved = inside > splat(kSingle ? kInfinity : 709);
+    const Pack power = packet::pexp<Pack>(halved ? inside * T{0.5} : inside);
+    const Pack result = halved ? power * power : power;
+    return is_nan(a) ? a : vanishes ? Pack{} : overflows ? splat(kInfinity) : result;
+  }
+
+  static PULLBACK_SHARED Pack log(Pack a) {
+    const auto denormal = a < smallest_normal();
+    const Pack shift = denormal ? splat(static_cast<T>(64 * 0.693147180559945309417)) : Pack{};
+    return packet::plog<Pack>(denormal ? a * static_cast<T>(0x1p64) : a) - shift;
+  }
+
+  /// Scales log(1 + a) by the share of `a` that survived the rounding of the sum.
+  static PULLBACK_SHARED Pack log1p(Pack a) {
+    const Pack rounded = a + T{1};
+    return ((rounded == T{1}) | (rounded == kInfinity)) ? a : log(rounded) * (a / (rounded - T{1}));
+  }
+
+  // Eigen has these three for float32 only.
+  static PULLBACK_SHARED Pack tanh(Pack a) {
+    if constexpr (kSingle) return is_nan(a) ? a : packet::ptanh<Pack>(a);
+    return by_lane(a, [](T x) { return ScalarMath<T>::tanh(x); });
+  }
+  static PULLBACK_SHARED Pack sin(Pack a) {
+    if constexpr (kSingle) return packet::psin<Pack>(a);
+    return by_lane(a, [](T x) { return ScalarMath<T>::sin(x); });
+  }
+  static PULLBACK_SHARED Pack cos(Pack a) {
+    if constexpr (kSingle) return packet::pcos<Pack>(a);
+    return by_lane(a, [](T x) { return ScalarMath<T>::cos(x); });
+  }
+
+  template <ElementOp op>
+  static PULLBACK_SHARED Pack apply(Pack a, Pack b = Pack{}) {
+    return Formula<op>::template apply<Simd>(a, b);
+  }
+
+ private:
+  template <class F>
+  static PULLBACK_SHARED Pack by_lane(Pack a, F f) {
+    T lanes[kLanes];
+    store(lanes, a);
+    for (T& lane : lanes) lane = f(lane);
+    return load(lanes);
+  }
+};
+
+PULLBACK_SHARED int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/// Transposes `rows` by `columns` values, between matrices whose rows start the given pitches apart.
+template <class T>
+void transpose_block(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t rows,
+                     int64_t columns) {
+  using S = Simd<T>;
+  constexpr int kLanes = S::kLanes;
+  const int64_t whole_rows = rows / kLanes * kLanes, whole_columns = columns / kLanes * kLanes;
+  for (int64_t row = 0; row < whole_rows; row += kLanes) {
+    for (int64_t column = 0; column < whole_columns; column += kLanes) {
+      packet::PacketBlock<typename S::Pack, kLanes> square;
+      for (int i = 0; i < kLanes; ++i) square.packet[i] = S::load(in + (row + i) * in_pitch + column);
+      packet::ptranspose(square);
+      for (int i = 0; i < kLanes; ++i) S::store(out + (column + i) * out_pitch + row, square.packet[i]);
+    }
+  }
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = column < whole_columns ? whole_rows : 0; row < rows; ++row) {
+      out[column * out_pitch + row] = in[row * in_pitch + column];
+    }
+  }
+}
+
+}  // namespace pullback::kernels::cpu::PULLBACK_ISA

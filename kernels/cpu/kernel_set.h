@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include <pullback/kernels/kernel.h>
+
+namespace pullback::kernels::cpu {
+
+/// A launch's pointers: inputs, then outputs.
+using Arguments = void* const*;
+
+/// One elementwise op over `count` values. Bit i of `uniform` says that operand i is one value for all.
+using Loop = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
+                      unsigned uniform);
+
+/// The loops that gain from wide vectors, compiled for one instruction set.
+struct KernelSet {
+  const char* name;
+  Loop (*formula)(ElementOp op, DType operands);
+  Loop (*cast)(DType from, DType to);
+  Loop (*where)(DType branches);
+  void (*gemm)(const Gemm&, Arguments);
+  void (*reduce)(const Reduce&, Arguments);
+  void (*random)(const Random&, Arguments);
+  /// Writes the transpose of a float matrix of `rows` by `columns`.
+  void (*transpose)(DType, const void* in, void* out, int64_t rows, int64_t columns);
+};
+
+/// The sets that this processor can run, the fastest last.
+std::span<const KernelSet* const> supported_kernel_sets();
+
+}  // namespace pullback::kernels::cpu

@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <cmath>
+
+#include <pullback/kernels/cpu/routine.h>
+
+namespace pullback::kernels::cpu {
+namespace {
+
+template <class Description>
+Routine infallible(const Description& description, void (*run)(const Description&, Arguments)) {
+  return [description, run](Arguments arguments) {
+    run(description, arguments);
+    return true;
+  };
+}
+
+void concatenate(const Concatenate& kernel, Arguments arguments) {
+  const size_t parts = kernel.row_bytes.size();
+  auto* out = static_cast<char*>(arguments[parts]);
+  for (int64_t row = 0; row < kernel.rows; ++row) {
+    for (size_t part = 0; part < parts; ++part) {
+      const int64_t bytes = kernel.row_bytes[part];
+      out = std::copy_n(static_cast<const char*>(arguments[part]) + row * bytes, bytes, out);
+    }
+  }
+}
+
+template <class T>
+void scan(const Scan& kernel, Arguments arguments) {
+  const auto* x = static_cast<const T*>(arguments[0]);
+  const auto* decay = static_cast<const T*>(arguments[1]);
+  auto* y = static_cast<T*>(arguments[2]);
+  const int64_t width = kernel.width, back = kernel.reverse ? width : -width;
+  for (int64_t done = 0; done < kernel.length; ++done) {
+    const int64_t row = (kernel.reverse ? kernel.length - 1 - done : done) * width;
+    for (int64_t i = row; i < row + width; ++i) y[i] = done == 0 ? x[i] : x[i] + decay[i] * y[i + back];
+  }
+}
+
+template <class T>
+Routine check_finite(int64_t count) {
+  return [count](Arguments arguments) {
+    const auto* x = static_cast<const T*>(arguments[0]);
+    return std::all_of(x, x + count, [](T value) { return std::isfinite(value); });
+  };
+}
+
+struct Preparer {
+  const KernelSet& set;
+
+  Routine operator()(const Map& kernel) const { return prepare_map(kernel, set); }
+  Routine operator()(const Gemm& kernel) const { return infallible(kernel, set.gemm); }
+  Routine operator()(const Reduce& kernel) const { return infallible(kernel, set.reduce); }
+  Routine operator()(const Indexed& kernel) const { return prepare_indexed(kernel); }
+  Routine operator()(const Concatenate& kernel) const { return infallible(kernel, concatenate); }
+  Routine operator()(const Random& kernel) const { return infallible(kernel, set.random); }
+  Routine operator()(const Scan& kernel) const {
+    return infallible(kernel, kernel.dtype == DType::float32 ? scan<float> : scan<double>);
+  }
+  Routine operator()(const CheckFinite& kernel) const {
+    return kernel.dtype == DType::float32 ? check_finite<float>(kernel.count)
+                                          : check_finite<double>(kernel.count);
+  }
+};
+
+}  // namespace
+
+Routine prepare(const Kernel& kernel, const KernelSet& set) { return std::visit(Preparer{set}, kernel); }
+
+}  // namespace pullback::kernels::cpu

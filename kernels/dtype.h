@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <pullback/kernels/portable.h>
+
+namespace pullback {
+
+using std::int32_t;
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+
+enum class DType : std::uint8_t { float32, float64, int32, int64, boolean };
+
+template <class T>
+inline constexpr bool is_element =
+    std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, int32_t> ||
+    std::is_same_v<T, int64_t> || std::is_same_v<T, bool>;
+
+template <class T, class = std::enable_if_t<is_element<T>>>
+inline constexpr DType dtype_of = std::is_same_v<T, float>     ? DType::float32
+                                  : std::is_same_v<T, double>  ? DType::float64
+                                  : std::is_same_v<T, int32_t> ? DType::int32
+                                  : std::is_same_v<T, int64_t> ? DType::int64
+                                                               : DType::boolean;
+
+/// Calls `f` with a zero of the C++ type that `dtype` stands for.
+template <class F>
+PULLBACK_SHARED auto with_type(DType dtype, F&& f) {
+  switch (dtype) {
+    case DType::float32: return f(float{});
+    case DType::float64: return f(double{});
+    case DType::int32: return f(int32_t{});
+    case DType::int64: return f(int64_t{});
+    case DType::boolean: break;
+  }
+  return f(bool{});
+}
+
+PULLBACK_SHARED constexpr bool is_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64;
+}
+PULLBACK_SHARED constexpr bool is_integer(DType dtype) {
+  return dtype == DType::int32 || dtype == DType::int64;
+}
+
+PULLBACK_SHARED constexpr int64_t size_of(DType dtype) {
+  return dtype == DType::boolean ? 1 : dtype == DType::float32 || dtype == DType::int32 ? 4 : 8;
+}
+
+constexpr const char* name_of(DType dtype) {
+  constexpr const char* names[] = {"float32", "float64", "int32", "int64", "bool"};
+  return names[static_cast<int>(dtype)];
+}
+
+}  // namespace pullback
