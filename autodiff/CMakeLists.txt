@@ -1,0 +1,1 @@
+pullback_layer(autodiff ABOVE engine SOURCES grad.cpp rules.cpp)

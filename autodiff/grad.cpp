@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include <pullback/autodiff/grad.h>
+#include <pullback/autodiff/rules.h>
+#include <pullback/engine/node.h>
+#include <pullback/engine/ops.h>
+
+namespace pullback {
+namespace {
+
+/// The tracked tensors that `y` was computed from, and `y`, each after its inputs.
+struct History {
+  std::vector<const Tensor*> order;
+  std::unordered_map<const Node*, size_t> position;
+
+  explicit History(const Tensor& y) {
+    std::vector<std::pair<const Tensor*, size_t>> path;
+    if (y.tracked()) path.emplace_back(&y, 0);
+    while (!path.empty()) {
+      auto& [tensor, visited] = path.back();
+      const Node& node = tensor->node();
+      if (node.op != Op::leaf && visited < node.inputs.size()) {
+        const Tensor& input = node.inputs[visited++];
+        if (input.tracked() && !find(input)) path.emplace_back(&input, 0);
+      } else {
+        position[&node] = order.size();
+        order.push_back(tensor);
+        path.pop_back();
+      }
+    }
+  }
+
+  std::optional<size_t> find(const Tensor& x) const {
+    const auto found = position.find(&x.node());
+    return found == position.end() ? std::nullopt : std::optional(found->second);
+  }
+};
+
+std::string why_unreached(const History& history, const Tensor& y, const Tensor& x) {
+  const void* variable = x.node().attributes.variable;
+  if (!x.tracked()) {
+    return variable != nullptr
+               ? "It is a constant variable: make it with Variable::parameter() or parameters()"
+               : "It is not tracked: call requires_grad() before computing with it";
+  }
+  if (!y.tracked())
+    return "The output is a constant: it came from untracked tensors, a NoGrad scope or a compiled function";
+  const auto is_other_read = [&](const Tensor* used) { return used->node().attributes.variable == variable; };
+  if (variable != nullptr && std::ranges::any_of(history.order, is_other_read)) {
+    return "It has been assigned since the output was computed from it: compute the output again";
+  }
+  return "The output may use a copy of it, or stop_gradient() may cut the path";
+}
+
+void require_reached(const History& history, const Tensor& y, const std::vector<Tensor>& xs,
+                     const std::vector<std::string>& names) {
+  std::vector<std::string> unreached;
+  std::string reason;
+  for (size_t i = 0; i < xs.size(); ++i) {
+    if (history.find(xs[i])) continue;
+    const std::string& name = names.empty() ? xs[i].node().attributes.label : names[i];
+    unreached.push_back(name.empty() ? text("input ", i, " (", describe(xs[i]), ')')
+                                     : text('\'', name, '\''));
+    if (reason.empty()) reason = why_unreached(history, y, xs[i]);
+  }
+  if (unreached.empty()) return;
+  fail("grad: there is no path to the output from ", join(unreached), ". ", reason,
+       ". If a zero gradient is meant, pass {.allow_unused = true}");
+}
+
+std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vector<Tensor>& xs,
+                             const std::vector<std::string>& names, GradOptions options) {
+  for (const Tensor& x : xs) {
+    if (!is_float(x.dtype())) fail("grad: ", describe(x), " has no derivative; only floats do");
+  }
+  const History history(y);
+  if (!options.allow_unused) require_reached(history, y, xs, names);
+
+  // Only the nodes between an input and y take part.
+  const size_t count = history.order.size();
+  std::vector<bool> requested(count), active(count);
+  for (const Tensor& x : xs) {
+    if (const auto at = history.find(x)) requested[*at] = active[*at] = true;
+  }
+  const auto active_inputs = [&](const Node& node, auto f) {
+    for (size_t i = 0; node.op != Op::leaf && i < node.inputs.size(); ++i) {
+      if (const auto at = history.find(node.inputs[i]); at && active[*at]) f(i, *at);
+    }
+  };
+  for (size_t at = 0; at < count; ++at)
+    active_inputs(history.order[at]->node(), [&](size_t, size_t) { active[at] = true; });
+
+  const NoGrad constants(NoGrad::active() || !options.create_graph);
+  std::vector<Tensor> cotangents(count);
+  if (count > 0) cotangents.back() = options.create_graph ? seed : stop_gradient(seed);
+  for (size_t at = count; at-- > 0;) {
+    const Tensor& output = *history.order[at];
+    VectorJacobianRule rule(output, cotangents[at]);
+    active_inputs(output.node(), [&](size_t input, size_t from) {
+      const Tensor share = rule.for_input(input);
+      cotangents[from] = cotangents[from].defined() ? cotangents[from] + share : share;
+    });
+    if (!requested[at]) cotangents[at] = {};
+  }
+
+  std::vector<Tensor> gradients;
+  for (const Tensor& x : xs) {
+    const auto at = history.find(x);
+    gradients.push_back(at ? cotangents[*at] : zeros_like(x));
+  }
+  return gradients;
+}
+
+Tensor unit_seed(const Tensor& y) {
+  if (y.count() != 1 || !is_float(y.dtype())) {
+    fail("grad: the output must be one float, but is ", describe(y), "; sum() or mean() it, or use vjp()");
+  }
+  return full_like(y, 1);
+}
+
+}  // namespace
+
+std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& xs, GradOptions options) {
+  return backward(y, unit_seed(y), xs, {}, options);
+}
+
+Tensor grad(const Tensor& y, const Tensor& x, GradOptions options) {
+  return grad(y, std::vector{x}, options)[0];
+}
+
+Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options) {
+  std::vector<Tensor> values;
+  for (const auto& [name, x] : xs) values.push_back(x);
+  const std::vector<Tensor> gradients = backward(y, unit_seed(y), values, xs.names(), options);
+  return xs.map([next = gradients.begin()](const std::string&, const Tensor&) mutable { return *next++; });
+}
+
+std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
+                        GradOptions options) {
+  if (cotangent.shape() != y.shape() || cotangent.dtype() != y.dtype()) {
+    fail("vjp: the output ", describe(y), " and its cotangent ", describe(cotangent), " must be alike");
+  }
+  return backward(y, cotangent, xs, {}, options);
+}
+
+}  // namespace pullback

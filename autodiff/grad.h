@@ -1,0 +1,23 @@
+#pragma once
+
+#include <pullback/engine/named.h>
+
+namespace pullback {
+
+struct GradOptions {
+  /// Gradients can be differentiated again. Turn this off to get constants, as first-order MAML does.
+  bool create_graph = true;
+  /// Gives zeros for an input that has no path to the output, which is otherwise an error.
+  bool allow_unused = false;
+};
+
+/// The gradient of a one-element `y` with respect to each of `xs`, which need not be leaves.
+std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& xs, GradOptions options = {});
+Tensor grad(const Tensor& y, const Tensor& x, GradOptions options = {});
+Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options = {});
+
+/// The gradient of sum(y * cotangent), with the cotangent held fixed.
+std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
+                        GradOptions options = {});
+
+}  // namespace pullback

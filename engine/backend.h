@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include <pullback/engine/device.h>
+#include <pullback/kernels/kernel.h>
+
+// The seam between the engine and a device. Nothing above it knows which device it is on.
+namespace pullback {
+
+/// A pointer in a plan: a fixed one, or an offset from one of the slots that each run supplies.
+struct Address {
+  void* fixed = nullptr;
+  int slot = -1;
+  int64_t offset = 0;
+};
+
+struct Launch {
+  kernels::Kernel kernel;
+  std::vector<Address> arguments;
+};
+
+/// A list of launches, made ready to run many times.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// Allocates nothing. Returns the number of the first launch that failed; later ones change no variable.
+  virtual std::optional<size_t> run(std::span<void* const> slots) = 0;
+};
+
+class Backend {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  virtual ~Backend() = default;
+  virtual std::string name() const = 0;
+  virtual std::string description() const = 0;
+  /// Whether the host can use this device's pointers. Its caches then make row blocks worthwhile.
+  virtual bool is_host() const = 0;
+
+  virtual void* allocate(size_t bytes) const = 0;
+  virtual void release(void* memory, size_t bytes) const noexcept = 0;
+  virtual void upload(void* to, const void* from_host, size_t bytes) const = 0;
+  virtual void download(void* to_host, const void* from, size_t bytes) const = 0;
+
+  /// Returns false if the launch fails.
+  virtual bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const = 0;
+  virtual std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches) const = 0;
+};
+
+/// Memory on a device.
+class Buffer {
+ public:
+  Buffer(Device device, size_t bytes)
+      : device_(device), bytes_(bytes), data_(device.backend().allocate(bytes)) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { device_.backend().release(data_, bytes_); }
+
+  char* data() const { return static_cast<char*>(data_); }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  Device device_;
+  size_t bytes_;
+  void* data_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <list>
+
+#include <pullback/engine/compile/plan.h>
+#include <pullback/engine/compile/signature.h>
+
+namespace pullback {
+
+template <class Function>
+class Compiled;
+
+/// A function that is traced once for each signature and then replayed, with no allocation and no graph.
+///
+/// Arguments and the result are tensors, or vectors, tuples, `Tensors` or structs of them (see signature.h).
+/// Integer, bool and enum arguments are allowed too, and each value gets its own plan. The function may call
+/// `grad`, draw random numbers, and read and assign variables. Everything else that it captures is frozen
+/// when it is traced: keep what changes, such as a learning rate, in a `Variable`.
+///
+/// On tracked tensors, or inside another compiled function, it simply runs. One thread uses it at a time.
+template <class Result, class... Args>
+class Compiled<Result(Args...)> {
+ public:
+  static constexpr size_t kMaxPlans = 16;
+
+  explicit Compiled(std::function<Result(const Args&...)> function, CompileOptions options = {})
+      : function_(std::move(function)), options_(std::move(options)) {}
+
+  Result operator()(const Args&... args) {
+    signature_.clear();
+    (detail::walk(args, signature_), ...);
+    if (signature_.must_run_inline()) return call(detail::inline_argument, args...);
+
+    const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
+    if (found == plans_.end()) {
+      trace(args...);
+    } else {
+      plans_.splice(plans_.begin(), plans_, found);
+    }
+    Entry& entry = plans_.front();
+    const std::span<const Tensor> values = entry.plan.run(signature_.tensors);
+    if constexpr (!std::is_void_v<Result>) {
+      Result result = entry.pattern;
+      detail::for_each_tensor(result, [next = values.begin()](Tensor& slot) mutable { slot = *next++; });
+      return result;
+    }
+  }
+
+ private:
+  using Pattern = std::conditional_t<std::is_void_v<Result>, std::tuple<>, Result>;
+
+  struct Entry {
+    std::vector<int64_t> key;
+    Pattern pattern;  ///< The traced result, which has the structure of every later one
+    Plan plan;
+  };
+
+  template <class Substitute>
+  Result call(const Substitute& substitute, const Args&... args) {
+    std::tuple<Args...> copies(args...);
+    detail::for_each_tensor(copies, [&](Tensor& slot) { slot = substitute(slot); });
+    return std::apply(function_, copies);
+  }
+
+  void trace(const Args&... args) {
+    Pattern pattern{};
+    const auto traced = [&](const Plan::Substitute& placeholder) {
+      if constexpr (std::is_void_v<Result>) {
+        call(placeholder, args...);
+      } else {
+        pattern = call(placeholder, args...);
+      }
+      std::vector<Tensor> results;
+      detail::for_each_tensor(pattern, [&](const Tensor& result) { results.push_back(result); });
+      return results;
+    };
+    Plan plan(traced, options_);
+    if (plans_.size() == kMaxPlans) plans_.pop_back();
+    plans_.push_front({signature_.key, std::move(pattern), std::move(plan)});
+  }
+
+  std::function<Result(const Args&...)> function_;
+  CompileOptions options_;
+  detail::Signature signature_;
+  std::list<Entry> plans_;  ///< The most recently used first
+};
+
+namespace detail {
+template <class Result, class... Args>
+Compiled<Result(std::decay_t<Args>...)> compiled_type(const std::function<Result(Args...)>&);
+}
+
+/// `function` must spell out its arguments' types.
+template <class F>
+auto compile(F function, CompileOptions options = {}) {
+  return decltype(detail::compiled_type(std::function(function)))(std::move(function), std::move(options));
+}
+
+}  // namespace pullback

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <pullback/engine/compile/program.h>
+
+// Any of the passes can be left out, but those that run keep this order.
+namespace pullback::compiler {
+
+/// Drops the steps that no result, assignment or check depends on.
+void remove_dead_code(Program& program);
+
+/// Computes each repeated step once.
+void share_common_subexpressions(Program& program);
+
+/// Moves transposes into a product's flags, and a bias, activation or activation's slope into its epilogue.
+void fold_into_gemms(Program& program);
+
+/// Joins connected maps of one size, so that their intermediate values never reach memory.
+void fuse_maps(Program& program);
+
+/// Runs chains of layers over a block of rows at a time, so that activations stay in cache.
+void split_into_row_blocks(Program& program);
+
+/// Writes results and variables in place where that is safe, and lets values share the arena over time.
+void plan_memory(Program& program);
+
+/// Not optional: copies out each result and assignment that is not yet home, and gives the rest fresh memory.
+void finish_memory(Program& program);
+
+}  // namespace pullback::compiler

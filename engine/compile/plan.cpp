@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include <pullback/engine/compile/passes.h>
+#include <pullback/engine/compile/plan.h>
+#include <pullback/engine/error.h>
+
+namespace pullback {
+
+using compiler::Home;
+using compiler::Program;
+
+struct Plan::State {
+  Tape tape;  ///< Keeps the variables and constants alive, and explains failures
+  std::vector<Variable> written;
+  std::shared_ptr<Buffer> arena;
+  std::unique_ptr<Executable> executable;
+  /// Callers often hold one result while they ask for the next, so each has a spare.
+  std::vector<Tensor> results, spares;
+  std::vector<Tensor> constants;
+  std::vector<void*> slots;  ///< The arguments' memory, then the results'
+  std::vector<const Node*> launch_origins;
+};
+
+namespace {
+
+struct Pass {
+  const char* name;
+  void (*run)(Program&);
+};
+
+constexpr Pass kPasses[] = {
+    {"dead_code", compiler::remove_dead_code},
+    {"common_subexpressions", compiler::share_common_subexpressions},
+    {"gemm_folding", compiler::fold_into_gemms},
+    {"elementwise_fusion", compiler::fuse_maps},
+    {"row_blocks", compiler::split_into_row_blocks},
+    {"memory_plan", compiler::plan_memory},
+};
+
+void optimise(Program& program, const CompileOptions& options) {
+  std::vector<bool> skipped(std::size(kPasses));
+  for (const std::string& name : options.skip) skipped[find_name("pass", name, pass_names())] = true;
+  if (options.listing != nullptr) *options.listing << "== traced\n" << program;
+  for (size_t i = 0; i < std::size(kPasses); ++i) {
+    if (skipped[i]) continue;
+    kPasses[i].run(program);
+    if (options.listing != nullptr) *options.listing << "== after " << kPasses[i].name << '\n' << program;
+  }
+  compiler::finish_memory(program);
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function,
+           const CompileOptions& options)
+    : state_(std::make_unique<State>()) {
+  State& state = *state_;
+  {
+    Trace trace;
+    state.results = function([&](const Tensor& example) { return trace.argument(example); });
+    trace.refuse_frozen_variables(state.results);
+    state.tape = trace.finish();
+  }
+  Program program = compiler::import(state.tape, state.results);
+  optimise(program, options);
+
+  state.arena = std::make_shared<Buffer>(program.device, program.arena_bytes);
+  state.constants = program.constants;
+  for (const auto& assignment : program.assignments)
+    state.written.push_back(state.tape.bindings[assignment.variable].variable);
+  for (Tensor& result : state.results) result.recycle();
+  state.spares = state.results;
+  for (Tensor& spare : state.spares) spare.recycle();
+  state.slots.resize(state.tape.arguments.size() + state.results.size());
+
+  const auto address = [&](const compiler::Reference& reference) -> Address {
+    const compiler::Value& value = program.values[reference.value];
+    const int64_t offset = reference.offset * size_of(value.dtype), at = value.place;
+    switch (value.home) {
+      case Home::argument: return {.slot = static_cast<int>(at), .offset = offset};
+      case Home::result:
+        return {.slot = static_cast<int>(std::ssize(state.tape.arguments) + at), .offset = offset};
+      case Home::variable: return {state.tape.bindings[at].variable.live().node().data() + offset};
+      case Home::constant: return {state.constants[at].node().data() + offset};
+      default: return {state.arena->data() + at + offset};
+    }
+  };
+  std::vector<Launch> launches;
+  for (compiler::Step& step : program.steps) {
+    Launch& launch = launches.emplace_back(Launch{std::move(step.kernel), {}});
+    std::ranges::transform(step.inputs, std::back_inserter(launch.arguments), address);
+    std::ranges::transform(step.outputs, std::back_inserter(launch.arguments), address);
+    state.launch_origins.push_back(step.origin);
+  }
+  state.executable = program.device.backend().prepare(launches);
+}
+
+Plan::Plan(Plan&&) noexcept = default;
+Plan& Plan::operator=(Plan&&) noexcept = default;
+Plan::~Plan() = default;
+
+std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
+  State& state = *state_;
+  auto slot = state.slots.begin();
+  for (const Tensor* argument : arguments) *slot++ = argument->node().data();
+  state.results.swap(state.spares);
+  for (Tensor& result : state.results) *slot++ = result.recycle();
+  for (const Variable& variable : state.written) variable.note_write();
+  if (const auto failed = state.executable->run(state.slots)) [[unlikely]]
+    explain_failure(arguments, *failed);
+  return state.results;
+}
+
+// Runs the tape again one node at a time, keeping every value, so that the failing op throws its own error.
+void Plan::explain_failure(std::span<const Tensor* const> arguments, size_t launch) const {
+  const Tape& tape = state_->tape;
+  std::unordered_map<const Node*, Tensor> values;
+  const auto give_value = [&](const Tensor& placeholder, const Tensor& value) {
+    Node leaf = placeholder.node();
+    leaf.buffer = value.node().buffer;
+    values[&placeholder.node()] = wrap(std::move(leaf));
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) give_value(tape.arguments[i], *arguments[i]);
+  for (const Tape::Binding& binding : tape.bindings) give_value(binding.initial, binding.variable.live());
+  for (const Tensor& traced : tape.nodes) {
+    if (values.contains(&traced.node())) continue;
+    Node node = traced.node();
+    for (Tensor& input : node.inputs) {
+      if (input.node().buffer == nullptr) input = values.at(&input.node());
+    }
+    values[&traced.node()] = wrap(evaluate(std::move(node)));
+  }
+  // The failed run had already overwritten something that the failure depended on.
+  const Node& origin = *state_->launch_origins[launch];
+  if (origin.op == Op::check_finite) fail<NonFiniteError>(origin.attributes.label, " is not finite.");
+  fail(name_of(origin.op), ": an index is out of range");
+}
+
+}  // namespace pullback

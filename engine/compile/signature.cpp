@@ -1,0 +1,25 @@
+#include <pullback/engine/compile/signature.h>
+#include <pullback/engine/trace.h>
+
+namespace pullback::detail {
+
+void Signature::tensor(const Tensor& value) {
+  const Node& node = value.node();
+  tensors.push_back(&value);
+  any_tracked = any_tracked || node.tracked;
+  key.push_back(reinterpret_cast<intptr_t>(&node.device.backend()));
+  key.push_back(static_cast<int>(node.dtype) << 8 | node.shape.rank());
+  for (const int64_t extent : node.shape) key.push_back(extent);
+}
+
+bool Signature::must_run_inline() const {
+  return Trace::current() != nullptr || (any_tracked && !NoGrad::active());
+}
+
+Tensor inline_argument(const Tensor& value) {
+  if (!is_float(value.dtype())) return value;
+  return value.tracked() ? apply({Op::reshape, value.shape(), value.dtype(), {value}})
+                         : value.requires_grad();
+}
+
+}  // namespace pullback::detail

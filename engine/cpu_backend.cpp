@@ -1,0 +1,101 @@
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include <pullback/engine/backend.h>
+#include <pullback/engine/error.h>
+#include <pullback/kernels/cpu/routine.h>
+
+namespace pullback {
+namespace {
+
+using kernels::cpu::KernelSet;
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(const std::vector<Launch>& launches, const KernelSet& set) {
+    for (const Launch& launch : launches) {
+      calls_.push_back({kernels::cpu::prepare(launch.kernel, set), pointers_.size()});
+      for (const Address& address : launch.arguments) {
+        if (address.slot >= 0) patches_.push_back({pointers_.size(), address});
+        pointers_.push_back(address.fixed);
+      }
+    }
+  }
+
+  std::optional<size_t> run(std::span<void* const> slots) override {
+    for (const auto& [pointer, address] : patches_) {
+      pointers_[pointer] = static_cast<char*>(slots[address.slot]) + address.offset;
+    }
+    for (const Call& call : calls_) {
+      if (!call.routine(&pointers_[call.first_pointer])) [[unlikely]]
+        return &call - calls_.data();
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Call {
+    kernels::cpu::Routine routine;
+    size_t first_pointer;
+  };
+  struct Patch {
+    size_t pointer;
+    Address address;
+  };
+
+  std::vector<Call> calls_;
+  std::vector<void*> pointers_;
+  std::vector<Patch> patches_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const KernelSet& set) : set_(set) {}
+
+  std::string name() const override { return "cpu"; }
+  std::string description() const override { return text(set_.name, " kernels"); }
+  bool is_host() const override { return true; }
+
+  void* allocate(size_t bytes) const override {
+    void* memory = operator new (bytes, std::align_val_t{kAlignment}, std::nothrow);
+    if (memory == nullptr) fail("out of memory on the cpu, asking for ", bytes, " bytes");
+    return memory;
+  }
+  void release(void* memory, size_t) const noexcept override {
+    operator delete (memory, std::align_val_t{kAlignment});
+  }
+  void upload(void* to, const void* from, size_t bytes) const override {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  void download(void* to, const void* from, size_t bytes) const override { upload(to, from, bytes); }
+
+  bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const override {
+    return kernels::cpu::prepare(kernel, set_)(arguments.data());
+  }
+  std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches) const override {
+    return std::make_unique<CpuExecutable>(launches, set_);
+  }
+
+ private:
+  const KernelSet& set_;
+};
+
+const KernelSet& chosen_kernel_set() {
+  const auto sets = kernels::cpu::supported_kernel_sets();
+  const char* wanted = std::getenv("PULLBACK_CPU_KERNELS");
+  if (wanted == nullptr || *wanted == '\0') return *sets.back();
+  std::vector<std::string> names;
+  for (const KernelSet* set : sets) names.emplace_back(set->name);
+  return *sets[find_name("or unsupported PULLBACK_CPU_KERNELS", wanted, names)];
+}
+
+}  // namespace
+
+Device Device::cpu() {
+  // Never destroyed, because tensors with static lifetime may outlive it.
+  static const Backend* const backend = new CpuBackend(chosen_kernel_set());
+  return Device(*backend);
+}
+
+}  // namespace pullback

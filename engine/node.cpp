@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include <pullback/engine/diagnose.h>
+#include <pullback/engine/lower.h>
+#include <pullback/engine/node.h>
+#include <pullback/engine/ops/rules.h>
+#include <pullback/engine/trace.h>
+
+namespace pullback {
+
+Inputs::~Inputs() {
+  while (!empty()) {
+    const Tensor last = std::move(back());
+    pop_back();
+    if (last.handle().use_count() != 1) continue;
+    // Nobody else can see this node, so its inputs can join the work list.
+    auto& theirs = const_cast<Inputs&>(last.node().inputs);
+    std::ranges::move(theirs, std::back_inserter(*this));
+    theirs.clear();
+  }
+}
+
+char* Node::data() const {
+  if (buffer != nullptr) [[likely]]
+    return buffer->data();
+  if (Trace::current() != nullptr) {
+    fail("a traced ", dtype, shape,
+         " has no value to read: compile() runs its function once, on placeholders. ",
+         "Return the tensor and read it outside, or choose with where()");
+  }
+  fail("a traced ", dtype, shape,
+       " was kept after its trace ended, and has no value: return it from the compiled ",
+       "function, or assign it to a Variable");
+}
+
+Node evaluate(Node node) {
+  if (is_view(node.op)) {
+    node.inputs[0].node().data();
+    node.buffer = node.inputs[0].node().buffer;
+    return node;
+  }
+  const Lowered lowered = lower(node);
+  std::vector<void*> arguments;
+  arguments.reserve(lowered.inputs.size() + 1);
+  for (const auto& [input, offset] : lowered.inputs)
+    arguments.push_back(input->data() + offset * size_of(input->dtype));
+  node.buffer = std::make_shared<Buffer>(node.device, node.bytes());
+  arguments.push_back(node.buffer->data());
+  if (!node.device.backend().launch(lowered.kernel, arguments)) report_failure(node);
+  return node;
+}
+
+Tensor apply(Node node) {
+  bool traced = false, tracked = false;
+  for (const Tensor& input : node.inputs) {
+    const Node& source = input.node();
+    rules::require_same_device(name_of(node.op), node.inputs[0], input);
+    node.device = source.device;
+    traced = traced || source.buffer == nullptr;
+    tracked = tracked || source.tracked;
+  }
+  const bool passes_history = node.op != Op::leaf && node.op != Op::stop_gradient;
+  if (passes_history) node.tracked = tracked && is_float(node.dtype) && !NoGrad::active();
+
+  Trace* const trace = Trace::current();
+  if (trace != nullptr && tracked) trace->refuse_frozen_variables(node.inputs);
+  // Ops on constants run at once, except that a plan reads a broadcast more cheaply than it stores one.
+  if (trace != nullptr && (traced || node.op == Op::broadcast_to)) return trace->record(std::move(node));
+  node = evaluate(std::move(node));
+  if (!node.tracked || !passes_history) node.inputs.clear();
+  return wrap(std::move(node));
+}
+
+}  // namespace pullback

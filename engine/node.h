@@ -1,0 +1,101 @@
+#pragma once
+
+#include <pullback/engine/backend.h>
+#include <pullback/engine/tensor.h>
+
+// The primitives that are not in the elementwise table.
+#define PULLBACK_STRUCTURAL_OPS(X) \
+  X(leaf)                          \
+  X(full)                          \
+  X(stop_gradient)                 \
+  X(cast)                          \
+  X(where)                         \
+  X(reshape)                       \
+  X(broadcast_to)                  \
+  X(transpose)                     \
+  X(slice)                         \
+  X(concatenate)                   \
+  X(matmul)                        \
+  X(sum)                           \
+  X(max)                           \
+  X(take)                          \
+  X(scatter_add)                   \
+  X(put)                           \
+  X(scan)                          \
+  X(uniform)                       \
+  X(permutation)                   \
+  X(check_finite)
+
+namespace pullback {
+
+/// The elementwise ops come first, with the numbers that they have as `kernels::ElementOp`.
+enum class Op : std::uint8_t {
+#define PULLBACK_ROW(name, ...) name,
+#define PULLBACK_NAME(name) name,
+  PULLBACK_ELEMENTWISE_OPS(PULLBACK_ROW) PULLBACK_STRUCTURAL_OPS(PULLBACK_NAME)
+#undef PULLBACK_ROW
+#undef PULLBACK_NAME
+};
+
+inline constexpr const char* kOpNames[] = {
+#define PULLBACK_ROW(name, ...) #name,
+#define PULLBACK_NAME(name) #name,
+    PULLBACK_ELEMENTWISE_OPS(PULLBACK_ROW) PULLBACK_STRUCTURAL_OPS(PULLBACK_NAME)
+#undef PULLBACK_ROW
+#undef PULLBACK_NAME
+};
+
+constexpr const char* name_of(Op op) { return kOpNames[static_cast<int>(op)]; }
+constexpr bool is_elementwise(Op op) { return op < Op::leaf; }
+/// Whether the op's result is its input's memory.
+constexpr bool is_view(Op op) { return op == Op::leaf || op == Op::stop_gradient || op == Op::reshape; }
+
+struct Attributes {
+  int axis = 0, end_axis = 0;  ///< The axis worked along. A reduction removes [axis, end_axis).
+  int64_t start = 0;           ///< slice
+  uint64_t bits = 0;           ///< full: the value's bytes
+  std::array<std::int8_t, Shape::kMaxRank> order{};  ///< transpose
+  bool transpose_a = false, transpose_b = false;     ///< matmul
+  bool reverse = false;                              ///< scan
+  std::string label{};                               ///< leaf, check_finite: a name for messages
+  const void* variable = nullptr;                    ///< leaf: the identity of the variable that was read
+};
+
+/// The inputs of a node. Dropping them is a loop, so a graph of any depth can be freed.
+class Inputs : public std::vector<Tensor> {
+ public:
+  using vector::vector;
+  Inputs(std::vector<Tensor> tensors) : vector(std::move(tensors)) {}
+  Inputs(const Inputs&) = default;
+  Inputs(Inputs&&) = default;
+  Inputs& operator=(const Inputs&) = default;
+  Inputs& operator=(Inputs&&) = default;
+  ~Inputs();
+};
+
+/// One application of a primitive: plain data, with no knowledge of derivatives.
+struct Node {
+  Op op = Op::leaf;
+  Shape shape{};
+  DType dtype = DType::float32;
+  Inputs inputs{};  ///< Kept only if the node is tracked or traced
+  Attributes attributes{};
+  Device device{};
+  bool tracked = false;
+  std::shared_ptr<Buffer> buffer{};  ///< Null while tracing
+
+  size_t bytes() const { return shape.count() * size_of(dtype); }
+  /// The node's memory. Throws if it was only traced.
+  char* data() const;
+};
+
+/// Runs or traces a node whose shape and type its op's rule has set. It takes its inputs' device.
+Tensor apply(Node node);
+
+/// Computes a node from inputs that have values, and keeps those inputs.
+Node evaluate(Node node);
+
+/// Makes a handle to a finished node.
+inline Tensor wrap(Node node) { return Tensor(std::make_shared<Node>(std::move(node))); }
+
+}  // namespace pullback

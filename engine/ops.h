@@ -1,0 +1,175 @@
+#pragma once
+
+#include <optional>
+
+#include <pullback/engine/tensor.h>
+#include <pullback/kernels/elementwise.h>
+
+// The operations on tensors, with NumPy's names and rules, and three differences that catch mistakes:
+//  - Types never mix: float32 with float64 is an error, and cast() is the way between them.
+//  - Operands of different rank may not all be stretched, so [N, 1] against [N] is an error.
+//  - No axis is ever guessed.
+namespace pullback {
+
+/// A tensor, a variable, or a C++ number that takes the other operand's type.
+class Operand {
+ public:
+  template <std::convertible_to<Tensor> T>
+  Operand(const T& tensor) : tensor_(tensor) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number) : number_(number) {}
+
+  bool is_number() const { return number_.has_value(); }
+  const Tensor& tensor() const { return tensor_; }
+  /// The tensor, or the number as one.
+  Tensor as(DType dtype, Device device, const char* op) const;
+
+ private:
+  Tensor tensor_;
+  std::optional<Scalar> number_;
+};
+
+/// One axis, several, or by default all. Negative axes count from the end.
+struct Axes {
+  Axes() = default;
+  Axes(int axis) : listed(std::vector{axis}) {}
+  Axes(std::initializer_list<int> axes) : listed(axes) {}
+  Axes(std::vector<int> axes) : listed(std::move(axes)) {}
+
+  std::optional<std::vector<int>> listed;
+};
+
+// Creation
+
+Tensor full(const Shape& shape, Scalar value, DType dtype = DType::float32, Device device = {});
+inline Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {}) {
+  return full(shape, 0, dtype, device);
+}
+inline Tensor ones(const Shape& shape, DType dtype = DType::float32, Device device = {}) {
+  return full(shape, 1, dtype, device);
+}
+inline Tensor full_like(const Tensor& x, Scalar value) {
+  return full(x.shape(), value, x.dtype(), x.device());
+}
+inline Tensor zeros_like(const Tensor& x) { return full_like(x, 0); }
+/// 0, 1, ... count - 1
+Tensor arange(int64_t count, DType dtype = DType::int64, Device device = {});
+
+// Elementwise
+
+namespace detail {
+using kernels::ElementOp;
+Tensor elementwise(ElementOp op, const Tensor& x);
+Tensor elementwise(ElementOp op, const Operand& a, const Operand& b);
+}  // namespace detail
+
+#define PULLBACK_UNARY(name, op) \
+  inline Tensor name(const Tensor& x) { return detail::elementwise(detail::ElementOp::op, x); }
+#define PULLBACK_BINARY(name, op)                            \
+  inline Tensor name(const Operand& a, const Operand& b) {   \
+    return detail::elementwise(detail::ElementOp::op, a, b); \
+  }
+
+PULLBACK_UNARY(operator-, negative)
+PULLBACK_UNARY(abs, abs)
+PULLBACK_UNARY(floor, floor)
+PULLBACK_UNARY(sqrt, sqrt)
+PULLBACK_UNARY(exp, exp)
+PULLBACK_UNARY(log, log)
+PULLBACK_UNARY(log1p, log1p)
+PULLBACK_UNARY(tanh, tanh)
+PULLBACK_UNARY(sin, sin)
+PULLBACK_UNARY(cos, cos)
+PULLBACK_UNARY(relu, relu)
+/// Denormal values become 0, because arithmetic on them is slow. Its derivative is 1.
+PULLBACK_UNARY(flush_tiny, flush_tiny)
+PULLBACK_BINARY(operator+, add)
+PULLBACK_BINARY(operator-, subtract)
+PULLBACK_BINARY(operator*, multiply)
+PULLBACK_BINARY(operator/, divide)
+PULLBACK_BINARY(operator%, remainder)
+PULLBACK_BINARY(pow, pow)
+PULLBACK_BINARY(maximum, maximum)
+PULLBACK_BINARY(minimum, minimum)
+PULLBACK_BINARY(operator<, less)
+PULLBACK_BINARY(operator<=, less_equal)
+PULLBACK_BINARY(operator==, equal)
+
+#undef PULLBACK_UNARY
+#undef PULLBACK_BINARY
+
+/// These three take bool tensors.
+Tensor operator!(const Tensor& x);
+Tensor operator&(const Tensor& a, const Tensor& b);
+Tensor operator|(const Tensor& a, const Tensor& b);
+inline Tensor operator>(const Operand& a, const Operand& b) { return b < a; }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return b <= a; }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return !(a == b); }
+
+/// At least one branch must be a tensor, to give the type.
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+/// Floats are cut towards zero and saturate; NaN becomes 0.
+Tensor cast(const Tensor& x, DType dtype);
+/// The same value, as a constant.
+Tensor stop_gradient(const Tensor& x);
+/// Throws `NonFiniteError` if `x` has an infinity or a NaN, naming `what` and the op where it arose. In a
+/// compiled function the check runs on every call, and a call that fails it commits no `assign`.
+void check_finite(const Tensor& x, std::string what);
+
+// Shapes
+
+/// One extent may be -1, to take what is left. The result shares the input's memory.
+Tensor reshape(const Tensor& x, const Shape& shape);
+Tensor squeeze(const Tensor& x, int axis);
+Tensor expand_dims(const Tensor& x, int axis);
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+/// Reverses the axes, or puts them in the order given.
+Tensor transpose(const Tensor& x, const Axes& order = {});
+/// x[start:stop] along an axis. Negative bounds count from the end, and both are clamped to the axis.
+Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop);
+Tensor concatenate(const std::vector<Tensor>& parts, int axis);
+Tensor stack(const std::vector<Tensor>& parts, int axis);
+
+// Indexing
+
+/// The slices of `x` at integer `indices` along an axis, whose place the indices' shape takes.
+Tensor take(const Tensor& x, const Tensor& indices, int axis);
+/// The reverse of `take`: adds each slice into an axis of `length` zeros, at its index.
+Tensor scatter_add(const Tensor& slices, const Tensor& indices, int axis, int64_t length);
+Tensor flip(const Tensor& x, int axis);
+
+// Products, reductions and recurrences
+
+struct Transposed {
+  bool a = false, b = false;
+};
+/// NumPy's `@`. `transposed` swaps an operand's last two axes without moving it.
+Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {});
+
+/// Bools are counted as int64.
+Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+/// The population variance, which is 0 for one element.
+Tensor variance(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor max(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor min(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+/// The position of the first maximum or the first NaN, as int64.
+Tensor argmax(const Tensor& x, int axis, bool keepdims = false);
+
+enum class Direction { forward, reverse };
+/// y[t] = x[t] + decay[t] y[t - 1] along the first axis; in reverse, with y[t + 1].
+Tensor scan(const Tensor& x, const Operand& decay, Direction direction);
+
+// Composed functions, whose derivatives are right to every order at large arguments and under -inf masks
+
+inline Tensor square(const Tensor& x) { return x * x; }
+inline Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
+  return minimum(maximum(x, low), high);
+}
+Tensor sigmoid(const Tensor& x);
+Tensor softplus(const Tensor& x);
+Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor log_softmax(const Tensor& x, int axis);
+Tensor softmax(const Tensor& x, int axis);
+
+}  // namespace pullback

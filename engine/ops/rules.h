@@ -1,0 +1,27 @@
+#pragma once
+
+#include <pullback/engine/error.h>
+#include <pullback/engine/node.h>
+#include <pullback/engine/ops.h>
+
+// What the ops' shape and type rules share.
+namespace pullback::rules {
+
+/// Throws "add: float32[3] and float32[4] cannot be broadcast together".
+[[noreturn]] void mismatch(const char* op, const Tensor& a, const Tensor& b, std::string_view problem);
+
+void require_same_dtype(const char* op, const Tensor& a, const Tensor& b);
+void require_same_device(const char* op, const Tensor& a, const Tensor& b);
+void require_domain(const char* op, const Tensor& x, kernels::Domain domain);
+
+/// The shape that both stretch to under NumPy's rule, if there is one.
+std::optional<Shape> broadcast(const Shape& a, const Shape& b);
+
+/// The axes as positions, in the order given, with no repeats.
+std::vector<int> resolve(const char* op, const Axes& axes, const Shape& shape);
+
+/// The node that writes `rows` over the slices of `array` at `indices` of its first axis. Only variables use
+/// this.
+Node put(const Tensor& array, const Tensor& indices, const Tensor& rows);
+
+}  // namespace pullback::rules

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cmath>
+#include <string_view>
+
+#include <pullback/kernels/philox.h>
+
+namespace pullback {
+
+/// The Philox key of one stream. Streams of different seeds, components or indices are independent.
+inline uint64_t stream_key(uint64_t seed, std::string_view component, uint64_t index = 0) {
+  uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
+  for (const char letter : component) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
+  return kernels::wide_word(kernels::philox(seed, hash, index), 0);
+}
+
+/// Random numbers one at a time, for environments. Its whole state is its sixteen bytes.
+class Rng {
+ public:
+  Rng() = default;
+  PULLBACK_SHARED explicit Rng(uint64_t key) : key_(key) {}
+
+  PULLBACK_SHARED double uniform(double low = 0, double high = 1) {
+    return low + (high - low) * kernels::unit_uniform<double>(next(), 0);
+  }
+  PULLBACK_SHARED double normal(double mean = 0, double deviation = 1) {
+    const kernels::RandomBlock bits = next();
+    const double radius = std::sqrt(-2 * std::log(kernels::unit_uniform<double>(bits, 0)));
+    return mean + deviation * radius * std::cos(6.283185307179586 * kernels::unit_uniform<double>(bits, 1));
+  }
+  /// One of 0 ... bound - 1, for a positive bound.
+  PULLBACK_SHARED int64_t below(int64_t bound) {
+    return static_cast<int64_t>(kernels::wide_word(next(), 0) % static_cast<uint64_t>(bound));
+  }
+
+ private:
+  PULLBACK_SHARED kernels::RandomBlock next() { return kernels::philox(key_, draws_++, 0); }
+
+  uint64_t key_ = 0, draws_ = 0;
+};
+
+}  // namespace pullback

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include <pullback/engine/error.h>
+#include <pullback/engine/node.h>
+#include <pullback/engine/ops.h>
+#include <pullback/engine/tensor.h>
+#include <pullback/kernels/scalar_math.h>
+
+namespace pullback {
+namespace {
+
+thread_local bool no_grad = false;
+
+Node blank(const Shape& shape, DType dtype, Device device) {
+  if (std::ranges::count(shape, Shape::kInferred) > 0)
+    fail("tensor: shape ", shape, " has a negative extent");
+  Node node{.shape = shape, .dtype = dtype, .device = device};
+  node.buffer = std::make_shared<Buffer>(device, node.bytes());
+  return node;
+}
+
+void require_dtype(const Tensor& x, DType expected) {
+  if (x.dtype() != expected) fail("cannot read ", describe(x), " as ", expected, ": cast() it first");
+}
+
+}  // namespace
+
+uint64_t Scalar::bits_as(DType dtype, const char* op) const {
+  return with_type(dtype, [&]<class T>(T) {
+    const T value = is_real_ ? kernels::convert<T>(real_) : kernels::convert<T>(integer_);
+    const bool exact =
+        is_real_ ? static_cast<double>(value) == real_ : kernels::convert<int64_t>(value) == integer_;
+    if (!is_float(dtype) && !exact)
+      fail(op, ": ", dtype, " cannot hold ", real_, "; cast() the tensor first");
+    uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof value);
+    return bits;
+  });
+}
+
+Tensor::Tensor(const void* data, const Shape& shape, DType dtype, Device device)
+    : Tensor(wrap(blank(shape, dtype, device))) {
+  device.backend().upload(node_->data(), data, node_->bytes());
+}
+
+const Node& Tensor::node() const {
+  if (node_ == nullptr) [[unlikely]]
+    fail("this Tensor is empty: nothing has been assigned to it");
+  return *node_;
+}
+
+const Shape& Tensor::shape() const { return node().shape; }
+DType Tensor::dtype() const { return node().dtype; }
+Device Tensor::device() const { return node().device; }
+bool Tensor::tracked() const { return node().tracked; }
+
+Tensor Tensor::requires_grad(std::string name) const {
+  if (!is_float(dtype())) fail("requires_grad: ", describe(*this), " has no derivative; only floats do");
+  return apply({Op::leaf, shape(), dtype(), {*this}, {.label = std::move(name)}, device(), /*tracked=*/true});
+}
+
+Tensor Tensor::operator[](int64_t index) const {
+  const int64_t length = shape()[shape().resolve(0, "index")];
+  if (index < -length || index >= length) fail("index ", index, " is out of range for ", describe(*this));
+  const int64_t start = index < 0 ? index + length : index;
+  return squeeze(slice(*this, 0, start, start + 1), 0);
+}
+
+double Tensor::item() const {
+  if (count() != 1) fail("item: ", describe(*this), " does not have exactly one element");
+  return with_type(dtype(), [&](auto value) {
+    copy_to(&value, dtype());
+    return static_cast<double>(value);
+  });
+}
+
+void Tensor::copy_to(void* host, DType expected) const {
+  require_dtype(*this, expected);
+  device().backend().download(host, node_->data(), node_->bytes());
+}
+
+const void* Tensor::host_data(DType expected) const {
+  require_dtype(*this, expected);
+  if (!device().backend().is_host())
+    fail("data: ", describe(*this), " is on ", device(), "; use to_vector()");
+  return node_->data();
+}
+
+void* Tensor::recycle() {
+  const Node& old = node();
+  if (node_.use_count() == 1 && old.buffer.use_count() == 1 && old.op == Op::leaf && !old.tracked &&
+      old.attributes.variable == nullptr) {
+    // The last other holder may have been another thread, whose reads must come before our writes.
+    std::atomic_thread_fence(std::memory_order_acquire);
+  } else {
+    *this = wrap(blank(old.shape, old.dtype, old.device));
+  }
+  return node_->buffer->data();
+}
+
+void detail::require_count(size_t values, const Shape& shape) {
+  if (static_cast<int64_t>(values) != shape.count())
+    fail("tensor: ", values, " values do not fill shape ", shape);
+}
+
+std::string describe(const Tensor& x) { return text(x.dtype(), x.shape()); }
+
+NoGrad::NoGrad(bool active) : previous_(no_grad) { no_grad = active; }
+NoGrad::~NoGrad() { no_grad = previous_; }
+bool NoGrad::active() { return no_grad; }
+
+}  // namespace pullback

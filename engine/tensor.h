@@ -1,0 +1,145 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <pullback/engine/device.h>
+#include <pullback/engine/shape.h>
+
+namespace pullback {
+
+struct Node;
+
+/// A C++ number of any type, kept at full precision until it meets a tensor's type.
+class Scalar {
+ public:
+  Scalar() = default;
+  template <std::floating_point T>
+  Scalar(T value) : real_(value), is_real_(true) {}
+  template <std::integral T>
+  Scalar(T value) : real_(static_cast<double>(value)), integer_(static_cast<int64_t>(value)) {}
+
+  double real() const { return real_; }
+  /// The value's bytes as a `dtype`. Throws in the name of `op` if an integer type cannot hold it exactly.
+  uint64_t bits_as(DType dtype, const char* op) const;
+
+ private:
+  double real_ = 0;
+  int64_t integer_ = 0;
+  bool is_real_ = false;
+};
+
+/// A cheap handle to an immutable, contiguous array. Handles may be shared between threads.
+class Tensor {
+ public:
+  /// Holds nothing until something is assigned to it.
+  Tensor() = default;
+  explicit Tensor(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+  /// Copies `shape.count()` elements from host memory.
+  Tensor(const void* data, const Shape& shape, DType dtype, Device device = {});
+
+  bool defined() const { return node_ != nullptr; }
+  const Shape& shape() const;
+  DType dtype() const;
+  Device device() const;
+  int rank() const { return shape().rank(); }
+  int64_t count() const { return shape().count(); }
+
+  /// Whether ops on this tensor are recorded for `grad`.
+  bool tracked() const;
+  /// The same value as a new, tracked leaf with no history. The name appears in messages.
+  [[nodiscard]] Tensor requires_grad(std::string name = {}) const;
+
+  /// The slice at `index` of the first axis.
+  Tensor operator[](int64_t index) const;
+
+  /// The value of a one-element tensor of any type.
+  double item() const;
+  /// A copy of the elements. `T` must be their type.
+  template <class T>
+  std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(count());
+    copy_to(values.data(), dtype_of<T>);
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+  /// The elements of a CPU tensor, in place. The view lasts as long as this handle holds the tensor.
+  template <class T>
+  std::span<const T> data() const& {
+    return {static_cast<const T*>(host_data(dtype_of<T>)), static_cast<size_t>(count())};
+  }
+  template <class T>
+  std::span<const T> data() const&& = delete;
+  void copy_to(void* host, DType expected) const;
+
+  /// Points this handle at an untracked tensor of the same kind that nobody else holds, and returns its
+  /// memory for the caller to fill. It allocates only if the old one was shared or had a history.
+  void* recycle();
+
+  const Node& node() const;
+  const std::shared_ptr<const Node>& handle() const { return node_; }
+
+ private:
+  const void* host_data(DType expected) const;
+
+  std::shared_ptr<const Node> node_;
+};
+
+/// A tensor of rank 0. Its type is the value's: `tensor(2.0)` is float64 and `tensor(2.0F)` float32.
+template <class T>
+requires is_element<T> Tensor tensor(T value, Device device = {}) {
+  return {&value, {}, dtype_of<T>, device};
+}
+
+namespace detail {
+void require_count(size_t values, const Shape& shape);
+}
+
+template <class T>
+requires is_element<T> Tensor tensor(std::span<const T> values, const Shape& shape, Device device = {}) {
+  detail::require_count(values.size(), shape);
+  return {values.data(), shape, dtype_of<T>, device};
+}
+template <class T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape, Device device = {}) {
+  return tensor(std::span<const T>(values), shape, device);
+}
+template <class T>
+Tensor tensor(std::initializer_list<T> values, const Shape& shape, Device device = {}) {
+  return tensor(std::span<const T>(values), shape, device);
+}
+template <class T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, {std::ssize(values)});
+}
+template <class T>
+Tensor tensor(std::initializer_list<T> values) {
+  return tensor(values, {std::ssize(values)});
+}
+
+/// "float32[4, 3]"
+std::string describe(const Tensor& x);
+/// Prints the elements, eliding the middle of long axes, and then the type and shape unless the rank is 0.
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+/// While one of these lives, this thread's ops are not recorded and their results are constants.
+class NoGrad {
+ public:
+  explicit NoGrad(bool active = true);
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+  ~NoGrad();
+
+  static bool active();
+
+ private:
+  bool previous_;
+};
+
+}  // namespace pullback

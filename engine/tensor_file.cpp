@@ -1,0 +1,149 @@
+// A safetensors file is the header's length as eight bytes, a JSON header, and the tensors' bytes end to end.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include <pullback/engine/files.h>
+#include <pullback/engine/ops.h>
+#include <pullback/engine/tensor_file.h>
+
+namespace pullback {
+namespace {
+
+using nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+constexpr std::string_view kTypeCodes[] = {"F32", "F64", "I32", "I64", "BOOL"};  // In the order of DType
+constexpr const char* kMetadataKey = "__metadata__";
+constexpr int kDeepestJson = 3;
+
+struct Entry {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  uint64_t begin, end;
+};
+
+uint64_t natural(const json& number) {
+  if (!number.is_number_unsigned())
+    fail("a size or offset is not a whole number: ", number.dump().substr(0, 40));
+  return std::min<uint64_t>(number.get<uint64_t>(), INT64_MAX);
+}
+
+Entry parse_entry(const std::string& name, const json& fields) {
+  const auto code = fields.at("dtype").get<std::string>();
+  const auto* const found = std::ranges::find(kTypeCodes, code);
+  if (found == std::end(kTypeCodes))
+    fail("'", name, "' has type ", code, "; F32, F64, I32, I64 and BOOL can be read");
+  std::vector<int64_t> extents;
+  for (const json& extent : fields.at("shape").get_ref<const json::array_t&>()) {
+    extents.push_back(static_cast<int64_t>(natural(extent)));
+  }
+  const json& offsets = fields.at("data_offsets");
+  Entry entry{name, static_cast<DType>(found - kTypeCodes), Shape(extents), natural(offsets.at(0)),
+              natural(offsets.at(1))};
+  if (entry.end - entry.begin != static_cast<uint64_t>(entry.shape.count() * size_of(entry.dtype))) {
+    fail("the offsets of '", name, "' do not fit ", entry.dtype, entry.shape);
+  }
+  return entry;
+}
+
+json read_header(std::istream& in, uint64_t& remaining) {
+  uint64_t length = 0;
+  if (!in.read(reinterpret_cast<char*>(&length), sizeof length)) fail("it is too short to have a header");
+  remaining -= sizeof length;
+  if (length > remaining) fail("its header claims ", length, " bytes, but only ", remaining, " follow");
+  if (length > TensorFile::kMaxHeaderBytes)
+    fail("its header is over the limit of ", TensorFile::kMaxHeaderBytes, " bytes");
+  std::string header(length, '\0');
+  in.read(header.data(), static_cast<std::streamsize>(length));
+  remaining -= length;
+  return json::parse(header, [](int depth, json::parse_event_t, const json&) {
+    if (depth > kDeepestJson) fail("its header is nested too deeply");
+    return true;
+  });
+}
+
+TensorFile read(std::istream& in, uint64_t remaining) {
+  TensorFile file;
+  std::vector<Entry> entries;
+  const json header = read_header(in, remaining);
+  for (const auto& [name, fields] : header.get_ref<const json::object_t&>()) {
+    if (name == kMetadataKey) {
+      fields.get_to(file.metadata);
+    } else {
+      entries.push_back(parse_entry(name, fields));
+    }
+  }
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
+  uint64_t next = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin != next) fail("'", entry.name, "' does not start where the tensor before it ends");
+    next = entry.end;
+  }
+  if (next != remaining) fail("its header describes ", next, " bytes of tensors, but it holds ", remaining);
+
+  for (const Entry& entry : entries) {
+    Tensor value = zeros(entry.shape, entry.dtype);
+    const std::span bytes(static_cast<char*>(value.recycle()), entry.end - entry.begin);
+    if (!in.read(bytes.data(), std::ssize(bytes))) fail("reading '", entry.name, "' failed");
+    if (entry.dtype == DType::boolean &&
+        std::ranges::any_of(bytes, [](char byte) { return (byte & ~1) != 0; })) {
+      fail("'", entry.name, "' holds a bool that is neither 0 nor 1");
+    }
+    file.tensors.add(entry.name, value);
+  }
+  return file;
+}
+
+}  // namespace
+
+TensorFile TensorFile::load(const std::filesystem::path& path) {
+  std::ifstream in = open_file(path);
+  try {
+    return read(in, file_size(path));
+  } catch (const std::exception& error) {
+    fail<InputError>(path.string(),
+                     " is not a sound safetensors file: ", std::string_view(error.what()).substr(0, 300));
+  }
+}
+
+void TensorFile::save(const std::filesystem::path& path) const {
+  if (tensors.contains(kMetadataKey)) fail("a tensor cannot be saved as '", kMetadataKey, "'");
+  // Wider elements go first, which keeps every tensor aligned for readers that map the file.
+  std::vector<std::string> order = tensors.names();
+  std::ranges::stable_sort(order, std::greater<>(),
+                           [&](const auto& name) { return size_of(tensors[name].dtype()); });
+
+  json fields = json::object();
+  if (!metadata.empty()) fields[kMetadataKey] = metadata;
+  int64_t offset = 0;
+  for (const std::string& name : order) {
+    const Tensor& value = tensors[name];
+    const int64_t begin = std::exchange(offset, offset + value.count() * size_of(value.dtype()));
+    fields[name] = {{"dtype", kTypeCodes[static_cast<int>(value.dtype())]},
+                    {"shape", std::vector(value.shape().begin(), value.shape().end())},
+                    {"data_offsets", {begin, offset}}};
+  }
+  std::string header = fields.dump();
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = header.size();
+  if (length > kMaxHeaderBytes)
+    fail("cannot write ", path.string(), ": its header would be over ", kMaxHeaderBytes, " bytes");
+
+  replace_file(path, [&](std::ostream& out) {
+    out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
+    std::vector<char> bytes;
+    for (const std::string& name : order) {
+      const Tensor& value = tensors[name];
+      bytes.resize(value.count() * size_of(value.dtype()));
+      value.copy_to(bytes.data(), value.dtype());
+      out.write(bytes.data(), std::ssize(bytes));
+    }
+  });
+}
+
+}  // namespace pullback

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include <pullback/engine/node.h>
+#include <pullback/engine/variable.h>
+
+namespace pullback {
+
+/// What a function did to placeholders.
+struct Tape {
+  struct Binding {
+    Variable variable;
+    Tensor initial;  ///< Its value when the function begins
+    Tensor latest;   ///< What a read gives now
+  };
+
+  std::vector<Tensor> nodes;  ///< In the order they were made, so inputs come before their uses
+  std::vector<Tensor> arguments;
+  std::vector<Binding> bindings;
+};
+
+/// While one of these lives, this thread's ops on placeholders and variables go onto a tape instead of
+/// running.
+class Trace {
+ public:
+  Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  static Trace* current();
+
+  /// A placeholder for tensors like `example`. Floats are tracked.
+  Tensor argument(const Tensor& example);
+  Tensor record(Node node);
+  Tensor read(const Variable& variable);
+  void assign(const Variable& variable, const Tensor& value);
+
+  /// Throws if a tensor is, or was computed from, a parameter that was read before the trace began. A plan
+  /// would keep that old value for ever.
+  void refuse_frozen_variables(const std::vector<Tensor>& tensors);
+
+  Tape finish() { return std::move(tape_); }
+
+ private:
+  Tape::Binding& bind(const Variable& variable);
+
+  NoGrad recording_{false};
+  Tape tape_;
+  std::unordered_map<const void*, size_t> binding_of_;
+  std::unordered_set<std::shared_ptr<const Node>> vetted_;
+};
+
+}  // namespace pullback

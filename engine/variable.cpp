@@ -1,0 +1,89 @@
+#include <pullback/engine/diagnose.h>
+#include <pullback/engine/lower.h>
+#include <pullback/engine/ops/rules.h>
+#include <pullback/engine/trace.h>
+#include <pullback/engine/variable.h>
+
+namespace pullback {
+
+struct Variable::State {
+  Tensor live;
+  std::string name;
+  bool is_parameter;
+  std::weak_ptr<const Node> snapshot{};
+};
+
+namespace {
+
+void copy(const Node& from, const Node& to) {
+  const int64_t count = from.shape.count();
+  void* const arguments[] = {from.data(), to.data()};
+  to.device.backend().launch(kernels::copy_kernel(from.dtype, count, kernels::Layout::dense(count)),
+                             arguments);
+}
+
+}  // namespace
+
+Variable::Variable(const Tensor& initial, std::string name, bool is_parameter)
+    : state_(std::make_shared<State>(State{initial, std::move(name), is_parameter})) {
+  if (Trace::current() != nullptr) {
+    fail(
+        "a Variable, optimiser or generator made inside a compiled function would be made only once; make it "
+        "outside");
+  }
+  if (is_parameter) rules::require_domain("Variable::parameter", initial, kernels::Domain::real);
+  state_->live.recycle();
+  copy(initial.node(), live().node());
+}
+
+const Tensor& Variable::live() const { return state_->live; }
+const std::string& Variable::name() const { return state_->name; }
+const Shape& Variable::shape() const { return live().shape(); }
+DType Variable::dtype() const { return live().dtype(); }
+Device Variable::device() const { return live().device(); }
+bool Variable::is_parameter() const { return state_->is_parameter; }
+void Variable::note_write() const { state_->snapshot.reset(); }
+
+Node Variable::leaf() const {
+  return {Op::leaf, shape(),       dtype(), {}, {.label = name(), .variable = state_.get()},
+          device(), is_parameter()};
+}
+
+Tensor Variable::read() const {
+  if (Trace* trace = Trace::current()) return trace->read(*this);
+  if (auto snapshot = state_->snapshot.lock()) return Tensor(std::move(snapshot));
+  Node node = leaf();
+  node.buffer = std::make_shared<Buffer>(device(), node.bytes());
+  copy(live().node(), node);
+  Tensor snapshot = wrap(std::move(node));
+  state_->snapshot = snapshot.handle();
+  return snapshot;
+}
+
+double Variable::item() const { return Trace::current() != nullptr ? read().item() : live().item(); }
+
+void Variable::assign(const Tensor& value) const {
+  if (value.shape() != shape() || value.dtype() != dtype() || value.device() != device()) {
+    fail("assign: variable '", name(), "' is ", describe(live()), " on ", device(), ", but the value is ",
+         describe(value), " on ", value.device());
+  }
+  if (Trace* trace = Trace::current()) return trace->assign(*this, value);
+  copy(value.node(), live().node());
+  note_write();
+}
+
+Tensor Variable::read_rows(const Tensor& indices) const {
+  return take(Trace::current() != nullptr ? stop_gradient(read()) : live(), indices, 0);
+}
+
+void Variable::write_rows(const Tensor& indices, const Tensor& rows) const {
+  const NoGrad no_grad;
+  if (Trace::current() != nullptr) return assign(apply(rules::put(read(), indices, rows)));
+  const Node node = rules::put(live(), indices, rows);
+  void* const arguments[] = {live().node().data(), indices.node().data(), rows.node().data(),
+                             live().node().data()};
+  note_write();
+  if (!device().backend().launch(lower(node).kernel, arguments)) report_failure(node);
+}
+
+}  // namespace pullback

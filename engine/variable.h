@@ -1,0 +1,55 @@
+#pragma once
+
+#include <pullback/engine/tensor.h>
+
+namespace pullback {
+
+/// State that changes: a weight, a moment, a counter, a buffer of rows. Copies of a `Variable` are the same
+/// variable, which one thread uses at a time. Its memory never moves, so compiled plans can point at it.
+class Variable {
+ public:
+  /// Starts as a copy of `initial`. Reading it gives constants.
+  explicit Variable(const Tensor& initial, std::string name = {})
+      : Variable(initial, std::move(name), false) {}
+  /// A variable to differentiate with respect to: reading it gives tracked tensors.
+  static Variable parameter(const Tensor& initial, std::string name = {}) {
+    return {initial, std::move(name), true};
+  }
+
+  const std::string& name() const;
+  const Shape& shape() const;
+  DType dtype() const;
+  Device device() const;
+  bool is_parameter() const;
+
+  /// A snapshot, which later writes do not change. Reads between two writes give the same tensor.
+  Tensor read() const;
+  operator Tensor() const { return read(); }
+  /// The value of a one-element variable, without a snapshot.
+  double item() const;
+
+  /// The new value carries no history.
+  void assign(const Tensor& value) const;
+
+  /// Reads or writes the slices at `indices` of the first axis, as constants, without copying the rest.
+  Tensor read_rows(const Tensor& indices) const;
+  void write_rows(const Tensor& indices, const Tensor& rows) const;
+
+  bool is(const Variable& other) const { return state_ == other.state_; }
+
+ private:
+  friend class Plan;
+  friend class Trace;
+  struct State;
+
+  Variable(const Tensor& initial, std::string name, bool is_parameter);
+  /// The variable's own memory, as a tensor that must not outlive the next write.
+  const Tensor& live() const;
+  /// A leaf that stands for this variable's value, and has no memory yet.
+  Node leaf() const;
+  void note_write() const;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace pullback
