@@ -1,0 +1,24 @@
+#pragma once
+
+#include <pullback/algos/agent.h>
+
+namespace pullback {
+
+/// Averages metrics where they are computed, inside compiled updates, so that the host reads them only to
+/// log.
+class Means {
+ public:
+  Means(std::vector<std::string> names, Device device);
+
+  void add(const std::string& name, const Tensor& value);
+  /// The means since the last call, in the order of the names.
+  std::vector<Metric> take();
+
+  const Variables& state() const { return totals_; }
+
+ private:
+  std::vector<std::string> names_;
+  Variables totals_;  ///< "sum.<name>" and "count.<name>"
+};
+
+}  // namespace pullback

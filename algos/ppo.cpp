@@ -1,0 +1,261 @@
+#include <pullback/algos/ppo.h>
+#include <pullback/autodiff/grad.h>
+#include <pullback/engine/ops.h>
+#include <pullback/nn/losses.h>
+
+namespace pullback {
+
+std::vector<Option> PpoOptions::declare() {
+  constexpr Range kCount{1, 1 << 24};
+  return {
+      {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
+      {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
+      {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
+      {"initial_std", &initial_std,
+       "first deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
+      {"rollout", &rollout, "steps from each environment between updates", kCount},
+      {"epochs", &epochs, "passes over each rollout", kCount},
+      {"batch", &batch, "rows in a minibatch; an epoch's last one takes what is left", kCount},
+      {"lr", &lr, "Adam's learning rate"},
+      {"critic_lr_scale", &critic_lr_scale, "the critic's rate as a multiple of lr"},
+      {"adam_epsilon", &adam_epsilon, "added to the root in Adam's denominator", kPositive},
+      {"max_norm", &max_norm, "largest gradient norm, for the actor and the critic apart; 0 is off"},
+      {"gamma", &gamma, "discount", kFraction},
+      {"lambda", &lambda, "how far advantages look ahead, from one step (0) to the whole episode (1)",
+       kFraction},
+      {"clip", &clip, "how far the probability ratio may move from 1"},
+      {"value_weight", &value_weight, "weight of the critic's squared error"},
+      {"entropy_weight", &entropy_weight, "weight of the entropy bonus"},
+      {"value_clip", &value_clip, "how far a value may move from the rollout's; 0 is off"},
+      {"max_kl", &max_kl, "end an update once a minibatch's KL divergence passes this; 0 is off"},
+      {"normalize_observations", &normalize_observations,
+       "standardise observations by their running mean and deviation"},
+      {"normalize_rewards", &normalize_rewards,
+       "divide rewards by the running deviation of the discounted return"},
+      {"normalize_advantages", &normalize_advantages, "standardise advantages over each rollout"},
+  };
+}
+
+namespace {
+
+const BatchSpec& within_limits(const BatchSpec& spec, const PpoOptions& options) {
+  constexpr int64_t kMostRows = 1 << 26, kMostLayers = 64;
+  validated(options);
+  if (spec.count < 1 || spec.count > kMostRows / options.rollout) {
+    fail<InputError>("rollout times the number of environments must be from 1 to ", kMostRows, ", but is ",
+                     options.rollout, " times ", spec.count);
+  }
+  if (options.hidden.size() > kMostLayers)
+    fail<InputError>("hidden may list at most ", kMostLayers, " layers");
+  return spec;
+}
+
+}  // namespace
+
+Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
+    : spec_(within_limits(spec, options)),
+      options_(options),
+      head_("actor", spec.action),
+      actor_("actor", spec.observation.size(), options.hidden, head_.outputs(), options.activation),
+      critic_(options.shared_network
+                  ? Mlp("critic", actor_.sizes()[actor_.layers() - 1], {}, 1)
+                  : Mlp("critic", spec.observation.size(), options.hidden, 1, options.activation)),
+      weights_(parameters(initial_weights())),
+      optimizer_(parameter_groups()),
+      clip_(options.clip, "clip", options.device),
+      normalizer_({spec.observation.size()}, options.device),
+      reward_scaler_(spec.count, options.gamma, options.device),
+      exploration_(options.seed, "exploration", options.device),
+      noise_(blank_distribution({options.rollout, spec.count})->noise(exploration_), "noise"),
+      rollout_(options.rollout, spec, blank_distribution({spec.count})->mode()),
+      shuffler_(rollout_.rows(), options.seed, options.device),
+      means_(
+          {"policy_loss", "value_loss", "entropy", "kl", "clip_share", "explained_variance", "gradient_norm"},
+          options.device) {}
+
+Tensors Ppo::initial_weights() const {
+  Generator generator(options_.seed, "weights", options_.device);
+  // Small last weights make the first policy nearly the same in every state.
+  Tensors initial = actor_.init(generator, /*output_scale=*/0.01);
+  initial.add_all(critic_.init(generator));
+  initial.add_all(head_.init(options_.initial_std, options_.device));
+  return initial;
+}
+
+std::vector<ParameterGroup<AdamOptions>> Ppo::parameter_groups() const {
+  const auto group = [&](const char* prefix, double scale) {
+    const Schedule lr = linear(scale * options_.lr.start, scale * options_.lr.end);
+    return ParameterGroup<AdamOptions>{
+        weights_.starting_with(prefix),
+        {.lr = lr, .epsilon = options_.adam_epsilon, .max_norm = options_.max_norm}};
+  };
+  return {group("actor.", 1), group("critic.", options_.critic_lr_scale)};
+}
+
+std::unique_ptr<Distribution> Ppo::blank_distribution(const Shape& batch) const {
+  const Shape outputs = batch.replacing(batch.rank(), batch.rank(), {head_.outputs()});
+  return head_.distribution(weights_, zeros(outputs, DType::float32, options_.device));
+}
+
+Tensor Ppo::normalized(const Tensor& observations) const {
+  return options_.normalize_observations ? normalizer_(observations) : observations;
+}
+
+Tensor Ppo::value(const Tensors& weights, const Tensor& observations, const Tensor& actor_features) const {
+  if (!options_.shared_network) return squeeze(critic_(weights, observations), -1);
+  return squeeze(
+      critic_(weights, actor_features.defined() ? actor_features : actor_.features(weights, observations)),
+      -1);
+}
+
+// Collecting
+
+Tensor Ppo::act(const Tensor& observations) {
+  if (ready()) fail("Ppo::act: the rollout is full; call update() whenever ready() is true");
+  Tensor actions = explore_(observations);
+  awaits_outcome_ = true;
+  return actions;
+}
+
+Tensor Ppo::explore(const Tensor& observations) {
+  if (const Shape expected{spec_.count, spec_.observation.size()}; observations.shape() != expected) {
+    fail("Ppo::act: the observations must be ", expected, ", but are ", describe(observations));
+  }
+  const NoGrad no_grad;
+  const auto distribution = head_.distribution(weights_, actor_(weights_, normalized(observations)));
+  const Tensor samples = distribution->from_noise(noise_.read_rows(rollout_.cursor()));
+  rollout_.record_actions(observations, samples, distribution->log_prob(samples));
+  return head_.to_environment(samples);
+}
+
+void Ppo::observe(const Outcome& outcome) {
+  if (!awaits_outcome_) fail("Ppo::observe: there is no action for this outcome; call act() first");
+  record_(outcome);
+  awaits_outcome_ = false;
+}
+
+// Learning
+
+void Ppo::update() {
+  if (!ready()) fail("Ppo::update: the rollout is not full; wait until ready() is true");
+  run_epochs(appraise_(rollout_.loose_ends()));
+  start_rollout_();
+}
+
+PpoBatch Ppo::appraise(const Tensor& loose_ends) {
+  const NoGrad no_grad;
+  const auto value_of = [&](const Tensor& raw) { return value(weights_, normalized(raw)); };
+  const Endings endings = rollout_.endings();
+  const Tensor rewards =
+      options_.normalize_rewards ? reward_scaler_.scale(rollout_.rewards(), endings) : rollout_.rewards();
+  const Tensor values = value_of(rollout_.observations());
+  const auto [advantages, returns] = generalized_advantages(
+      rewards, reshape(values, rewards.shape()), rollout_.next_values(values, loose_ends, value_of), endings,
+      options_.gamma, options_.lambda);
+  means_.add("explained_variance", 1 - variance(advantages) / variance(returns));
+  return {.observations = normalized(rollout_.observations()),
+          .actions = rollout_.actions(),
+          .log_probs = rollout_.log_probs(),
+          .values = values,
+          .advantages = reshape(options_.normalize_advantages ? standardize(advantages) : advantages, {-1}),
+          .returns = reshape(returns, {-1})};
+}
+
+void Ppo::run_epochs(const PpoBatch& experience) {
+  for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
+    shuffle_();
+    for (int64_t left = rollout_.rows(); left > 0; left -= options_.batch) {
+      const Tensor kl = learn_(experience, std::min(left, options_.batch));
+      if (options_.max_kl > 0 && kl.item() > options_.max_kl) return;
+    }
+  }
+}
+
+Tensor Ppo::learn(const PpoBatch& experience, int64_t size) {
+  const Tensor rows = shuffler_.next_rows(size);
+  PpoBatch batch = experience;
+  std::apply([&](auto&... fields) { ((fields = take(fields, rows, 0)), ...); }, batch.members());
+
+  const Tensors terms = loss(weights_, batch);
+  for (const char* name : {"policy_loss", "value_loss", "entropy"})
+    check_finite(terms[name], text("PPO's ", name));
+  means_.add("gradient_norm", optimizer_.step(grad(terms["loss"], weights_)));
+  for (const auto& [name, term] : terms) {
+    if (name != "loss") means_.add(name, term);
+  }
+  return terms["kl"];
+}
+
+Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
+  const Tensor features = actor_.features(weights, batch.observations);
+  const auto distribution = head_.distribution(weights, actor_.head(weights, features));
+  const Tensor log_probs = distribution->log_prob(batch.actions);
+  require_same_shape("Ppo::loss", log_probs, batch.log_probs);
+  require_same_shape("Ppo::loss", log_probs, batch.advantages);
+  const Tensor log_ratio = log_probs - batch.log_probs, ratio = exp(log_ratio),
+               reach = clip_.read(ratio.dtype());
+  const Tensor policy_loss =
+      -mean(minimum(ratio * batch.advantages, clip(ratio, 1 - reach, 1 + reach) * batch.advantages));
+
+  const Tensor values = value(weights, batch.observations, features);
+  Tensor errors = squared_error(values, batch.returns);
+  if (options_.value_clip > 0) {
+    const Tensor held = batch.values + clip(values - batch.values, -options_.value_clip, options_.value_clip);
+    errors = maximum(errors, squared_error(held, batch.returns));
+  }
+  const Tensor value_loss = mean(errors), entropy = mean(distribution->entropy());
+
+  const Tensor total = policy_loss + options_.value_weight * value_loss;
+  return {{"loss", options_.entropy_weight > 0 ? total - options_.entropy_weight * entropy : total},
+          {"policy_loss", policy_loss},
+          {"value_loss", value_loss},
+          {"entropy", entropy},
+          {"kl", mean(ratio - 1 - log_ratio)},  // An unbiased estimate that is never negative
+          {"clip_share", mean(cast(abs(ratio - 1) > reach, ratio.dtype()))}};
+}
+
+void Ppo::start_rollout() {
+  // The statistics move only here, so that learning sees each observation exactly as acting did.
+  if (options_.normalize_observations) normalizer_.update(rollout_.observations());
+  noise_.assign(blank_distribution({options_.rollout, spec_.count})->noise(exploration_));
+  rollout_.clear();
+}
+
+// State
+
+void Ppo::set_progress(double progress) {
+  optimizer_.set_progress(progress);
+  clip_.set_progress(progress);
+}
+
+Variables Ppo::learned() const {
+  Variables all = weights_;
+  if (options_.normalize_observations) all.add_all(normalizer_.state(), "observations.");
+  if (options_.normalize_rewards) all.add_all(reward_scaler_.statistics(), "returns.");
+  return all;
+}
+
+Variables Ppo::state() const {
+  Variables all{{"exploration", exploration_.state()},
+                {"noise", noise_},
+                {"shuffle", shuffler_.generator().state()},
+                {"return_carry", reward_scaler_.carry()}};
+  all.add_all(learned());
+  all.add_all(optimizer_.state(), "adam.");
+  all.add_all(rollout_.state(), "rollout.");
+  all.add_all(means_.state(), "metrics.");
+  return all;
+}
+
+Policy Ppo::policy() const {
+  Tensors frozen;
+  for (size_t layer = 0; layer < actor_.layers(); ++layer) {
+    for (const std::string& name : {actor_.weight_name(layer), actor_.bias_name(layer)}) {
+      frozen.add(name, stop_gradient(weights_[name]));
+    }
+  }
+  return {options_.normalize_observations ? std::optional(normalizer_.current()) : std::nullopt, actor_,
+          frozen, spec_.action};
+}
+
+}  // namespace pullback

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <pullback/algos/action_head.h>
+#include <pullback/algos/means.h>
+#include <pullback/algos/options.h>
+#include <pullback/algos/rollout.h>
+#include <pullback/engine/compile.h>
+#include <pullback/nn/optimizers.h>
+
+namespace pullback {
+
+/// `declare` explains each of these.
+struct PpoOptions {
+  std::vector<int64_t> hidden{64, 64};
+  Activation activation = Activation::tanh;
+  bool shared_network = false;
+  double initial_std = 1;
+
+  int64_t rollout = 256, epochs = 10, batch = 256;
+  Schedule lr = 3e-4;
+  double critic_lr_scale = 1, adam_epsilon = 1e-5, max_norm = 0.5;
+
+  double gamma = 0.99, lambda = 0.95;
+  Schedule clip = 0.2;
+  double value_weight = 0.5, entropy_weight = 0, value_clip = 0, max_kl = 0;
+  bool normalize_observations = true, normalize_rewards = true, normalize_advantages = true;
+
+  uint64_t seed = 0;
+  Device device{};
+
+  std::vector<Option> declare();
+};
+
+/// Rows of experience, with everything that PPO holds constant while it learns from them.
+struct PpoBatch {
+  Tensor observations, actions, log_probs, values, advantages, returns;
+
+  auto members() { return std::tie(observations, actions, log_probs, values, advantages, returns); }
+};
+
+/// Proximal policy optimisation (Schulman et al., 2017), for continuous or discrete actions.
+class Ppo final : public Agent {
+ public:
+  explicit Ppo(const BatchSpec& spec, const PpoOptions& options = {});
+
+  Tensor act(const Tensor& observations) override;
+  void observe(const Outcome& outcome) override;
+  bool ready() const override { return rollout_.is_full(); }
+  void update() override;
+
+  void set_progress(double progress) override;
+  int64_t updates() const override { return optimizer_.steps(); }
+  std::vector<Metric> take_metrics() override { return means_.take(); }
+  Variables learned() const override;
+  Variables state() const override;
+  Policy policy() const override;
+
+  const Variables& weights() const { return weights_; }
+  /// A pure function of the weights and the batch. It gives the "loss" that training minimises, its terms
+  /// "policy_loss", "value_loss" and "entropy", and the diagnostics "kl" and "clip_share".
+  Tensors loss(const Tensors& weights, const PpoBatch& batch) const;
+
+ private:
+  Tensors initial_weights() const;
+  std::vector<ParameterGroup<AdamOptions>> parameter_groups() const;
+  /// The distribution for outputs of zero, which gives the shapes of noise and actions.
+  std::unique_ptr<Distribution> blank_distribution(const Shape& batch) const;
+  Tensor normalized(const Tensor& observations) const;
+  Tensor value(const Tensors& weights, const Tensor& observations, const Tensor& actor_features = {}) const;
+
+  Tensor explore(const Tensor& observations);
+  PpoBatch appraise(const Tensor& loose_ends);
+  void run_epochs(const PpoBatch& experience);
+  Tensor learn(const PpoBatch& experience, int64_t size);
+  void start_rollout();
+
+  BatchSpec spec_;
+  PpoOptions options_;
+  ActionHead head_;
+  Mlp actor_, critic_;
+  Variables weights_;
+  Adam optimizer_;
+  ScheduledValue clip_;
+  Normalizer normalizer_;
+  RewardScaler reward_scaler_;
+  Generator exploration_;
+  Variable noise_;
+  Rollout rollout_;
+  Shuffler shuffler_;
+  Means means_;
+  bool awaits_outcome_ = false;
+
+  Compiled<Tensor(Tensor)> explore_{std::bind_front(&Ppo::explore, this)};
+  Compiled<void(Outcome)> record_{std::bind_front(&Rollout::record_outcome, &rollout_)};
+  Compiled<PpoBatch(Tensor)> appraise_{std::bind_front(&Ppo::appraise, this)};
+  Compiled<void()> shuffle_{std::bind_front(&Shuffler::begin_epoch, &shuffler_)};
+  Compiled<Tensor(PpoBatch, int64_t)> learn_{std::bind_front(&Ppo::learn, this)};
+  Compiled<void()> start_rollout_{std::bind_front(&Ppo::start_rollout, this)};
+};
+
+}  // namespace pullback

@@ -1,0 +1,1 @@
+pullback_layer(envs ABOVE engine SOURCES built_in.cpp environment.cpp envs.cpp)

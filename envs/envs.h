@@ -1,0 +1,110 @@
+#pragma once
+
+#include <functional>
+#include <tuple>
+
+#include <pullback/engine/named.h>
+#include <pullback/envs/environment.h>
+
+namespace pullback {
+
+struct BatchSpec : Spec {
+  int64_t count = 1;  ///< How many environments step together
+};
+
+/// What followed one action in each environment.
+struct Outcome {
+  Tensor rewards;                ///< float32[count]
+  Tensor terminated, truncated;  ///< bool[count]. A step that terminates is never also truncated.
+  Tensor next_observations;      ///< Where the action led, even if that ended the episode
+
+  auto members() { return std::tie(rewards, terminated, truncated, next_observations); }
+};
+
+/// Totals over finished episodes. Returns are raw and undiscounted.
+struct Episodes {
+  int64_t count = 0;
+  double total_return = 0, total_length = 0;
+};
+
+/// Any environment, behind one interface.
+class AnyEnvironment {
+ public:
+  virtual ~AnyEnvironment() = default;
+  virtual Spec spec() const = 0;
+  virtual void reset(Rng& rng, Out observation) = 0;
+  virtual Step step(In action, Rng& rng, Out observation) = 0;
+  /// Its whole state, or nothing if that is not plain bytes.
+  virtual std::span<std::byte> bytes() = 0;
+};
+
+/// Environments that step together, each starting its next episode as soon as one ends.
+class Envs {
+ public:
+  Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed);
+
+  const BatchSpec& spec() const { return spec_; }
+
+  /// float32[count, observation size]: what to act on next.
+  const Tensor& observations() const { return observations_; }
+  /// Takes float32[count, action size]. Throws `NonFiniteError`, with the environment and the step, if an
+  /// action, reward or observation is not finite.
+  const Outcome& step(const Tensor& actions);
+
+  /// The episodes that have finished since the last call.
+  Episodes take_episodes();
+
+  Tensors save() const;
+  /// Environments that are not plain bytes start new episodes.
+  void restore(const Tensors& saved);
+
+ private:
+  /// What the batch tracks for each environment.
+  struct Lane {
+    Rng rng;
+    int64_t length = 0;
+    double episode_return = 0;
+  };
+
+  void begin_episode(int64_t index, float* observations);
+  void require_finite(const char* what, const float* values, int64_t size, int64_t index) const;
+
+  std::vector<std::unique_ptr<AnyEnvironment>> environments_;
+  std::vector<Lane> lanes_;
+  BatchSpec spec_;
+  Episodes finished_;
+  Tensor observations_;
+  Outcome outcome_;
+};
+
+namespace detail {
+
+template <class Environment>
+class Erased final : public AnyEnvironment {
+ public:
+  template <class Make>
+  explicit Erased(Make& make) : environment_(make()) {}
+
+  Spec spec() const override { return environment_.spec(); }
+  void reset(Rng& rng, Out observation) override { environment_.reset(rng, observation); }
+  Step step(In action, Rng& rng, Out observation) override {
+    return environment_.step(action, rng, observation);
+  }
+  std::span<std::byte> bytes() override {
+    return std::as_writable_bytes(
+        std::span(&environment_, std::is_trivially_copyable_v<Environment> ? 1 : 0));
+  }
+
+ private:
+  Environment environment_;
+};
+
+}  // namespace detail
+
+/// A batch of `count` environments, each made by calling `make` and each with its own random stream.
+template <class Make>
+Envs envs(Make make, int64_t count, uint64_t seed = 0) {
+  return {[&] { return std::make_unique<detail::Erased<decltype(make())>>(make); }, count, seed};
+}
+
+}  // namespace pullback

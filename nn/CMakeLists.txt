@@ -1,0 +1,1 @@
+pullback_layer(nn ABOVE autodiff SOURCES distributions.cpp losses.cpp mlp.cpp normalizer.cpp optimizers.cpp schedule.cpp)

@@ -1,0 +1,20 @@
+#include <pullback/engine/error.h>
+#include <pullback/engine/ops.h>
+#include <pullback/nn/losses.h>
+
+namespace pullback {
+
+Tensor squared_error(const Tensor& prediction, const Tensor& target) {
+  require_same_shape("squared_error", prediction, target);
+  return square(prediction - target);
+}
+
+Tensor mean_squared_error(const Tensor& prediction, const Tensor& target) {
+  return mean(squared_error(prediction, target));
+}
+
+void require_same_shape(const char* op, const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) fail(op, ": ", describe(a), " and ", describe(b), " must have the same shape");
+}
+
+}  // namespace pullback
