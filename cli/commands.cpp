@@ -1,0 +1,154 @@
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+
+#include <nlohmann/json.hpp>
+
+#include <pullback/cli/commands.h>
+#include <pullback/cli/progress_line.h>
+#include <pullback/engine/files.h>
+#include <pullback/envs/built_in.h>
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/export_c.h>
+#include <pullback/runs/run.h>
+
+namespace pullback::cli {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal asks the run to save and stop. A second one ends the program at once.
+void stop_on_signals() {
+  for (const int number : {SIGINT, SIGTERM}) {
+    std::signal(number, [](int received) {
+      interrupted = true;
+      std::signal(received, SIG_DFL);
+    });
+  }
+}
+
+Device find_device(const std::string& name) {
+  if (find_name("device", name, {"cpu", "cuda"}) == 1)
+    fail<InputError>("this build of pullback has no CUDA back end");
+  return Device::cpu();
+}
+
+void print_json(const nlohmann::json& object) {
+  std::cout << object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+}
+
+/// A path as it must be typed into a shell.
+std::string shell_word(const std::string& path) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(path, is_plain)) return path;
+  std::string word = "'";
+  for (const char c : path) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + '\'';
+}
+
+RunResult start_or_resume(const TrainArguments& arguments, const RunControl& control) {
+  const bool resumes = !arguments.resume.empty();
+  if (!resumes && arguments.environment.empty()) {
+    fail<InputError>("train needs an algorithm and an environment, as in: pullback train ppo Pendulum-v1");
+  }
+  Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
+  if (!arguments.config.empty()) config.merge(arguments.config);
+  for (const std::string& setting : arguments.settings) config.set(setting);
+  if (arguments.seed) config.set("seed=" + *arguments.seed);
+  if (arguments.steps) config.set("steps=" + *arguments.steps);
+  return resumes ? resume_run(config, arguments.resume, control)
+                 : start_run(config, arguments.out, arguments.init, control);
+}
+
+void print_profile(const Progress& progress) {
+  const auto row = [&](const char* phase, double seconds) {
+    std::cerr << text(std::left, std::setw(42), phase, std::right, std::fixed, std::setprecision(3),
+                      std::setw(9), seconds, " s", std::setprecision(0), std::setw(5),
+                      100 * seconds / progress.seconds, "%\n");
+  };
+  row("acting and stepping environments", progress.collect_seconds);
+  row("updating", progress.update_seconds);
+  row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
+}
+
+}  // namespace
+
+ExitStatus list() {
+  const Device cpu = Device::cpu();
+  const auto row = [](const std::string& name, const std::string& summary) {
+    std::cout << "  " << std::left << std::setw(14) << name << summary << '\n';
+  };
+  std::cout << "Algorithms\n";
+  for (const Algorithm& algorithm : algorithms()) row(algorithm.name, algorithm.summary);
+  std::cout << "Environments\n";
+  for (const BuiltInEnvironment& environment : built_in_environments())
+    row(environment.name, environment.summary);
+  std::cout << "Devices\n";
+  row(cpu.name(), cpu.description());
+  return kDone;
+}
+
+ExitStatus train(const TrainArguments& arguments) {
+  stop_on_signals();
+  ProgressLine line;
+  const auto [folder, progress] =
+      start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted});
+  line.finish(progress);
+  if (arguments.profile) print_profile(progress);
+  const std::string word = shell_word(folder.string());
+  if (arguments.json) {
+    print_json({{"steps", progress.steps},
+                {"updates", progress.updates},
+                {"train_seconds", progress.seconds},
+                {"out", folder.string()}});
+  } else if (progress.finished()) {
+    std::cout << "Trained for " << progress.steps << " steps and " << progress.updates
+              << " updates. To score it: pullback eval " << word << '\n';
+  }
+  if (progress.finished()) return kDone;
+  std::cerr << "Saved at step " << progress.steps << ". To continue: pullback train --resume " << word
+            << '\n';
+  return kInterrupted;
+}
+
+ExitStatus eval(const EvalArguments& arguments) {
+  const Evaluation result = evaluate_run(arguments.folder, arguments.episodes, arguments.seed);
+  if (arguments.json) {
+    print_json({{"mean_return", result.mean_return},
+                {"episodes", result.episodes},
+                {"return_std", result.return_std},
+                {"mean_length", result.mean_length}});
+  } else {
+    std::cout << std::fixed << std::setprecision(1) << "Mean return " << result.mean_return << " over "
+              << result.episodes << " episodes (standard deviation " << result.return_std << ", mean length "
+              << result.mean_length << ")\n";
+  }
+  return kDone;
+}
+
+ExitStatus export_policy(const ExportArguments& arguments) {
+  const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
+  const Policy policy = load_policy(arguments.folder);
+  if (is_run_file(arguments.out))
+    fail<InputError>(arguments.out, " is part of a run; export to another file");
+  if (as_c) {
+    replace_file(arguments.out,
+                 [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
+  } else {
+    save_policy(policy, arguments.out);
+  }
+  return kDone;
+}
+
+std::string options_help() {
+  std::string help;
+  for (const Algorithm& algorithm : algorithms()) {
+    help += text("Settings of ", algorithm.name, ", before each environment's preset:\n",
+                 Config::describe_options(algorithm));
+  }
+  return help;
+}
+
+}  // namespace pullback::cli

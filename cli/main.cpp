@@ -1,0 +1,104 @@
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include <pullback/cli/commands.h>
+#include <pullback/engine/error.h>
+
+namespace pullback::cli {
+namespace {
+
+void declare_train(CLI::App& command, TrainArguments& arguments) {
+  const std::vector<CLI::Option*> only_for_new_runs{
+      command.add_option("ALGO", arguments.algorithm, "The algorithm; see 'pullback list'"),
+      command.add_option("ENV", arguments.environment, "The environment"),
+      command.add_option("--config", arguments.config, "Settings to use over the preset")->type_name("FILE"),
+      command.add_option("--set", arguments.settings, "One setting, over the file's; may be repeated")
+          ->type_name("KEY=VALUE")
+          ->allow_extra_args(false),
+      command.add_option("--seed", arguments.seed, "Short for --set seed=N")->type_name("N"),
+      command.add_option("--out", arguments.out, "The run's folder; by default a new one under out/")
+          ->type_name("DIR"),
+      command.add_option("--init", arguments.init, "Start from another run's weights")->type_name("DIR"),
+  };
+  command.add_option("--steps", arguments.steps, "The run's total of environment steps")->type_name("N");
+  CLI::Option* resume = command.add_option("--resume", arguments.resume, "Continue a run")->type_name("DIR");
+  for (CLI::Option* option : only_for_new_runs) resume->excludes(option);
+  command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
+  command.add_option("--threads", arguments.threads, "The most threads to use; PPO uses one")
+      ->check(CLI::Range(1, 4096));
+  command.add_flag("--profile", arguments.profile, "Say where the time went");
+  command.add_flag("--json", arguments.json, "Print the summary as JSON");
+  command.footer(options_help);
+}
+
+void declare_eval(CLI::App& command, EvalArguments& arguments) {
+  command.add_option("DIR", arguments.folder, "The run's folder")->required();
+  command.add_option("--episodes", arguments.episodes, "How many to play")->capture_default_str();
+  command.add_option("--seed", arguments.seed, "Chooses the episodes")->capture_default_str();
+  command.add_flag("--json", arguments.json, "Print the result as JSON");
+}
+
+void declare_export(CLI::App& command, ExportArguments& arguments) {
+  command.add_option("DIR", arguments.folder, "The run's folder")->required();
+  command.add_option("--format", arguments.format, "c (one C99 header) or safetensors")->required();
+  command.add_option("--out", arguments.out, "The file to write")->type_name("FILE")->required();
+  command.add_option("--name", arguments.name, "The prefix of the C header's names")->capture_default_str();
+}
+
+/// Words that nothing took are let through the parser, so that the nearest valid one can be named here.
+void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
+  const std::vector<std::string> leftovers = app.remaining(true);
+  if (leftovers.empty()) return;
+  const std::string& word = leftovers[0];
+  std::vector<std::string> choices;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : (command != nullptr ? *command : app).get_options()) {
+      for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+    }
+    throw InputError(unknown_name("flag", word, choices));
+  }
+  if (command != nullptr)
+    fail<InputError>("unexpected argument '", word, "'; see pullback ", command->get_name(), " --help");
+  for (const CLI::App* known : app.get_subcommands({})) choices.push_back(known->get_name());
+  throw InputError(unknown_name("command", word, choices));
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Trains small reinforcement-learning agents.", "pullback");
+  app.set_version_flag("--version", PULLBACK_VERSION);
+  app.allow_extras()->require_subcommand(0, 1);
+  TrainArguments to_train;
+  EvalArguments to_eval;
+  ExportArguments to_export;
+  app.add_subcommand("list", "Show the algorithms, environments and devices");
+  declare_train(*app.add_subcommand("train", "Train an agent"), to_train);
+  declare_eval(*app.add_subcommand("eval", "Score a run's deterministic policy"), to_eval);
+  declare_export(*app.add_subcommand("export", "Write a run's policy for use elsewhere"), to_export);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadInput;
+  }
+  refuse_leftovers(app, app.get_subcommands().empty() ? nullptr : app.get_subcommands()[0]);
+
+  if (app.got_subcommand("list")) return list();
+  if (app.got_subcommand("train")) return train(to_train);
+  if (app.got_subcommand("eval")) return eval(to_eval);
+  if (app.got_subcommand("export")) return export_policy(to_export);
+  std::cerr << app.help();
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace pullback::cli
+
+int main(int argc, char** argv) {
+  try {
+    return pullback::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "pullback: " << error.what() << '\n';
+    return dynamic_cast<const pullback::InputError*>(&error) != nullptr ? pullback::cli::kBadInput
+                                                                        : pullback::cli::kFailed;
+  }
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include <pullback/algos/policy.h>
+
+namespace pullback {
+
+std::filesystem::path checkpoint_path(const std::filesystem::path& folder);
+
+/// All of a run's state. docs/files.md gives the format.
+struct Checkpoint {
+  Tensors agent, environments, run;
+  /// Kept apart from the agent, so that it can be used without knowing the algorithm.
+  Policy policy;
+  std::map<std::string, std::string> metadata;
+
+  /// Throws `InputError`, naming the file, if it is damaged or of a newer format.
+  static Checkpoint load(const std::filesystem::path& folder);
+  void save(const std::filesystem::path& folder) const;
+};
+
+/// Writes the policy alone, as safetensors.
+void save_policy(const Policy& policy, const std::filesystem::path& file);
+/// Takes such a file, a checkpoint, or a run's folder.
+Policy load_policy(const std::filesystem::path& path);
+
+}  // namespace pullback

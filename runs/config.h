@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+
+#include <pullback/runs/algorithms.h>
+
+namespace pullback {
+
+/// Every setting of a run on a built-in environment. Each method throws `InputError` for a wrong name or
+/// value, with where it stands, the valid range and the nearest valid name.
+class Config {
+ public:
+  static constexpr int64_t kMaxFileBytes = 1 << 16;
+
+  /// The defaults, and over them the preset for this pair. Names may be in any letter case.
+  Config(std::string_view algorithm, std::string_view environment);
+  /// From a file that names its own algorithm and environment, as a run's config.toml does.
+  static Config load(const std::filesystem::path& file);
+
+  /// Takes over the settings in a TOML file. The environment that the file names, if any, is not among them.
+  void merge(const std::filesystem::path& file);
+  /// Takes "key=value". The value is TOML, except that a choice needs no quotes and a list no brackets.
+  void set(std::string_view assignment);
+
+  /// Every setting, as a file that `load` and `merge` read back exactly.
+  std::string to_toml() const;
+  /// An algorithm's options with their defaults and ranges, for people.
+  static std::string describe_options(const Algorithm& algorithm);
+
+  const std::string& algorithm() const { return algorithm_; }
+  const std::string& environment() const { return environment_; }
+  const Recipe& recipe() const { return *recipe_; }
+
+  int64_t seed = 0, steps = 100'000, envs = 8, log_every = 2000;
+  double checkpoint_seconds = 30;
+
+ private:
+  explicit Config(const Algorithm& algorithm);
+  std::vector<Option> declare();
+  void merge(std::string_view toml, const std::string& source);
+
+  std::string algorithm_, environment_;
+  std::unique_ptr<Recipe> recipe_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <pullback/algos/policy.h>
+
+namespace pullback {
+
+/// The policy as one C99 header that needs only <math.h>. With the default name it defines
+/// POLICY_OBSERVATION_SIZE, POLICY_ACTION_SIZE and policy_act(). The name must be a C identifier.
+std::string to_c_header(const Policy& policy, const std::string& name = "policy");
+
+}  // namespace pullback

@@ -1,0 +1,42 @@
+#include <pullback/engine/files.h>
+#include <pullback/runs/metrics_file.h>
+
+namespace pullback {
+namespace {
+
+/// An agent's metric may be called anything. A spreadsheet must still see one cell of text.
+std::string heading(const std::string& name) {
+  const bool is_formula = name.find_first_of("=+-@\t\r") == 0;
+  if (!is_formula && name.find_first_of(",\"\r\n") == std::string::npos) return name;
+  return text(std::quoted(is_formula ? '\'' + name : name, '"', '"'));
+}
+
+}  // namespace
+
+MetricsFile::MetricsFile(std::filesystem::path path, int64_t bytes) : path_(std::move(path)), bytes_(bytes) {
+  std::error_code missing;
+  if (const auto size = static_cast<int64_t>(file_size(path_, missing)); bytes > 0 && size < bytes) {
+    fail<InputError>(path_.string(), " is missing rows that the checkpoint had already written");
+  }
+  out_.open(path_, std::ios::binary | std::ios::app);
+  flush_file(out_, path_);
+  resize_file(path_, bytes);
+}
+
+void MetricsFile::append(const std::vector<std::pair<std::string, int64_t>>& counts,
+                         const std::vector<Metric>& means) {
+  std::vector<std::string> headings, cells;
+  for (const auto& [name, count] : counts) {
+    headings.push_back(heading(name));
+    cells.push_back(std::to_string(count));
+  }
+  for (const auto& [name, mean] : means) {
+    headings.push_back(heading(name));
+    cells.push_back(std::isfinite(mean) ? text(mean) : "");
+  }
+  const std::string lines = (bytes_ == 0 ? join(headings, ",") + '\n' : "") + join(cells, ",") + '\n';
+  flush_file(out_ << lines, path_);
+  bytes_ += std::ssize(lines);
+}
+
+}  // namespace pullback

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include <pullback/engine/files.h>
+#include <pullback/envs/built_in.h>
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/run.h>
+
+namespace pullback {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path config_path(const fs::path& folder) { return folder / "config.toml"; }
+
+std::vector<fs::path> run_files(const fs::path& folder) {
+  return {config_path(folder), checkpoint_path(folder), metrics_path(folder)};
+}
+
+void write_config(const Config& config, const fs::path& folder) {
+  replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(); });
+}
+
+fs::path claim_numbered_folder(const Config& config) {
+  for (int number = 1;; ++number) {
+    fs::path folder = fs::path("out") / text(config.algorithm(), '-', config.environment(), '-', number);
+    if (create_folder(folder)) return folder;
+  }
+}
+
+/// A config, brought to life.
+struct LiveRun {
+  LiveRun(const Config& settings, Device device)
+      : config(settings),
+        envs(built_in_environment(config.environment()).make(config.envs, config.seed)),
+        agent(config.recipe().build(envs.spec(), config.seed, device)) {}
+
+  void start_from(const fs::path& other) const {
+    const Checkpoint source = Checkpoint::load(other);
+    try {
+      const Variables learned = agent->learned();
+      assign(learned,
+             learned.map([&](const std::string& name, const Variable&) { return source.agent[name]; }));
+    } catch (const Error& error) {
+      fail<InputError>("cannot start from ", other.string(),
+                       ", whose agent is built differently: ", error.what());
+    }
+  }
+
+  RunResult train_in(const fs::path& folder, const RunControl& control) {
+    return {folder,
+            train(*agent, envs,
+                  {.steps = config.steps,
+                   .out = folder,
+                   .resume = true,
+                   .log_every = config.log_every,
+                   .checkpoint_seconds = config.checkpoint_seconds,
+                   .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
+                   .on_start = [&] { write_config(config, folder); },
+                   .on_progress = control.on_progress,
+                   .stop = control.stop})};
+  }
+
+  const Config& config;
+  Envs envs;
+  std::unique_ptr<Agent> agent;
+};
+
+}  // namespace
+
+RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
+  for (const fs::path& file : run_files(folder)) {
+    if (folder.empty() || !exists(file)) continue;
+    fail<InputError>(folder.string(), " already holds ", file.filename().string(),
+                     "; choose another folder, or resume the run");
+  }
+  LiveRun run(config, control.device);
+  if (!init.empty()) run.start_from(init);
+  if (folder.empty()) folder = claim_numbered_folder(config);
+  return run.train_in(folder, control);
+}
+
+Config run_config(const fs::path& folder) { return Config::load(config_path(folder)); }
+
+RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
+  return LiveRun(config, control.device).train_in(folder, control);
+}
+
+bool is_run_file(const fs::path& file) {
+  const fs::path folder = file.parent_path();
+  return exists(checkpoint_path(folder)) &&
+         std::ranges::count(run_files(folder), folder / file.filename()) > 0;
+}
+
+Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed) {
+  constexpr int64_t kWidestBatch = 64;
+  Checkpoint checkpoint = Checkpoint::load(folder);
+  if (!checkpoint.metadata.contains("environment"))
+    fail<InputError>(folder.string(), " was not trained on a built-in environment");
+  const BuiltInEnvironment& environment = built_in_environment(checkpoint.metadata["environment"]);
+  const int64_t count = std::clamp<int64_t>(episodes, 1, kWidestBatch);
+  return evaluate(checkpoint.policy, environment.make(count, stream_key(seed, "evaluation")), episodes);
+}
+
+}  // namespace pullback

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <pullback/runs/config.h>
+#include <pullback/runs/evaluate.h>
+#include <pullback/runs/train.h>
+
+// A run is a folder: its config, its metrics and its checkpoint.
+namespace pullback {
+
+/// What may differ between one sitting of a run and the next without changing what the run is.
+struct RunControl {
+  Device device{};
+  std::function<void(const Progress&)> on_progress{};
+  const std::atomic<bool>* stop = nullptr;
+};
+
+struct RunResult {
+  std::filesystem::path folder;
+  Progress progress;
+};
+
+/// Trains in `folder`, which must not hold a run. If that is empty, it takes the next number under "out".
+/// With `init`, it starts from what that run has learned.
+RunResult start_run(const Config& config, std::filesystem::path folder, const std::filesystem::path& init,
+                    const RunControl& control);
+
+Config run_config(const std::filesystem::path& folder);
+/// Continues a run with its own config, whose total of steps may have been changed. A finished run is left as
+/// it is.
+RunResult resume_run(const Config& config, const std::filesystem::path& folder, const RunControl& control);
+
+/// Whether this is one of a run's own files.
+bool is_run_file(const std::filesystem::path& file);
+
+/// Plays the run's policy on episodes that do not depend on those it trained on.
+Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed);
+
+}  // namespace pullback

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <chrono>
+
+#include <pullback/engine/files.h>
+#include <pullback/engine/ops.h>
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/train.h>
+
+namespace pullback {
+namespace {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+class Trainer {
+ public:
+  Trainer(Agent& agent, Envs& envs, const TrainOptions& options)
+      : agent_(agent), envs_(envs), options_(options), progress_{.total_steps = options.steps} {
+    if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
+    if (options.out.empty()) return;
+    const bool has_checkpoint = exists(checkpoint_path(options.out));
+    if (has_checkpoint && !options.resume) fail<InputError>(options.out.string(), " already holds a run");
+    const int64_t metrics_bytes = has_checkpoint ? restore() : 0;
+    if (progress_.finished()) return;
+    create_folder(options.out);
+    metrics_.emplace(metrics_path(options.out), metrics_bytes);
+    if (!has_checkpoint) save();
+    if (options.on_start) options.on_start();
+  }
+
+  Progress run() {
+    while (!progress_.finished()) {
+      try {
+        iterate();
+      } catch (const NonFiniteError& error) {
+        const std::string left =
+            text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
+        fail<NonFiniteError>("after ", progress_.steps, " steps and ", agent_.updates(), " updates, ",
+                             error.what(), metrics_ ? left : "");
+      }
+      if (progress_.finished() || progress_.steps - logged_steps_ >= options_.log_every) log();
+      const bool stops = options_.stop != nullptr && *options_.stop;
+      if (metrics_ && (stops || progress_.finished() || since_save_.seconds() >= options_.checkpoint_seconds))
+        save();
+      if (stops) break;
+    }
+    return current();
+  }
+
+ private:
+  void iterate() {
+    agent_.set_progress(static_cast<double>(progress_.steps) / static_cast<double>(options_.steps));
+    const Stopwatch collecting;
+    do {
+      agent_.observe(envs_.step(agent_.act(envs_.observations())));
+      progress_.steps += envs_.spec().count;
+    } while (!agent_.ready());
+    progress_.collect_seconds += collecting.seconds();
+    const Stopwatch updating;
+    agent_.update();
+    progress_.update_seconds += updating.seconds();
+  }
+
+  const Progress& current() {
+    progress_.updates = agent_.updates();
+    progress_.seconds = since_start_.seconds();
+    return progress_;
+  }
+
+  void log() {
+    logged_steps_ = progress_.steps;
+    const Episodes episodes = envs_.take_episodes();
+    const double count = episodes.count > 0 ? static_cast<double>(episodes.count) : std::nan("");
+    if (episodes.count > 0) progress_.mean_return = episodes.total_return / count;
+    std::vector<Metric> means{{"return", episodes.total_return / count},
+                              {"length", episodes.total_length / count}};
+    std::ranges::copy(agent_.take_metrics(), std::back_inserter(means));
+    current();
+    if (metrics_)
+      metrics_->append(
+          {{"steps", progress_.steps}, {"updates", progress_.updates}, {"episodes", episodes.count}}, means);
+    if (options_.on_progress) options_.on_progress(progress_);
+  }
+
+  void save() {
+    const Checkpoint checkpoint{
+        .agent = agent_.state(),
+        .environments = envs_.save(),
+        .run = {{"steps", tensor(progress_.steps)},
+                {"logged_steps", tensor(logged_steps_)},
+                {"metrics_bytes", tensor(metrics_.value().bytes())},
+                {"mean_return", tensor(progress_.mean_return.value_or(std::nan("")))}},
+        .policy = agent_.policy(),
+        .metadata = options_.metadata};
+    for (const auto& [name, value] : agent_.learned())
+      check_finite(value, text("after ", progress_.steps, " steps, '", name, '\''));
+    checkpoint.save(options_.out);
+    saved_steps_ = progress_.steps;
+    since_save_ = {};
+  }
+
+  /// Returns how much of metrics.csv the checkpoint had written.
+  int64_t restore() {
+    const Checkpoint checkpoint = Checkpoint::load(options_.out);
+    try {
+      const auto counter = [&](const char* name) {
+        const std::vector<int64_t> values = checkpoint.run[name].to_vector<int64_t>();
+        if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
+        return values[0];
+      };
+      assign(agent_.state(), checkpoint.agent);
+      envs_.restore(checkpoint.environments);
+      progress_.steps = progress_.resumed_steps = saved_steps_ = counter("steps");
+      logged_steps_ = counter("logged_steps");
+      if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))
+        progress_.mean_return = last;
+      return counter("metrics_bytes");
+    } catch (const Error& error) {
+      fail<InputError>(checkpoint_path(options_.out).string(), " does not fit this run: ", error.what());
+    }
+  }
+
+  Agent& agent_;
+  Envs& envs_;
+  const TrainOptions& options_;
+  Progress progress_;
+  std::optional<MetricsFile> metrics_;
+  int64_t logged_steps_ = 0, saved_steps_ = 0;
+  Stopwatch since_start_, since_save_;
+};
+
+}  // namespace
+
+Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
+  return Trainer(agent, envs, options).run();
+}
+
+}  // namespace pullback

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+
+#include <pullback/algos/agent.h>
+
+namespace pullback {
+
+struct Progress {
+  int64_t steps = 0, total_steps = 0, updates = 0;
+  /// The mean over the latest row of metrics in which an episode finished.
+  std::optional<double> mean_return{};
+  int64_t resumed_steps = 0;  ///< How many of the steps were already done when this call began
+  double seconds = 0;         ///< In this call
+  double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
+
+  bool finished() const { return steps >= total_steps; }
+};
+
+struct TrainOptions {
+  /// The run's total of environment steps. It ends with the first update at or after this.
+  int64_t steps = 100'000;
+  /// The folder for metrics.csv and checkpoint.safetensors. If it is empty, nothing is written.
+  std::filesystem::path out{};
+  /// Continues from the checkpoint in `out`, if there is one. Without this, one that is there is an error.
+  bool resume = false;
+  int64_t log_every = 2000;  ///< The fewest steps between rows of metrics
+  double checkpoint_seconds = 30;
+  /// Stored in the checkpoint, for those who read it.
+  std::map<std::string, std::string> metadata{};
+
+  /// Called once `out` holds a checkpoint to resume from, unless there is nothing left to do.
+  std::function<void()> on_start{};
+  /// Called with each row of metrics.
+  std::function<void(const Progress&)> on_progress{};
+  /// Once this is true, the run saves and returns after its next update.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// Trains any agent, with logging and checkpoints. If something fails, the error says at which step, and the
+/// last good checkpoint is left as it was.
+Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
+
+}  // namespace pullback
