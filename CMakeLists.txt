@@ -26,3 +26,8 @@ add_subdirectory(cli)
 # Everything, for programs that include <pullback/pullback.h>.
 pullback_expose(pullback.h)
 add_library(pullback::pullback ALIAS pullback_runs)
+
+if(PULLBACK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+#include <iostream>
+
+#include <pullback/tests/support/expect.h>
+
+pullback::Device pullback::test::device() { return Device::cpu(); }
+
+int main(int argc, char** argv) {
+  constexpr int kSkipped = 77;
+  testing::InitGoogleTest(&argc, argv);
+  try {
+    std::cout << "On " << pullback::test::device().description() << '\n';
+  } catch (const pullback::InputError& unsupported) {
+    std::cout << unsupported.what() << '\n';
+    return kSkipped;
+  }
+  return RUN_ALL_TESTS();
+}
