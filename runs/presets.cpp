@@ -9,20 +9,23 @@ struct Preset {
 
 constexpr Preset kPresets[] = {
     {"ppo", "CartPole-v1", R"(
-      steps = 200_000
+      steps = 300_000
       envs = 16
+      activation = "relu"
       rollout = 64
+      epochs = 4
       lr = [1e-3, 0]
-      gamma = 0.98
-      lambda = 0.8
+      entropy_weight = 0.01
     )"},
     {"ppo", "Pendulum-v1", R"(
-      steps = 400_000
+      steps = 500_000
       envs = 16
+      activation = "relu"
       rollout = 128
-      lr = [2e-3, 0]
+      epochs = 4
+      lr = [3e-3, 0]
       gamma = 0.95
-      initial_std = 0.7
+      normalize_observations = false
     )"},
 };
 
