@@ -29,8 +29,7 @@ class Compiled<Result(Args...)> {
       : function_(std::move(function)), options_(std::move(options)) {}
 
   Result operator()(const Args&... args) {
-    signature_.clear();
-    (detail::walk(args, signature_), ...);
+    note_signature(args...);
     if (signature_.must_run_inline()) return call(detail::inline_argument, args...);
 
     const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
@@ -57,6 +56,11 @@ class Compiled<Result(Args...)> {
     Plan plan;
   };
 
+  void note_signature(const Args&... args) {
+    signature_.clear();
+    (detail::walk(args, signature_), ...);
+  }
+
   template <class Substitute>
   Result call(const Substitute& substitute, const Args&... args) {
     std::tuple<Args...> copies(args...);
@@ -77,6 +81,7 @@ class Compiled<Result(Args...)> {
       return results;
     };
     Plan plan(traced, options_);
+    note_signature(args...);  // The function may have called itself.
     if (plans_.size() == kMaxPlans) plans_.pop_back();
     plans_.push_front({signature_.key, std::move(pattern), std::move(plan)});
   }

@@ -52,6 +52,9 @@ std::string non_finite_origin(const Tensor& x) {
   std::string place = describe(*origin);
   if (node.shape.count() > 1) place += text(" at ", unravel(position, node.shape));
   const char* what = nan ? "The NaN" : "The infinity";
+  if (node.inputs.empty() && !is_view(node.op) && node.op != Op::full) {
+    return text(what, " came out of ", name_of(node.op), ", ", place, ", whose inputs were not recorded.");
+  }
   if (node.inputs.empty()) {
     const std::string& name = node.attributes.label;
     return text(what, " was already in ", name.empty() ? "an input" : text('\'', name, '\''), ", ", place,

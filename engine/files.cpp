@@ -17,6 +17,11 @@ std::ifstream open_file(const std::filesystem::path& path) {
   return in;
 }
 
+void refuse_special_file(const std::filesystem::path& path) {
+  std::error_code ignored;  // Opening the path will say what is wrong with it.
+  if (is_other(path, ignored)) fail<InputError>(path.string(), " is not a regular file");
+}
+
 bool create_folder(const std::filesystem::path& path) {
   std::error_code error;
   const bool is_new = create_directories(path, error);
@@ -25,6 +30,7 @@ bool create_folder(const std::filesystem::path& path) {
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
+  refuse_special_file(path);
   const std::filesystem::path partial = path.string() + ".partial";
   std::error_code error;
   try {

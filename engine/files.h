@@ -9,6 +9,9 @@ namespace pullback {
 /// Throws `InputError`, with the path and the cause, unless it is a file that can be read.
 std::ifstream open_file(const std::filesystem::path& path);
 
+/// Throws `InputError` if the path is a pipe, a socket or a device.
+void refuse_special_file(const std::filesystem::path& path);
+
 /// Makes the folder and its parents, and returns false if it was there already.
 bool create_folder(const std::filesystem::path& path);
 

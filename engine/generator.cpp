@@ -43,6 +43,9 @@ Tensor Generator::normal(const Shape& shape, DType dtype) {
 }
 
 Tensor Generator::integers(const Shape& shape, const Tensor& bound) {
+  if (bound.dtype() != DType::int64 || rules::broadcast(shape, bound.shape()) != shape) {
+    fail("Generator: the bound must be int64 and stretch to ", shape, ", but is ", describe(bound));
+  }
   return apply({Op::uniform, require_sized(shape), DType::int64, {advance()}}) % bound;
 }
 

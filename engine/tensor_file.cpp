@@ -102,6 +102,7 @@ TensorFile read(std::istream& in, uint64_t remaining) {
 }  // namespace
 
 TensorFile TensorFile::load(const std::filesystem::path& path) {
+  refuse_special_file(path);
   std::ifstream in = open_file(path);
   try {
     return read(in, file_size(path));
@@ -128,7 +129,12 @@ void TensorFile::save(const std::filesystem::path& path) const {
                     {"shape", std::vector(value.shape().begin(), value.shape().end())},
                     {"data_offsets", {begin, offset}}};
   }
-  std::string header = fields.dump();
+  std::string header;
+  try {
+    header = fields.dump();
+  } catch (const json::type_error&) {
+    fail("cannot write ", path.string(), ": names and metadata must be UTF-8");
+  }
   header.resize((header.size() + 7) / 8 * 8, ' ');
   const uint64_t length = header.size();
   if (length > kMaxHeaderBytes)

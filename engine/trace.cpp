@@ -52,7 +52,7 @@ void Trace::refuse_frozen_variables(const std::vector<Tensor>& tensors) {
       fail("compile: the function uses a value of '", node.attributes.label,
            "' that was read before it was traced, ",
            "and would never see it change. Capture the Variable itself, or freeze it on purpose with "
-           "stop_gradient()");
+           "stop_gradient() outside the function");
     }
     for (const Tensor& input : node.inputs) pending.push_back(&input);
   }
