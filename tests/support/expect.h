@@ -26,6 +26,17 @@ inline testing::AssertionResult identical(const Tensor& actual, const Tensor& ex
   return all_close(actual, expected, 0);
 }
 
+/// Stricter than `identical`: the signs of zeros and every bit of an int64 count. Any NaN matches any other.
+testing::AssertionResult same_bits(const Tensor& actual, const Tensor& expected);
+/// What a compiled result owes the eager one: the same bits on the host, and rounding errors elsewhere.
+testing::AssertionResult matches_eager(const Tensor& compiled, const Tensor& eager);
+
+/// Whether the device under test is the host.
+bool on_host();
+
+/// A vector of int64 on the device under test.
+Tensor integers(const std::vector<int64_t>& values);
+
 /// `f` must throw a `Kind` whose message holds each of the fragments.
 template <class Kind = Error, class F>
 testing::AssertionResult throws(F f, std::initializer_list<std::string_view> fragments) {

@@ -1,0 +1,204 @@
+#include <pullback/autodiff/grad.h>
+#include <pullback/engine/compile.h>
+#include <pullback/engine/generator.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+TEST(Compile, TracesOnceForEachShapeTypeAndInteger) {
+  int traces = 0;
+  auto scale = compile([&](const Tensor& x, int factor) { return ++traces, x * factor; });
+  EXPECT_TRUE(close(scale(reals({1, 2}), 2), {2, 4}));
+  EXPECT_TRUE(close(scale(reals({3, 4}), 2), {6, 8}));
+  EXPECT_EQ(traces, 1);
+  EXPECT_TRUE(close(scale(reals({3, 4}), 3), {9, 12}));
+  EXPECT_EQ(scale(reals({3, 4}, {2, 1}), 2).shape(), (Shape{2, 1}));
+  EXPECT_TRUE(same_bits(scale(integers({3, 4}), 2), integers({6, 8})));
+  EXPECT_TRUE(close(scale(reals({5, 6}), 2), {10, 12}));
+  EXPECT_EQ(traces, 4);
+}
+
+TEST(Compile, TheCacheForgetsTheLeastRecentlyUsedPlan) {
+  int traces = 0;
+  auto f = compile([&](const Tensor& x, int offset) { return ++traces, x + offset; });
+  const Tensor x = reals({0});
+  constexpr int kRoom = decltype(f)::kMaxPlans;
+  for (int i = 0; i < kRoom; ++i) f(x, i);
+  f(x, 0);
+  f(x, kRoom);
+  f(x, 0);
+  EXPECT_EQ(traces, kRoom + 1);
+  EXPECT_TRUE(close(f(x, 1), {1}));
+  EXPECT_EQ(traces, kRoom + 2);
+}
+
+struct Pair {
+  Tensor first, optional;
+  auto members() { return std::tie(first, optional); }
+};
+
+TEST(Compile, TakesAndReturnsStructures) {
+  auto f = compile([](const Pair& pair, const Tensors& named) {
+    const Tensor total = pair.optional.defined() ? pair.first + pair.optional : pair.first;
+    return std::tuple(Pair{total, {}},
+                      named.map([&](const std::string&, const Tensor& x) { return x * total; }));
+  });
+  const auto [pair, named] = f({reals({2}), {}}, {{"a", reals({5})}});
+  EXPECT_TRUE(close(pair.first, {2}));
+  EXPECT_FALSE(pair.optional.defined());
+  EXPECT_TRUE(close(named["a"], {10}));
+  EXPECT_TRUE(close(std::get<1>(f({reals({2}), reals({1})}, {{"a", reals({5})}}))["a"], {15}));
+  EXPECT_TRUE(close(std::get<1>(f({reals({2}), {}}, {{"b", reals({7})}}))["b"], {14}));
+}
+
+TEST(Compile, ReturnsArgumentsConstantsRepeatsAndEmptyTensors) {
+  const Tensor constant = reals({7});
+  auto f = compile([&](const Tensor& x) {
+    const Tensor doubled = x + x, none = slice(x, 0, 0, 0);
+    return std::vector{x, constant, doubled, doubled, exp(none), sum(none)};
+  });
+  for (const double x : {1.0, 2.0, 3.0}) {
+    const std::vector<Tensor> results = f(reals({x}));
+    EXPECT_TRUE(close(concatenate({results.begin(), results.end() - 1}, 0), {x, 7, 2 * x, 2 * x}));
+    EXPECT_TRUE(close(results.back(), {0}));
+  }
+}
+
+TEST(Compile, OneTensorMayBeTwoArguments) {
+  auto f = compile([](const Tensor& a, const Tensor& b) { return grad(sum(a * b * b), a); });
+  const Tensor x = reals({3}), tracked = x.requires_grad();
+  EXPECT_TRUE(close(f(x, x), {9}));
+  EXPECT_TRUE(close(f(x, reals({2})), {4}));
+  EXPECT_TRUE(close(f(tracked, tracked), {9}));
+}
+
+TEST(Compile, HeldResultsAndTheirViewsAreNeverOverwritten) {
+  auto next = compile([](const Tensor& x) { return x + 1; });
+  std::vector<Tensor> held;
+  Tensor x = reals({0});
+  for (int i = 0; i < 6; ++i) {
+    x = next(x);
+    held.push_back(i < 3 ? x : reshape(x, {1, 1}));
+  }
+  for (int i = 0; i < 4; ++i) x = next(x);
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(held[i].item(), i + 1);
+}
+
+TEST(Compile, RunsInlineOnTrackedTensorsAndInsideATrace) {
+  auto cube = compile([](const Tensor& x) { return x * x * x; });
+  const Tensor x = reals({2}).requires_grad();
+  EXPECT_TRUE(close(grad(grad(cube(x), x), x), {12}));
+  auto slope = compile([&](const Tensor& y) { return grad(cube(y), y); });
+  EXPECT_TRUE(close(slope(reals({3})), {27}));
+  EXPECT_FALSE(slope(reals({3})).tracked());
+  const NoGrad no_grad;
+  EXPECT_TRUE(close(slope(x), {12}));
+}
+
+TEST(Compile, AFunctionMayCallItself) {
+  Compiled<Tensor(Tensor, int)> power(
+      [&](const Tensor& x, int n) { return n == 1 ? x : x * power(x, n - 1); });
+  EXPECT_TRUE(close(power(reals({2}), 3), {8}));
+  EXPECT_TRUE(close(power(reals({2}), 1), {2}));
+}
+
+TEST(Compile, SeesVariablesChangeAndLeavesSnapshotsAlone) {
+  const Variable w = Variable::parameter(reals({1})), rate(reals({0}));
+  auto step = compile([&] { w.assign(w - rate * grad(w * w, w)); });
+  const Tensor before = w;
+  for (const auto& [next_rate, expected] : {std::pair(0.25, 0.5), {0.125, 0.375}, {0.0, 0.375}}) {
+    rate.assign(reals({next_rate}));
+    step();
+    EXPECT_TRUE(close(w, {expected}));
+  }
+  EXPECT_TRUE(close(before, {1}));
+}
+
+TEST(Compile, AssignmentsSwapShiftAndAreSeenByLaterReads) {
+  const Variable a(reals({1, 2})), b(reals({3, 4})), turned(reals({1, 2, 3, 4}, {2, 2}));
+  auto step = compile([&] {
+    const Tensor old = a;
+    a.assign(b);
+    b.assign(old);
+    turned.assign(transpose(turned) + 10);
+    return 10 * a + old;
+  });
+  EXPECT_TRUE(close(step(), {31, 42}));
+  EXPECT_TRUE(close(turned, {11, 13, 12, 14}));
+  EXPECT_TRUE(close(step(), {13, 24}));
+  EXPECT_TRUE(close(b, {3, 4}));
+}
+
+TEST(Compile, DrawsFreshNumbersAndObeysReseeding) {
+  Generator eager(5, "noise", device()), traced(5, "noise", device());
+  auto draw = compile([&] { return traced.normal({5}); });
+  const Tensor first = draw();
+  EXPECT_TRUE(matches_eager(first, eager.normal({5})));
+  EXPECT_TRUE(matches_eager(draw(), eager.normal({5})));
+  EXPECT_FALSE(same_bits(draw(), first));
+  traced.reseed(5);
+  EXPECT_TRUE(same_bits(draw(), first));
+}
+
+TEST(Compile, AFailedCheckCommitsNoAssignmentAndNamesTheOp) {
+  for (const std::vector<std::string>& skip : {std::vector<std::string>{}, pass_names()}) {
+    const Variable calls(integers({0})), total(reals({0}));
+    auto step = compile(
+        [&](const Tensor& x) {
+          calls.assign(calls + 1);
+          total.assign(total + sqrt(x));
+          check_finite(2 * total, "the total");
+        },
+        {.skip = skip});
+    step(reals({4}));
+    EXPECT_TRUE(throws<NonFiniteError>([&] { step(reals({-9})); }, {"the total is not finite", "sqrt(-9)"}));
+    EXPECT_TRUE(close(calls, {1}));
+    step(reals({9}));
+    EXPECT_TRUE(close(total, {5}));
+  }
+}
+
+TEST(Compile, AnIndexOutOfRangeIsNamed) {
+  auto f = compile([](const Tensor& x, const Tensor& at) { return take(x, at, 0); });
+  EXPECT_TRUE(throws([&] { f(reals({5, 6}), integers({2})); }, {"take", "index 2", "[2]"}));
+  EXPECT_TRUE(close(f(reals({5, 6}), integers({1})), {6}));
+}
+
+TEST(Compile, HostReadsWhileTracingThrowAndLeaveNothingBehind) {
+  const Variable v(reals({1}));
+  bool peeks = true;
+  auto f = compile([&](const Tensor& x) {
+    v.assign(x);
+    return peeks ? x * x.item() : x;
+  });
+  EXPECT_TRUE(throws([&] { f(reals({2})); }, {"traced float64[1]", "no value"}));
+  EXPECT_EQ(v.item(), 1);
+  EXPECT_TRUE(throws(compile([&] { v.item(); }), {"no value"}));
+  peeks = false;
+  f(reals({2}));
+  EXPECT_EQ(v.item(), 2);
+}
+
+TEST(Compile, RefusesAPlaceholderThatOutlivedItsTrace) {
+  Tensor leaked;
+  compile([&](const Tensor& x) { leaked = x + 1; })(reals({1}));
+  EXPECT_TRUE(throws([&] { leaked * 2; }, {"after its trace ended"}));
+  EXPECT_TRUE(throws(compile([&] { return leaked * 2; }), {"after its trace ended"}));
+}
+
+TEST(Compile, RefusesAVariableMadeInside) {
+  EXPECT_TRUE(throws(compile([] { const Variable made(reals({1})); }), {"make it outside"}));
+}
+
+TEST(Compile, RefusesASnapshotOfAParameterUnlessItWasFrozenOnPurpose) {
+  const Variable w = Variable::parameter(reals({2}), "w");
+  const Tensor snapshot = w, derived = snapshot * 3, frozen = stop_gradient(snapshot);
+  EXPECT_TRUE(throws(compile([&] { return snapshot + 1; }), {"'w'", "read before"}));
+  EXPECT_TRUE(throws(compile([&] { return Tensor(derived); }), {"'w'", "read before"}));
+  EXPECT_TRUE(throws(compile([&] { w.assign(derived); }), {"'w'", "read before"}));
+  EXPECT_TRUE(close(compile([&] { return frozen * w; })(), {4}));
+}
+
+}  // namespace
+}  // namespace pullback::test
