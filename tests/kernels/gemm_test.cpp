@@ -1,0 +1,152 @@
+#include <cmath>
+
+#include <pullback/tests/kernels/harness.h>
+
+namespace pullback::test {
+namespace {
+
+using kernels::Gemm;
+
+/// Small whole numbers, so that every order of summation gives exactly the reference's result.
+Arrays exact_operands(const Gemm& gemm, Sampler& sampler) {
+  const int64_t outputs = gemm.batch * gemm.m * gemm.n;
+  Arrays arrays{sampler.whole(gemm.dtype, gemm.batch * gemm.m * gemm.k),
+                sampler.whole(gemm.dtype, gemm.batch * gemm.k * gemm.n)};
+  if (gemm.addend != Gemm::Addend::none)
+    arrays.push_back(sampler.whole(gemm.dtype, gemm.addend == Gemm::Addend::row ? gemm.n : outputs));
+  if (gemm.reads_saved()) arrays.push_back(sampler.whole(gemm.dtype, outputs));
+  arrays.push_back(gemm.resume ? sampler.whole(gemm.dtype, outputs)
+                               : Array{gemm.dtype, std::vector<Wide>(outputs, NAN)});
+  return arrays;
+}
+
+/// Tries a shape with every pair of transposes in both types, and a random epilogue for each.
+void expect_shape_is_right(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
+  for (int variant = 0; variant < 8; ++variant) {
+    const Gemm gemm{.dtype = kFloatTypes[variant / 4],
+                    .batch = m * n * k < 2000 ? 1 + sampler.below(3) : 1,
+                    .m = m,
+                    .n = n,
+                    .k = k,
+                    .transpose_a = (variant & 1) != 0,
+                    .transpose_b = (variant & 2) != 0,
+                    .addend = static_cast<Gemm::Addend>(sampler.below(3)),
+                    .finish = static_cast<Gemm::Finish>(sampler.below(5)),
+                    .resume = sampler.coin()};
+    EXPECT_TRUE(
+        matches_reference(gemm, exact_operands(gemm, sampler), gemm.finish == Gemm::Finish::tanh ? 8 : 0));
+  }
+}
+
+TEST(GemmKernel, EveryEpilogueIsRightOnEveryPath) {
+  Sampler sampler("epilogues");
+  for (const auto& [m, n, k] : {std::array{9, 21, 3}, {5, 1, 40}, {11, 1, 2}, {3, 5, 0}}) {
+    for (int variant = 0; variant < 2 * 2 * 2 * 3 * 5; ++variant) {
+      const Gemm gemm{kFloatTypes[variant % 2],
+                      2,
+                      m,
+                      n,
+                      k,
+                      variant / 2 % 2 == 1,
+                      variant / 4 % 2 == 1,
+                      static_cast<Gemm::Addend>(variant / 8 % 3),
+                      static_cast<Gemm::Finish>(variant / 24),
+                      sampler.coin()};
+      ASSERT_TRUE(
+          matches_reference(gemm, exact_operands(gemm, sampler), gemm.finish == Gemm::Finish::tanh ? 8 : 0));
+    }
+  }
+}
+
+TEST(GemmKernel, EveryTileAndTailIsRight) {
+  Sampler sampler("tiles");
+  for (int64_t n = 1; n <= 150; n += n < 20 ? 1 : 7) {
+    for (const int64_t m : {int64_t{1}, 2 + n % 15})
+      expect_shape_is_right(m, n, 1 + sampler.below(5), sampler);
+  }
+}
+
+TEST(GemmKernel, EmptyProductsAreRight) {
+  Sampler sampler("empty");
+  for (const auto& [m, n, k] : {std::array{0, 3, 2}, {3, 0, 2}, {3, 19, 0}, {0, 0, 0}})
+    expect_shape_is_right(m, n, k, sampler);
+}
+
+TEST(GemmKernel, NarrowProductsAreRight) {
+  Sampler sampler("narrow");
+  for (const auto& [m, n, k] : {std::array{1, 1, 1},
+                                {7, 1, 67},
+                                {6, 2, 64},
+                                {5, 6, 131},
+                                {2, 1, 2100},
+                                {2, 2, 2048},
+                                {2, 2, 2049},
+                                {300, 3, 9},
+                                {40, 15, 7}}) {
+    expect_shape_is_right(m, n, k, sampler);
+  }
+}
+
+TEST(GemmKernel, ProductsThatNeedSeveralPanelsAreRight) {
+  Sampler sampler("panels");
+  for (const auto& [m, n, k] : {std::array{390, 18, 3}, {3, 70, 200}, {33, 131, 50}, {2, 17, 800}})
+    expect_shape_is_right(m, n, k, sampler);
+}
+
+TEST(GemmKernel, KeepsTheTypesFullPrecision) {
+  Sampler sampler("precision");
+  for (const DType dtype : kFloatTypes) {
+    for (const int64_t n : {1, 37}) {
+      // A sum of k positive products is within k ulps, whatever its order.
+      constexpr int64_t kRows = 9, kDepth = 30;
+      const Arrays arrays{sampler.between(dtype, kRows * kDepth, 0, 1),
+                          sampler.between(dtype, kDepth * n, 0, 1), unwritten(dtype, kRows * n)};
+      EXPECT_TRUE(matches_reference(Gemm{dtype, 1, kRows, n, kDepth}, arrays, kDepth));
+    }
+  }
+}
+
+TEST(GemmKernel, AnInfinityOrNaNReachesOnlyItsRowOrColumn) {
+  Sampler sampler("poison");
+  for (int trial = 0; trial < 40; ++trial) {
+    const Gemm gemm{
+        .dtype = kFloatTypes[trial % 2],
+        .m = 7,
+        .n = sampler.among<int64_t>({1, 2, 19}),
+        .k = 37,
+        .transpose_a = sampler.coin(),
+        .transpose_b = sampler.coin(),
+        .finish = sampler.among({Gemm::Finish::none, Gemm::Finish::relu, Gemm::Finish::relu_slope})};
+    Arrays arrays = exact_operands(gemm, sampler);
+    std::vector<Wide>& operand = arrays[sampler.below(2)].values;
+    operand[sampler.below(std::ssize(operand))] = sampler.among({NAN, INFINITY, -INFINITY});
+    EXPECT_TRUE(matches_reference(gemm, arrays));
+  }
+}
+
+TEST(GemmKernel, SplittingTheDepthOfATransposedProductChangesNoBit) {
+  if (!on_host()) GTEST_SKIP() << "only row blocks rely on this";
+  Sampler sampler("split");
+  for (const DType dtype : kFloatTypes) {
+    for (const auto& [m, n] : {std::array{1, 1}, {64, 1}, {3, 64}, {40, 140}}) {
+      const auto product = [&, m = m, n = n](const Arrays& operands, int64_t begin, int64_t end,
+                                             const Array& c) {
+        const auto rows = [&](const Array& x, int64_t width) {
+          return Array{dtype, {x.values.begin() + begin * width, x.values.begin() + end * width}};
+        };
+        Arrays arrays{rows(operands[0], m), rows(operands[1], n), c};
+        launch(
+            Gemm{.dtype = dtype, .m = m, .n = n, .k = end - begin, .transpose_a = true, .resume = begin > 0},
+            arrays);
+        return arrays[2];
+      };
+      const Arrays operands{sampler.between(dtype, 97L * m, -1, 1), sampler.between(dtype, 97L * n, -1, 1)};
+      const Array blank = unwritten(dtype, int64_t{m} * n);
+      EXPECT_TRUE(within_ulps(product(operands, 96, 97, product(operands, 0, 96, blank)),
+                              product(operands, 0, 97, blank), 0));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace pullback::test
