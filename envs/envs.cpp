@@ -98,7 +98,8 @@ const Outcome& Envs::step(const Tensor& actions) {
     lane.episode_return += step.reward;
     rewards[index] = static_cast<float>(step.reward);
     terminated[index] = step.terminated;
-    truncated[index] = !step.terminated && (step.truncated || lane.length == spec_.max_steps);
+    const bool out_of_time = spec_.max_steps > 0 && lane.length >= spec_.max_steps;
+    truncated[index] = !step.terminated && (step.truncated || out_of_time);
     require_finite("observation", observation.begin(), width, index);
     require_finite("reward", rewards + index, 1, index);
     if (terminated[index] || truncated[index]) {

@@ -20,6 +20,8 @@ void Normalizer::update(const Tensor& rows) {
   if (rows.rank() == 0 || rows.shape().replacing(0, 1, {}) != centre.shape()) {
     fail("Normalizer: each row must be ", centre.shape(), ", but the rows are ", describe(rows));
   }
+  if (rows.shape()[0] == 0) return;
+  check_finite(rows, "a row given to the Normalizer");
   // Chan, Golub and LeVeque's rule for merging two samples
   const Tensor wide = cast(stop_gradient(rows), DType::float64);
   const int64_t added = rows.shape()[0];

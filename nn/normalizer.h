@@ -19,7 +19,8 @@ class Normalizer {
   /// Until the first update, the mean is 0 and the variance 1.
   explicit Normalizer(const Shape& row, Device device = {});
 
-  /// `rows` has one more axis than a row, in front. Nothing else changes the statistics.
+  /// `rows` has one more axis than a row, in front. Nothing else changes the statistics. If an element is not
+  /// finite, it throws `NonFiniteError` and they stay as they were.
   void update(const Tensor& rows);
 
   Standardization current() const { return {state_["shift"], state_["scale"]}; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <pullback/engine/variable.h>
 
 namespace pullback {
@@ -11,7 +13,7 @@ struct Schedule {
   Schedule(double first, double last) : start(first), end(last) {}
 
   bool is_constant() const { return start == end; }
-  double at(double progress) const { return start + (end - start) * progress; }
+  double at(double progress) const { return std::lerp(start, end, progress); }
 
   double start, end;
 };

@@ -1,0 +1,143 @@
+#include <pullback/envs/built_in.h>
+#include <pullback/tests/envs/scripted.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+/// For each step: from, to, reward, terminated, truncated.
+using Transitions = std::vector<std::vector<double>>;
+
+Transitions play(Envs& batch, int steps) {
+  Transitions transitions;
+  for (int step = 0; step < steps; ++step) {
+    const double from = batch.observations().item();
+    const Outcome& outcome = batch.step(zeros({1, 1}));
+    transitions.push_back({from, outcome.next_observations.item(), outcome.rewards.item(),
+                           outcome.terminated.item(), outcome.truncated.item()});
+  }
+  return transitions;
+}
+
+Envs cart_poles(int64_t count, uint64_t seed) {
+  return built_in_environment("CartPole-v1").make(count, seed);
+}
+
+Tensor after_pushing_left(Envs& batch, int steps) {
+  for (int step = 0; step < steps; ++step) batch.step(zeros({batch.spec().count, 1}));
+  return batch.observations();
+}
+
+TEST(Envs, ResettingAddsNoFalseTransitionAndKeepsTheLastObservation) {
+  Envs batch = scripted(2);
+  EXPECT_EQ(play(batch, 4),
+            (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}, {0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}}));
+}
+
+TEST(Envs, TerminationAtTheTimeLimitIsNotTruncation) {
+  Envs batch = scripted(1, [](int, Out, Step& step) { step.terminated = step.truncated = true; });
+  EXPECT_EQ(play(batch, 1), (Transitions{{0, 1, 1, 1, 0}}));
+}
+
+TEST(Envs, AnEnvironmentWithNoLimitMayTruncateItself) {
+  Envs batch = scripted(0, [](int count, Out, Step& step) { step.truncated = count == 2; });
+  EXPECT_EQ(play(batch, 3), (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}, {0, 1, 1, 0, 0}}));
+}
+
+TEST(Envs, CountsEachFinishedEpisodeOnce) {
+  Envs batch = scripted(3, [](int count, Out, Step& step) { step.reward = count; });
+  play(batch, 8);
+  const Episodes episodes = batch.take_episodes();
+  EXPECT_EQ(episodes.count, 2);
+  EXPECT_EQ(episodes.total_return, 12);
+  EXPECT_EQ(episodes.total_length, 6);
+  EXPECT_EQ(batch.take_episodes().count, 0);
+}
+
+TEST(Envs, TensorsThatACallerKeepsDoNotChange) {
+  Envs batch = scripted(0);
+  const Tensor first = batch.observations();
+  const Outcome kept = batch.step(batch.observations());
+  play(batch, 3);
+  EXPECT_EQ(first.item(), 0);
+  EXPECT_EQ(kept.next_observations.item(), 1);
+}
+
+TEST(Envs, EachHasItsOwnStreamWhateverTheSizeOfTheBatch) {
+  Envs two = cart_poles(2, 1), five = cart_poles(5, 1), reseeded = cart_poles(2, 2);
+  const Tensor later = after_pushing_left(two, 30);
+  EXPECT_TRUE(identical(slice(after_pushing_left(five, 30), 0, 0, 2), later));
+  EXPECT_NE(values(later[0]), values(later[1]));
+  EXPECT_NE(values(after_pushing_left(reseeded, 30)[0]), values(later[1]));
+  EXPECT_NE(values(reseeded.observations()[0]), values(later[0]));
+}
+
+TEST(Envs, RefusesBadActionsBeforeAnyEnvironmentMoves) {
+  Envs batch = cart_poles(2, 1), untouched = cart_poles(2, 1);
+  const auto give = [&](float action) {
+    return [&batch, action] { batch.step(tensor({0.0F, action}, {2, 1})); };
+  };
+  EXPECT_TRUE(throws([&] { batch.step(zeros({2})); }, {"float32[2, 1]", "float32[2]"}));
+  EXPECT_TRUE(throws([&] { batch.step(zeros({2, 1}, DType::int64)); }, {"int64"}));
+  for (const float action : {-1.0F, 0.5F, 2.0F})
+    EXPECT_TRUE(throws(give(action), {"environment 1", "2 choices"}));
+  EXPECT_TRUE(throws<NonFiniteError>(give(NAN), {"action of environment 1"}));
+  EXPECT_TRUE(identical(after_pushing_left(batch, 1), after_pushing_left(untouched, 1)));
+}
+
+TEST(Envs, SaysWhereAValueStoppedBeingFinite) {
+  Envs blind =
+      scripted(0, [](int count, Out observation, Step&) { observation[0] = count == 3 ? INFINITY : 0; });
+  EXPECT_TRUE(
+      throws<NonFiniteError>([&] { play(blind, 5); }, {"observation of environment 0 at step 3", "inf"}));
+  Envs rich = scripted(0, [](int, Out, Step& step) { step.reward = 1e300; });
+  EXPECT_TRUE(throws<NonFiniteError>([&] { play(rich, 1); }, {"reward", "step 1"}));
+}
+
+TEST(Envs, CatchesObservationsThatAreUnwrittenOrOverrun) {
+  struct Wider : Scripted {
+    static Spec spec() { return {.observation = Box(2), .action = Box(1)}; }
+  };
+  struct Idle : Scripted {
+    static Step step(In, Rng&, Out) { return {}; }
+  };
+  EXPECT_TRUE(
+      throws<NonFiniteError>([] { envs([] { return Wider{}; }, 1); }, {"first observation", "element 1"}));
+  Envs idle = envs([] { return Idle{}; }, 1);
+  EXPECT_TRUE(throws<NonFiniteError>([&] { play(idle, 1); }, {"observation", "step 1"}));
+  Envs overrun = scripted(0, [](int, Out observation, Step&) { observation[1] = 0; });
+  EXPECT_TRUE(throws([&] { play(overrun, 1); }, {"element 1", "spec()"}));
+}
+
+TEST(Envs, RestoringContinuesEpisodesStreamsAndTotals) {
+  Envs original = cart_poles(3, 1), restored = cart_poles(3, 99);
+  after_pushing_left(original, 14);
+  restored.restore(original.save());
+  EXPECT_TRUE(identical(restored.observations(), original.observations()));
+  EXPECT_TRUE(identical(after_pushing_left(restored, 40), after_pushing_left(original, 40)));
+  const Episodes expected = original.take_episodes(), found = restored.take_episodes();
+  EXPECT_GE(expected.count, 9);
+  EXPECT_EQ(found.count, expected.count);
+  EXPECT_EQ(found.total_return, expected.total_return);
+  EXPECT_TRUE(throws([&] { restored.restore(cart_poles(4, 1).save()); }, {"int64["}));
+}
+
+TEST(Envs, ThoseThatAreNotPlainBytesRestoreToANewEpisode) {
+  Envs original = scripted(2), restored = scripted(2);
+  play(original, 1);
+  restored.restore(original.save());
+  EXPECT_EQ(play(restored, 2), (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}}));
+}
+
+TEST(Spaces, RefuseWhatCannotBeActedIn) {
+  EXPECT_TRUE(throws<InputError>([] { Box(0); }, {"size"}));
+  EXPECT_TRUE(throws<InputError>([] { Box(1, 2, 1); }, {"[2, 1]"}));
+  EXPECT_TRUE(throws<InputError>([] { Box(1, NAN, 1); }, {"nan"}));
+  EXPECT_TRUE(throws<InputError>([] { Box({0, 0}, {1, 1, 1}); }, {"2 lower and 3 upper"}));
+  EXPECT_TRUE(throws<InputError>([] { Discrete(1); }, {"choices"}));
+  EXPECT_TRUE(throws<InputError>([] { scripted(1, {}, 0); }, {"environments"}));
+  EXPECT_TRUE(throws<InputError>([] { scripted(-1); }, {"max_steps"}));
+}
+
+}  // namespace
+}  // namespace pullback::test
