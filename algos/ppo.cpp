@@ -73,6 +73,26 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
           {"policy_loss", "value_loss", "entropy", "kl", "clip_share", "explained_variance", "gradient_norm"},
           options.device) {}
 
+double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
+  // Each weight has two moments and a gradient, and copies of those are staged for updates and checkpoints.
+  constexpr double kPerWeight = 12, kPerRolloutValue = 6, kNetworks = 2;
+  const auto rows = static_cast<double>(within_limits(spec, options).count * options.rollout);
+  const auto inputs = static_cast<double>(spec.observation.size()),
+             outputs = static_cast<double>(ActionHead("actor", spec.action).outputs());
+  double weights = 0, units = 0, widest = 0, previous = inputs;
+  for (const int64_t size : options.hidden) {
+    const auto width = static_cast<double>(size);
+    weights += previous * width;
+    units += width;
+    widest = std::max(widest, width);
+    previous = width;
+  }
+  weights += previous * outputs;
+  const double rollout = rows * (kPerRolloutValue * (inputs + outputs + 4) + 2 * widest);
+  const double minibatch = std::min(rows, static_cast<double>(options.batch)) * 2 * units;
+  return sizeof(float) * (kNetworks * (kPerWeight * weights + minibatch) + rollout);
+}
+
 Tensors Ppo::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
   // Small last weights make the first policy nearly the same in every state.
@@ -144,6 +164,9 @@ void Ppo::update() {
 
 PpoBatch Ppo::appraise(const Tensor& loose_ends) {
   const NoGrad no_grad;
+  // A host program's own environments have been through no other check.
+  check_finite(rollout_.observations(), "an observation given to PPO");
+  check_finite(rollout_.rewards(), "a reward given to PPO");
   const auto value_of = [&](const Tensor& raw) { return value(weights_, normalized(raw)); };
   const Endings endings = rollout_.endings();
   const Tensor rewards =

@@ -42,6 +42,8 @@ struct PpoBatch {
 class Ppo final : public Agent {
  public:
   explicit Ppo(const BatchSpec& spec, const PpoOptions& options = {});
+  /// Roughly the most memory that training will take.
+  static double bytes_needed(const BatchSpec& spec, const PpoOptions& options);
 
   Tensor act(const Tensor& observations) override;
   void observe(const Outcome& outcome) override;

@@ -50,8 +50,7 @@ Tensor Rollout::by_rows(std::string_view field) const {
 }
 
 Tensor Rollout::loose_ends() const {
-  const Tensor flags = fields_["truncated"];
-  const std::span<const bool> truncated = flags.data<bool>();
+  const std::vector<bool> truncated = fields_["truncated"].read().to_vector<bool>();
   std::vector<int32_t> ends;
   for (int32_t row = 0; row < rows(); ++row) {
     if (truncated[row] || row >= rows() - environments_) ends.push_back(row);
@@ -59,7 +58,7 @@ Tensor Rollout::loose_ends() const {
   int64_t padded = 2 * environments_ + 24;
   while (padded < std::ssize(ends)) padded *= 2;
   ends.resize(std::min(padded, rows()), ends.back());
-  return tensor(ends);
+  return tensor(ends, {std::ssize(ends)}, cursor_.device());
 }
 
 Tensor Rollout::next_values(const Tensor& values, const Tensor& loose_ends,
