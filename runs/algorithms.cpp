@@ -1,5 +1,6 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/algorithms.h>
+#include <pullback/runs/memory_limit.h>
 
 namespace pullback {
 namespace {
@@ -15,6 +16,7 @@ class RecipeFor final : public Recipe {
     Options options = options_;
     options.seed = seed;
     options.device = device;
+    require_memory(Learner::bytes_needed(spec, options));
     return std::make_unique<Learner>(spec, options);
   }
 

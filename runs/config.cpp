@@ -1,5 +1,8 @@
 #include <charconv>
 
+// toml++ 3.3 asserts things about its input that a malformed file makes false, just before it reports the
+// error.
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 #include <pullback/engine/files.h>
@@ -90,9 +93,32 @@ void read(const toml::node& node, const Option& option) {
   option.validate();
 }
 
+/// The text without its comments, which is simple because no valid value holds a '#'. It refuses two things
+/// that no setting needs and that toml++ 3.3 cannot survive: deeply dotted keys, and some letters beyond
+/// ASCII.
+std::string screened(std::string_view toml, const std::string& source) {
+  constexpr int kMostDots = 500;
+  if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; toml.starts_with(kByteOrderMark))
+    toml.remove_prefix(kByteOrderMark.size());
+  std::string kept;
+  int line = 1, dots = 0;
+  bool in_comment = false;
+  for (const char c : toml) {
+    in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
+    if (in_comment) continue;
+    if (static_cast<unsigned char>(c) > 0x7F)
+      fail<InputError>(source, ':', line, ": outside comments, settings must be plain ASCII, saved as UTF-8");
+    if (c == '.' && ++dots > kMostDots)
+      fail<InputError>(source, ':', line, ": too many dots; settings have no nested keys");
+    if (c == '\n') ++line;
+    kept += c;
+  }
+  return kept;
+}
+
 toml::table parse(std::string_view toml, const std::string& source) {
   try {
-    return toml::parse(toml);
+    return toml::parse(screened(toml, source));
   } catch (const toml::parse_error& error) {
     fail<InputError>(source, ':', error.source().begin.line, ": ", error.description());
   }
@@ -109,6 +135,22 @@ std::string read_text(const std::filesystem::path& file) {
 std::string_view trimmed(std::string_view words) {
   words.remove_prefix(std::min(words.find_first_not_of(' '), words.size()));
   return words.substr(0, words.find_last_not_of(' ') + 1);
+}
+
+/// A value from a command line, as the one entry of a table. A word that is not TOML is a string.
+toml::table parse_value(std::string_view value, const Option& option) {
+  const char* const end = value.data() + value.size();
+  if (double number = 0; value.starts_with('.') && std::from_chars(value.data(), end, number).ptr == end)
+    return toml::table{{"value", number}};
+  // Only a list may leave out its brackets. As a schedule, a decimal comma would be misread: 0,2 as [0, 2].
+  const bool is_bare_list = std::holds_alternative<std::vector<int64_t>*>(option.target) && !value.empty() &&
+                            !value.starts_with('[');
+  try {
+    toml::table table = parse(is_bare_list ? text("value = [", value, ']') : text("value = ", value), {});
+    if (table.size() == 1) return table;
+  } catch (const InputError&) {  // A bare word
+  }
+  return toml::table{{"value", std::string(value)}};
 }
 
 }  // namespace
@@ -149,18 +191,24 @@ void Config::merge(const std::filesystem::path& file) { merge(read_text(file), f
 
 void Config::merge(std::string_view toml, const std::string& source) {
   std::vector<Option> options = declare();
-  std::vector<const Option*> seen;
+  std::vector<std::string> names, seen;
+  for (const Option& option : options) names.push_back(option.name);
+  names.insert(names.end(), {"algorithm", "environment"});
   const toml::table table = parse(toml, source);
   for (const auto& [key, node] : table) {
     try {
-      if (key == "environment" ||
-          (key == "algorithm" && find_name("algorithm", node.value_or(""), {algorithm_}) == 0))
-        continue;
-      const Option& option = find_named("option", key.str(), options);
-      if (std::ranges::count(seen, &option) > 0)
-        fail<InputError>(option.name, " is set twice, in different letter cases");
-      seen.push_back(&option);
-      read(node, option);
+      const size_t index = find_name("option", key.str(), names);
+      const std::string& name = names[index];
+      if (std::ranges::count(seen, name) > 0)
+        fail<InputError>(name, " is set twice, in different letter cases");
+      seen.push_back(name);
+      if (name == "algorithm") {
+        find_name(name, node.value_or(""), {algorithm_});
+      } else if (name == "environment") {
+        built_in_environment(node.value_or(""));
+      } else {
+        read(node, options[index]);
+      }
     } catch (const InputError& error) {
       fail<InputError>(source, ':', key.source().begin.line, ": ", error.what());
     }
@@ -174,14 +222,11 @@ void Config::set(std::string_view assignment) {
   const Option& option = find_named("option", trimmed(assignment.substr(0, sign)), options);
   const std::string_view value = trimmed(assignment.substr(sign + 1));
   try {
-    // Reading it as a list accepts "64,64" as well as one value. Its end is on a line of its own, beyond any
-    // comment.
-    const toml::table table = toml::parse(text("value = [", value, "\n]"));
-    const toml::array& items = *table["value"].as_array();
-    if (table.size() == 1 && !items.empty()) return read(items.size() == 1 ? items[0] : items, option);
-  } catch (const toml::parse_error&) {  // A bare word
+    read(parse_value(value, option).at("value"), option);
+  } catch (const InputError& error) {
+    constexpr size_t kLongestQuoted = 60;
+    fail<InputError>("in '", assignment.substr(0, kLongestQuoted), "': ", error.what());
   }
-  read(toml::value(std::string(value)), option);
 }
 
 std::string Config::to_toml() const {

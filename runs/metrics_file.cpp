@@ -1,3 +1,6 @@
+#include <cmath>
+#include <iomanip>
+
 #include <pullback/engine/files.h>
 #include <pullback/runs/metrics_file.h>
 

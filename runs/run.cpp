@@ -38,6 +38,11 @@ struct LiveRun {
   void start_from(const fs::path& other) const {
     const Checkpoint source = Checkpoint::load(other);
     try {
+      // Weights of the right shapes would still mean something else under these.
+      const Policy own = agent->policy();
+      if (own.network.activation() != source.policy.network.activation()) fail("the activations differ");
+      if (own.standardization.has_value() != source.policy.standardization.has_value())
+        fail("only one of them normalises its observations");
       const Variables learned = agent->learned();
       assign(learned,
              learned.map([&](const std::string& name, const Variable&) { return source.agent[name]; }));
@@ -69,6 +74,7 @@ struct LiveRun {
 }  // namespace
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
+  if (exists(folder) && !is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
   for (const fs::path& file : run_files(folder)) {
     if (folder.empty() || !exists(file)) continue;
     fail<InputError>(folder.string(), " already holds ", file.filename().string(),

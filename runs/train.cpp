@@ -36,20 +36,20 @@ class Trainer {
   }
 
   Progress run() {
-    while (!progress_.finished()) {
-      try {
+    try {
+      for (bool stops = false; !stops && !progress_.finished();) {
         iterate();
-      } catch (const NonFiniteError& error) {
-        const std::string left =
-            text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
-        fail<NonFiniteError>("after ", progress_.steps, " steps and ", agent_.updates(), " updates, ",
-                             error.what(), metrics_ ? left : "");
+        if (progress_.finished() || progress_.steps - logged_steps_ >= options_.log_every) log();
+        stops = options_.stop != nullptr && *options_.stop;
+        if (metrics_ &&
+            (stops || progress_.finished() || since_save_.seconds() >= options_.checkpoint_seconds))
+          save();
       }
-      if (progress_.finished() || progress_.steps - logged_steps_ >= options_.log_every) log();
-      const bool stops = options_.stop != nullptr && *options_.stop;
-      if (metrics_ && (stops || progress_.finished() || since_save_.seconds() >= options_.checkpoint_seconds))
-        save();
-      if (stops) break;
+    } catch (const NonFiniteError& error) {
+      const std::string left =
+          text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
+      fail<NonFiniteError>("after ", progress_.steps, " steps and ", agent_.updates(), " updates, ",
+                           error.what(), metrics_ ? left : "");
     }
     return current();
   }
@@ -99,8 +99,7 @@ class Trainer {
                 {"mean_return", tensor(progress_.mean_return.value_or(std::nan("")))}},
         .policy = agent_.policy(),
         .metadata = options_.metadata};
-    for (const auto& [name, value] : agent_.learned())
-      check_finite(value, text("after ", progress_.steps, " steps, '", name, '\''));
+    for (const auto& [name, value] : agent_.learned()) check_finite(value, text('\'', name, '\''));
     checkpoint.save(options_.out);
     saved_steps_ = progress_.steps;
     since_save_ = {};

@@ -1,0 +1,32 @@
+#include <algorithm>
+#include <fstream>
+#include <iomanip>
+
+#include <unistd.h>
+
+#include <pullback/engine/error.h>
+#include <pullback/runs/memory_limit.h>
+
+namespace pullback {
+namespace {
+
+/// The machine's memory, or a container's share of it.
+double memory_limit() {
+  double limit = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (double share = 0; std::ifstream(file) >> share) limit = std::min(limit, share);
+  }
+  return limit;
+}
+
+}  // namespace
+
+void require_memory(double bytes) {
+  const double limit = memory_limit();
+  if (bytes <= limit) return;
+  fail<InputError>(std::fixed, std::setprecision(1), "these settings need about ", bytes / 1e9,
+                   " GB of memory, and there is ", limit / 1e9,
+                   " GB; choose smaller networks, fewer environments or a shorter rollout");
+}
+
+}  // namespace pullback

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace pullback {
+
+/// Throws `InputError` if this process may not have so much memory. Linux grants more than it has, and later
+/// kills the process without a word, so waiting for an allocation to fail is not enough.
+void require_memory(double bytes);
+
+}  // namespace pullback

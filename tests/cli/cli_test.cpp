@@ -1,0 +1,173 @@
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <pullback/tests/runs/scratch.h>
+
+namespace pullback::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Cli = InScratchFolder;
+using Defaults = InScratchFolder;
+
+/// Two iterations of 64 steps, each with 2 epochs of 2 minibatches.
+const std::string kBrief =
+    "train ppo Pendulum-v1 --steps 100 --set envs=2 --set rollout=32 --set epochs=2 --set batch=32 "
+    "--set hidden=8 --set max_kl=0 ";
+
+struct Result {
+  int status;  ///< Minus the signal, if one killed it
+  std::string out, err;
+
+  nlohmann::json json() const { return nlohmann::json::parse(out); }
+};
+
+/// Starts the real program. The arguments are as for a shell.
+pid_t start(const std::string& arguments) {
+  const std::string command = "exec '" PROGRAM "' " + arguments + " >stdout 2>stderr";
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (child > 0) return child;
+  execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
+  _exit(127);
+}
+
+Result wait_for(pid_t child) {
+  int status = 0;
+  EXPECT_EQ(waitpid(child, &status, 0), child);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents("stdout"),
+          contents("stderr")};
+}
+
+Result run(const std::string& arguments) { return wait_for(start(arguments)); }
+
+bool holds(const std::string& whole, const std::string& part) {
+  return whole.find(part) != std::string::npos;
+}
+
+testing::AssertionResult fails(const std::string& arguments, const std::string& message, int status = 2) {
+  const Result result = run(arguments);
+  if (result.status == status && result.out.empty() && holds(result.err, message))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "'" << arguments << "' gave " << result.status << ": " << result.out
+                                     << result.err;
+}
+
+TEST_F(Cli, ListsWhatThereIsAndExplainsEachOption) {
+  const Result list = run("list"), help = run("train --help");
+  EXPECT_EQ(list.status, 0);
+  for (const char* name : {"ppo", "Pendulum-v1", "CartPole-v1", "cpu", "kernels"})
+    EXPECT_TRUE(holds(list.out, name)) << name;
+  EXPECT_EQ(help.status, 0);
+  EXPECT_TRUE(holds(help.out, "discount (a number, from 0 to 1)")) << help.out;
+}
+
+TEST_F(Cli, TrainsEvaluatesAndExports) {
+  const Result trained = run(kBrief + "--out 'my run' --threads 2 --profile --json");
+  ASSERT_EQ(trained.status, 0) << trained.err;
+  EXPECT_EQ(trained.json().at("steps"), 128);
+  EXPECT_EQ(trained.json().at("updates"), 8);
+  EXPECT_TRUE(trained.json().at("train_seconds").is_number());
+  EXPECT_TRUE(holds(trained.err, "steps/s") && holds(trained.err, "updating")) << trained.err;
+
+  const nlohmann::json scored = run("eval 'my run' --episodes 3 --seed 4 --json").json();
+  EXPECT_EQ(scored.at("episodes"), 3);
+  const double mean_return = scored.at("mean_return");
+  EXPECT_TRUE(mean_return < 0 && mean_return > -200 * 16.3) << mean_return;  // A step costs at most 16.3.
+
+  EXPECT_EQ(run("export 'my run' --format c --name swing --out swing.h").status, 0);
+  EXPECT_TRUE(
+      holds(contents("swing.h"), "static inline void swing_act(const float* observation, float* action)"));
+  EXPECT_EQ(run("export 'my run' --format safetensors --out swing.safetensors").status, 0);
+  EXPECT_TRUE(holds(contents("swing.safetensors"), "policy.0.weight"));
+}
+
+TEST_F(Cli, ARunsConfigRepeatsItAndFlagsOverrideTheFile) {
+  ASSERT_EQ(run(kBrief + "--seed 3 --out first").status, 0);
+  const std::string again = "train ppo Pendulum-v1 --config first/config.toml ";
+  ASSERT_EQ(run(again + "--threads 1").status, 0);
+  ASSERT_EQ(run(again + "--seed 4").status, 0);
+  EXPECT_TRUE(same_run("first", "out/ppo-Pendulum-v1-1"));
+  EXPECT_FALSE(same_run("first", "out/ppo-Pendulum-v1-2"));
+}
+
+TEST_F(Cli, NeverOverwritesARun) {
+  ASSERT_EQ(run(kBrief + "--out run").status, 0);
+  fs::copy("run", "copy");
+  EXPECT_TRUE(fails(kBrief + "--seed 2 --out run", "already holds"));
+  EXPECT_TRUE(fails("export run --format safetensors --out run/./checkpoint.safetensors", "part of a run"));
+  EXPECT_TRUE(fails("export run --format c --out run", "not a regular file"));
+  const Result finished = run("train --resume run --json");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_EQ(finished.json().at("steps"), 128);
+  EXPECT_EQ(finished.json().at("updates"), 8);
+  EXPECT_TRUE(same_run("run", "copy"));
+  EXPECT_EQ(contents("run/config.toml"), contents("copy/config.toml"));
+}
+
+TEST_F(Cli, BadUsageExitsWithTwoAndNamesTheNearestValidWord) {
+  write("file", "");
+  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+           {"", "Usage"},
+           {"trian", "did you mean 'train'"},
+           {"train", "needs an algorithm"},
+           {"train pp Pendulum-v1", "did you mean 'ppo'"},
+           {"train ppo pendulum", "did you mean 'Pendulum-v1'"},
+           {kBrief + "--set gama=0.9", "did you mean 'gamma'"},
+           {kBrief + "--sed 1", "did you mean '--seed'"},
+           {kBrief + "--device gpu", "The choices are cpu, cuda"},
+           {kBrief + "gamma=0.9", "unexpected argument 'gamma=0.9'"},
+           {kBrief + "--seed -1", "at least 0"},
+           {kBrief + "--threads 0", "--threads"},
+           {kBrief + "--config absent.toml", "absent.toml"},
+           {kBrief + "--init absent", "absent"},
+           {kBrief + "--out file", "not a folder"},
+           {"train --resume absent", "absent"},
+           {"train --resume absent --seed 1", "excludes"},
+           {"eval", "DIR"},
+           {"eval absent --json", "absent"},
+           {"export absent --format safetensor --out x", "did you mean 'safetensors'"}}) {
+    EXPECT_TRUE(fails(arguments, message));
+  }
+  EXPECT_FALSE(fs::exists("out"));
+}
+
+TEST_F(Cli, ADivergedRunExitsWithOneAndCanStillBeScored) {
+  EXPECT_TRUE(fails(kBrief + "--set lr=1e30 --out run --json", "is not finite", 1));
+  EXPECT_EQ(run("eval run --episodes 1").status, 0);
+}
+
+TEST_F(Cli, AnInterruptSavesAndTheRunThenEndsAsAnUnbrokenOne) {
+  const std::string endless =
+      "train ppo CartPole-v1 --set envs=2 --set rollout=32 --set hidden=8 --set lr=1e-3 "
+      "--set clip=0.2 --set log_every=1 --json ";
+  const pid_t child = start(endless + "--steps 1e12 --out broken");
+  for (int tries = 0; tries < 60'000 && !fs::exists("broken/config.toml"); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  kill(child, SIGINT);
+  const Result interrupted = wait_for(child);
+  ASSERT_EQ(interrupted.status, 130) << interrupted.err;
+  EXPECT_TRUE(holds(interrupted.err, "pullback train --resume broken"));
+
+  const std::string total = "--steps " + std::to_string(interrupted.json().at("steps").get<int64_t>() + 128);
+  ASSERT_EQ(run("train --resume broken " + total).status, 0);
+  ASSERT_EQ(run(endless + total + " --out unbroken").status, 0);
+  EXPECT_TRUE(same_run("broken", "unbroken"));
+}
+
+double default_score(const std::string& environment) {
+  EXPECT_EQ(run("train ppo " + environment + " --out run").status, 0);
+  return run("eval run --episodes 300 --json").json().at("mean_return");
+}
+
+TEST_F(Defaults, SwingThePendulumUp) { EXPECT_GE(default_score("Pendulum-v1"), -170); }
+TEST_F(Defaults, BalanceThePole) { EXPECT_GE(default_score("CartPole-v1"), 495); }
+
+}  // namespace
+}  // namespace pullback::test

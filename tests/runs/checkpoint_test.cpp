@@ -1,0 +1,99 @@
+#include <pullback/algos/ppo.h>
+#include <pullback/engine/tensor_file.h>
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/train.h>
+#include <pullback/tests/envs/scripted.h>
+#include <pullback/tests/runs/random_policy.h>
+#include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+using Checkpoints = InScratchFolder;
+
+/// Observes the given numbers in turn, for ever.
+struct Recital {
+  std::array<float, 4> numbers{};
+  int32_t position = 0;
+
+  static Spec spec() { return {Box(1), Box(1)}; }
+  void reset(Rng&, Out observation) const { observation[0] = numbers[0]; }
+  Step step(In, Rng&, Out observation) {
+    observation[0] = numbers[++position % 4];
+    return {};
+  }
+};
+
+/// Saves a policy with one thing changed, and loads it.
+void load_altered(const std::function<void(TensorFile&)>& alter) {
+  Generator generator(1);
+  save_policy(random_policies(generator)[0], "altered.safetensors");
+  TensorFile file = TensorFile::load("altered.safetensors");
+  alter(file);
+  file.save("altered.safetensors");
+  load_policy("altered.safetensors");
+}
+
+TEST_F(Checkpoints, CarryTheNormaliser) {
+  const auto train_to = [](int64_t steps) {
+    Envs recital = envs([] { return Recital{{8, 12, 16, 0}}; }, 1);
+    Ppo ppo(recital.spec(), {.hidden = {4}, .rollout = 1});
+    train(ppo, recital, {.steps = steps, .out = "run", .resume = true});
+    return ppo.policy();
+  };
+  const Tensor fourteen = full({1, 1}, 14), action = train_to(2)(fourteen);
+  const Policy loaded = load_policy("run");
+  EXPECT_TRUE(identical(loaded(fourteen), action));
+  EXPECT_TRUE(close(loaded.standardization.value()(fourteen), {2}, 1e-6));
+
+  train_to(3);
+  const Tensors statistics = Checkpoint::load("run").agent.under("observations.");
+  EXPECT_TRUE(close(statistics["mean"], {12}));
+  EXPECT_TRUE(close(statistics["variance"], {32.0 / 3}));
+}
+
+TEST_F(Checkpoints, APolicyFileActsAsThePolicyDid) {
+  Generator generator(1);
+  const Tensor observations = generator.normal({50, 3});
+  for (const Policy& policy : random_policies(generator)) {
+    save_policy(policy, "policy.safetensors");
+    EXPECT_TRUE(identical(load_policy("policy.safetensors")(observations), policy(observations)));
+  }
+}
+
+TEST_F(Checkpoints, OtherVersionsAndOtherProgramsFilesAreRefused) {
+  EXPECT_TRUE(throws<InputError>(
+      [] { load_altered([](TensorFile& file) { file.metadata["format_version"] = "99"; }); },
+      {"altered.safetensors", "version 99", "reads version 1"}));
+  EXPECT_TRUE(throws<InputError>([] { load_altered([](TensorFile& file) { file.metadata.clear(); }); },
+                                 {"pullback did not write it"}));
+}
+
+TEST_F(Checkpoints, AMisshapenOrNonFiniteTensorIsRefused) {
+  for (const char* name : {"policy.0.weight", "policy.1.weight", "policy.2.bias", "policy.observation_scale",
+                           "policy.action_low"}) {
+    for (const auto spoil :
+         {+[](const Tensor& x) { return x * NAN; }, +[](const Tensor& x) { return sum(x); },
+          +[](const Tensor& x) { return cast(x, DType::float64); }}) {
+      const auto alter = [&](TensorFile& file) {
+        for (auto& [stored, value] : file.tensors) value = stored == name ? spoil(value) : value;
+      };
+      EXPECT_TRUE(throws<InputError>([&] { load_altered(alter); }, {"altered.safetensors"})) << name;
+    }
+  }
+}
+
+TEST_F(Checkpoints, OneThatIsCutShortOrFromAnotherAgentIsRefused) {
+  Envs counters = scripted(3);
+  Ppo ppo(counters.spec(), {.hidden = {4}, .rollout = 2}),
+      wider(counters.spec(), {.hidden = {5}, .rollout = 2});
+  train(ppo, counters, {.steps = 2, .out = "run"});
+  EXPECT_TRUE(throws<InputError>([&] { train(wider, counters, {.out = "run", .resume = true}); },
+                                 {"does not fit", "[4]", "[5]"}));
+  resize_file(checkpoint_path("run"), file_size(checkpoint_path("run")) - 1);
+  EXPECT_TRUE(throws<InputError>([] { Checkpoint::load("run"); }, {"checkpoint.safetensors"}));
+}
+
+}  // namespace
+}  // namespace pullback::test

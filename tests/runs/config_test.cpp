@@ -1,0 +1,156 @@
+#include <pullback/engine/rng.h>
+#include <pullback/runs/config.h>
+#include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+using ConfigFile = InScratchFolder;
+
+Config pendulum() { return {"ppo", "Pendulum-v1"}; }
+
+Config with_setting(const std::string& assignment) {
+  Config config = pendulum();
+  config.set(assignment);
+  return config;
+}
+
+Config with_file(const std::string& toml) {
+  Config config = pendulum();
+  config.merge(write("my.toml", toml));
+  return config;
+}
+
+/// A setting's value, as config.toml would give it.
+std::string value_of(const Config& config, const std::string& name) {
+  const std::string toml = config.to_toml(), start = '\n' + name + " = ";
+  const size_t first = toml.find(start) + start.size();
+  return toml.substr(first, toml.find("  #", first) - first);
+}
+
+TEST(Config, NamesTheNearestAlgorithmEnvironmentOptionAndChoice) {
+  EXPECT_TRUE(throws<InputError>([] { Config("ppo2", "Pendulum-v1"); }, {"algorithm 'ppo2'", "mean 'ppo'"}));
+  EXPECT_TRUE(throws<InputError>([] { Config("ppo", "CartPole-v0"); }, {"mean 'CartPole-v1'"}));
+  EXPECT_TRUE(throws<InputError>([] { with_setting("gama=1"); }, {"option 'gama'", "mean 'gamma'"}));
+  EXPECT_TRUE(throws<InputError>([] { with_setting("max-norm=1"); }, {"mean 'max_norm'"}));
+  EXPECT_TRUE(throws<InputError>([] { with_setting("activation=gelu"); }, {"activation", "mean 'relu'"}));
+}
+
+TEST(Config, TakesValuesAsPeopleTypeThem) {
+  for (const auto& [assignment, name, expected] :
+       std::vector<std::array<const char*, 3>>{{"steps=1e6", "steps", "1000000"},
+                                               {"steps=2_500", "steps", "2500"},
+                                               {"steps=4294968296", "steps", "4294968296"},
+                                               {"seed=9223372036854775807", "seed", "9223372036854775807"},
+                                               {" Gamma = 1 ", "gamma", "1.0"},
+                                               {"gamma=.25", "gamma", "0.25"},
+                                               {"lr=[1e-3, 0]", "lr", "[0.001, 0.0]"},
+                                               {"hidden=32,16", "hidden", "[32, 16]"},
+                                               {"hidden=[32, 16]", "hidden", "[32, 16]"},
+                                               {"hidden=32", "hidden", "[32]"},
+                                               {"hidden=[]", "hidden", "[]"},
+                                               {"activation=ReLU", "activation", "\"relu\""},
+                                               {"activation='tanh'", "activation", "\"tanh\""},
+                                               {"shared_network=true", "shared_network", "true"}}) {
+    EXPECT_EQ(value_of(with_setting(assignment), name), expected) << assignment;
+  }
+}
+
+TEST(Config, RefusesValuesWithWhatItExpected) {
+  for (const auto& refusal :
+       std::vector<std::array<const char*, 2>>{{"gamma=1.01", "from 0 to 1"},
+                                               {"gamma=nan", "from 0 to 1"},
+                                               {"gamma=true", "a number"},
+                                               {"gamma=.", "a number"},
+                                               {"gamma=", "a number"},
+                                               {"gamma=1\nlambda=1", "a number"},
+                                               {"initial_std=0", "above 0"},
+                                               {"lr=inf", "at least 0"},
+                                               {"lr=[1, 2, 3]", "[first, last]"},
+                                               {"clip=0,2", "a number or [first, last]"},
+                                               {"steps=1.5", "whole number"},
+                                               {"steps=1,000", "whole number"},
+                                               {"steps=1e30", "whole number"},
+                                               {"seed=-1", "at least 0"},
+                                               {"hidden=64,0", "from 1 to"},
+                                               {"hidden=", "a list"},
+                                               {"hidden=64x64", "a list"},
+                                               {"shared_network=1", "true or false"},
+                                               {"gamma", "KEY=VALUE"}}) {
+    EXPECT_TRUE(throws<InputError>([&] { with_setting(refusal[0]); }, {refusal[0], refusal[1]}));
+  }
+}
+
+TEST_F(ConfigFile, ReadsBackExactlyWhatItWrote) {
+  Config config("PPO", "cartpole-v1");
+  for (const char* setting :
+       {"gamma=0.30000000000000004", "lr=[1e-300, 1e22]", "max_norm=100000", "hidden=[]", "activation=relu",
+        "seed=9007199254740993", "normalize_rewards=false"}) {
+    config.set(setting);
+  }
+  const Config loaded = Config::load(write("config.toml", config.to_toml()));
+  EXPECT_EQ(loaded.to_toml(), config.to_toml());
+  EXPECT_EQ(loaded.environment(), "CartPole-v1");
+  EXPECT_EQ(loaded.seed, 9007199254740993);
+  EXPECT_EQ(std::stod(value_of(loaded, "gamma")), 0.1 + 0.2);
+}
+
+TEST_F(ConfigFile, IsReadAsEditorsSaveIt) {
+  for (const char* toml : {"steps = 1e6\nenvs = 3", "\xEF\xBB\xBFsteps = 1_000_000\r\nenvs = 3\r\n",
+                           "\n\tSTEPS=1000000 # caf\xC3\xA9\n# caf\xE9...\n  Envs = 3.0  \n\n",
+                           "Environment = 'CartPole-v1'\nALGORITHM = 'PPO'\nsteps = 1e6\n\"envs\" = 3\n"}) {
+    const Config config = with_file(toml);
+    EXPECT_EQ(config.steps, 1'000'000) << toml;
+    EXPECT_EQ(config.envs, 3) << toml;
+    EXPECT_EQ(config.environment(), "Pendulum-v1");
+  }
+}
+
+TEST_F(ConfigFile, FaultsComeWithTheFileAndLine) {
+  for (const auto& fault :
+       std::vector<std::array<const char*, 2>>{{"gama = 1", "mean 'gamma'"},
+                                               {"gamma = 2", "from 0 to 1"},
+                                               {"gamma = '1'", "a number"},
+                                               {"gamma 1", "expected '='"},
+                                               {"seed = 2", "redefine"},
+                                               {"[ppo]", "unknown option 'ppo'"},
+                                               {"algorithm = 'ddpg'", "'ddpg'"},
+                                               {"environment = 'Pendulm'", "mean 'Pendulum-v1'"},
+                                               {"\xCE\xB3 = 1", "ASCII"},
+                                               {"gamma =\xC2\xA0"
+                                                "1",
+                                                "ASCII"},
+                                               {"# note\rgamma = 1", "\\r"}}) {
+    EXPECT_TRUE(throws<InputError>([&] { with_file(text("# A note\nseed = 1\n", fault[0], '\n')); },
+                                   {"my.toml:3: ", fault[1]}));
+  }
+  EXPECT_TRUE(throws<InputError>([] { with_file("gamma = 1\nGamma = 0"); }, {"set twice"}));
+  EXPECT_TRUE(throws<InputError>([] { Config::load(write("my.toml", "seed = 1")); }, {"does not name"}));
+  EXPECT_TRUE(throws<InputError>([] { Config::load("absent.toml"); }, {"absent.toml"}));
+  EXPECT_TRUE(throws<InputError>([] { Config::load("."); }, {"folder"}));
+}
+
+TEST_F(ConfigFile, DeepOrHugeFilesAreRefused) {
+  std::string dotted = "a";
+  while (std::ssize(dotted) < Config::kMaxFileBytes - 20) dotted += ".a";
+  for (const std::string& toml : {dotted + " = 1", '[' + dotted + ']', "a = " + std::string(60'000, '[')})
+    EXPECT_TRUE(throws<InputError>([&] { with_file(toml); }, {"my.toml:1: "}));
+  EXPECT_TRUE(throws<InputError>([&] { with_setting("lr={" + dotted + "=1}"); }, {"lr must be"}));
+  EXPECT_TRUE(throws<InputError>([] { with_file(std::string(Config::kMaxFileBytes + 1, '\n')); }, {"limit"}));
+}
+
+TEST_F(ConfigFile, RandomTextIsRefusedWithoutACrash) {
+  const std::vector<std::string> pieces{"[", "]",  "{",          "}", "=",        ",",    ".",   "\"",
+                                        "'", "\\", "\n",         " ", "a",        "1",    "e",   "-",
+                                        ":", "0x", "2020-01-01", "T", "\xC3\xA9", "a = ", {'\0'}};
+  Rng rng(1);
+  for (int trial = 0; trial < 500; ++trial) {
+    std::string toml = trial % 2 == 0 ? "unknown = 1\n" : "unknown = ";
+    for (int64_t left = rng.below(8); left >= 0; --left) toml += pieces[rng.below(std::ssize(pieces))];
+    EXPECT_TRUE(throws<InputError>([&] { with_file(toml); }, {"my.toml:"})) << toml;
+  }
+}
+
+}  // namespace
+}  // namespace pullback::test
