@@ -94,11 +94,21 @@ TEST_F(Cublas, CaptureFreezesAlpha) {
   float alpha = 2;
   begin_capture();
   EXPECT_CUBLAS(product(alpha));
-  const cudaGraphExec_t graph = end_capture();
+  cudaGraphExec_t graph = end_capture();
   alpha = 3;
   EXPECT_CUDA(cudaGraphLaunch(graph, stream));
   EXPECT_EQ(download(c, 2), (std::vector<float>{1062, 1284}));
   EXPECT_CUDA(cudaGraphExecDestroy(graph));
+}
+
+using CublasDeathTest = Cublas;
+
+TEST_F(CublasDeathTest, AFreedWorkspaceAborts) {
+  void* workspace = nullptr;
+  EXPECT_CUDA(cudaMalloc(&workspace, 1024));
+  EXPECT_CUBLAS(cublasSetWorkspace_v2(handle, workspace, 1024));
+  EXPECT_CUDA(cudaFree(workspace));
+  EXPECT_DEATH((product(), cudaStreamSynchronize(stream)), "the workspace is freed memory");
 }
 
 TEST_F(Cublas, SettingTheStreamDropsTheWorkspaceThatCaptureNeeds) {

@@ -1,6 +1,6 @@
 // Each test plants a fault and sees it caught.
 #include <array>
-#include <numeric>
+#include <cstdlib>
 
 #include <pullback/tests/emulator/fixture.h>
 #include <pullback/tests/emulator/sanitizer.h>
@@ -94,12 +94,21 @@ TEST_F(FaultsDeathTest, AHostAccessToDeviceMemoryAborts) {
   EXPECT_DEATH(std::exit(*access), "the host touched device memory");
 }
 
+__global__ void write_through(int* const* table) { *table[0] = 3; }
+
+TEST_F(FaultsDeathTest, AStalePointerInDeviceMemoryAborts) {
+  int* values = nullptr;
+  EXPECT_CUDA(cudaMalloc(&values, sizeof(int)));
+  EXPECT_CUDA(cudaFree(values));
+  EXPECT_DEATH(run(write_through, 1, 1, upload<int*>({values})), "an access to freed memory");
+}
+
 TEST_F(FaultsDeathTest, AGraphThatOutlivesItsMemoryAborts) {
   int* values = nullptr;
   EXPECT_CUDA(cudaMalloc(&values, sizeof(int)));
   begin_capture();
   EXPECT_CUDA(launch(fill_kernel<int>, 1, 1, values, 1));
-  const cudaGraphExec_t graph = end_capture();
+  cudaGraphExec_t graph = end_capture();
   EXPECT_CUDA(cudaFree(values));
   EXPECT_DEATH((cudaGraphLaunch(graph, stream), cudaStreamSynchronize(stream)), "a graph uses freed memory");
   EXPECT_CUDA(cudaGraphExecDestroy(graph));

@@ -1,12 +1,11 @@
 // Correct kernels give the results that CUDA defines.
-#include <algorithm>
 #include <climits>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <thread>
 
 #include <pullback/tests/emulator/fixture.h>
+#include <pullback/tests/emulator/sanitizer.h>
 
 namespace pullback::emulator {
 namespace {
@@ -61,7 +60,7 @@ TEST_F(Kernels, BarriersAndShufflesReduceABlock) {
   double* sums = allocate<double>(3);
   for (const int n : {32, 96, 1024}) {
     run(sum_indices<double>, 3, n, sums);
-    const double first = n * (n - 1) / 2;
+    const double first = n * (n - 1) / 2.0;
     EXPECT_EQ(download(sums, 3), (std::vector<double>{first, first + n, first + 2 * n}));
   }
 }
@@ -164,6 +163,9 @@ __global__ void read_before_writing(T* out) {
 }
 
 TEST_F(Kernels, SharedMemoryStartsAsNaNAndTheHostKeepsItsThreadLocals) {
+#if defined(__clang__) && defined(PULLBACK_ASAN)
+  GTEST_SKIP() << "Shared memory is not poisoned under Clang's AddressSanitizer.";
+#endif
   static thread_local volatile int host_value;
   host_value = 42;
   float* out = allocate<float>(4);

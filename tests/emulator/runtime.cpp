@@ -96,14 +96,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 
 const char* cudaGetErrorName(cudaError_t status) {
 #define PULLBACK_NAME(name, number, description) \
-  if (status == name) return #name;
+  if (status == (name)) return #name;
   PULLBACK_CUDA_STATUSES(PULLBACK_NAME)
   return "unrecognized error code";
 }
 
 const char* cudaGetErrorString(cudaError_t status) {
 #define PULLBACK_DESCRIPTION(name, number, description) \
-  if (status == name) return description;
+  if (status == (name)) return description;
   PULLBACK_CUDA_STATUSES(PULLBACK_DESCRIPTION)
   return "unrecognized error code";
 }

@@ -105,7 +105,7 @@ TEST_F(Runtime, AGraphRecordsWithoutRunningAndFreezesItsArguments) {
   begin_capture();
   EXPECT_CUDA(launch(add_to, 1, 1, device, amount));
   copy_async(pinned, device);
-  const cudaGraphExec_t graph = end_capture();
+  cudaGraphExec_t graph = end_capture();
   amount = 0;
   EXPECT_EQ(download(device, 1)[0], 1);
 

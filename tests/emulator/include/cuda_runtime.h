@@ -32,7 +32,7 @@
   X(cudaErrorStreamCaptureWrongThread, 908, "the capture was begun by another thread")
 
 enum cudaError {
-#define PULLBACK_ENUMERATOR(name, number, description) name = number,
+#define PULLBACK_ENUMERATOR(name, number, description) name = (number),
   PULLBACK_CUDA_STATUSES(PULLBACK_ENUMERATOR)
 #undef PULLBACK_ENUMERATOR
 };
@@ -134,14 +134,15 @@ struct BoundKernel {
   template <class T>
   void add_parameter([[maybe_unused]] T argument) {
     static_assert(std::is_trivially_copyable_v<T>, "kernel arguments are copied as bytes");
-    parameter_bytes = (parameter_bytes + alignof(T) - 1) / alignof(T) * alignof(T) + sizeof(T);
+    constexpr std::size_t kBytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
+    parameter_bytes = (parameter_bytes + alignof(T) - 1) / alignof(T) * alignof(T) + kBytes;
     if constexpr (alignof(T) >= alignof(void*) && !std::is_arithmetic_v<T>) {
 #if __has_builtin(__builtin_clear_padding)
       __builtin_clear_padding(&argument);  // It may hold the remains of a host pointer.
 #endif
       const std::size_t first = words.size();
-      words.resize(first + sizeof(T) / sizeof(const void*));
-      std::memcpy(&words[first], &argument, sizeof(T));
+      words.resize(first + kBytes / sizeof(std::uintptr_t));
+      std::memcpy(&words[first], &argument, kBytes);
     }
   }
 };
