@@ -22,6 +22,9 @@ class Improviser {
   }
 
   std::vector<Tensor> run() {
+    pool_.push_back(pool_[0]);
+    for (int64_t layers = rng_.below(4); layers > 0; --layers) keep(layer(pool_.back()));
+    if (one_in(3)) differentiate(1);
     for (int64_t moves = 4 + rng_.below(24); moves > 0; --moves) move();
     results_.push_back(pool_.back());
     while (!one_in(3)) results_.push_back(any());
@@ -113,7 +116,7 @@ class Improviser {
   }
 
   Tensor layer(const Tensor& x) {
-    const bool turn_x = x.shape()[1] > std::ranges::max(widths_) ? one_in(2) : one_in(5), turn_w = one_in(3);
+    const bool turn_x = x.shape()[1] > std::ranges::max(widths_) ? one_in(2) : one_in(7), turn_w = one_in(3);
     const int64_t k = x.shape()[turn_x ? 0 : 1], n = pick(widths_);
     const Tensor w = like(turn_w ? Shape{n, k} : Shape{k, n}, x.dtype()) / k;
     Tensor y = one_in(3) ? matmul(turn_x ? transpose(x) : x, turn_w ? transpose(w) : w)
