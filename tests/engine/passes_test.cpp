@@ -100,6 +100,12 @@ TEST_F(Passes, TransposesBecomeFlags) {
   EXPECT_EQ(count("gemm_folding", " TN") + count("gemm_folding", " NT"), 2);
 }
 
+TEST_F(Passes, ATransposeIsNotFoldedWhereThatWouldReorderTheSums) {
+  const Tensor column = normal({100, 1});
+  run_and_compare([&](const Tensor& x) { return std::vector{matmul(transpose(x), column)}; },
+                  normal({100, 9}));
+}
+
 TEST_F(Passes, AProductThatIsNeededTwiceIsComputedOnce) {
   run_and_compare(
       [](const Tensor& x) {
@@ -162,6 +168,33 @@ TEST_F(Passes, AnUpdateIsWrittenInPlace) {
       normal({8}));
   EXPECT_EQ(count("memory_plan", "map"), 1);
   EXPECT_EQ(arena_places(), 0);
+}
+
+TEST_F(Passes, AnUpdateLeavesACopyOfTheOldValueAlone) {
+  const Variable row(reals({1, 2}, {1, 2}));
+  run(
+      [&](const Tensor& x) {
+        const Tensor column = transpose(row);
+        row.assign(reshape(column + x, {1, 2}));
+        return std::vector{column};
+      },
+      reals({10}));
+  EXPECT_TRUE(close(results_[0], {1, 2}));
+  EXPECT_TRUE(close(row, {11, 12}));
+}
+
+TEST_F(Passes, ASumOverRowBlocksDoesNotOverwriteTheWeightsThatTheyRead) {
+  const Variable w(normal({64, 64}) / 8);
+  const Tensor rows = normal({600, 64});
+  const auto updated = [&](const Tensor& x) { return matmul(x, tanh(matmul(x, w)), {.a = true}); };
+  const Tensor expected = updated(rows);
+  run(
+      [&](const Tensor& x) {
+        w.assign(updated(x));
+        return std::vector<Tensor>{};
+      },
+      rows);
+  EXPECT_TRUE(matches_eager(w, expected));
 }
 
 TEST_F(Passes, RowsAreWrittenInPlaceEvenBeforeACheck) {

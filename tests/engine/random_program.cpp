@@ -23,7 +23,7 @@ class Improviser {
 
   std::vector<Tensor> run() {
     pool_.push_back(pool_[0]);
-    for (int64_t layers = rng_.below(4); layers > 0; --layers) keep(layer(pool_.back()));
+    for (int64_t layers = rng_.below(4); layers > 0; --layers) keep(layer(latest()));
     if (one_in(3)) differentiate(1);
     for (int64_t moves = 4 + rng_.below(24); moves > 0; --moves) move();
     results_.push_back(pool_.back());
@@ -40,7 +40,8 @@ class Improviser {
   auto pick(const Range& range) {
     return range[rng_.below(std::ssize(range))];
   }
-  Tensor any() { return one_in(2) ? pool_.back() : pick(pool_); }
+  Tensor latest() const { return pool_.back(); }
+  Tensor any() { return one_in(2) ? latest() : pick(pool_); }
   Tensor indices(int64_t count, int64_t length) {
     std::vector<int64_t> chosen(count);
     for (int64_t& index : chosen) index = rng_.below(2 * length) - length;
