@@ -19,7 +19,7 @@ TEST(Ops, BroadcastAsNumPyDoes) {
 TEST(Ops, RefuseAColumnAgainstAVector) {
   const Tensor column = floats({4, 1}), vector = floats({4});
   EXPECT_TRUE(throws([&] { column - vector; }, {"subtract", "float32[4, 1]", "float32[4]", "squeeze"}));
-  EXPECT_TRUE(throws([&] { vector < column; }, {"less", "both be stretched"}));
+  EXPECT_TRUE(throws([&] { return vector < column; }, {"less", "both be stretched"}));
   EXPECT_TRUE(throws([&] { where(column > 0, vector, 0); }, {"where", "bool[4, 1]", "float32[4]"}));
   EXPECT_TRUE(throws([&] { (column > 0) & (vector > 0); }, {"and", "both be stretched"}));
 }
@@ -47,7 +47,7 @@ TEST(Ops, AShapeMismatchNamesTheOpAndBothShapes) {
 
 TEST(Ops, TypesNeverMix) {
   const Tensor single = floats({2}), wide = reals({1, 2}), whole = integers({1, 2});
-  EXPECT_TRUE(throws([&] { single* wide; }, {"multiply", "float32[2]", "float64[2]", "cast()"}));
+  EXPECT_TRUE(throws([&] { return single * wide; }, {"multiply", "float32[2]", "float64[2]", "cast()"}));
   EXPECT_TRUE(throws([&] { matmul(single, wide); }, {"matmul", "float32[2]", "float64[2]"}));
   EXPECT_TRUE(throws([&] { concatenate({single, whole}, 0); }, {"concatenate", "int64[2]"}));
   EXPECT_TRUE(throws([&] { exp(whole); }, {"exp", "needs floats", "int64[2]"}));
