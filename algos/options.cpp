@@ -26,7 +26,7 @@ bool Range::contains(double value) const {
 }
 
 std::string Range::description() const {
-  const std::string lower = text(excludes_low ? "above " : "at least ", kAllDigits, low);
+  std::string lower = text(excludes_low ? "above " : "at least ", kAllDigits, low);
   if (std::isinf(high)) return lower;
   if (!excludes_low && !excludes_high) return text(kAllDigits, "from ", low, " to ", high);
   return text(kAllDigits, lower, excludes_high ? " and below " : " and at most ", high);

@@ -88,9 +88,11 @@ double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
     previous = width;
   }
   weights += previous * outputs;
-  const double rollout = rows * (kPerRolloutValue * (inputs + outputs + 4) + 2 * widest);
-  const double minibatch = std::min(rows, static_cast<double>(options.batch)) * 2 * units;
-  return sizeof(float) * (kNetworks * (kPerWeight * weights + minibatch) + rollout);
+  // Row blocks often need far less than this for activations, but the compiler does not promise them.
+  const double activations =
+      std::max(rows * widest, kNetworks * std::min(rows, static_cast<double>(options.batch)) * units);
+  return sizeof(float) *
+         (kNetworks * kPerWeight * weights + kPerRolloutValue * rows * (inputs + outputs + 4) + activations);
 }
 
 Tensors Ppo::initial_weights() const {

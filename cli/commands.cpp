@@ -133,8 +133,8 @@ ExitStatus export_policy(const ExportArguments& arguments) {
   const Policy policy = load_policy(arguments.folder);
   if (is_run_file(arguments.out))
     fail<InputError>(arguments.out, " is part of a run; export to another file");
-  if (const std::filesystem::path out = arguments.out; exists(out) && !is_regular_file(out))
-    fail<InputError>(arguments.out, " is not a regular file; --out names the file to write");
+  if (std::filesystem::is_directory(arguments.out))
+    fail<InputError>(arguments.out, " is a folder; --out names the file to write");
   if (as_c) {
     replace_file(arguments.out,
                  [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });

@@ -72,7 +72,9 @@ const Outcome& Envs::step(const Tensor& actions) {
     fail("Envs::step: the actions must be float32[", count, ", ", action_width, "], but are ",
          describe(actions));
   }
-  const float* chosen = actions.data<float>().data();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be a tensor that is recycled below.
+  const Tensor held = actions;
+  const float* chosen = held.data<float>().data();
   for (int64_t index = 0; index < count; ++index) {
     const float* action = chosen + index * action_width;
     require_finite("action", action, action_width, index);
@@ -83,7 +85,6 @@ const Outcome& Envs::step(const Tensor& actions) {
     }
   }
 
-  const Tensor held = actions;  // It may be one of the tensors that are about to be recycled.
   auto* rewards = static_cast<float*>(outcome_.rewards.recycle());
   auto* terminated = static_cast<bool*>(outcome_.terminated.recycle());
   auto* truncated = static_cast<bool*>(outcome_.truncated.recycle());

@@ -102,7 +102,7 @@ TEST_F(Cli, NeverOverwritesARun) {
   fs::copy("run", "copy");
   EXPECT_TRUE(fails(kBrief + "--seed 2 --out run", "already holds"));
   EXPECT_TRUE(fails("export run --format safetensors --out run/./checkpoint.safetensors", "part of a run"));
-  EXPECT_TRUE(fails("export run --format c --out run", "not a regular file"));
+  EXPECT_TRUE(fails("export run --format c --out run", "is a folder"));
   const Result finished = run("train --resume run --json");
   EXPECT_EQ(finished.status, 0);
   EXPECT_EQ(finished.json().at("steps"), 128);
