@@ -68,6 +68,7 @@ struct Formula;
 #define PULLBACK_ROW(name, arity, domain, yields, formula)               \
   template <>                                                            \
   struct Formula<ElementOp::name> {                                      \
+    static constexpr ElementOp kOp = ElementOp::name;                    \
     static constexpr int kArity = arity;                                 \
     static constexpr Domain kDomain = Domain::domain;                    \
     static constexpr Yields kYields = Yields::yields;                    \

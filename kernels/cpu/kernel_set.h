@@ -16,7 +16,7 @@ using Loop = void (*)(const void* a, const void* b, const void* c, void* out, in
 /// The loops that gain from wide vectors, compiled for one instruction set.
 struct KernelSet {
   const char* name;
-  Loop (*formula)(ElementOp op, DType operands);
+  Loop (*formula)(ElementOp op, DType operands, int64_t count);
   Loop (*cast)(DType from, DType to);
   Loop (*where)(DType branches);
   void (*gemm)(const Gemm&, Arguments);

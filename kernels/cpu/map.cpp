@@ -164,7 +164,7 @@ class TiledMap {
       next.operands[0] = {.base = term.input};
     } else {
       const DType first = map.terms[term.operands[0]].dtype;
-      next.loop = term.kind == Term::Kind::formula ? set.formula(term.op, first)
+      next.loop = term.kind == Term::Kind::formula ? set.formula(term.op, first, count_)
                   : term.kind == Term::Kind::cast  ? set.cast(first, term.dtype)
                                                    : set.where(term.dtype);
       for (int i = 0; i < 3 && term.operands[i] >= 0; ++i) {

@@ -6,7 +6,7 @@
 // define no symbol outside that namespace, or the linker could hand AVX-512 code to an older processor.
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 
-Loop formula_loop(ElementOp op, DType operands);
+Loop formula_loop(ElementOp op, DType operands, int64_t count);
 Loop cast_loop(DType from, DType to);
 Loop where_loop(DType branches);
 void gemm(const Gemm& kernel, Arguments arguments);

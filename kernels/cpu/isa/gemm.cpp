@@ -11,7 +11,7 @@ using Finish = Gemm::Finish;
 constexpr int64_t kPanelBytes = 24 * 1024;
 
 template <Finish finish, class T>
-void finish_as(const Block<T>& block) {
+__attribute__((noinline, flatten)) void finish_as(const Block<T>& block) {
   using S = Simd<T>;
   // Dense rows are one long row, unless each must meet the same addend.
   const bool flat = block.c_pitch == block.columns && (block.addend == nullptr || block.addend_pitch != 0);
@@ -53,7 +53,7 @@ void multiply_and_finish(Block<T>& block) {
 /// The general path. Blocks keep a panel of b in L1 while rows of a pass by. The panel is copied only if b
 /// is transposed, or if its rows are so far apart that they would crowd a few of the cache's sets.
 template <class T>
-__attribute__((noinline)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
+__attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kPanel = kPanelBytes / sizeof(T), kRows = 384;
   constexpr int64_t kWidth = (kWidestTile == 3 ? 6 : kWidestTile) * Simd<T>::kLanes;
   const bool copies = transpose_b || (whole.columns > 2 * kWidth && whole.rows >= 32);
@@ -116,7 +116,7 @@ constexpr int64_t kLongestDot = 2048;
 
 /// For a few outputs, as in a network's last layer: lanes run along k instead of standing idle along n.
 template <class T>
-__attribute__((noinline)) void multiply_as_dots(Block<T>& block, bool transpose_b) {
+__attribute__((noinline, flatten)) void multiply_as_dots(Block<T>& block, bool transpose_b) {
   alignas(64) T gathered[kLongestDot];
   for (int64_t column = 0; column < block.columns; ++column) {
     const T* b = transpose_b ? block.b + column * block.b_pitch : block.columns == 1 ? block.b : gathered;
@@ -133,7 +133,7 @@ __attribute__((noinline)) void multiply_as_dots(Block<T>& block, bool transpose_
 
 /// For a transposed a and a few outputs, as in the last layer's weight gradient: cᵀ = bᵀ a fills the lanes.
 template <class T>
-__attribute__((noinline)) void multiply_transposed(const Block<T>& whole, bool transpose_b) {
+__attribute__((noinline, flatten)) void multiply_transposed(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kWidth = 256;
   alignas(64) T turned[Simd<T>::kLanes * kWidth];
   for (int64_t row = 0; row < whole.rows; row += kWidth) {

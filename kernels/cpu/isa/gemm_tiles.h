@@ -48,7 +48,8 @@ PULLBACK_SHARED auto finished(typename Simd<T>::Pack sums, const T* saved, int64
 /// Computes tiles of `rows` by `packs`, from `row` down for as long as they fit, and returns the next row.
 /// With `lanes`, the one pack is partial. Tanh is left to the caller: it needs the registers.
 template <class T, int rows, int packs, class... Lanes>
-__attribute__((noinline)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column, Lanes... lanes) {
+__attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column,
+                                                 Lanes... lanes) {
   using S = Simd<T>;
   using Pack = typename S::Pack;
   const int64_t a_pitch = block.a_pitch, a_step = block.a_step, b_pitch = block.b_pitch,

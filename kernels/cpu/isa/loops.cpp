@@ -11,8 +11,8 @@ using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
 /// Float results come from packs, the tail's too, so a value never depends on its position.
 template <class F, class T>
-void packed_loop(const void* left, const void* right, const void*, void* result, int64_t count,
-                 unsigned uniform) {
+__attribute__((flatten)) void packed_loop(const void* left, const void* right, const void*, void* result,
+                                          int64_t count, unsigned uniform) {
   using S = Simd<T>;
   const auto* a = static_cast<const T*>(left);
   const auto* b = static_cast<const T*>(right);
@@ -35,6 +35,28 @@ void packed_loop(const void* left, const void* right, const void*, void* result,
     uniform == 0 ? run(each(a), each(b)) : run(same(*a), each(b));
   } else {
     uniform == 2 ? run(each(a), same(*b)) : run(same(*a), same(*b));
+  }
+}
+
+/// Whether an op's scalar form gives the same bits as its packs.
+constexpr bool is_exact(ElementOp op) {
+  using enum ElementOp;
+  return op == negative || op == abs || op == sqrt || op == flush_tiny || op == add || op == subtract ||
+         op == multiply || op == divide || op == pow || op == maximum || op == minimum;
+}
+
+constexpr int64_t kShortest = 4;
+
+/// A few values go one at a time, because a load has to wait for a partial pack's store to reach the cache.
+template <class F, class T>
+void short_loop(const void* left, const void* right, const void*, void* result, int64_t count,
+                unsigned uniform) {
+  const volatile T* a = static_cast<const T*>(left);  // Keeps the loop scalar
+  const T* b = static_cast<const T*>(right);
+  const int64_t a_step = (uniform & 1) ^ 1, b_step = (uniform >> 1) ^ 1;
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<T*>(result)[i] =
+        F::template apply<ScalarMath<T>, T>(a[i * a_step], F::kArity == 2 ? b[i * b_step] : 0);
   }
 }
 
@@ -99,12 +121,15 @@ void where(const void* condition, const void* a, const void* b, void* out, int64
 
 }  // namespace
 
-Loop formula_loop(ElementOp op, DType operands) {
-  return with_formula(op, [operands]<class F>(F) {
-    return with_type(operands, []<class T>(T) -> Loop {
+Loop formula_loop(ElementOp op, DType operands, int64_t count) {
+  return with_formula(op, [=]<class F>(F) {
+    return with_type(operands, [=]<class T>(T) -> Loop {
       if constexpr (!contains(F::kDomain, dtype_of<T>)) {
         return nullptr;
       } else if constexpr (std::is_floating_point_v<T> && F::kYields == Yields::same) {
+        if constexpr (is_exact(F::kOp)) {
+          if (count <= kShortest) return short_loop<F, T>;
+        }
         return packed_loop<F, T>;
       } else {
         return scalar_loop<F, Stored<T>>;
