@@ -7,8 +7,7 @@ namespace pullback::compiler {
 namespace {
 
 // A group stays open until something needs its finished output. Open groups never depend on each other, so
-// any of them can merge without making a cycle. A lone step that reads from an open group waits instead of
-// closing it, which lets a backward pass join the forward pass despite the loss's mean between them.
+// any of them can merge without making a cycle.
 class Grouper {
  public:
   Grouper(const Program& program, const GroupRule& rule)
@@ -50,10 +49,13 @@ class Grouper {
     if (const int64_t key = rule_.key(step, neighbour); key != 0) {
       if (needs_waiting) flush();
       join(index, key);
-    } else if (needs_waiting || neighbour != 0) {
+    } else if (needs_waiting || (neighbour != 0 && rule_.lone_steps_wait())) {
       place_[index] = kWaiting;
       waiting_.push_back(index);
     } else {
+      for (const Reference& input : step.inputs) {
+        if (const int place = place_of(input); place >= 0) close(place);
+      }
       emitted_.push_back({0, {index}});
     }
   }
@@ -103,7 +105,20 @@ class Grouper {
     emitted_.push_back(std::move(group));
   }
 
+  /// Open groups are independent, so those of one key can share a launch.
+  void merge_unrelated() {
+    std::map<int64_t, int> latest;
+    std::vector<int> places;
+    for (const auto& [place, open] : open_) places.push_back(place);
+    for (const int place : places) {
+      const auto [entry, is_first] = latest.emplace(open_.at(place).group.key, place);
+      const bool fits = !is_first && open_.at(entry->second).weight + open_.at(place).weight <= 1;
+      entry->second = fits ? merge(entry->second, place) : place;
+    }
+  }
+
   void flush() {
+    if (!rule_.lone_steps_wait()) merge_unrelated();
     while (!open_.empty()) close(open_.begin()->first);
     for (const int step : waiting_) {
       place_[step] = kEmitted;

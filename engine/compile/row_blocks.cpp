@@ -115,6 +115,8 @@ class SameRows final : public GroupRule {
     return starts && divide(step, gemm->m) ? gemm->m : 0;
   }
 
+  bool lone_steps_wait() const override { return true; }
+
   bool streams(const Step& producer, const Step& step, size_t input, int64_t rows) const override {
     const Division written = divide(producer, rows).value(), read = divide(step, rows).value();
     const bool in_row = read.stays_in_row.empty() ? step.inputs[input].offset == 0 : read.stays_in_row[input];
