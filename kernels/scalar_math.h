@@ -12,7 +12,7 @@ template <class T>
 struct ScalarMath {
   static PULLBACK_SHARED T floor(T a) { return std::floor(a); }
   static PULLBACK_SHARED T sqrt(T a) { return std::sqrt(a); }
-  static PULLBACK_SHARED T exp(T a) { return std::exp(a); }
+
   static PULLBACK_SHARED T log(T a) { return std::log(a); }
   static PULLBACK_SHARED T log1p(T a) { return std::log1p(a); }
   static PULLBACK_SHARED T tanh(T a) { return std::tanh(a); }
@@ -21,6 +21,12 @@ struct ScalarMath {
   static PULLBACK_SHARED T pow(T a, T b) { return std::pow(a, b); }
   static PULLBACK_SHARED T smallest_normal() { return static_cast<T>(sizeof(T) == 4 ? FLT_MIN : DBL_MIN); }
   static PULLBACK_SHARED bool is_nan(T a) { return a != a; }  // NOLINT(misc-redundant-expression)
+
+  /// Results too small to be normal are 0.
+  static PULLBACK_SHARED T exp(T a) {
+    const T power = std::exp(a);
+    return power < smallest_normal() ? 0 : power;
+  }
 
   static PULLBACK_SHARED T abs(T a) {
     if constexpr (std::is_floating_point_v<T>) return std::fabs(a);

@@ -84,10 +84,15 @@ struct Simd {
     const auto vanishes = a < splat(static_cast<T>(kSingle ? -87.33654 : -708.3964185322641));
     const auto overflows = a > splat(static_cast<T>(kSingle ? 88.72283 : 709.782712893384));
     const Pack inside = vanishes ? Pack{} : a;
-    // Eigen's float64 range ends just short of the largest result.
-    const auto halved = inside > splat(kSingle ? kInfinity : 709);
-    const Pack power = packet::pexp<Pack>(halved ? inside * T{0.5} : inside);
-    const Pack result = halved ? power * power : power;
+    Pack result;
+    if constexpr (kSingle) {
+      result = packet::pexp_float(inside);  // Eigen's own for AVX-512 overflows early, and is less accurate.
+    } else {
+      // Eigen's range ends just short of the largest result.
+      const auto lowered = inside > splat(709);
+      result =
+          packet::pexp<Pack>(lowered ? inside - 1 : inside) * (lowered ? splat(2.718281828459045) : splat(1));
+    }
     return is_nan(a) ? a : vanishes ? Pack{} : overflows ? splat(kInfinity) : result;
   }
 
