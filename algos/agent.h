@@ -29,6 +29,11 @@ class Agent {
   virtual bool ready() const = 0;
   virtual void update() = 0;
 
+  /// An agent whose `act` and `observe` keep all their state in variables may return how many steps remain
+  /// until it is ready. With environments that live on its device, `train` then replays one compiled step
+  /// that often.
+  virtual int64_t replayable_steps() const { return 0; }
+
   /// Tells its schedules how far training has come, from 0 to 1.
   virtual void set_progress(double /*progress*/) {}
   /// How many minibatches it has learned from.
@@ -40,7 +45,7 @@ class Agent {
   virtual Variables learned() const = 0;
   /// That, and everything else needed to continue exactly.
   virtual Variables state() const = 0;
-  /// A snapshot of its deterministic behaviour.
+  /// A snapshot of its deterministic behaviour, on the CPU.
   virtual Policy policy() const = 0;
 };
 

@@ -133,7 +133,7 @@ Tensor Ppo::value(const Tensors& weights, const Tensor& observations, const Tens
 // Collecting
 
 Tensor Ppo::act(const Tensor& observations) {
-  if (ready()) fail("Ppo::act: the rollout is full; call update() whenever ready() is true");
+  if (!is_tracing() && ready()) fail("Ppo::act: the rollout is full; call update() whenever ready() is true");
   Tensor actions = explore_(observations);
   awaits_outcome_ = true;
   return actions;
@@ -160,7 +160,7 @@ void Ppo::observe(const Outcome& outcome) {
 
 void Ppo::update() {
   if (!ready()) fail("Ppo::update: the rollout is not full; wait until ready() is true");
-  run_epochs(appraise_(rollout_.loose_ends()));
+  options_.device.pipeline([this] { run_epochs(appraise_(rollout_.loose_ends())); });
   start_rollout_();
 }
 
@@ -273,14 +273,17 @@ Variables Ppo::state() const {
 }
 
 Policy Ppo::policy() const {
+  const auto on_host = [](const Tensor& x) { return stop_gradient(x).to(Device::cpu()); };
   Tensors frozen;
   for (size_t layer = 0; layer < actor_.layers(); ++layer) {
     for (const std::string& name : {actor_.weight_name(layer), actor_.bias_name(layer)}) {
-      frozen.add(name, stop_gradient(weights_[name]));
+      frozen.add(name, on_host(weights_[name]));
     }
   }
-  return {options_.normalize_observations ? std::optional(normalizer_.current()) : std::nullopt, actor_,
-          frozen, spec_.action};
+  const auto [shift, scale] = normalizer_.current();
+  const Standardization standardization{on_host(shift), on_host(scale)};
+  return {options_.normalize_observations ? std::optional(standardization) : std::nullopt, actor_, frozen,
+          spec_.action};
 }
 
 }  // namespace pullback

@@ -47,7 +47,8 @@ class Ppo final : public Agent {
 
   Tensor act(const Tensor& observations) override;
   void observe(const Outcome& outcome) override;
-  bool ready() const override { return rollout_.is_full(); }
+  bool ready() const override { return rollout_.steps_left() <= 0; }
+  int64_t replayable_steps() const override { return rollout_.steps_left(); }
   void update() override;
 
   void set_progress(double progress) override;

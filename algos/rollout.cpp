@@ -26,7 +26,9 @@ Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions)
       environments_(spec.count),
       fields_(variables(blank_fields(steps, spec, actions))),
       cursor_(fields_["cursor"]),
-      next_values_(zeros({rows()}, DType::float32, actions.device()), "next_values") {}
+      next_values_(zeros({rows()}, DType::float32, actions.device()), "next_values") {
+  if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int32, actions.device());
+}
 
 void Rollout::clear() { cursor_.assign(zeros_like(cursor_)); }
 
@@ -50,7 +52,9 @@ Tensor Rollout::by_rows(std::string_view field) const {
 }
 
 Tensor Rollout::loose_ends() const {
-  const std::vector<bool> truncated = fields_["truncated"].read().to_vector<bool>();
+  if (every_row_.defined()) return every_row_;
+  const Tensor flags = fields_["truncated"];
+  const std::span<const bool> truncated = flags.data<bool>();
   std::vector<int32_t> ends;
   for (int32_t row = 0; row < rows(); ++row) {
     if (truncated[row] || row >= rows() - environments_) ends.push_back(row);
@@ -58,7 +62,7 @@ Tensor Rollout::loose_ends() const {
   int64_t padded = 2 * environments_ + 24;
   while (padded < std::ssize(ends)) padded *= 2;
   ends.resize(std::min(padded, rows()), ends.back());
-  return tensor(ends, {std::ssize(ends)}, cursor_.device());
+  return tensor(ends);
 }
 
 Tensor Rollout::next_values(const Tensor& values, const Tensor& loose_ends,

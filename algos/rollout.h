@@ -15,7 +15,7 @@ class Rollout {
 
   /// The number of the step being recorded, as an int64 tensor.
   Tensor cursor() const { return cursor_; }
-  bool is_full() const { return cursor_.item() >= static_cast<double>(steps_); }
+  int64_t steps_left() const { return steps_ - static_cast<int64_t>(cursor_.item()); }
   void clear();
 
   /// The two halves of one step. The second moves the cursor.
@@ -34,6 +34,7 @@ class Rollout {
 
   /// The rows whose next observation is not simply a later row's observation: truncations, and the last step.
   /// The list is padded with repeats to one of a few lengths, so that few plans are compiled for it.
+  /// On a GPU it is every row, which is cheaper than asking the host.
   Tensor loose_ends() const;
   /// The value of where each step led, as [steps, environments]. `value` is called for the loose ends alone.
   Tensor next_values(const Tensor& values, const Tensor& loose_ends,
@@ -47,6 +48,7 @@ class Rollout {
   int64_t steps_, environments_;
   Variables fields_;
   Variable cursor_, next_values_;
+  Tensor every_row_;  ///< Only on a GPU
 };
 
 /// Visits a rollout's rows in a fresh random order each epoch.

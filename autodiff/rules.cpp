@@ -111,6 +111,7 @@ Tensor VectorJacobianRule::stretched(size_t input) {
       return g * (input == 0 ? pow_by_base(a, wide(b)) : y * log(where((wide(a) == 0) & (b > 0), 1, a)));
     case Op::maximum: return winners_share(g, x > other, x == other);
     case Op::minimum: return winners_share(g, x < other, x == other);
+    case Op::transfer: return g.to(x.device());
     case Op::cast: return cast(g, x.dtype());
     case Op::where: return input == 1 ? where(a, g, 0) : where(a, 0, g);
     case Op::reshape: return reshape(g, x.shape());
@@ -126,7 +127,7 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::scatter_add: return take(g, b, axis);
     case Op::scan: return scan_rule(node, y, g, input);
 
-    // These never pass on a history. They are listed so that the compiler names an op with no rule.
+    // These have no derivative. They are listed so that the compiler names an op with no rule.
     case Op::remainder:
     case Op::less:
     case Op::less_equal:
@@ -137,6 +138,7 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::put:
     case Op::uniform:
     case Op::permutation:
+    case Op::external:
     case Op::check_finite: break;
   }
   fail(name_of(node.op), " has no derivative");

@@ -28,9 +28,12 @@ void stop_on_signals() {
 }
 
 Device find_device(const std::string& name) {
-  if (find_name("device", name, {"cpu", "cuda"}) == 1)
-    fail<InputError>("this build of pullback has no CUDA back end");
-  return Device::cpu();
+  if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
+  try {
+    return Device::cuda();
+  } catch (const InputError& missing) {
+    fail<InputError>("cannot use cuda: ", missing.what());
+  }
 }
 
 void print_json(const nlohmann::json& object) {
@@ -87,6 +90,11 @@ ExitStatus list() {
     row(environment.name, environment.summary);
   std::cout << "Devices\n";
   row(cpu.name(), cpu.description());
+  try {
+    row("cuda", Device::cuda().description());
+  } catch (const Error& missing) {
+    row("(no cuda)", missing.what());
+  }
   return kDone;
 }
 

@@ -13,8 +13,8 @@ function(pullback_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PULLBACK_INCLUDE_DIR}>)
   # Without contraction, a result depends only on the multiply-adds that the source spells out.
-  target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wshadow -Wpedantic
-                                           $<$<BOOL:${PULLBACK_WERROR}>:-Werror>)
+  set(flags -ffp-contract=off -Wall -Wextra -Wshadow -Wpedantic $<$<BOOL:${PULLBACK_WERROR}>:-Werror>)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
 # pullback_layer(name SOURCES ... [ABOVE layers...] [USES private libraries...]) defines pullback::name.

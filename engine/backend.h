@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,13 +21,21 @@ struct Address {
 struct Launch {
   kernels::Kernel kernel;
   std::vector<Address> arguments;
+  std::exception_ptr failure{};  ///< What to throw if it fails, when no more than that is known
+};
+
+/// Memory that differs from run to run: one of a plan's arguments, or one of its results.
+struct Slot {
+  size_t bytes;
+  bool is_result;
 };
 
 /// A list of launches, made ready to run many times.
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// Allocates nothing. Returns the number of the first launch that failed; later ones change no variable.
+  /// Allocates nothing. Returns the number of the first launch that failed. The maps and puts after that one
+  /// do nothing, and only those write variables.
   virtual std::optional<size_t> run(std::span<void* const> slots) = 0;
 };
 
@@ -47,7 +56,13 @@ class Backend {
 
   /// Returns false if the launch fails.
   virtual bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const = 0;
-  virtual std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches) const = 0;
+  virtual std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches,
+                                              std::span<const Slot> slots) const = 0;
+
+  /// See `Device::pipeline`.
+  virtual void pipeline(const std::function<void()>& work) const { work(); }
+  /// A kernel that this back end carries for a higher layer, or null.
+  virtual kernels::External::Launcher find_external(std::string_view /*name*/) const { return nullptr; }
 };
 
 /// Memory on a device.

@@ -73,7 +73,8 @@ class CpuBackend final : public Backend {
   bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const override {
     return kernels::cpu::prepare(kernel, set_)(arguments.data());
   }
-  std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches) const override {
+  std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches,
+                                      std::span<const Slot>) const override {
     return std::make_unique<CpuExecutable>(launches, set_);
   }
 

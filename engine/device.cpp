@@ -5,6 +5,10 @@
 
 namespace pullback {
 
+void Device::pipeline(const std::function<void()>& work) const { backend_->pipeline(work); }
+
+bool Device::is_host() const { return backend_->is_host(); }
+
 std::string Device::name() const { return backend_->name(); }
 
 std::string Device::description() const { return backend_->description(); }

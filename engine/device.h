@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <iosfwd>
 #include <string>
 
@@ -15,8 +16,17 @@ class Device {
 
   /// Uses the widest kernels that the processor supports, or those that PULLBACK_CPU_KERNELS names.
   static Device cpu();
+  /// The first visible NVIDIA GPU. Link `pullback::cuda` to call this. Throws `InputError`, saying what is
+  /// missing, if there is none to use.
+  static Device cuda();
+
+  /// Runs `work`, and waits for the device to finish it. Meanwhile a compiled function does not wait to see
+  /// whether it failed, which keeps a GPU busy. One that has failed changes nothing more, and its error is
+  /// thrown at the end, without the op where a NaN arose.
+  void pipeline(const std::function<void()>& work) const;
 
   const Backend& backend() const { return *backend_; }
+  bool is_host() const;
   /// "cpu"
   std::string name() const;
   /// "avx2 kernels"

@@ -107,6 +107,7 @@ kernels::Kernel whole_array_kernel(const Node& node) {
     case Op::permutation:
       return kernels::Random{kernels::Random::Kind::permutation, node.dtype, shape.count()};
     case Op::check_finite: return kernels::CheckFinite{node.inputs[0].dtype(), first.count()};
+    case Op::external: return *attributes.external;
     default: fail(name_of(node.op), " has no kernel");
   }
 }

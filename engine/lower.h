@@ -15,7 +15,7 @@ struct Lowered {
   std::vector<Input> inputs;
 };
 
-/// Views have no kernel, and must not be passed.
+/// Views and transfers have no kernel, and must not be passed.
 Lowered lower(const Node& node);
 
 }  // namespace pullback

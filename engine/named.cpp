@@ -33,7 +33,7 @@ void assign(const Variables& targets, const Tensors& values) {
            describe(value));
     }
   }
-  for (const auto& [name, target] : targets) target.assign(values[name]);
+  for (const auto& [name, target] : targets) target.assign(values[name].to(target.device()));
 }
 
 }  // namespace pullback

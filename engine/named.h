@@ -87,7 +87,8 @@ Variables variables(const Tensors& initial);
 void require_same_names(const char* op, const std::vector<std::string>& expected,
                         const std::vector<std::string>& given);
 
-/// Assigns every variable its namesake. If a name, shape or type differs, it throws and assigns nothing.
+/// Assigns every variable its namesake, from any device. If a name, shape or type differs, it throws and
+/// assigns nothing.
 void assign(const Variables& targets, const Tensors& values);
 
 }  // namespace pullback

@@ -39,6 +39,12 @@ Node evaluate(Node node) {
     node.buffer = node.inputs[0].node().buffer;
     return node;
   }
+  if (node.op == Op::transfer) {
+    std::vector<char> staged(node.bytes());
+    node.inputs[0].copy_to(staged.data(), node.dtype);
+    node.buffer = Tensor(staged.data(), node.shape, node.dtype, node.device).node().buffer;
+    return node;
+  }
   const Lowered lowered = lower(node);
   std::vector<void*> arguments;
   arguments.reserve(lowered.inputs.size() + 1);
@@ -55,7 +61,7 @@ Tensor apply(Node node) {
   for (const Tensor& input : node.inputs) {
     const Node& source = input.node();
     rules::require_same_device(name_of(node.op), node.inputs[0], input);
-    node.device = source.device;
+    if (node.op != Op::transfer) node.device = source.device;
     traced = traced || source.buffer == nullptr;
     tracked = tracked || source.tracked;
   }

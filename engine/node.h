@@ -8,6 +8,7 @@
   X(leaf)                          \
   X(full)                          \
   X(stop_gradient)                 \
+  X(transfer)                      \
   X(cast)                          \
   X(where)                         \
   X(reshape)                       \
@@ -24,7 +25,8 @@
   X(scan)                          \
   X(uniform)                       \
   X(permutation)                   \
-  X(check_finite)
+  X(check_finite)                  \
+  X(external)
 
 namespace pullback {
 
@@ -59,6 +61,7 @@ struct Attributes {
   bool reverse = false;                              ///< scan
   std::string label{};                               ///< leaf, check_finite: a name for messages
   const void* variable = nullptr;                    ///< leaf: the identity of the variable that was read
+  std::shared_ptr<const kernels::External> external{};
 };
 
 /// The inputs of a node. Dropping them is a loop, so a graph of any depth can be freed.

@@ -21,12 +21,12 @@ class Rng {
   PULLBACK_SHARED explicit Rng(uint64_t key) : key_(key) {}
 
   PULLBACK_SHARED double uniform(double low = 0, double high = 1) {
-    return low + (high - low) * kernels::unit_uniform<double>(next(), 0);
+    return low + (high - low) * kernels::uniform_value<double>(next(), 0);
   }
   PULLBACK_SHARED double normal(double mean = 0, double deviation = 1) {
     const kernels::RandomBlock bits = next();
-    const double radius = std::sqrt(-2 * std::log(kernels::unit_uniform<double>(bits, 0)));
-    return mean + deviation * radius * std::cos(6.283185307179586 * kernels::unit_uniform<double>(bits, 1));
+    const double radius = std::sqrt(-2 * std::log(kernels::uniform_value<double>(bits, 0)));
+    return mean + deviation * radius * std::cos(6.283185307179586 * kernels::uniform_value<double>(bits, 1));
   }
   /// One of 0 ... bound - 1, for a positive bound.
   PULLBACK_SHARED int64_t below(int64_t bound) {

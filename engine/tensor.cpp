@@ -61,6 +61,13 @@ Tensor Tensor::requires_grad(std::string name) const {
   return apply({Op::leaf, shape(), dtype(), {*this}, {.label = std::move(name)}, device(), /*tracked=*/true});
 }
 
+Tensor Tensor::to(Device target) const {
+  if (target == device()) return *this;
+  if (node_->buffer == nullptr)
+    fail("to: a compiled function runs on one device; move ", describe(*this), " to ", target, " outside it");
+  return apply({Op::transfer, shape(), dtype(), {*this}, {}, target});
+}
+
 Tensor Tensor::operator[](int64_t index) const {
   const int64_t length = shape()[shape().resolve(0, "index")];
   if (index < -length || index >= length) fail("index ", index, " is out of range for ", describe(*this));
@@ -83,8 +90,7 @@ void Tensor::copy_to(void* host, DType expected) const {
 
 const void* Tensor::host_data(DType expected) const {
   require_dtype(*this, expected);
-  if (!device().backend().is_host())
-    fail("data: ", describe(*this), " is on ", device(), "; use to_vector()");
+  if (!device().is_host()) fail("data: ", describe(*this), " is on ", device(), "; use to_vector()");
   return node_->data();
 }
 

@@ -53,6 +53,10 @@ class Tensor {
   /// The same value as a new, tracked leaf with no history. The name appears in messages.
   [[nodiscard]] Tensor requires_grad(std::string name = {}) const;
 
+  /// The same value on another device. Nothing moves between devices but by this; gradients flow back through
+  /// it.
+  [[nodiscard]] Tensor to(Device target) const;
+
   /// The slice at `index` of the first axis.
   Tensor operator[](int64_t index) const;
 

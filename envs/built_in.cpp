@@ -6,16 +6,20 @@ namespace pullback {
 namespace {
 
 template <class Environment>
-Envs batch_of(int64_t count, uint64_t seed) {
-  return envs([] { return Environment{}; }, count, seed);
+BuiltInEnvironment built_in(const char* summary) {
+  const auto make_one = []() -> std::unique_ptr<AnyEnvironment> {
+    const auto make = [] { return Environment{}; };
+    return std::make_unique<detail::Erased<Environment>>(make);
+  };
+  return {Environment::kName, summary, make_one};
 }
 
 }  // namespace
 
 const std::vector<BuiltInEnvironment>& built_in_environments() {
   static const std::vector<BuiltInEnvironment> all{
-      {"CartPole-v1", "balance a pole by pushing its cart left or right", batch_of<CartPole>},
-      {"Pendulum-v1", "swing a rod upright with a weak motor", batch_of<Pendulum>},
+      built_in<CartPole>("balance a pole by pushing its cart left or right"),
+      built_in<Pendulum>("swing a rod upright with a weak motor"),
   };
   return all;
 }

@@ -6,7 +6,11 @@ namespace pullback {
 
 struct BuiltInEnvironment {
   std::string name, summary;
-  Envs (*make)(int64_t count, uint64_t seed);
+  std::unique_ptr<AnyEnvironment> (*make_one)();
+
+  Envs make(int64_t count, uint64_t seed, Device device = {}) const {
+    return {make_one, count, seed, device, name};
+  }
 };
 
 const std::vector<BuiltInEnvironment>& built_in_environments();

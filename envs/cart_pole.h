@@ -6,6 +6,8 @@ namespace pullback {
 
 /// Gymnasium's CartPole-v1: push a cart left (0) or right (1) to keep its pole standing.
 struct CartPole {
+  static constexpr const char* kName = "CartPole-v1";
+
   double position = 0, velocity = 0, angle = 0, spin = 0;
 
   static Spec spec() {

@@ -38,15 +38,27 @@ class AnyEnvironment {
   virtual std::span<std::byte> bytes() = 0;
 };
 
-/// Environments that step together, each starting its next episode as soon as one ends.
+class Batch;
+
+/// Environments that step together, each starting its next episode as soon as one ends. The tensors that it
+/// returns by reference change at the next call; copy a handle to keep one.
 class Envs {
  public:
-  Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed);
+  /// Its tensors are on `device`. If that has a step kernel of the given name, the environments live there
+  /// too.
+  Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed,
+       Device device = {}, std::string_view kernel = {});
+  Envs(Envs&&) noexcept;
+  Envs& operator=(Envs&&) noexcept;
+  ~Envs();
 
   const BatchSpec& spec() const { return spec_; }
+  Device device() const { return device_; }
+  /// Whether they live on the device, in which case `observations` and `step` can be compiled.
+  bool is_resident() const { return is_resident_; }
 
   /// float32[count, observation size]: what to act on next.
-  const Tensor& observations() const { return observations_; }
+  const Tensor& observations() const;
   /// Takes float32[count, action size]. Throws `NonFiniteError`, with the environment and the step, if an
   /// action, reward or observation is not finite.
   const Outcome& step(const Tensor& actions);
@@ -59,22 +71,11 @@ class Envs {
   void restore(const Tensors& saved);
 
  private:
-  /// What the batch tracks for each environment.
-  struct Lane {
-    Rng rng;
-    int64_t length = 0;
-    double episode_return = 0;
-  };
-
-  void begin_episode(int64_t index, float* observations);
-  void require_finite(const char* what, const float* values, int64_t size, int64_t index) const;
-
-  std::vector<std::unique_ptr<AnyEnvironment>> environments_;
-  std::vector<Lane> lanes_;
   BatchSpec spec_;
-  Episodes finished_;
-  Tensor observations_;
-  Outcome outcome_;
+  Shape action_shape_;
+  Device device_;
+  bool is_resident_;
+  std::unique_ptr<Batch> batch_;
 };
 
 namespace detail {
@@ -103,8 +104,8 @@ class Erased final : public AnyEnvironment {
 
 /// A batch of `count` environments, each made by calling `make` and each with its own random stream.
 template <class Make>
-Envs envs(Make make, int64_t count, uint64_t seed = 0) {
-  return {[&] { return std::make_unique<detail::Erased<decltype(make())>>(make); }, count, seed};
+Envs envs(Make make, int64_t count, uint64_t seed = 0, Device device = {}) {
+  return {[&] { return std::make_unique<detail::Erased<decltype(make())>>(make); }, count, seed, device};
 }
 
 }  // namespace pullback

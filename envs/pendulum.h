@@ -7,6 +7,8 @@ namespace pullback {
 /// Gymnasium's Pendulum-v1: swing a weak motor's rod upright, and hold it there. The angle is 0 at the top.
 class Pendulum {
  public:
+  static constexpr const char* kName = "Pendulum-v1";
+
   Pendulum() = default;
   Pendulum(double angle, double speed) : angle_(angle), speed_(speed), sine_(std::sin(angle)) {}
 

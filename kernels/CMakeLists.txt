@@ -11,7 +11,7 @@ function(pullback_kernel_set isa)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
   target_compile_definitions(${target} PRIVATE PULLBACK_ISA=${isa} PULLBACK_ISA_NAME="${isa}" Eigen=Eigen_${isa})
-  target_compile_options(${target} PRIVATE ${ARGN} -O3 -fno-lto -fwrapv -fno-math-errno -fno-trapping-math
+  target_compile_options(${target} PRIVATE ${ARGN} $<IF:$<CONFIG:Debug>,-O1,-O3> -fno-lto -fwrapv -fno-math-errno -fno-trapping-math
                                            -Wno-ignored-attributes)
   # GCC 12 warns about the undefined vectors in its own AVX-512 header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)

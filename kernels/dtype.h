@@ -27,6 +27,7 @@ inline constexpr DType dtype_of = std::is_same_v<T, float>     ? DType::float32
                                                                : DType::boolean;
 
 /// Calls `f` with a zero of the C++ type that `dtype` stands for.
+PULLBACK_CALLS_EITHER_SIDE
 template <class F>
 PULLBACK_SHARED auto with_type(DType dtype, F&& f) {
   switch (dtype) {

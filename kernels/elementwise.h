@@ -81,6 +81,7 @@ PULLBACK_ELEMENTWISE_OPS(PULLBACK_ROW)
 #undef PULLBACK_ROW
 
 /// Calls `f` with the `Formula` of an op that is known only at run time.
+PULLBACK_CALLS_EITHER_SIDE
 template <class F>
 PULLBACK_SHARED auto with_formula(ElementOp op, F&& f) {
   switch (op) {

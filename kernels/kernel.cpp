@@ -93,6 +93,8 @@ void print(std::ostream& out, const Random& random) {
 
 void print(std::ostream& out, const CheckFinite& check) { out << "check_finite " << check.count; }
 
+void print(std::ostream& out, const External& external) { out << external.name; }
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Kernel& kernel) {

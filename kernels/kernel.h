@@ -2,6 +2,7 @@
 
 #include <array>
 #include <iosfwd>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -51,7 +52,9 @@ struct Term {
 /// A straight-line program, evaluated at each of `count` positions. An output may share memory with an
 /// input that is loaded densely, is not itself stored, and is used by no term after the output's own.
 struct Map {
-  static constexpr int kMaxTerms = 64, kMaxRank = 8;
+  /// A map has at most this many terms, this many stores, and this many axes in layouts that are not dense.
+  static constexpr int kMaxTerms = 64;
+  static constexpr int kMaxRank = 8;
 
   int64_t count = 0;
   int inputs = 0;
@@ -77,6 +80,8 @@ struct Gemm {
   bool resume = false;
 
   PULLBACK_SHARED bool reads_saved() const { return finish >= Finish::relu_slope; }
+  /// How many arguments come before c.
+  int inputs() const { return 2 + (addend == Addend::none ? 0 : 1) + (reads_saved() ? 1 : 0); }
   bool operator==(const Gemm&) const = default;
 };
 
@@ -150,7 +155,19 @@ struct CheckFinite {
   bool operator==(const CheckFinite&) const = default;
 };
 
-using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Random, CheckFinite>;
+/// A kernel from outside this layer, written for the device that it is launched on. It must be a pure
+/// function from its inputs to its one output.
+struct External {
+  /// `stream` is the device's own queue: a cudaStream_t, or null on the CPU.
+  using Launcher = void (*)(void* const* arguments, const std::vector<int64_t>& parameters, void* stream);
+
+  std::string name;
+  Launcher launcher;
+  std::vector<int64_t> parameters{};
+  bool operator==(const External&) const = default;
+};
+
+using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Random, CheckFinite, External>;
 
 /// The map that copies `count` elements, read through `layout`.
 Map copy_kernel(DType dtype, int64_t count, Layout layout);

@@ -34,10 +34,12 @@ PULLBACK_SHARED uint64_t wide_word(const RandomBlock& bits, int lane) {
   return bits.word[2 * lane] | uint64_t{bits.word[2 * lane + 1]} << 32;
 }
 
-/// Uniform on the open interval (0, 1), so that its logarithm is finite.
+/// A float on the open interval (0, 1), so that its logarithm is finite, or a non-negative int64.
 template <class T>
-PULLBACK_SHARED T unit_uniform(const RandomBlock& bits, int lane) {
-  if constexpr (std::is_same_v<T, float>) {
+PULLBACK_SHARED T uniform_value(const RandomBlock& bits, int lane) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return static_cast<int64_t>(wide_word(bits, lane) >> 1);
+  } else if constexpr (std::is_same_v<T, float>) {
     return (static_cast<float>(static_cast<int32_t>(bits.word[lane] >> 9)) + 0.5F) * 0x1p-23F;
   } else {
     return (static_cast<double>(static_cast<int64_t>(wide_word(bits, lane) >> 12)) + 0.5) * 0x1p-52;

@@ -32,7 +32,7 @@ fs::path claim_numbered_folder(const Config& config) {
 struct LiveRun {
   LiveRun(const Config& settings, Device device)
       : config(settings),
-        envs(built_in_environment(config.environment()).make(config.envs, config.seed)),
+        envs(built_in_environment(config.environment()).make(config.envs, config.seed, device)),
         agent(config.recipe().build(envs.spec(), config.seed, device)) {}
 
   void start_from(const fs::path& other) const {

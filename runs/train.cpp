@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include <pullback/engine/compile.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/ops.h>
 #include <pullback/runs/checkpoint.h>
@@ -58,14 +59,27 @@ class Trainer {
   void iterate() {
     agent_.set_progress(static_cast<double>(progress_.steps) / static_cast<double>(options_.steps));
     const Stopwatch collecting;
-    do {
-      agent_.observe(envs_.step(agent_.act(envs_.observations())));
-      progress_.steps += envs_.spec().count;
-    } while (!agent_.ready());
+    collect();
     progress_.collect_seconds += collecting.seconds();
     const Stopwatch updating;
     agent_.update();
     progress_.update_seconds += updating.seconds();
+  }
+
+  void step() { agent_.observe(envs_.step(agent_.act(envs_.observations()))); }
+
+  void collect() {
+    if (const int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0; steps > 0) {
+      envs_.device().pipeline([&] {
+        for (int64_t i = 0; i < steps; ++i) compiled_step_();
+      });
+      progress_.steps += steps * envs_.spec().count;
+      return;
+    }
+    do {
+      step();
+      progress_.steps += envs_.spec().count;
+    } while (!agent_.ready());
   }
 
   const Progress& current() {
@@ -133,6 +147,7 @@ class Trainer {
   std::optional<MetricsFile> metrics_;
   int64_t logged_steps_ = 0, saved_steps_ = 0;
   Stopwatch since_start_, since_save_;
+  Compiled<void()> compiled_step_{[this] { step(); }};
 };
 
 }  // namespace

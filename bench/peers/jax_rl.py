@@ -14,14 +14,13 @@ from common import report, summary, timed
 # isort: split
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array, lax, random
 
 Layers: TypeAlias = list[tuple[Array, Array]]
 Tree: TypeAlias = Any  # Any nest of arrays
 
 HORIZON = 200
-OPTIMIZER = optax.adam(1e-3)
+LR, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8
 
 
 def env_reset(key: Array, shape: tuple[int, ...]) -> Array:
@@ -56,9 +55,27 @@ def mlp(layers: Layers, x: Array) -> Array:
     return (x @ weight + bias)[..., 0]
 
 
+def blend(old: Tree, new: Tree, share: float) -> Tree:
+    return jax.tree.map(lambda a, b: (1 - share) * a + share * b, old, new)
+
+
+def adam_init(params: Tree) -> Tree:
+    zeros = jax.tree.map(jnp.zeros_like, params)
+    return jnp.int32(0), zeros, zeros
+
+
 def descend(loss: Callable[[Tree], Array], params: Tree, moments: Tree) -> tuple[Tree, Tree]:
-    updates, moments = OPTIMIZER.update(jax.grad(loss)(params), moments)
-    return optax.apply_updates(params, updates), moments
+    """One step of Adam, spelled out so that a machine needs JAX alone."""
+    count, mean, square = moments
+    gradient, count = jax.grad(loss)(params), count + 1
+    mean = blend(mean, gradient, 1 - BETA1)
+    square = blend(square, jax.tree.map(jnp.square, gradient), 1 - BETA2)
+    first, second = 1 - BETA1**count, 1 - BETA2**count
+
+    def step(weight: Array, m: Array, v: Array) -> Array:
+        return weight - LR * (m / first / (jnp.sqrt(v / second) + EPSILON))
+
+    return jax.tree.map(step, params, mean, square), (count, mean, square)
 
 
 def shuffle(key: Array, count: int) -> Array:
@@ -130,7 +147,7 @@ def ppo(args: argparse.Namespace, key: Array) -> Tree:
         "critic": mlp_init(keys[1], 3, args.hidden),
         "log_std": jnp.log(jnp.float32(2)),
     }
-    start = (params, OPTIMIZER.init(params), env_reset(keys[2], (args.envs,)))
+    start = (params, adam_init(params), env_reset(keys[2], (args.envs,)))
     (params, _, _), _ = lax.scan(
         iteration, start, (random.split(keys[3], iterations), jnp.arange(iterations))
     )
@@ -180,7 +197,7 @@ def off_policy(args: argparse.Namespace, key: Array) -> Tree:
         critics, critic_moments = descend(critic_loss, critics, critic_moments)
         if trains_actor:
             actor, actor_moments = descend(actor_loss, actor, actor_moments)
-            targets = optax.incremental_update((actor, critics), targets, tau)
+            targets = blend(targets, (actor, critics), tau)
         return env, actor, critics, targets, actor_moments, critic_moments
 
     def block(carry: Tree, inputs: Tree) -> tuple[Tree, None]:
@@ -203,7 +220,7 @@ def off_policy(args: argparse.Namespace, key: Array) -> Tree:
     )
     actor = mlp_init(keys[0], 3, args.hidden)
     critics = [mlp_init(key, 4, args.hidden) for key in random.split(keys[1], 2 if td3 else 1)]
-    start = (env, actor, critics, (actor, critics), OPTIMIZER.init(actor), OPTIMIZER.init(critics))
+    start = (env, actor, critics, (actor, critics), adam_init(actor), adam_init(critics))
     end, _ = lax.scan(block, start, [x.reshape(updates // delay, delay, *x.shape[1:]) for x in inputs])
     return end[1]
 

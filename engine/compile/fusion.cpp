@@ -25,7 +25,10 @@ class SameSizeMaps final : public GroupRule {
   }
 
   double weight(const Step& step, int streamed) const override {
-    return static_cast<double>(std::ssize(step.as<Map>()->terms) - streamed) / Map::kMaxTerms;
+    int64_t room = -streamed;
+    for (const Term& term : step.as<Map>()->terms)
+      room += std::max<int64_t>(std::ssize(term.layout.axes()), 1);
+    return static_cast<double>(std::max<int64_t>(room, 1)) / Map::kMaxTerms;
   }
 };
 

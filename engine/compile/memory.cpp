@@ -83,8 +83,8 @@ bool may_overwrite(const Step& step, size_t output, int old) {
   return std::ranges::none_of(map->stores, loads_old);
 }
 
-/// Lets steps write straight into variables, once nothing will read what those hold now. Only rows are
-/// written before the last check, so that a failed check leaves every other variable as it was.
+/// Lets maps and puts write straight into variables, once nothing will read what those hold now. Only rows
+/// are written before the last check, so that a failed check leaves every other variable as it was.
 void place_assignments(Program& program) {
   std::vector<int> last = last_uses(program), writers(program.values.size());
   std::vector<int> target(program.values.size(), -1), occupant(program.variable_names.size(), -1);
@@ -106,6 +106,7 @@ void place_assignments(Program& program) {
 
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
+    if (step.as<Map>() == nullptr && !step.is_put()) continue;
     for (size_t output = 0; output < step.outputs.size(); ++output) {
       const int fresh = step.outputs[output].value, variable = target[fresh];
       Value& value = program.values[fresh];

@@ -17,8 +17,8 @@ struct Plan::State {
   /// Callers often hold one result while they ask for the next, so each has a spare.
   std::vector<Tensor> results, spares;
   std::vector<Tensor> constants;
-  std::vector<void*> slots;  ///< The arguments' memory, then the results'
-  std::vector<const Node*> launch_origins;
+  std::vector<void*> slots;                  ///< The arguments' memory, then the results'
+  std::vector<std::exception_ptr> failures;  ///< For each launch
 };
 
 namespace {
@@ -36,6 +36,13 @@ constexpr Pass kPasses[] = {
     {"row_blocks", compiler::split_into_row_blocks},
     {"memory_plan", compiler::plan_memory},
 };
+
+std::exception_ptr bare_failure(const compiler::Step& step) {
+  if (step.is_check())
+    return std::make_exception_ptr(NonFiniteError(step.origin->attributes.label + " is not finite."));
+  if (step.as<kernels::Indexed>() == nullptr) return nullptr;
+  return std::make_exception_ptr(Error(text(name_of(step.origin->op), ": an index is out of range")));
+}
 
 void optimise(Program& program, const CompileOptions& options) {
   std::vector<bool> skipped(std::size(kPasses));
@@ -57,6 +64,8 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
+bool is_tracing() { return Trace::current() != nullptr; }
+
 Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function,
            const CompileOptions& options)
     : state_(std::make_unique<State>()) {
@@ -77,7 +86,6 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   for (Tensor& result : state.results) result.recycle();
   state.spares = state.results;
   for (Tensor& spare : state.spares) spare.recycle();
-  state.slots.resize(state.tape.arguments.size() + state.results.size());
 
   const auto address = [&](const compiler::Reference& reference) -> Address {
     const compiler::Value& value = program.values[reference.value];
@@ -93,12 +101,16 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   };
   std::vector<Launch> launches;
   for (compiler::Step& step : program.steps) {
-    Launch& launch = launches.emplace_back(Launch{std::move(step.kernel), {}});
+    state.failures.push_back(bare_failure(step));
+    Launch& launch = launches.emplace_back(Launch{std::move(step.kernel), {}, state.failures.back()});
     std::ranges::transform(step.inputs, std::back_inserter(launch.arguments), address);
     std::ranges::transform(step.outputs, std::back_inserter(launch.arguments), address);
-    state.launch_origins.push_back(step.origin);
   }
-  state.executable = program.device.backend().prepare(launches);
+  std::vector<Slot> slots;
+  for (const Tensor& argument : state.tape.arguments) slots.push_back({argument.node().bytes(), false});
+  for (const Tensor& result : state.results) slots.push_back({result.node().bytes(), true});
+  state.slots.resize(slots.size());
+  state.executable = program.device.backend().prepare(launches, slots);
 }
 
 Plan::Plan(Plan&&) noexcept = default;
@@ -137,9 +149,7 @@ void Plan::explain_failure(std::span<const Tensor* const> arguments, size_t laun
     values[&traced.node()] = wrap(evaluate(std::move(node)));
   }
   // The failed run had already overwritten something that the failure depended on.
-  const Node& origin = *state_->launch_origins[launch];
-  if (origin.op == Op::check_finite) fail<NonFiniteError>(origin.attributes.label, " is not finite.");
-  fail(name_of(origin.op), ": an index is out of range");
+  std::rethrow_exception(state_->failures[launch]);
 }
 
 }  // namespace pullback

@@ -17,6 +17,9 @@ struct CompileOptions {
 /// The compiler's passes, in the order they run.
 std::vector<std::string> pass_names();
 
+/// Whether this thread is tracing a function for `compile`, and so cannot read values.
+bool is_tracing();
+
 /// One trace of a function, made into a fixed list of launches with its own memory.
 class Plan {
  public:

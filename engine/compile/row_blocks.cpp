@@ -179,8 +179,7 @@ class Splitter {
           input.offset += begin * division.input_pitch[i];
         }
       }
-      if (const Gemm* gemm = step.as<Gemm>(); gemm != nullptr && gemm->transpose_a && end < rows)
-        step.inputs.resize(2);
+      if (const Gemm* gemm = step.as<Gemm>()) step.inputs.resize(gemm->inputs());
       for (Reference& output : step.outputs) {
         if (escapes_[output.value] || division.output_pitch == 0) {
           output.offset = begin * division.output_pitch;
@@ -202,7 +201,7 @@ class Splitter {
 }  // namespace
 
 void split_into_row_blocks(Program& program) {
-  if (!program.device.backend().is_host()) return;
+  if (!program.device.is_host()) return;
   const std::vector<Group> groups = group_steps(program, SameRows());
   Splitter splitter(program, escaping_values(program, groups));
   for (const Group& group : groups) splitter.add(group);

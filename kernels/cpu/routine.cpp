@@ -45,6 +45,10 @@ Routine check_finite(int64_t count) {
   };
 }
 
+void call_out(const External& kernel, Arguments arguments) {
+  kernel.launcher(arguments, kernel.parameters, nullptr);
+}
+
 struct Preparer {
   const KernelSet& set;
 
@@ -54,6 +58,7 @@ struct Preparer {
   Routine operator()(const Indexed& kernel) const { return prepare_indexed(kernel); }
   Routine operator()(const Concatenate& kernel) const { return infallible(kernel, concatenate); }
   Routine operator()(const Random& kernel) const { return infallible(kernel, set.random); }
+  Routine operator()(const External& kernel) const { return infallible(kernel, call_out); }
   Routine operator()(const Scan& kernel) const {
     return infallible(kernel, kernel.dtype == DType::float32 ? scan<float> : scan<double>);
   }

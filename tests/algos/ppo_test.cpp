@@ -54,21 +54,22 @@ struct Learner {
 
 constexpr const char* kBothKinds[] = {"Pendulum-v1", "CartPole-v1"};
 
-Envs built_in(const char* name, int64_t count = 4) { return built_in_environment(name).make(count, 1); }
+Envs built_in(const char* name, int64_t count = 4) {
+  return built_in_environment(name).make(count, 1, device());
+}
 
 TEST(Ppo, LearnsBothKindsOfActionWithSeparateOrSharedNetworks) {
   for (const bool is_discrete : {false, true}) {
     for (const bool shared : {false, true}) {
-      Learner learner(envs([=] { return Cue{is_discrete}; }, 32),
+      Learner learner(envs([=] { return Cue{is_discrete}; }, 32, 0, device()),
                       {.shared_network = shared, .rollout = 8, .epochs = 2, .lr = linear(0.02, 0)});
       for (int iteration = 0; iteration < 80; ++iteration) {
         learner.ppo.set_progress(iteration / 80.0);
         learner.iterate();
       }
-      const Tensor actions = learner.ppo.policy()(tensor({100.0F, 200.0F, 300.0F}, {3, 1}, device()));
+      const Tensor actions = learner.ppo.policy()(tensor({100.0F, 200.0F, 300.0F}, {3, 1}));
       EXPECT_TRUE(
-          close(actions - reshape(arange(3, DType::float32, device()), {3, 1}) - (is_discrete ? 0 : 1),
-                {0, 0, 0}, 0.1))
+          close(actions - reshape(arange(3, DType::float32), {3, 1}) - (is_discrete ? 0 : 1), {0, 0, 0}, 0.1))
           << "discrete " << is_discrete << ", shared " << shared;
     }
   }
@@ -178,7 +179,8 @@ TEST(Ppo, TheCriticHasItsOwnRate) {
 }
 
 TEST(Ppo, ExploresWithinTheBoundsWithFreshNoise) {
-  Learner learner(envs([] { return Cue{}; }, 500), {.initial_std = 2, .rollout = 2, .epochs = 1, .lr = 0});
+  Learner learner(envs([] { return Cue{}; }, 500, 0, device()),
+                  {.initial_std = 2, .rollout = 2, .epochs = 1, .lr = 0});
   Numbers previous;
   for (int step = 0; step < 4; ++step) {
     const Tensor actions = learner.ppo.act(learner.envs.observations());
@@ -222,12 +224,12 @@ TEST(Ppo, ItsStateIsEnoughToContinueInTheMiddleOfARollout) {
 TEST(Ppo, RefusesCallsOutOfOrderAndWrongShapes) {
   Learner learner(built_in("CartPole-v1"), {.rollout = 2});
   Ppo& ppo = learner.ppo;
-  Outcome outcome = learner.envs.step(zeros({4, 1}));
+  Outcome outcome = learner.envs.step(zeros({4, 1}, DType::float32, device()));
   EXPECT_TRUE(throws([&] { ppo.observe(outcome); }, {"call act() first"}));
   EXPECT_TRUE(throws([&] { ppo.update(); }, {"not full"}));
   EXPECT_TRUE(throws([&] { ppo.act(zeros({1, 4})); }, {"[4, 4]", "[1, 4]"}));
   ppo.act(learner.envs.observations());
-  outcome.terminated = tensor(true);
+  outcome.terminated = tensor(true, device());
   EXPECT_TRUE(throws([&] { ppo.observe(outcome); }, {"bool[]"}));
   learner.collect();
   EXPECT_TRUE(throws([&] { learner.step(); }, {"call update()"}));

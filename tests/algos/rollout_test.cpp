@@ -18,7 +18,7 @@ TEST(Rollout, NextValuesAreThoseOfWhereEachStepLed) {
     Rollout rollout(steps, {{Box(1), Discrete(2)}, kEnvironments}, numbers);
     Tensor observations = generator.normal({kEnvironments, 1});
     std::vector<Tensor> expected;
-    while (!rollout.is_full()) {
+    while (rollout.steps_left() > 0) {
       const Tensor next = generator.normal({kEnvironments, 1});
       const Tensor truncated = generator.uniform({kEnvironments}) < share_truncated;
       rollout.record_actions(observations, numbers, numbers);

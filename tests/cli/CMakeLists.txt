@@ -1,5 +1,5 @@
-pullback_test(cli USES nlohmann_json::nlohmann_json SOURCES cli_test.cpp)
-target_compile_definitions(pullback_cli_test PRIVATE PROGRAM="$<TARGET_FILE:pullback>")
+pullback_test(cli USES nlohmann_json::nlohmann_json SOURCES cli_test.cpp
+              DEFINES PROGRAM="$<TARGET_FILE:pullback>")
 add_dependencies(pullback_cli_test pullback)
 
 # Whole training runs are too slow for a build without optimisation.

@@ -1,6 +1,5 @@
-# These run on test::device(), so any back end can link them.
-pullback_test(engine USES pullback::engine SOURCES generator_test.cpp ops_test.cpp tensor_test.cpp variable_test.cpp)
-pullback_test(compile ON_EACH_KERNEL_SET USES pullback::autodiff
+pullback_test(engine ON_EACH_DEVICE USES pullback::engine SOURCES generator_test.cpp ops_test.cpp tensor_test.cpp variable_test.cpp)
+pullback_test(compile ON_EACH_DEVICE ON_EACH_KERNEL_SET USES pullback::autodiff
               SOURCES compile_test.cpp passes_test.cpp random_program.cpp random_programs_test.cpp)
 
 pullback_test(engine_host USES pullback::autodiff pullback_test_allocations

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <pullback/envs/envs.h>
+#include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
 
@@ -25,7 +26,7 @@ struct Scripted {
 };
 
 inline Envs scripted(int64_t limit, const Scripted::Script& script = {}, int64_t count = 1) {
-  return envs([&] { return Scripted{limit, script}; }, count);
+  return envs([&] { return Scripted{limit, script}; }, count, 0, device());
 }
 
 }  // namespace pullback::test

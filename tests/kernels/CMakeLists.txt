@@ -1,4 +1,4 @@
-pullback_test(kernels ON_EACH_KERNEL_SET USES pullback::engine
+pullback_test(kernels ON_EACH_DEVICE ON_EACH_KERNEL_SET USES pullback::engine
               SOURCES harness.cpp reference.cpp array_kernels_test.cpp gemm_test.cpp map_test.cpp random_test.cpp)
 
 get_target_property(sets pullback_kernels PULLBACK_KERNEL_SETS)

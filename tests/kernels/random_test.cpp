@@ -25,10 +25,10 @@ TEST(Philox, GivesThePublishedAnswers) {
 
 TEST(Philox, UniformNumbersNeverReachZeroOrOne) {
   const kernels::RandomBlock bits{{0, 0, UINT32_MAX, UINT32_MAX}};
-  EXPECT_GT(kernels::unit_uniform<float>(bits, 0), 0);
-  EXPECT_LT(kernels::unit_uniform<float>(bits, 3), 1);
-  EXPECT_GT(kernels::unit_uniform<double>(bits, 0), 0);
-  EXPECT_LT(kernels::unit_uniform<double>(bits, 1), 1);
+  EXPECT_GT(kernels::uniform_value<float>(bits, 0), 0);
+  EXPECT_LT(kernels::uniform_value<float>(bits, 3), 1);
+  EXPECT_GT(kernels::uniform_value<double>(bits, 0), 0);
+  EXPECT_LT(kernels::uniform_value<double>(bits, 1), 1);
 }
 
 TEST(RandomKernel, UniformDrawsAreThePhiloxStream) {

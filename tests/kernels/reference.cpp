@@ -208,6 +208,8 @@ bool plain(const Random& random, Arrays& arrays) {
   return true;
 }
 
+bool plain(const External&, Arrays&) { std::abort(); }  // Each comes with tests of its own.
+
 bool plain(const CheckFinite&, Arrays& arrays) {
   return std::ranges::all_of(arrays[0].values, [](Wide value) { return std::isfinite(value); });
 }

@@ -2,8 +2,6 @@
 
 #include <pullback/tests/support/expect.h>
 
-pullback::Device pullback::test::device() { return Device::cpu(); }
-
 int main(int argc, char** argv) {
   constexpr int kSkipped = 77;
   testing::InitGoogleTest(&argc, argv);

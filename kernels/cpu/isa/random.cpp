@@ -9,13 +9,7 @@ namespace {
 template <class T>
 PULLBACK_SHARED void fill_block(uint64_t key, uint64_t draw, int64_t block, T* out) {
   const RandomBlock bits = philox(key, draw, block);
-  for (int lane = 0; lane < kPerBlock<T>; ++lane) {
-    if constexpr (std::is_floating_point_v<T>) {
-      out[lane] = unit_uniform<T>(bits, lane);
-    } else {
-      out[lane] = static_cast<T>(wide_word(bits, lane) >> 1);
-    }
-  }
+  for (int lane = 0; lane < kPerBlock<T>; ++lane) out[lane] = uniform_value<T>(bits, lane);
 }
 
 template <class T>

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# pack.sh FOLDER PULLBACK TESTS BENCHMARKS gathers all that check.sh needs, for a machine with no network.
+set -euo pipefail
+bench=$(dirname "$(readlink -f "$0")")/..
+folder=$1
+
+mkdir -p "$folder"/{bin,lib,peers}
+install -s "$2" "$folder/bin/pullback"
+install -s "$3" "$folder/bin/tests"
+install -s "$4" "$folder/bin/benchmarks"
+ldd "$4" | awk '/libbenchmark/ { print $3 }' | xargs -r cp -t "$folder/lib"
+cp "$bench"/peers/*.py "$folder/peers"
+cp "$bench/gpu/check.sh" "$bench/workloads/ppo-wide.toml" "$folder"

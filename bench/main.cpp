@@ -1,0 +1,42 @@
+#include <benchmark/benchmark.h>
+
+#include <pullback/bench/benchmarks.h>
+#include <pullback/engine/error.h>
+
+namespace pullback::bench {
+
+void add(Device device, const std::string& name, Work work,
+         const std::function<std::function<void()>()>& prepare) {
+  const auto measure = [=](benchmark::State& state) {
+    constexpr int kCallsPerWait = 20;
+    const std::function<void()> call = prepare();
+    device.pipeline(call);
+    while (state.KeepRunningBatch(kCallsPerWait)) {
+      device.pipeline([&] {
+        for (int i = 0; i < kCallsPerWait; ++i) call();
+      });
+    }
+    if (work.flops > 0) state.counters["flops"] = {work.flops, benchmark::Counter::kIsIterationInvariantRate};
+    if (work.bytes > 0) state.counters["bytes"] = {work.bytes, benchmark::Counter::kIsIterationInvariantRate};
+  };
+  benchmark::RegisterBenchmark(text(device, '/', name).c_str(), measure)->UseRealTime();
+}
+
+}  // namespace pullback::bench
+
+int main(int argc, char** argv) {
+  using pullback::Device;
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  for (const auto& [name, find] : {std::pair{"cpu", &Device::cpu}, {"cuda", &Device::cuda}}) {
+    try {
+      const Device device = find();
+      benchmark::AddCustomContext(name, device.description());
+      pullback::bench::add_kernel_benchmarks(device);
+      pullback::bench::add_engine_benchmarks(device);
+    } catch (const pullback::InputError& missing) {
+      benchmark::AddCustomContext(name, missing.what());
+    }
+  }
+  return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
+}

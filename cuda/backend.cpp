@@ -1,0 +1,67 @@
+#include <pullback/cuda/environments.h>
+#include <pullback/cuda/graph.h>
+
+namespace pullback {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend() : fault_(static_cast<int*>(context_.memory().allocate(sizeof(int)))) {
+    context_.fill_fault(fault_, false);
+  }
+
+  std::string name() const override { return "cuda"; }
+  std::string description() const override { return context_.description(); }
+  bool is_host() const override { return false; }
+
+  void* allocate(size_t bytes) const override { return context_.memory().allocate(bytes); }
+  void release(void* memory, size_t bytes) const noexcept override {
+    context_.memory().release(memory, bytes);
+  }
+
+  // Both wait, because the host's memory may be pinned, and then the copy would outlast the call.
+  void upload(void* to, const void* from, size_t bytes) const override {
+    context_.copy(to, from, bytes, cudaMemcpyHostToDevice);
+    context_.wait();
+  }
+  void download(void* to, const void* from, size_t bytes) const override {
+    context_.copy(to, from, bytes, cudaMemcpyDeviceToHost);
+    context_.wait();
+  }
+
+  bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const override {
+    const cuda::Routine routine = context_.prepare(kernel);
+    const Buffer workspace(Device(*this), routine.workspace_bytes);
+    const auto held = context_.lock();
+    routine.queue({arguments.data(), workspace.data(), context_.stream(), {fault_, 0}});
+    return !routine.can_fail || !context_.take_fault(fault_);
+  }
+
+  std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches,
+                                      std::span<const Slot> slots) const override {
+    return cuda::make_graph(context_, Device(*this), launches, slots);
+  }
+
+  void pipeline(const std::function<void()>& work) const override {
+    cuda::run_pipelined(work);
+    context_.wait();
+  }
+
+  kernels::External::Launcher find_external(std::string_view name) const override {
+    return cuda::environment_launcher(name);
+  }
+
+ private:
+  mutable cuda::Context context_;
+  int* fault_;  ///< For eager launches
+};
+
+}  // namespace
+
+Device Device::cuda() {
+  // Never destroyed: CUDA shuts itself down at exit, perhaps before tensors with static lifetime are freed.
+  static const Backend* const backend = new CudaBackend();
+  return Device(*backend);
+}
+
+}  // namespace pullback

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include <pullback/cuda/allocator.h>
+#include <pullback/cuda/cublas.h>
+
+namespace pullback::cuda {
+
+/// The process's hold on its GPU: one stream, its memory, and cuBLAS.
+class Context {
+ public:
+  /// Throws `InputError`, saying what is missing, if there is no driver or no usable GPU.
+  Context();
+
+  const std::string& description() const { return description_; }
+  cudaStream_t stream() const { return stream_; }
+  CachingAllocator& memory() { return memory_; }
+
+  /// Hold this while queuing routines, which share cuBLAS's handle.
+  std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+
+  Routine prepare(const kernels::Kernel& kernel);
+  /// Records what `queue` puts on the stream that it is given, without running it.
+  cudaGraphExec_t capture(const std::function<void(cudaStream_t)>& queue);
+
+  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const;
+  void wait() const;
+
+  void fill_fault(int* word, bool failed) const;
+  /// Waits for the stream. If a launch has failed, clears the fault and returns that launch's number.
+  std::optional<size_t> take_fault(int* word) const;
+
+ private:
+  std::string description_;
+  bool uses_cublas_;
+  cudaStream_t stream_, capture_stream_;
+  CachingAllocator memory_;
+  std::mutex mutex_;
+  std::optional<Cublas> cublas_;
+};
+
+}  // namespace pullback::cuda

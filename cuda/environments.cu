@@ -1,0 +1,71 @@
+// The built-in environments' own `reset` and `step`, with one thread for each.
+#include <cstring>
+
+#include <pullback/cuda/environments.h>
+#include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/envs/cart_pole.h>
+#include <pullback/envs/packed_row.h>
+#include <pullback/envs/pendulum.h>
+
+namespace pullback::cuda {
+namespace {
+
+__device__ bool is_valid(In action, int64_t choices) {
+  for (const float value : action) {
+    if (!std::isfinite(value)) return false;
+  }
+  return choices == 0 ||
+         (action[0] == std::floor(action[0]) && action[0] >= 0 && action[0] < static_cast<float>(choices));
+}
+
+template <class Environment>
+__global__ void __launch_bounds__(kThreads)
+    step_rows(const float* before, const float* actions, float* after, PackedStep batch) {
+  const int64_t index = thread_number();
+  if (index >= batch.count) return;
+  const PackedRow& at = batch.row;
+  Lane lane;
+  Environment environment;
+  memcpy(static_cast<void*>(&lane), before + index * at.width(), sizeof lane);
+  memcpy(static_cast<void*>(&environment), before + index * at.width() + PackedRow::kState,
+         sizeof environment);
+
+  float* row = after + index * at.width();
+  const In action(actions + index * batch.action_size, batch.action_size);
+  const Out next(row + at.next_observation(), at.observation_size),
+      observation(row + at.observation(), at.observation_size);
+  const Step step = lane.count(environment.step(action, lane.rng, next), batch.max_steps);
+  const bool ended = step.terminated || step.truncated;
+  row[at.reward()] = is_valid(action, batch.choices) ? static_cast<float>(step.reward) : NAN;
+  row[at.terminated()] = step.terminated ? 1 : 0;
+  row[at.truncated()] = step.truncated ? 1 : 0;
+  row[at.finished()] = ended ? 1 : 0;
+  row[at.finished() + 1] = ended ? static_cast<float>(lane.episode_return) : 0;
+  row[at.finished() + 2] = ended ? static_cast<float>(lane.length) : 0;
+  if (ended) {
+    lane = {lane.rng};
+    environment.reset(lane.rng, observation);
+  } else {
+    for (int64_t i = 0; i < next.size(); ++i) observation[i] = next[i];
+  }
+  memcpy(row, &lane, sizeof lane);
+  memcpy(row + PackedRow::kState, &environment, sizeof environment);
+}
+
+template <class Environment>
+void launch_step(void* const* arguments, const std::vector<int64_t>& parameters, void* stream) {
+  const PackedStep batch = PackedStep::from(parameters);
+  const auto rows = [&](int argument) { return static_cast<float*>(arguments[argument]); };
+  launch_each(step_rows<Environment>, batch.count, static_cast<cudaStream_t>(stream), rows(0), rows(1),
+              rows(2), batch);
+}
+
+}  // namespace
+
+kernels::External::Launcher environment_launcher(std::string_view name) {
+  if (name == CartPole::kName) return launch_step<CartPole>;
+  if (name == Pendulum::kName) return launch_step<Pendulum>;
+  return nullptr;
+}
+
+}  // namespace pullback::cuda

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <pullback/envs/envs.h>
+#include <pullback/envs/lane.h>
+
+namespace pullback {
+
+/// A batch's whole state. It is the same wherever the batch runs, so a checkpoint opens on any device.
+struct BatchState {
+  std::vector<float> observations;
+  std::vector<std::byte> states;  ///< Each environment's bytes in turn, or none
+  std::vector<Lane> lanes;
+  Episodes finished;
+};
+
+/// What stands behind `Envs`, which has already checked the actions' shape.
+class Batch {
+ public:
+  virtual ~Batch() = default;
+  virtual const Tensor& observations() = 0;
+  virtual const Outcome& step(const Tensor& actions) = 0;
+  virtual Episodes take_episodes() = 0;
+  virtual BatchState save() const = 0;
+  virtual void restore(const BatchState& state) = 0;
+};
+
+/// Steps the environments on the host, and hands their tensors over on `device`.
+std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,
+                                  const BatchSpec& spec, uint64_t seed, Device device);
+
+/// Takes over from a host batch, and steps on the device with the named kernel. Its `observations` and `step`
+/// are tensor ops, so they can be part of a compiled function.
+std::unique_ptr<Batch> resident_batch(const BatchState& initial, const BatchSpec& spec, Device device,
+                                      std::string_view kernel);
+
+}  // namespace pullback

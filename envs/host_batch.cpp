@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <utility>
+
+#include <pullback/engine/ops.h>
+#include <pullback/envs/batch.h>
+
+namespace pullback {
+namespace {
+
+/// A row for an environment to fill. Whatever it leaves unwritten is NaN, and so is caught.
+Out blank_row(float* rows, int64_t index, int64_t size) {
+  std::fill_n(rows + index * size, size, std::numeric_limits<float>::quiet_NaN());
+  return {rows + index * size, size};
+}
+
+class HostBatch final : public Batch {
+ public:
+  HostBatch(std::vector<std::unique_ptr<AnyEnvironment>> environments, const BatchSpec& spec, uint64_t seed,
+            Device device)
+      : environments_(std::move(environments)),
+        spec_(spec),
+        device_(device),
+        is_elsewhere_(!device.is_host()),
+        observations_(zeros({spec.count, spec.observation.size()})) {
+    const Tensor flags = zeros({spec.count}, DType::boolean);
+    outcome_ = {zeros({spec.count}), flags, flags, observations_};
+    auto* observations = static_cast<float*>(observations_.recycle());
+    for (int64_t index = 0; index < spec.count; ++index) {
+      lanes_.push_back({Rng(stream_key(seed, "environment", index))});
+      begin_episode(index, observations);
+    }
+  }
+
+  const Tensor& observations() override {
+    return is_elsewhere_ ? sent_observations_ = observations_.to(device_) : observations_;
+  }
+
+  const Outcome& step(const Tensor& actions) override {
+    // A handle of our own, because the actions may be one of the tensors that are about to be recycled.
+    const Tensor held = is_elsewhere_ ? actions.to(Device::cpu()) : actions;
+    const float* chosen = held.data<float>().data();
+    require_valid(chosen);
+    advance(chosen);
+    if (!is_elsewhere_) return outcome_;
+    sent_outcome_ = outcome_;
+    std::apply([&](auto&... fields) { ((fields = fields.to(device_)), ...); }, sent_outcome_.members());
+    return sent_outcome_;
+  }
+
+  Episodes take_episodes() override { return std::exchange(finished_, {}); }
+
+  BatchState save() const override {
+    BatchState state{observations_.to_vector<float>(), {}, lanes_, finished_};
+    for (const auto& environment : environments_)
+      std::ranges::copy(environment->bytes(), std::back_inserter(state.states));
+    return state;
+  }
+
+  void restore(const BatchState& state) override {
+    lanes_ = state.lanes;
+    finished_ = state.finished;
+    auto* observations = static_cast<float*>(observations_.recycle());
+    std::ranges::copy(state.observations, observations);
+    std::span<const std::byte> remaining = state.states;
+    for (int64_t index = 0; index < spec_.count; ++index) {
+      const std::span<std::byte> bytes = environments_[index]->bytes();
+      if (bytes.empty()) begin_episode(index, observations);
+      std::ranges::copy(remaining.first(bytes.size()), bytes.begin());
+      remaining = remaining.subspan(bytes.size());
+    }
+  }
+
+ private:
+  void require_valid(const float* actions) const {
+    const Space& space = spec_.action;
+    for (int64_t index = 0; index < spec_.count; ++index) {
+      const float* action = actions + index * space.size();
+      require_finite("action", action, space.size(), index);
+      if (space.is_discrete() && (*action != std::floor(*action) || *action < 0 || *action > space.high[0])) {
+        fail("Envs::step: environment ", index, " has ", space.choices, " choices, but was given ", *action);
+      }
+    }
+  }
+
+  void advance(const float* actions) {
+    const int64_t width = spec_.observation.size(), action_width = spec_.action.size();
+    auto* rewards = static_cast<float*>(outcome_.rewards.recycle());
+    auto* terminated = static_cast<bool*>(outcome_.terminated.recycle());
+    auto* truncated = static_cast<bool*>(outcome_.truncated.recycle());
+    auto* next = static_cast<float*>(outcome_.next_observations.recycle());
+    auto* observations = static_cast<float*>(observations_.recycle());
+    for (int64_t index = 0; index < spec_.count; ++index) {
+      Lane& lane = lanes_[index];
+      const In action(actions + index * action_width, action_width);
+      const Out observation = blank_row(next, index, width);
+      const Step step =
+          lane.count(environments_[index]->step(action, lane.rng, observation), spec_.max_steps);
+      rewards[index] = static_cast<float>(step.reward);
+      terminated[index] = step.terminated;
+      truncated[index] = step.truncated;
+      require_finite("observation", observation.begin(), width, index);
+      require_finite("reward", rewards + index, 1, index);
+      if (step.terminated || step.truncated) {
+        ++finished_.count;
+        finished_.total_return += lane.episode_return;
+        finished_.total_length += static_cast<double>(lane.length);
+        begin_episode(index, observations);
+      } else {
+        std::ranges::copy(observation, observations + index * width);
+      }
+    }
+  }
+
+  void begin_episode(int64_t index, float* observations) {
+    Lane& lane = lanes_[index];
+    lane = {lane.rng};
+    const Out observation = blank_row(observations, index, spec_.observation.size());
+    environments_[index]->reset(lane.rng, observation);
+    require_finite("first observation", observation.begin(), observation.size(), index);
+  }
+
+  void require_finite(const char* what, const float* values, int64_t size, int64_t index) const {
+    for (int64_t i = 0; i < size; ++i) {
+      if (!std::isfinite(values[i])) refuse(what, values[i], size > 1 ? i : -1, index);
+    }
+  }
+
+  [[noreturn]] __attribute__((noinline)) void refuse(const char* what, float value, int64_t element,
+                                                     int64_t index) const {
+    fail<NonFiniteError>("the ", what, " of environment ", index, " at step ", lanes_[index].length,
+                         " of its episode is ", value, element >= 0 ? text(" in element ", element) : "");
+  }
+
+  std::vector<std::unique_ptr<AnyEnvironment>> environments_;
+  std::vector<Lane> lanes_;
+  BatchSpec spec_;
+  Device device_;
+  bool is_elsewhere_;
+  Episodes finished_;
+  Tensor observations_, sent_observations_;
+  Outcome outcome_, sent_outcome_;
+};
+
+}  // namespace
+
+std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,
+                                  const BatchSpec& spec, uint64_t seed, Device device) {
+  return std::make_unique<HostBatch>(std::move(environments), spec, seed, device);
+}
+
+}  // namespace pullback

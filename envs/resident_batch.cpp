@@ -1,0 +1,106 @@
+#include <cstring>
+
+#include <pullback/engine/node.h>
+#include <pullback/engine/ops.h>
+#include <pullback/envs/batch.h>
+#include <pullback/envs/packed_row.h>
+
+namespace pullback {
+namespace {
+
+class ResidentBatch final : public Batch {
+ public:
+  ResidentBatch(const BatchState& initial, const BatchSpec& spec, Device device, std::string_view kernel)
+      : count_(spec.count),
+        row_{std::ssize(initial.states) / count_, spec.observation.size()},
+        kernel_(std::make_shared<kernels::External>(kernels::External{
+            text("step ", kernel), device.backend().find_external(kernel),
+            PackedStep{row_, count_, spec.action.size(), spec.action.choices, spec.max_steps}
+                .to_parameters()})),
+        rows_(zeros({count_, row_.width()}, DType::float32, device), "environments"),
+        finished_(zeros({count_, 3}, DType::float64, device), "finished episodes") {
+    restore(initial);
+  }
+
+  const Tensor& observations() override {
+    return observations_ = slice(rows_, 1, row_.observation(), row_.next_observation());
+  }
+
+  const Outcome& step(const Tensor& actions) override {
+    const Tensor rows = apply({Op::external,
+                               rows_.shape(),
+                               DType::float32,
+                               {rows_, stop_gradient(actions)},
+                               {.external = kernel_}});
+    const auto columns = [&](int64_t first, int64_t count) { return slice(rows, 1, first, first + count); };
+    const auto column = [&](int64_t at) { return squeeze(columns(at, 1), 1); };
+    check_finite(columns(row_.observation(), row_.terminated() - row_.observation()),
+                 "an environment was given an invalid action, or its observation or reward");
+    rows_.assign(rows);
+    finished_.assign(finished_ + cast(columns(row_.finished(), 3), DType::float64));
+    return outcome_ = {column(row_.reward()), column(row_.terminated()) > 0, column(row_.truncated()) > 0,
+                       columns(row_.next_observation(), row_.observation_size)};
+  }
+
+  Episodes take_episodes() override {
+    const Episodes taken = episodes();
+    finished_.assign(zeros_like(finished_));
+    return taken;
+  }
+
+  BatchState save() const override {
+    BatchState state{std::vector<float>(count_ * row_.observation_size),
+                     std::vector<std::byte>(count_ * row_.state_bytes), std::vector<Lane>(count_),
+                     episodes()};
+    std::vector<float> rows = rows_.read().to_vector<float>();
+    for_each_part(rows, state,
+                  [](const void* packed, void* part, size_t bytes) { std::memcpy(part, packed, bytes); });
+    return state;
+  }
+
+  void restore(const BatchState& state) override {
+    std::vector<float> rows(rows_.shape().count());
+    for_each_part(rows, state,
+                  [](void* packed, const void* part, size_t bytes) { std::memcpy(packed, part, bytes); });
+    rows_.assign(tensor(rows, rows_.shape(), rows_.device()));
+    std::vector<double> totals{static_cast<double>(state.finished.count), state.finished.total_return,
+                               state.finished.total_length};
+    totals.resize(finished_.shape().count());
+    finished_.assign(tensor(totals, finished_.shape(), finished_.device()));
+  }
+
+ private:
+  Episodes episodes() const {
+    const std::vector<double> totals = sum(finished_, 0).to_vector<double>();
+    return {static_cast<int64_t>(totals[0]), totals[1], totals[2]};
+  }
+
+  /// Pairs each part of the state with its place in the rows.
+  template <class State, class F>
+  void for_each_part(std::vector<float>& rows, State& state, F f) const {
+    for (int64_t index = 0; index < count_; ++index) {
+      float* row = &rows[index * row_.width()];
+      f(row, &state.lanes[index], sizeof(Lane));
+      f(row + PackedRow::kState, &state.states[index * row_.state_bytes], row_.state_bytes);
+      f(row + row_.observation(), &state.observations[index * row_.observation_size],
+        row_.observation_size * sizeof(float));
+    }
+  }
+
+  int64_t count_;
+  PackedRow row_;
+  std::shared_ptr<const kernels::External> kernel_;
+  Variable rows_;
+  Variable finished_;  ///< Each environment's totals, as in `Episodes`
+  Tensor observations_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+std::unique_ptr<Batch> resident_batch(const BatchState& initial, const BatchSpec& spec, Device device,
+                                      std::string_view kernel) {
+  return std::make_unique<ResidentBatch>(initial, spec, device, kernel);
+}
+
+}  // namespace pullback

@@ -1,0 +1,5 @@
+add_executable(hover hover.cpp)
+pullback_configure(hover)
+target_link_libraries(hover PRIVATE pullback::pullback)
+add_test(NAME examples.hover COMMAND hover)
+set_tests_properties(examples.hover PROPERTIES LABELS optimised)

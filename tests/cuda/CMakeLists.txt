@@ -1,0 +1,48 @@
+# The back end's own sources, built by the host compiler against the emulator.
+get_target_property(sources pullback_cuda PULLBACK_CUDA_SOURCES)
+set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+add_library(pullback_emulated_cuda STATIC ${sources})
+pullback_configure(pullback_emulated_cuda)
+target_link_libraries(pullback_emulated_cuda PUBLIC pullback::envs pullback_emulator PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(pullback_emulated_cuda PRIVATE PULLBACK_CUBLAS_NAME="$<TARGET_FILE_NAME:pullback_emulated_cublas>"
+                                                          PULLBACK_CUBLAS_FOLDER="$<TARGET_FILE_DIR:pullback_emulated_cublas>")
+# A GPU's integers wrap round, and every test passes through these loops.
+target_compile_options(pullback_emulated_cuda PRIVATE -O1 -fwrapv)
+add_dependencies(pullback_emulated_cuda pullback_emulated_cublas)
+
+# Every test that works on any device, and those that compare two.
+get_property(shared_tests GLOBAL PROPERTY PULLBACK_DEVICE_TESTS)
+pullback_test_objects(pullback_cuda_test_objects USES pullback::runs SOURCES cuda_device.cpp backend_test.cpp training_test.cpp)
+list(APPEND shared_tests pullback_cuda_test_objects)
+
+pullback_test_objects(pullback_traffic_test_objects USES pullback::runs pullback_emulator SOURCES traffic_test.cpp)
+add_executable(pullback_emulated_test)
+target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_traffic_test_objects pullback_test_main pullback_emulated_cuda)
+
+function(pullback_emulated_run name filter)
+  add_test(NAME emulated.${name} COMMAND pullback_emulated_test --gtest_filter=${filter})
+  set_tests_properties(emulated.${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+set(kernel_suites *Kernel.*)
+pullback_emulated_run(kernels ${kernel_suites} PULLBACK_CUDA_GEMM=own PULLBACK_CUDA_CACHE=off)
+pullback_emulated_run(library -${kernel_suites} PULLBACK_CUDA_GEMM=cublas)
+pullback_emulated_run(gemm_by_cublas Gemm* PULLBACK_CUDA_GEMM=cublas PULLBACK_CUDA_CACHE=off)
+pullback_emulated_run(training_with_own_gemm Training.* PULLBACK_CUDA_GEMM=own)
+
+if(PULLBACK_HAS_CUDA)
+  add_executable(pullback_cuda_test)
+  target_link_libraries(pullback_cuda_test PRIVATE ${shared_tests} pullback_test_main pullback::cuda)
+  add_test(NAME cuda COMMAND pullback_cuda_test)
+  set_tests_properties(cuda PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+# The two programs again, on the emulator.
+add_executable(pullback_emulated)
+target_link_libraries(pullback_emulated PRIVATE pullback_cli pullback_emulated_cuda)
+add_executable(pullback_emulated_bench)
+target_link_libraries(pullback_emulated_bench PRIVATE pullback_benchmarks pullback_emulated_cuda)
+
+add_test(NAME cuda.programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh $<TARGET_FILE:pullback> $<TARGET_FILE:pullback_emulated>)
+add_test(NAME cuda.rehearsal COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal_test.sh ${PROJECT_SOURCE_DIR} $<TARGET_FILE:pullback_emulated>
+                                     $<TARGET_FILE:pullback_emulated_test> $<TARGET_FILE:pullback_emulated_bench>)
+set_tests_properties(cuda.rehearsal PROPERTIES LABELS optimised)

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Packs the GPU check with the emulated programs, and runs it on small sizes.
+root=$1
+# shellcheck source=tests/cuda/shell_test.sh
+source "$(dirname "$0")/shell_test.sh"
+"$root/bench/gpu/pack.sh" "packed check" "${@:2}"
+
+# Stand-ins for what only a GPU machine has. The sanitizer runs its program, and may then claim an error.
+mkdir tools
+cat >tools/compute-sanitizer <<'END'
+#!/usr/bin/env bash
+while [[ $1 == --* ]]; do shift; done
+"$@" && exit "${SANITIZER_STATUS:-0}"
+END
+cat >tools/python3 <<'END'
+#!/usr/bin/env bash
+[[ -f $1 && $JAX_PLATFORMS == cuda && $* == *--envs=4* ]] && echo "{\"wall_s\": $JAX_SECONDS}"
+END
+chmod +x tools/*
+export PATH=$PWD/tools:$PATH OUT=$PWD/results JAX_SECONDS=1e6
+export TEST_FILTER='Transfers.*' SANITIZER_FILTER='Transfers.*' BENCH_FLAGS='--benchmark_filter=cuda/Gemm/4x64x64 --benchmark_min_time=0.001'
+sed -Ei 's/^steps = .*/steps = 32/; s/^envs = .*/envs = 4/; s/^rollout = .*/rollout = 4/' "packed check/ppo-wide.toml"
+check="packed check/check.sh"
+
+expect 0 'report.md' "$check"
+for part in tests memcheck racecheck kernels ppo-wide; do expect 0 . grep "^## $part: passed" results/report.md; done
+expect 0 '^2$' grep -c 'cuda/Gemm/4x64x64' results/report.md
+
+# Each way of going wrong is reported as such, and a part that runs alone keeps the others' results.
+expect 1 'memcheck: FAILED' env SANITIZER_STATUS=1 "$check" memcheck
+expect 0 . grep '^## tests: passed' results/report.md
+expect 1 'ppo-wide: FAILED' env JAX_SECONDS=1e-6 "$check" ppo-wide
+expect 1 'tests: FAILED' env TEST_FILTER=NoSuchTest "$check" tests
+expect 1 'no NVIDIA driver' env PULLBACK_EMULATE=no_driver "$check" tests
+expect 2 'unknown part' "$check" everything

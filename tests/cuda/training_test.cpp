@@ -1,0 +1,120 @@
+#include <pullback/envs/pendulum.h>
+#include <pullback/pullback.h>
+#include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+using Training = InScratchFolder;
+
+constexpr int64_t kWidth = 5, kRollout = 16;
+
+struct Trainee {
+  explicit Trainee(Envs batch)
+      : envs(std::move(batch)),
+        ppo(envs.spec(), {.hidden = {12, 12},
+                          .rollout = kRollout,
+                          .epochs = 2,
+                          .batch = 32,
+                          .lr = 1e-3,
+                          .seed = 3,
+                          .device = envs.device()}) {}
+  Trainee(const char* name, Device device) : Trainee(built_in_environment(name).make(kWidth, 3, device)) {}
+
+  Trainee& train_until(int64_t iterations, const char* out = "") {
+    train(ppo, envs, {.steps = iterations * kWidth * kRollout, .out = out, .resume = true});
+    return *this;
+  }
+
+  Envs envs;
+  Ppo ppo;
+};
+
+/// The tolerance is a tenth of one step of Adam, so that a single wrong update shows.
+testing::AssertionResult learned_alike(const Trainee& actual, const Trainee& expected,
+                                       double tolerance = 1e-4) {
+  for (const auto& [name, variable] : expected.ppo.learned()) {
+    if (auto verdict = all_close(actual.ppo.learned()[name], variable, tolerance); !verdict)
+      return verdict << ", in " << name;
+  }
+  return testing::AssertionSuccess();
+}
+
+TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
+  for (const BuiltInEnvironment& environment : built_in_environments()) {
+    Envs here = environment.make(3, 1), there = environment.make(3, 1, device());
+    ASSERT_TRUE(there.is_resident()) << environment.name;
+    Generator generator(1);
+    const bool is_discrete = here.spec().action.is_discrete();
+    for (int step = 0; step < 210; ++step) {
+      SCOPED_TRACE(text(environment.name, ", step ", step));
+      const Tensor actions =
+          is_discrete ? floor(2 * generator.uniform({3, 1})) : 2 * generator.normal({3, 1});
+      const Outcome &expected = here.step(actions), &actual = there.step(actions.to(device()));
+      ASSERT_TRUE(all_close(actual.rewards, expected.rewards, 1e-6));
+      ASSERT_TRUE(all_close(actual.next_observations, expected.next_observations, 1e-6));
+      ASSERT_TRUE(identical(actual.terminated, expected.terminated));
+      ASSERT_TRUE(identical(actual.truncated, expected.truncated));
+      ASSERT_TRUE(all_close(there.observations(), here.observations(), 1e-6));
+    }
+    const Episodes expected = here.take_episodes(), actual = there.take_episodes();
+    EXPECT_GE(expected.count, 3);
+    EXPECT_EQ(actual.count, expected.count);
+    EXPECT_EQ(actual.total_length, expected.total_length);
+    EXPECT_NEAR(actual.total_return / expected.total_return, 1, 1e-6);
+    EXPECT_EQ(there.take_episodes().count, 0);
+  }
+}
+
+TEST_F(Training, AnInvalidActionIsRefusedOnTheDeviceAndChangesNothing) {
+  for (const auto& [name, action] :
+       {std::pair{"CartPole-v1", 2.0}, {"CartPole-v1", 0.5}, {"Pendulum-v1", std::nan("")}}) {
+    Envs batch = built_in_environment(name).make(2, 1, device());
+    const Tensor before = batch.observations(), actions = full({2, 1}, action, DType::float32, device());
+    EXPECT_TRUE(throws([&] { batch.step(actions); }, {"invalid action"}));
+    EXPECT_TRUE(identical(batch.observations(), before));
+  }
+}
+
+TEST_F(Training, PpoLearnsWhatItLearnsOnTheCpu) {
+  for (const char* name : {"Pendulum-v1", "CartPole-v1"}) {
+    Trainee here(name, Device::cpu()), there(name, device());
+    here.train_until(3);
+    EXPECT_FALSE(learned_alike(there, here));
+    EXPECT_TRUE(learned_alike(there.train_until(3), here)) << name;
+    EXPECT_EQ(there.ppo.updates(), 3 * 2 * 3);
+  }
+}
+
+TEST_F(Training, HostOnlyEnvironmentsTakeAHostPath) {
+  Trainee hosted(envs([] { return Pendulum(); }, kWidth, 3, device())), here("Pendulum-v1", Device::cpu());
+  EXPECT_FALSE(hosted.envs.is_resident());
+  EXPECT_TRUE(learned_alike(hosted.train_until(2), here.train_until(2)));
+}
+
+TEST_F(Training, ACheckpointFromOneDeviceContinuesOnTheOther) {
+  Trainee unbroken("CartPole-v1", Device::cpu());
+  Trainee("CartPole-v1", Device::cpu()).train_until(1, "run");
+  Trainee("CartPole-v1", device()).train_until(2, "run");
+  EXPECT_TRUE(
+      learned_alike(Trainee("CartPole-v1", Device::cpu()).train_until(3, "run"), unbroken.train_until(3)));
+}
+
+TEST_F(Training, ResumingOnTheDeviceRepeatsEveryBit) {
+  Trainee("Pendulum-v1", device()).train_until(1, "run");
+  EXPECT_TRUE(learned_alike(Trainee("Pendulum-v1", device()).train_until(2, "run"),
+                            Trainee("Pendulum-v1", device()).train_until(2), 0));
+}
+
+TEST_F(Training, ANonFiniteLossStopsTheRunAndKeepsTheCheckpoint) {
+  Trainee trainee("Pendulum-v1", device());
+  trainee.ppo.weights()["critic.2.bias"].assign(full({1}, 3e38, DType::float32, device()));
+  EXPECT_TRUE(throws<NonFiniteError>([&] { trainee.train_until(1, "run"); },
+                                     {"PPO's", "loss is not finite", "intact"}));
+  EXPECT_EQ(trainee.ppo.updates(), 0);
+  EXPECT_EQ(Checkpoint::load("run").run["steps"].item(), 0);
+}
+
+}  // namespace
+}  // namespace pullback::test

@@ -1,0 +1,3 @@
+#include <pullback/tests/support/expect.h>
+
+pullback::Device pullback::test::device() { return Device::cpu(); }
