@@ -9,7 +9,7 @@ struct Preset {
 
 constexpr Preset kPresets[] = {
     {"ppo", "CartPole-v1", R"(
-      steps = 300_000
+      steps = 400_000
       envs = 16
       activation = "relu"
       rollout = 64
