@@ -27,7 +27,8 @@ class RewardScaler {
  public:
   RewardScaler(int64_t environments, double gamma, Device device = {});
 
-  /// Takes in the next stretch of rewards, and returns it scaled and clipped to plus or minus 10.
+  /// Takes in the next stretch of rewards, and returns it scaled, but never so far that the mean return
+  /// passes 10.
   Tensor scale(const Tensor& rewards, const Endings& endings);
 
   const Variables& statistics() const { return returns_.state(); }

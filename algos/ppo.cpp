@@ -12,7 +12,7 @@ std::vector<Option> PpoOptions::declare() {
       {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
       {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
       {"initial_std", &initial_std,
-       "first deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
+       "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
       {"rollout", &rollout, "steps from each environment between updates", kCount},
       {"epochs", &epochs, "passes over each rollout", kCount},
       {"batch", &batch, "rows in a minibatch; an epoch's last one takes what is left", kCount},
@@ -160,7 +160,9 @@ void Ppo::observe(const Outcome& outcome) {
 
 void Ppo::update() {
   if (!ready()) fail("Ppo::update: the rollout is not full; wait until ready() is true");
-  options_.device.pipeline([this] { run_epochs(appraise_(rollout_.loose_ends())); });
+  // Outside the pipeline, so that nothing is learned from a rollout that fails its checks.
+  const PpoBatch experience = appraise_(rollout_.loose_ends());
+  options_.device.pipeline([&] { run_epochs(experience); });
   start_rollout_();
 }
 

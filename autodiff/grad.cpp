@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <pullback/autodiff/cotangent.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/node.h>
@@ -44,8 +45,7 @@ std::string why_unreached(const History& history, const Tensor& y, const Tensor&
                ? "It is a constant variable: make it with Variable::parameter() or parameters()"
                : "It is not tracked: call requires_grad() before computing with it";
   }
-  if (!y.tracked())
-    return "The output is a constant: it came from untracked tensors, a NoGrad scope or a compiled function";
+  if (!y.tracked()) return "The output is a constant: it came from untracked tensors, or from a NoGrad scope";
   const auto is_other_read = [&](const Tensor* used) { return used->node().attributes.variable == variable; };
   if (variable != nullptr && std::ranges::any_of(history.order, is_other_read)) {
     return "It has been assigned since the output was computed from it: compute the output again";
@@ -74,6 +74,13 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
   for (const Tensor& x : xs) {
     if (!is_float(x.dtype())) fail("grad: ", describe(x), " has no derivative; only floats do");
   }
+  if (y.node().severed) {
+    fail(
+        "grad: the output uses a result of a compiled function, which keeps no path back to the parameters "
+        "that it used. ",
+        "Call grad inside that function; or if the result is meant as a constant, pass it through "
+        "stop_gradient()");
+  }
   const History history(y);
   if (!options.allow_unused) require_reached(history, y, xs, names);
 
@@ -92,14 +99,13 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
     active_inputs(history.order[at]->node(), [&](size_t, size_t) { active[at] = true; });
 
   const NoGrad constants(NoGrad::active() || !options.create_graph);
-  std::vector<Tensor> cotangents(count);
-  if (count > 0) cotangents.back() = options.create_graph ? seed : stop_gradient(seed);
+  std::vector<Cotangent> cotangents(count);
+  if (count > 0) cotangents.back().add(options.create_graph ? seed : stop_gradient(seed));
   for (size_t at = count; at-- > 0;) {
-    const Tensor& output = *history.order[at];
-    VectorJacobianRule rule(output, cotangents[at]);
+    const Tensor &output = *history.order[at], &cotangent = cotangents[at].total();
+    VectorJacobianRule rule(output, cotangent);
     active_inputs(output.node(), [&](size_t input, size_t from) {
-      const Tensor share = rule.for_input(input);
-      cotangents[from] = cotangents[from].defined() ? cotangents[from] + share : share;
+      if (!cotangents[from].keep_piece(output, cotangent)) cotangents[from].add(rule.for_input(input));
     });
     if (!requested[at]) cotangents[at] = {};
   }
@@ -107,7 +113,7 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
   std::vector<Tensor> gradients;
   for (const Tensor& x : xs) {
     const auto at = history.find(x);
-    gradients.push_back(at ? cotangents[*at] : zeros_like(x));
+    gradients.push_back(at ? cotangents[*at].total() : zeros_like(x));
   }
   return gradients;
 }

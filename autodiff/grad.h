@@ -13,6 +13,9 @@ struct GradOptions {
 
 /// The gradient of a one-element `y` with respect to each of `xs`, which need not be leaves.
 std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& xs, GradOptions options = {});
+inline std::vector<Tensor> grad(const Tensor& y, std::initializer_list<Tensor> xs, GradOptions options = {}) {
+  return grad(y, std::vector(xs), options);
+}
 Tensor grad(const Tensor& y, const Tensor& x, GradOptions options = {});
 Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options = {});
 

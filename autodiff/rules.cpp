@@ -31,9 +31,9 @@ Tensor lagged(const Tensor& x, bool reverse) {
   return reverse ? padded(slice(x, 0, 1, length), 0, 0, 1) : padded(slice(x, 0, 0, length - 1), 0, 1, 0);
 }
 
-/// All of `g` where this operand won, and half where they tied.
-Tensor winners_share(const Tensor& g, const Tensor& won, const Tensor& tied) {
-  return where(tied, 0.5 * g, where(won, g, 0));
+/// All of `g` unless this operand lost, and half where they tied. A NaN loses to nothing.
+Tensor winners_share(const Tensor& g, const Tensor& lost, const Tensor& tied) {
+  return where(tied, 0.5 * g, where(lost, 0, g));
 }
 
 /// x^0 is flat, but 0 * x^-1 is NaN at x = 0. A tracked exponent needs the true formula everywhere else.
@@ -109,8 +109,8 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::divide: return input == 0 ? g / b : -(g / b) * y;
     case Op::pow:
       return g * (input == 0 ? pow_by_base(a, wide(b)) : y * log(where((wide(a) == 0) & (b > 0), 1, a)));
-    case Op::maximum: return winners_share(g, x > other, x == other);
-    case Op::minimum: return winners_share(g, x < other, x == other);
+    case Op::maximum: return winners_share(g, x < other, x == other);
+    case Op::minimum: return winners_share(g, x > other, x == other);
     case Op::transfer: return g.to(x.device());
     case Op::cast: return cast(g, x.dtype());
     case Op::where: return input == 1 ? where(a, g, 0) : where(a, 0, g);

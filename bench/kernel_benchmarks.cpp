@@ -3,6 +3,7 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/generator.h>
 #include <pullback/engine/node.h>
+#include <pullback/engine/ops.h>
 
 namespace pullback::bench {
 namespace {
@@ -47,10 +48,12 @@ void add_streaming(Device device, int64_t count) {
   const auto moving = [&](int arrays) {
     return Work{.bytes = static_cast<double>(arrays * count * size_of(kType))};
   };
-  // A put of no rows is the device's own memcpy, which sets the bar for the others.
-  add_kernel(device, text("Copy/", count), moving(2),
-             kernels::Indexed{kernels::Indexed::Kind::put, kType, DType::int32, {1, count, 1}},
-             {count, 0, 0, count});
+  // The device's own copy sets the bar for the others.
+  add(device, text("Copy/", count), moving(2), [=] {
+    return [device, from = ones({count}, kType, device), to = ones({count}, kType, device)] {
+      device.backend().copy(to.node().data(), from.node().data(), to.node().bytes());
+    };
+  });
   for (const ElementOp op : {ElementOp::add, ElementOp::exp, ElementOp::tanh}) {
     const int arity = info(op).arity;
     kernels::Map map{.count = count, .inputs = arity, .stores = {arity}};

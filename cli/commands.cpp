@@ -122,7 +122,10 @@ ExitStatus train(const TrainArguments& arguments) {
 }
 
 ExitStatus eval(const EvalArguments& arguments) {
-  const Evaluation result = evaluate_run(arguments.folder, arguments.episodes, arguments.seed);
+  int64_t episodes = 0, seed = 0;
+  set_option({"episodes", &episodes, {}, {1}}, arguments.episodes);
+  set_option({"seed", &seed, {}}, arguments.seed);
+  const Evaluation result = evaluate_run(arguments.folder, episodes, seed);
   if (arguments.json) {
     print_json({{"mean_return", result.mean_return},
                 {"episodes", result.episodes},

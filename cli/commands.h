@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +18,7 @@ struct TrainArguments {
 
 struct EvalArguments {
   std::string folder;
-  std::int64_t episodes = 100, seed = 0;
+  std::string episodes = "100", seed = "0";
   bool json = false;
 };
 

@@ -34,8 +34,10 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
 
 void declare_eval(CLI::App& command, EvalArguments& arguments) {
   command.add_option("DIR", arguments.folder, "The run's folder")->required();
-  command.add_option("--episodes", arguments.episodes, "How many to play")->capture_default_str();
-  command.add_option("--seed", arguments.seed, "Chooses the episodes")->capture_default_str();
+  command.add_option("--episodes", arguments.episodes, "How many to play")
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_option("--seed", arguments.seed, "Chooses the episodes")->type_name("N")->capture_default_str();
   command.add_flag("--json", arguments.json, "Print the result as JSON");
 }
 
@@ -56,7 +58,9 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
     for (const CLI::Option* option : (command != nullptr ? *command : app).get_options()) {
       for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
     }
-    throw InputError(unknown_name("flag", word, choices));
+    const bool takes_settings = command != nullptr && command->get_name() == "train";
+    fail<InputError>(unknown_name("flag", word, choices),
+                     takes_settings ? " A setting is given as --set KEY=VALUE." : "");
   }
   if (command != nullptr)
     fail<InputError>("unexpected argument '", word, "'; see pullback ", command->get_name(), " --help");
@@ -75,6 +79,10 @@ int run(int argc, char** argv) {
   declare_train(*app.add_subcommand("train", "Train an agent"), to_train);
   declare_eval(*app.add_subcommand("eval", "Score a run's deterministic policy"), to_eval);
   declare_export(*app.add_subcommand("export", "Write a run's policy for use elsewhere"), to_export);
+  // An unset shell variable gives an empty word, which must not pass for an option that was left out.
+  for (int i = 1; i < argc; ++i) {
+    if (*argv[i] == '\0') fail<InputError>("the argument after '", argv[i - 1], "' is empty");
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -9,7 +9,7 @@ else()
   target_compile_definitions(pullback_cuda PRIVATE PULLBACK_CUBLAS_NAME="libcublas.so.${CUDAToolkit_VERSION_MAJOR}"
                                                    PULLBACK_CUBLAS_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
   # CMake 3.25.1 does not know nvcc's flag for C++20. Spills are reported, and fail the build with PULLBACK_WERROR.
-  set(nvcc_flags -std=c++20 -fmad=false -Xcompiler=-ffp-contract=off -Xptxas=--warn-on-spills
+  set(nvcc_flags -std=c++20 -fmad=false -lineinfo -Xcompiler=-ffp-contract=off -Xptxas=--warn-on-spills
                  $<$<BOOL:${PULLBACK_WERROR}>:-Werror=all-warnings>)
   target_compile_options(pullback_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
   set_target_properties(pullback_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)

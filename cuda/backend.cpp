@@ -29,6 +29,10 @@ class CudaBackend final : public Backend {
     context_.wait();
   }
 
+  void copy(void* to, const void* from, size_t bytes) const override {
+    context_.copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+  }
+
   bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const override {
     const cuda::Routine routine = context_.prepare(kernel);
     const Buffer workspace(Device(*this), routine.workspace_bytes);

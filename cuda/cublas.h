@@ -31,6 +31,7 @@ class Cublas {
   void* workspace_;
   cublasHandle_t handle_ = nullptr;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
 #define PULLBACK_LOADED(member, function) decltype(function)* member = load<decltype(function)>(#function)
   PULLBACK_LOADED(create_, cublasCreate_v2);
   PULLBACK_LOADED(set_stream_, cublasSetStream_v2);

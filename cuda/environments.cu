@@ -10,6 +10,23 @@
 namespace pullback::cuda {
 namespace {
 
+// A memcpy to or from global memory would move one byte at a time.
+template <class T>
+__device__ T load_from(const float* packed) {
+  float words[(sizeof(T) + 3) / 4];
+  for (float& word : words) word = *packed++;
+  T value;
+  memcpy(static_cast<void*>(&value), words, sizeof value);
+  return value;
+}
+
+template <class T>
+__device__ void store_to(float* packed, const T& value) {
+  float words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  for (const float word : words) *packed++ = word;
+}
+
 __device__ bool is_valid(In action, int64_t choices) {
   for (const float value : action) {
     if (!std::isfinite(value)) return false;
@@ -24,11 +41,8 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t index = thread_number();
   if (index >= batch.count) return;
   const PackedRow& at = batch.row;
-  Lane lane;
-  Environment environment;
-  memcpy(static_cast<void*>(&lane), before + index * at.width(), sizeof lane);
-  memcpy(static_cast<void*>(&environment), before + index * at.width() + PackedRow::kState,
-         sizeof environment);
+  auto lane = load_from<Lane>(before + index * at.width());
+  auto environment = load_from<Environment>(before + index * at.width() + PackedRow::kState);
 
   float* row = after + index * at.width();
   const In action(actions + index * batch.action_size, batch.action_size);
@@ -48,8 +62,8 @@ __global__ void __launch_bounds__(kThreads)
   } else {
     for (int64_t i = 0; i < next.size(); ++i) observation[i] = next[i];
   }
-  memcpy(row, &lane, sizeof lane);
-  memcpy(row + PackedRow::kState, &environment, sizeof environment);
+  store_to(row, lane);
+  store_to(row + PackedRow::kState, environment);
 }
 
 template <class Environment>

@@ -53,6 +53,7 @@ class Backend {
   virtual void release(void* memory, size_t bytes) const noexcept = 0;
   virtual void upload(void* to, const void* from_host, size_t bytes) const = 0;
   virtual void download(void* to_host, const void* from, size_t bytes) const = 0;
+  virtual void copy(void* to, const void* from, size_t bytes) const = 0;
 
   /// Returns false if the launch fails.
   virtual bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const = 0;

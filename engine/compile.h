@@ -6,6 +6,7 @@
 
 #include <pullback/engine/compile/plan.h>
 #include <pullback/engine/compile/signature.h>
+#include <pullback/engine/ops.h>
 
 namespace pullback {
 
@@ -19,6 +20,7 @@ class Compiled;
 /// `grad`, draw random numbers, and read and assign variables. Everything else that it captures is frozen
 /// when it is traced: keep what changes, such as a learning rate, in a `Variable`.
 ///
+/// Results have no history, so `grad` refuses an output that uses one which came from parameters.
 /// On tracked tensors, or inside another compiled function, it simply runs. One thread uses it at a time.
 template <class Result, class... Args>
 class Compiled<Result(Args...)> {
@@ -30,7 +32,7 @@ class Compiled<Result(Args...)> {
 
   Result operator()(const Args&... args) {
     note_signature(args...);
-    if (signature_.must_run_inline()) return call(detail::inline_argument, args...);
+    if (signature_.must_run_inline()) return run_inline(args...);
 
     const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
     if (found == plans_.end()) {
@@ -66,6 +68,19 @@ class Compiled<Result(Args...)> {
     std::tuple<Args...> copies(args...);
     detail::for_each_tensor(copies, [&](Tensor& slot) { slot = substitute(slot); });
     return std::apply(function_, copies);
+  }
+
+  /// As in a plan, the function can call `grad` even if its caller is in a NoGrad scope.
+  Result run_inline(const Args&... args) {
+    const bool wants_constants = NoGrad::active();
+    const NoGrad recording(false);
+    if constexpr (std::is_void_v<Result>) {
+      call(detail::inline_argument, args...);
+    } else {
+      Result result = call(detail::inline_argument, args...);
+      if (wants_constants) detail::for_each_tensor(result, [](Tensor& slot) { slot = stop_gradient(slot); });
+      return result;
+    }
   }
 
   void trace(const Args&... args) {

@@ -70,6 +70,8 @@ class CpuBackend final : public Backend {
   }
   void download(void* to, const void* from, size_t bytes) const override { upload(to, from, bytes); }
 
+  void copy(void* to, const void* from, size_t bytes) const override { upload(to, from, bytes); }
+
   bool launch(const kernels::Kernel& kernel, std::span<void* const> arguments) const override {
     return kernels::cpu::prepare(kernel, set_)(arguments.data());
   }

@@ -21,8 +21,8 @@ class Device {
   static Device cuda();
 
   /// Runs `work`, and waits for the device to finish it. Meanwhile a compiled function does not wait to see
-  /// whether it failed, which keeps a GPU busy. One that has failed changes nothing more, and its error is
-  /// thrown at the end, without the op where a NaN arose.
+  /// whether it failed, which keeps a GPU busy. One that has failed changes nothing more, though others go
+  /// on, and its error is thrown at the end, without the op where a NaN arose.
   void pipeline(const std::function<void()>& work) const;
 
   const Backend& backend() const { return *backend_; }

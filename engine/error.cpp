@@ -27,8 +27,18 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// "lr" for "learning_rate"
+std::string initials(std::string_view name) {
+  std::string letters;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (i == 0 || name[i - 1] == '_') letters += name[i];
+  }
+  return letters;
+}
+
 /// Edits relative to length, and a head start for a choice that contains the name or is contained in it.
 double remoteness(std::string_view name, std::string_view choice) {
+  if (choice.size() > 1 && choice == initials(name)) return 0;
   const auto edits = static_cast<double>(edit_distance(name, choice));
   const bool nested = !std::ranges::search(choice, name, same_letter).empty() ||
                       !std::ranges::search(name, choice, same_letter).empty();

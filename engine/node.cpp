@@ -14,7 +14,7 @@ Inputs::~Inputs() {
     pop_back();
     if (last.handle().use_count() != 1) continue;
     // Nobody else can see this node, so its inputs can join the work list.
-    auto& theirs = const_cast<Inputs&>(last.node().inputs);
+    auto& theirs = const_cast<Inputs&>(last.handle()->inputs);
     std::ranges::move(theirs, std::back_inserter(*this));
     theirs.clear();
   }
@@ -57,19 +57,23 @@ Node evaluate(Node node) {
 }
 
 Tensor apply(Node node) {
-  bool traced = false, tracked = false;
+  bool traced = false, tracked = false, severed = false;
   for (const Tensor& input : node.inputs) {
     const Node& source = input.node();
     rules::require_same_device(name_of(node.op), node.inputs[0], input);
     if (node.op != Op::transfer) node.device = source.device;
     traced = traced || source.buffer == nullptr;
     tracked = tracked || source.tracked;
+    severed = severed || source.severed;
   }
   const bool passes_history = node.op != Op::leaf && node.op != Op::stop_gradient;
-  if (passes_history) node.tracked = tracked && is_float(node.dtype) && !NoGrad::active();
+  if (passes_history && is_float(node.dtype) && !NoGrad::active()) {
+    node.tracked = tracked;
+    node.severed = severed;
+  }
 
   Trace* const trace = Trace::current();
-  if (trace != nullptr && tracked) trace->refuse_frozen_variables(node.inputs);
+  if (trace != nullptr) trace->refuse_frozen_variables(node.inputs);
   // Ops on constants run at once, except that a plan reads a broadcast more cheaply than it stores one.
   if (trace != nullptr && (traced || node.op == Op::broadcast_to)) return trace->record(std::move(node));
   node = evaluate(std::move(node));

@@ -85,6 +85,8 @@ struct Node {
   Attributes attributes{};
   Device device{};
   bool tracked = false;
+  /// Whether it depends on parameters through a compiled function's result, so that `grad` would miss a path.
+  bool severed = false;
   std::shared_ptr<Buffer> buffer{};  ///< Null while tracing
 
   size_t bytes() const { return shape.count() * size_of(dtype); }

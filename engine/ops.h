@@ -33,6 +33,10 @@ class Operand {
 struct Axes {
   Axes() = default;
   Axes(int axis) : listed(std::vector{axis}) {}
+  /// `max(x, 0.5)` and `sum(x, true)` are slips for `maximum` and `keepdims`.
+  template <class T>
+  requires std::is_floating_point_v<T> || std::is_same_v<T, bool> Axes(T)
+  = delete;
   Axes(std::initializer_list<int> axes) : listed(axes) {}
   Axes(std::vector<int> axes) : listed(std::move(axes)) {}
 

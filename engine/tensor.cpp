@@ -100,6 +100,7 @@ void* Tensor::recycle() {
       old.attributes.variable == nullptr) {
     // The last other holder may have been another thread, whose reads must come before our writes.
     std::atomic_thread_fence(std::memory_order_acquire);
+    const_cast<Node&>(old).severed = false;
   } else {
     *this = wrap(blank(old.shape, old.dtype, old.device));
   }

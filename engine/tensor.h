@@ -22,7 +22,6 @@ class Scalar {
   template <std::integral T>
   Scalar(T value) : real_(static_cast<double>(value)), integer_(static_cast<int64_t>(value)) {}
 
-  double real() const { return real_; }
   /// The value's bytes as a `dtype`. Throws in the name of `op` if an integer type cannot hold it exactly.
   uint64_t bits_as(DType dtype, const char* op) const;
 
@@ -40,6 +39,12 @@ class Tensor {
   explicit Tensor(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
   /// Copies `shape.count()` elements from host memory.
   Tensor(const void* data, const Shape& shape, DType dtype, Device device = {});
+
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  /// Assignment changes what a handle holds, so `x[0] = y`, which would change nothing, does not compile.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
 
   bool defined() const { return node_ != nullptr; }
   const Shape& shape() const;

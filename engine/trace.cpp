@@ -15,8 +15,14 @@ Trace* Trace::current() { return current_trace; }
 Tensor Trace::argument(const Tensor& example) {
   const Attributes named{.label = text("argument ", tape_.arguments.size())};
   const DType dtype = example.dtype();
-  return tape_.arguments.emplace_back(
-      record({Op::leaf, example.shape(), dtype, {}, named, example.device(), is_float(dtype)}));
+  return tape_.arguments.emplace_back(record({Op::leaf,
+                                              example.shape(),
+                                              dtype,
+                                              {},
+                                              named,
+                                              example.device(),
+                                              is_float(dtype),
+                                              example.node().severed}));
 }
 
 Tensor Trace::record(Node node) { return tape_.nodes.emplace_back(wrap(std::move(node))); }
@@ -47,7 +53,8 @@ void Trace::refuse_frozen_variables(const std::vector<Tensor>& tensors) {
     const Tensor& next = *pending.back();
     pending.pop_back();
     const Node& node = next.node();
-    if (node.buffer == nullptr || !node.tracked || !vetted_.insert(next.handle()).second) continue;
+    const bool is_suspect = node.buffer != nullptr && (node.tracked || node.attributes.variable != nullptr);
+    if (!is_suspect || !vetted_.insert(next.handle()).second) continue;
     if (node.attributes.variable != nullptr) {
       fail("compile: the function uses a value of '", node.attributes.label,
            "' that was read before it was traced, ",

@@ -38,8 +38,8 @@ class Trace {
   Tensor read(const Variable& variable);
   void assign(const Variable& variable, const Tensor& value);
 
-  /// Throws if a tensor is, or was computed from, a parameter that was read before the trace began. A plan
-  /// would keep that old value for ever.
+  /// Throws if a tensor is a variable that was read before the trace began, or was computed from a parameter
+  /// that was. A plan would keep that old value for ever.
   void refuse_frozen_variables(const std::vector<Tensor>& tensors);
 
   Tape finish() { return std::move(tape_); }

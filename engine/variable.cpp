@@ -15,12 +15,7 @@ struct Variable::State {
 
 namespace {
 
-void copy(const Node& from, const Node& to) {
-  const int64_t count = from.shape.count();
-  void* const arguments[] = {from.data(), to.data()};
-  to.device.backend().launch(kernels::copy_kernel(from.dtype, count, kernels::Layout::dense(count)),
-                             arguments);
-}
+void copy(const Node& from, const Node& to) { to.device.backend().copy(to.data(), from.data(), to.bytes()); }
 
 }  // namespace
 
@@ -77,7 +72,7 @@ Tensor Variable::read_rows(const Tensor& indices) const {
 }
 
 void Variable::write_rows(const Tensor& indices, const Tensor& rows) const {
-  const NoGrad no_grad;
+  const NoGrad constants;
   if (Trace::current() != nullptr) return assign(apply(rules::put(read(), indices, rows)));
   const Node node = rules::put(live(), indices, rows);
   void* const arguments[] = {live().node().data(), indices.node().data(), rows.node().data(),

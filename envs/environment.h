@@ -29,6 +29,8 @@ struct Box : Space {
 
   explicit Box(int64_t size, float lowest = -kUnbounded, float highest = kUnbounded);
   Box(std::vector<float> lowest, std::vector<float> highest);
+  Box(std::initializer_list<float> lowest, std::initializer_list<float> highest)
+      : Box(std::vector(lowest), std::vector(highest)) {}
 };
 
 struct Discrete : Space {

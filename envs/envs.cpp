@@ -36,6 +36,9 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
     fail<InputError>(
         "an environment's spec() needs an observation space, an action space and max_steps of at least 0");
   }
+  if (spec_.observation.is_discrete()) {
+    fail<InputError>("a network would read a Discrete observation as a quantity; write it one-hot in a Box");
+  }
   action_shape_ = {count, spec_.action.size()};
   batch_ = host_batch(std::move(environments), spec_, seed, device);
   if (is_resident_) batch_ = resident_batch(batch_->save(), spec_, device, kernel);
@@ -54,6 +57,10 @@ const Outcome& Envs::step(const Tensor& actions) {
   if (actions.device() != device_)
     fail("Envs::step: the environments are on ", device_, ", but the actions are on ", actions.device());
   return batch_->step(actions);
+}
+
+bool Envs::is_fresh() const {
+  return std::ranges::all_of(batch_->save().lanes, [](const Lane& lane) { return lane.length == 0; });
 }
 
 Episodes Envs::take_episodes() { return batch_->take_episodes(); }

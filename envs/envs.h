@@ -63,6 +63,8 @@ class Envs {
   /// action, reward or observation is not finite.
   const Outcome& step(const Tensor& actions);
 
+  /// Whether every environment is at the start of an episode.
+  bool is_fresh() const;
   /// The episodes that have finished since the last call.
   Episodes take_episodes();
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include <pullback/engine/ops.h>
 #include <pullback/nn/optimizers.h>
@@ -26,7 +27,7 @@ Tensor squared_norm(const Variables& parameters, const Tensors& gradients) {
            describe(gradient));
     }
     const Tensor part = sum(square(gradient));
-    check_finite(part, text("the norm of the gradient of '", name, '\''));
+    check_finite(part, text("the squared norm of the gradient of '", name, '\''));
     total = total.defined() ? total + cast(part, DType::float64) : cast(part, DType::float64);
   }
   return total;
@@ -115,7 +116,8 @@ Tensor Adam::movement(size_t group, const std::string& name, const Tensor& gradi
   first.assign(flush_tiny(options.beta1 * first + (1 - options.beta1) * gradient));
   second.assign(flush_tiny(options.beta2 * second + (1 - options.beta2) * square(gradient)));
   const Tensor root = sqrt(second) * correction + options.epsilon;
-  return options.epsilon > 0 ? rate * first / root : where(root > 0, rate * first / root, 0);
+  const bool epsilon_survives = options.epsilon >= std::numeric_limits<float>::min();
+  return epsilon_survives ? rate * first / root : where(root > 0, rate * first / root, 0);
 }
 
 Sgd::Sgd(std::vector<ParameterGroup<SgdOptions>> groups) : Optimizer(groups), settings_(std::move(groups)) {

@@ -110,6 +110,14 @@ void Checkpoint::save(const std::filesystem::path& folder) const {
   file.save(checkpoint_path(folder));
 }
 
+void Checkpoint::require_fit(const Policy& other) const {
+  if (other.network.activation() != policy.network.activation()) fail("the activations differ");
+  if (other.standardization.has_value() != policy.standardization.has_value())
+    fail("only one of them normalises its observations");
+  if (other.action.low != policy.action.low || other.action.high != policy.action.high)
+    fail("the action spaces differ");
+}
+
 void save_policy(const Policy& policy, const std::filesystem::path& file) {
   policy_file(policy, "pullback policy").save(file);
 }

@@ -18,6 +18,10 @@ struct Checkpoint {
   /// Throws `InputError`, naming the file, if it is damaged or of a newer format.
   static Checkpoint load(const std::filesystem::path& folder);
   void save(const std::filesystem::path& folder) const;
+
+  /// Throws if its weights would mean something else to an agent with this policy, even with the right
+  /// shapes.
+  void require_fit(const Policy& other) const;
 };
 
 /// Writes the policy alone, as safetensors.

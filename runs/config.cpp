@@ -219,13 +219,16 @@ void Config::set(std::string_view assignment) {
   const size_t sign = assignment.find('=');
   if (sign == std::string_view::npos) fail<InputError>("a setting is KEY=VALUE, but got '", assignment, '\'');
   std::vector<Option> options = declare();
-  const Option& option = find_named("option", trimmed(assignment.substr(0, sign)), options);
-  const std::string_view value = trimmed(assignment.substr(sign + 1));
+  set_option(find_named("option", trimmed(assignment.substr(0, sign)), options),
+             trimmed(assignment.substr(sign + 1)));
+}
+
+void set_option(const Option& option, std::string_view value) {
   try {
     read(parse_value(value, option).at("value"), option);
   } catch (const InputError& error) {
     constexpr size_t kLongestQuoted = 60;
-    fail<InputError>("in '", assignment.substr(0, kLongestQuoted), "': ", error.what());
+    fail<InputError>("in '", option.name, '=', value.substr(0, kLongestQuoted), "': ", error.what());
   }
 }
 

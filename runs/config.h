@@ -6,6 +6,9 @@
 
 namespace pullback {
 
+/// Gives an option a value as it is typed on a command line.
+void set_option(const Option& option, std::string_view value);
+
 /// Every setting of a run on a built-in environment. Each method throws `InputError` for a wrong name or
 /// value, with where it stands, the valid range and the nearest valid name.
 class Config {

@@ -5,6 +5,8 @@ namespace pullback {
 
 Evaluation evaluate(const Policy& policy, Envs envs, int64_t episodes) {
   if (!envs.device().is_host()) fail<InputError>("evaluate: the environments must be on the cpu");
+  if (!envs.is_fresh())
+    fail<InputError>("evaluate: these environments are partway through episodes; make new ones");
   if (episodes < 1) fail<InputError>("episodes must be at least 1, but is ", episodes);
   struct Lane {
     int64_t to_play = 0;

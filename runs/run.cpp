@@ -38,11 +38,7 @@ struct LiveRun {
   void start_from(const fs::path& other) const {
     const Checkpoint source = Checkpoint::load(other);
     try {
-      // Weights of the right shapes would still mean something else under these.
-      const Policy own = agent->policy();
-      if (own.network.activation() != source.policy.network.activation()) fail("the activations differ");
-      if (own.standardization.has_value() != source.policy.standardization.has_value())
-        fail("only one of them normalises its observations");
+      source.require_fit(agent->policy());
       const Variables learned = agent->learned();
       assign(learned,
              learned.map([&](const std::string& name, const Variable&) { return source.agent[name]; }));
@@ -89,6 +85,7 @@ RunResult start_run(const Config& config, fs::path folder, const fs::path& init,
 Config run_config(const fs::path& folder) { return Config::load(config_path(folder)); }
 
 RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
+  open_file(checkpoint_path(folder));  // Without it, starting over would wipe the metrics.
   return LiveRun(config, control.device).train_in(folder, control);
 }
 

@@ -128,6 +128,7 @@ class Trainer {
         if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
         return values[0];
       };
+      checkpoint.require_fit(agent_.policy());
       assign(agent_.state(), checkpoint.agent);
       envs_.restore(checkpoint.environments);
       progress_.steps = progress_.resumed_steps = saved_steps_ = counter("steps");

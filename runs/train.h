@@ -38,8 +38,8 @@ struct TrainOptions {
   const std::atomic<bool>* stop = nullptr;
 };
 
-/// Trains any agent, with logging and checkpoints. If something fails, the error says at which step, and the
-/// last good checkpoint is left as it was.
+/// Trains any agent, with logging and checkpoints. If something fails, the last good checkpoint is left as it
+/// was. A `NonFiniteError` says at which step it arose.
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
 
 }  // namespace pullback

@@ -154,12 +154,9 @@ Routine move_slices(const Indexed& kernel) {
   const bool has_many = kernel.count > kFewIndices;
   const auto queue = [=](const Call& call) {
     const Indices indices = indices_of(kernel, call);
-    if (call.arguments[3] != call.arguments[0]) {
-      const size_t bytes = outer * kernel.view.length * inner * sizeof(Word);
-      check(
-          cudaMemcpyAsync(call.arguments[3], call.arguments[0], bytes, cudaMemcpyDeviceToDevice, call.stream),
-          "copying an array");
-    }
+    const int64_t bytes = outer * kernel.view.length * kernel.view.inner * size_of(kernel.dtype);
+    if (call.arguments[3] != call.arguments[0])
+      queue_copy(call.arguments[0], call.arguments[3], 1, bytes, bytes, call);
     int* winners = has_many ? static_cast<int*>(call.workspace) : nullptr;
     if (has_many) {
       for (const bool clears : {true, false})

@@ -8,9 +8,10 @@ namespace pullback::cuda {
 namespace {
 
 template <class Word>
-__global__ void copy_rows(const Word* in, Word* out, int64_t count, int64_t width, int64_t out_pitch) {
+__global__ void copy_rows(const Word* in, Word* out, int64_t count, int64_t width, int64_t out_pitch,
+                          Fault fault) {
   const int64_t at = thread_number();
-  if (at < count) out[at / width * out_pitch + at % width] = in[at];
+  if (at < count && !has_failed(fault)) out[at / width * out_pitch + at % width] = in[at];
 }
 
 /// One thread for each column, which in a rollout is an environment.
@@ -34,26 +35,26 @@ __global__ void find_non_finite(const T* x, int64_t count, Fault fault) {
 
 }  // namespace
 
+void queue_copy(const void* in, void* out, int64_t rows, int64_t row_bytes, int64_t out_pitch,
+                const Call& call) {
+  // A GPU cannot read a word that is not aligned, so the word must divide the addresses too.
+  with_word(reinterpret_cast<intptr_t>(in) | reinterpret_cast<intptr_t>(out) | row_bytes | out_pitch,
+            [&](auto word) {
+              using Word = decltype(word);
+              const int64_t size = sizeof word, width = row_bytes / size;
+              launch_each(copy_rows<Word>, rows * width, call.stream, static_cast<const Word*>(in),
+                          static_cast<Word*>(out), rows * width, width, out_pitch / size, call.fault);
+            });
+}
+
 Routine prepare(const kernels::Concatenate& kernel) {
-  int64_t pitch = 0, divisor = 8;
-  for (const int64_t bytes : kernel.row_bytes) {
-    pitch += bytes;
-    divisor = std::gcd(divisor, bytes);
-  }
-  // Its inputs are whole buffers, so they are aligned for any word.
-  return with_word(divisor, [&](auto word) -> Routine {
-    using Word = decltype(word);
-    return {[=](const Call& call) {
-      constexpr auto kSize = static_cast<int64_t>(sizeof(Word));
-      Word* out = call.at<Word>(kernel.row_bytes.size());
-      for (size_t part = 0; part < kernel.row_bytes.size(); ++part) {
-        const int64_t width = kernel.row_bytes[part] / kSize, count = kernel.rows * width;
-        launch_each(copy_rows<Word>, count, call.stream, call.at<Word>(part), out, count, width,
-                    pitch / kSize);
-        out += width;
-      }
-    }};
-  });
+  const int64_t pitch = std::accumulate(kernel.row_bytes.begin(), kernel.row_bytes.end(), int64_t{0});
+  return {[=](const Call& call) {
+    char* out = call.at<char>(kernel.row_bytes.size());
+    for (size_t part = 0; part < kernel.row_bytes.size(); out += kernel.row_bytes[part++]) {
+      queue_copy(call.arguments[part], out, kernel.rows, kernel.row_bytes[part], pitch, call);
+    }
+  }};
 }
 
 Routine prepare(const kernels::Scan& kernel) {

@@ -48,6 +48,11 @@ Routine prepare(const kernels::Random& kernel);
 Routine prepare(const kernels::CheckFinite& kernel);
 Routine prepare(const kernels::External& kernel);
 
+/// Queues a copy of dense rows to rows that start `out_pitch` bytes apart. Unlike a memcpy, it heeds the
+/// fault.
+void queue_copy(const void* in, void* out, int64_t rows, int64_t row_bytes, int64_t out_pitch,
+                const Call& call);
+
 /// Queues the epilogue alone, for sums that something else has left in c.
 void finish_gemm(const kernels::Gemm& kernel, const Call& call);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include <pullback/engine/compile/passes.h>
 
@@ -99,9 +100,9 @@ void place_assignments(Program& program) {
     last[assignment.value] = static_cast<int>(program.steps.size());
   }
   // The earlier puts in a chain are bound for the same variable as the last.
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    if (step->is_put() && target[step->inputs[0].value] < 0)
-      target[step->inputs[0].value] = target[step->outputs[0].value];
+  for (const Step& step : std::views::reverse(program.steps)) {
+    if (step.is_put() && target[step.inputs[0].value] < 0)
+      target[step.inputs[0].value] = target[step.outputs[0].value];
   }
 
   for (int index = 0; index < std::ssize(program.steps); ++index) {

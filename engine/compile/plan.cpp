@@ -16,6 +16,7 @@ struct Plan::State {
   std::unique_ptr<Executable> executable;
   /// Callers often hold one result while they ask for the next, so each has a spare.
   std::vector<Tensor> results, spares;
+  std::vector<bool> severs;  ///< Which results depend on parameters
   std::vector<Tensor> constants;
   std::vector<void*> slots;                  ///< The arguments' memory, then the results'
   std::vector<std::exception_ptr> failures;  ///< For each launch
@@ -42,6 +43,20 @@ std::exception_ptr bare_failure(const compiler::Step& step) {
     return std::make_exception_ptr(NonFiniteError(step.origin->attributes.label + " is not finite."));
   if (step.as<kernels::Indexed>() == nullptr) return nullptr;
   return std::make_exception_ptr(Error(text(name_of(step.origin->op), ": an index is out of range")));
+}
+
+std::vector<bool> depend_on_parameters(const Tape& tape, const std::vector<Tensor>& results) {
+  std::unordered_set<const Node*> dependent;
+  const auto depends = [&](const Tensor& x) { return x.node().severed || dependent.contains(&x.node()); };
+  for (const Tensor& traced : tape.nodes) {
+    const Node& node = traced.node();
+    if (!node.tracked) continue;
+    if (node.op == Op::leaf ? node.attributes.variable != nullptr : std::ranges::any_of(node.inputs, depends))
+      dependent.insert(&node);
+  }
+  std::vector<bool> answers;
+  std::ranges::transform(results, std::back_inserter(answers), depends);
+  return answers;
 }
 
 void optimise(Program& program, const CompileOptions& options) {
@@ -78,6 +93,7 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   }
   Program program = compiler::import(state.tape, state.results);
   optimise(program, options);
+  state.severs = depend_on_parameters(state.tape, state.results);
 
   state.arena = std::make_shared<Buffer>(program.device, program.arena_bytes);
   state.constants = program.constants;
@@ -122,7 +138,11 @@ std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
   auto slot = state.slots.begin();
   for (const Tensor* argument : arguments) *slot++ = argument->node().data();
   state.results.swap(state.spares);
-  for (Tensor& result : state.results) *slot++ = result.recycle();
+  for (size_t i = 0; i < state.results.size(); ++i) {
+    *slot++ = state.results[i].recycle();
+    if (state.severs[i])
+      const_cast<Node&>(state.results[i].node()).severed = !NoGrad::active();  // Nobody else holds it.
+  }
   for (const Variable& variable : state.written) variable.note_write();
   if (const auto failed = state.executable->run(state.slots)) [[unlikely]]
     explain_failure(arguments, *failed);

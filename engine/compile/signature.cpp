@@ -1,4 +1,5 @@
 #include <pullback/engine/compile/signature.h>
+#include <pullback/engine/ops.h>
 #include <pullback/engine/trace.h>
 
 namespace pullback::detail {
@@ -8,7 +9,7 @@ void Signature::tensor(const Tensor& value) {
   tensors.push_back(&value);
   any_tracked = any_tracked || node.tracked;
   key.push_back(reinterpret_cast<intptr_t>(&node.device.backend()));
-  key.push_back(static_cast<int>(node.dtype) << 8 | node.shape.rank());
+  key.push_back(static_cast<int>(node.severed) << 16 | static_cast<int>(node.dtype) << 8 | node.shape.rank());
   for (const int64_t extent : node.shape) key.push_back(extent);
 }
 
@@ -18,8 +19,10 @@ bool Signature::must_run_inline() const {
 
 Tensor inline_argument(const Tensor& value) {
   if (!is_float(value.dtype())) return value;
-  return value.tracked() ? apply({Op::reshape, value.shape(), value.dtype(), {value}})
-                         : value.requires_grad();
+  if (value.tracked()) return reshape(value, value.shape());
+  Tensor leaf = value.requires_grad();
+  const_cast<Node&>(leaf.node()).severed = value.node().severed;
+  return leaf;
 }
 
 }  // namespace pullback::detail

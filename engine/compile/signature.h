@@ -5,7 +5,7 @@
 #include <pullback/engine/named.h>
 
 // Finds the tensors in a compiled function's arguments and result. A struct of your own takes part by listing
-// its members:
+// all its members, since any other would be frozen when the function is traced:
 //
 //   struct Batch {
 //     Tensor observations, actions;

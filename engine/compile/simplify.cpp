@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include <pullback/engine/compile/passes.h>
 
@@ -9,12 +10,12 @@ namespace pullback::compiler {
 void remove_dead_code(Program& program) {
   std::vector<int> uses = program.use_counts();
   std::vector<Step> kept;
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    if (step->is_check() ||
-        std::ranges::any_of(step->outputs, [&](const Reference& out) { return uses[out.value] > 0; })) {
-      kept.push_back(std::move(*step));
+  for (Step& step : std::views::reverse(program.steps)) {
+    if (step.is_check() ||
+        std::ranges::any_of(step.outputs, [&](const Reference& out) { return uses[out.value] > 0; })) {
+      kept.push_back(std::move(step));
     } else {
-      for (const Reference& input : step->inputs) --uses[input.value];
+      for (const Reference& input : step.inputs) --uses[input.value];
     }
   }
   std::ranges::reverse(kept);

@@ -98,11 +98,13 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
 }
 
 Tensor cast(const Tensor& x, DType dtype) {
-  return x.dtype() == dtype ? x : apply({Op::cast, x.shape(), dtype, {x}});
+  return x.dtype() == dtype ? reshape(x, x.shape()) : apply({Op::cast, x.shape(), dtype, {x}});
 }
 
 Tensor stop_gradient(const Tensor& x) {
-  return x.tracked() ? apply({Op::stop_gradient, x.shape(), x.dtype(), {x}}) : x;
+  const Node& node = x.node();
+  const bool is_constant = !node.tracked && !node.severed && node.attributes.variable == nullptr;
+  return is_constant ? x : apply({Op::stop_gradient, x.shape(), x.dtype(), {x}});
 }
 
 void check_finite(const Tensor& x, std::string what) {

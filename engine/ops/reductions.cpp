@@ -21,7 +21,7 @@ Tensor reduce(Op op, const char* name, const Tensor& x, const Axes& axes, bool k
     if (length != 1) result = apply({op, kept, x.dtype(), {result}, {.axis = first, .end_axis = end}});
     squeezed = squeezed.replacing(first, end, {});
   }
-  return keepdims ? result : reshape(result, squeezed);
+  return reshape(result, keepdims ? result.shape() : squeezed);
 }
 
 }  // namespace

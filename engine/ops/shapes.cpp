@@ -13,7 +13,9 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (target.count() != x.count() || std::ranges::count(target, Shape::kInferred) > 0) {
     fail("reshape: ", describe(x), " does not fit shape ", shape);
   }
-  return target == x.shape() ? x : apply({Op::reshape, target, x.dtype(), {x}});
+  // Even an op that changes nothing gives a tracked tensor of its own, or a gradient with respect to its
+  // result would take in the other uses of its input.
+  return target == x.shape() && !x.tracked() ? x : apply({Op::reshape, target, x.dtype(), {x}});
 }
 
 Tensor squeeze(const Tensor& x, int axis) {
@@ -41,7 +43,7 @@ Tensor transpose(const Tensor& x, const Axes& order) {
   if (!order.listed) std::ranges::reverse(axes);
   if (std::ssize(axes) != x.rank())
     fail("transpose: ", describe(x), " needs ", x.rank(), " axes, but got ", axes.size());
-  if (std::ranges::is_sorted(axes)) return x;
+  if (std::ranges::is_sorted(axes)) return reshape(x, x.shape());
   Attributes attributes;
   std::vector<int64_t> extents;
   for (const int axis : axes) {
@@ -58,7 +60,7 @@ Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop) {
     return std::clamp<int64_t>(bound < 0 ? bound + length : bound, 0, length);
   };
   const int64_t first = clamped(start), kept = std::max<int64_t>(clamped(stop) - first, 0);
-  if (kept == length) return x;
+  if (kept == length) return reshape(x, x.shape());
   return apply({Op::slice, x.shape().with(at, kept), x.dtype(), {x}, {.axis = at, .start = first}});
 }
 
@@ -74,7 +76,7 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
     }
     length += part.shape()[at];
   }
-  if (parts.size() == 1) return first;
+  if (parts.size() == 1) return reshape(first, first.shape());
   return apply({Op::concatenate, first.shape().with(at, length), first.dtype(), parts, {.axis = at}});
 }
 

@@ -74,9 +74,9 @@ TEST(RewardScaler, DividesByTheDeviationOfReturnsThatSpanRollouts) {
   }
 }
 
-TEST(RewardScaler, ClipsWhenTheReturnsHardlyVary) {
-  const Tensor rewards = full({2, 1}, -3, DType::float32, device());
-  EXPECT_TRUE(close(RewardScaler(1, 0.9, device()).scale(rewards, {rewards<0, rewards> 0}), {-10, -10}));
+TEST(RewardScaler, KeepsRewardsApartWhenTheyHardlyVary) {
+  const Tensor rewards = tensor({-99.0F, -101.0F}, {2, 1}, device()), yes = rewards < 0;
+  EXPECT_TRUE(close(RewardScaler(1, 0.9, device()).scale(rewards, {yes, !yes}), {-9.9, -10.1}, 1e-6));
 }
 
 }  // namespace

@@ -238,6 +238,7 @@ TEST(Ppo, RefusesCallsOutOfOrderAndWrongShapes) {
 TEST(Ppo, AHostsNonFiniteValuesAreNamedBeforeAnythingIsLearned) {
   for (const std::string spoiled : {"observation", "reward"}) {
     Learner learner(built_in("CartPole-v1"), {.rollout = 1});
+    learner.iterate(2);
     const PlainWeights before = plain(learner.ppo.learned());
     const auto given = [&](const char* what, const Tensor& x) { return spoiled == what ? x * NAN : x; };
     Outcome outcome = learner.envs.step(learner.ppo.act(given("observation", learner.envs.observations())));

@@ -20,6 +20,13 @@ Values each(const Tensor& x, double (*f)(double)) {
 /// Makes an op that has no derivative a factor of something that has.
 Tensor weighted(const Tensor& weights, const Tensor& x) { return cast(weights, x.dtype()) * x; }
 
+/// Reads enough small pieces for their cotangents to be scattered together: each row, and the last one again.
+Tensor many_pieces(const Tensor& x) {
+  Tensor total = sum(take(x, full({1, 1}, -1, DType::int32, x.device()), 0) * x[0]);
+  for (int64_t row = 0; row < x.shape()[0]; ++row) total = total + sum(square(x[row]));
+  return total;
+}
+
 class Table {
  public:
   explicit Table(Device device) : device_(device) {
@@ -151,6 +158,8 @@ class Table {
     row("scatter_add", OF_X(scatter_add(x[0], x[1], -1, 3)), {a, at}, {2, 0, 4, 5, 0, 10});
     row("flip", OF_X(flip(x[0], 1)), {a}, {3, 2, 1, 6, 5, 4});
     row("argmax", OF_X(weighted(argmax(x[0], 0), x[0])), {real({1, 2, 5})}, {2, 4, 10});
+    row("slice many times", OF_X(many_pieces(x[0])),
+        {reshape(arange(14, DType::float64, device_), {7, 2}) / 10}, {8.19 + 0.13});
     row("put", OF_X(weighted(apply(rules::put(x[1], x[1], x[2])), x[0])),
         {real({1, 1, 1}), at, whole({7, 8, 9})}, {8, 0, 9});
     // Philox's published first block for a key and counter of zeros

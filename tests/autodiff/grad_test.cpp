@@ -64,7 +64,8 @@ TEST(Grad, ZeroTimesInfinityIsNeverAFiniteNumber) {
 }
 
 TEST(Grad, PassesThroughCastsInEachInputsOwnType) {
-  expect_series([](const Tensor& x) { return cast(pow(cast(x, DType::float32), 3), DType::float64); }, 2,
+  const auto cube = [](const Tensor& y) { return y * y * y; };
+  expect_series([&](const Tensor& x) { return cast(cube(cast(x, DType::float32)), DType::float64); }, 2,
                 {8, 12, 12, 6});
   const Tensor x = tensor(3.0F, device()).requires_grad();
   EXPECT_TRUE(same_bits(grad(square(cast(x, DType::float64)), x), tensor(6.0F, device())));
@@ -148,6 +149,31 @@ TEST(Grad, AChainOfTwoHundredThousandOpsIsDifferentiatedAndFreed) {
   }
   EXPECT_TRUE(first.expired());
 }
+
+TEST(Grad, OfOneInputInBracesIsAList) {
+  const Tensor x = reals({1, 2, 3}).requires_grad();
+  EXPECT_TRUE(close(grad(sum(x * x), {x})[0], {2, 4, 6}));
+}
+
+TEST(Grad, TellsAnOpThatChangedNothingFromItsInput) {
+  const Tensor x = reals({2}).requires_grad();
+  for (const Tensor& same : {slice(x, 0, 0, 1), reshape(x, {1}), transpose(x), concatenate({x}, 0),
+                             broadcast_to(x, {1}), sum(x, 0, true), cast(x, DType::float64)}) {
+    EXPECT_TRUE(close(grad(same * same + 10 * x, same), {4}));
+  }
+}
+
+TEST(Grad, OfANaNIsNotClippedToZero) {
+  const Tensor x = reals({NAN}).requires_grad();
+  EXPECT_TRUE(close(grad(square(clip(x, -1, 1)), x), {NAN}));
+}
+
+template <class T>
+concept TakesAsAxis = requires(Tensor x, T axis) {
+  max(x, axis);
+};
+static_assert(TakesAsAxis<int> && !TakesAsAxis<double> && !TakesAsAxis<bool>);
+static_assert(!std::is_assignable_v<Tensor, Tensor>);
 
 }  // namespace
 }  // namespace pullback::test

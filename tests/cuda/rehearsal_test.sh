@@ -17,9 +17,9 @@ cat >tools/python3 <<'END'
 [[ -f $1 && $JAX_PLATFORMS == cuda && $* == *--envs=4* ]] && echo "{\"wall_s\": $JAX_SECONDS}"
 END
 chmod +x tools/*
-export PATH=$PWD/tools:$PATH OUT=$PWD/results JAX_SECONDS=1e6
+export PATH=$PWD/tools:$PATH OUT=$PWD/results JAX_SECONDS=1e6 LOWEST_RETURN=-2000
 export TEST_FILTER='Transfers.*' SANITIZER_FILTER='Transfers.*' BENCH_FLAGS='--benchmark_filter=cuda/Gemm/4x64x64 --benchmark_min_time=0.001'
-sed -Ei 's/^steps = .*/steps = 32/; s/^envs = .*/envs = 4/; s/^rollout = .*/rollout = 4/' "packed check/ppo-wide.toml"
+sed -Ei 's/^steps = .*/steps = 160/; s/^envs = .*/envs = 4/; s/^rollout = .*/rollout = 4/' "packed check/ppo-wide.toml"
 check="packed check/check.sh"
 
 expect 0 'report.md' "$check"
@@ -30,6 +30,7 @@ expect 0 '^2$' grep -c 'cuda/Gemm/4x64x64' results/report.md
 expect 1 'memcheck: FAILED' env SANITIZER_STATUS=1 "$check" memcheck
 expect 0 . grep '^## tests: passed' results/report.md
 expect 1 'ppo-wide: FAILED' env JAX_SECONDS=1e-6 "$check" ppo-wide
+expect 1 'ppo-wide: FAILED' env LOWEST_RETURN=-100 "$check" ppo-wide
 expect 1 'tests: FAILED' env TEST_FILTER=NoSuchTest "$check" tests
 expect 1 'no NVIDIA driver' env PULLBACK_EMULATE=no_driver "$check" tests
 expect 2 'unknown part' "$check" everything

@@ -159,6 +159,15 @@ TEST(Compile, AFailedCheckCommitsNoAssignmentAndNamesTheOp) {
   }
 }
 
+TEST(Compile, RowsWrittenOverANewValueChangeTheVariableOnceForEachCall) {
+  const Variable state(reals({1, 2, 3, 4}, {2, 2}));
+  compile([&] {
+    state.assign(matmul(state, reals({2, 0, 0, 2}, {2, 2})));
+    state.write_rows(integers({0}), reals({9, 9}, {1, 2}));
+  })();
+  EXPECT_TRUE(close(state, {9, 9, 6, 8}));
+}
+
 TEST(Compile, AnIndexOutOfRangeIsNamed) {
   auto f = compile([](const Tensor& x, const Tensor& at) { return take(x, at, 0); });
   EXPECT_TRUE(throws([&] { f(reals({5, 6}), integers({2})); }, {"take", "index 2", "[2]"}));
@@ -198,6 +207,44 @@ TEST(Compile, RefusesASnapshotOfAParameterUnlessItWasFrozenOnPurpose) {
   EXPECT_TRUE(throws(compile([&] { return Tensor(derived); }), {"'w'", "read before"}));
   EXPECT_TRUE(throws(compile([&] { w.assign(derived); }), {"'w'", "read before"}));
   EXPECT_TRUE(close(compile([&] { return frozen * w; })(), {4}));
+}
+
+TEST(Compile, RefusesASnapshotOfAConstantVariableToo) {
+  const Variable target(reals({2}), "target");
+  const Tensor snapshot = target, frozen = stop_gradient(snapshot);
+  EXPECT_TRUE(throws(compile([&] { return snapshot + 1; }), {"'target'", "read before"}));
+  EXPECT_TRUE(close(compile([&] { return frozen + 1; })(), {3}));
+}
+
+TEST(Compile, GradRefusesAResultThatLostItsPathToAParameter) {
+  const Variable w = Variable::parameter(reals({2}), "w");
+  const Tensor x = reals({3});
+  auto forward = compile([&](const Tensor& input) { return std::tuple(w * input, 2 * input); });
+  const auto gradient_with = [&](const Tensor& term) { return grad(term + square(w), w); };
+  const auto [product, doubled] = forward(x);
+  EXPECT_TRUE(throws([&, product = product] { gradient_with(exp(product)); }, {"compiled function"}));
+  EXPECT_TRUE(throws([&, product = product] { compile(gradient_with)(product); }, {"compiled function"}));
+  EXPECT_TRUE(close(gradient_with(doubled), {4}));
+  EXPECT_TRUE(close(gradient_with(stop_gradient(product)), {4}));
+  EXPECT_TRUE(close(gradient_with(std::get<0>(forward(x.requires_grad()))), {7}));
+
+  const auto constant_product = [&] {
+    const NoGrad constants;
+    return std::get<0>(forward(x));
+  };
+  for (int call = 0; call < 3; ++call) EXPECT_TRUE(close(gradient_with(constant_product()), {4}));
+}
+
+TEST(Compile, AFunctionTakesItsOwnGradientsInsideACallersNoGradScope) {
+  auto inner = compile([](const Tensor& x) { return grad(x * x, x, {.allow_unused = true}); });
+  const auto outer = [&](const Tensor& x) {
+    const NoGrad constants;
+    Tensor slope = inner(x);
+    EXPECT_FALSE(slope.tracked());
+    return slope;
+  };
+  EXPECT_TRUE(close(outer(reals({3})), {6}));
+  EXPECT_TRUE(close(compile(outer)(reals({3})), {6}));
 }
 
 }  // namespace

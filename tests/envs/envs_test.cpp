@@ -139,5 +139,16 @@ TEST(Spaces, RefuseWhatCannotBeActedIn) {
   EXPECT_TRUE(throws<InputError>([] { scripted(-1); }, {"max_steps"}));
 }
 
+TEST(Spaces, BracesAreBoundsAndObservationsAreBoxes) {
+  const Box box({2}, {10});
+  EXPECT_EQ(box.low, std::vector{2.0F});
+  EXPECT_EQ(box.high, std::vector{10.0F});
+
+  struct Numbered : Scripted {
+    static Spec spec() { return {Discrete(4), Discrete(2)}; }
+  };
+  EXPECT_TRUE(throws<InputError>([] { envs([] { return Numbered{}; }, 1); }, {"one-hot"}));
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -70,7 +70,7 @@ TEST(IndexedKernel, IsRightWithDuplicateAndNegativeIndicesAndFailsOutOfRange) {
         kAllTypes[sampler.below(kind == Indexed::Kind::scatter_add ? 2 : 5)],
         sampler.among({DType::int32, DType::int64}),
         {1 + sampler.below(3), 1 + sampler.below(6), sampler.among<int64_t>({1, 2, 3, 4, 8, 17})},
-        sampler.below(10)};
+        trial < 24 ? sampler.among<int64_t>({128, 129, 300}) : sampler.below(10)};
     Arrays arrays = indexed_arguments(kernel, sampler);
     ASSERT_TRUE(matches_reference(kernel, arrays));
     if (kernel.count == 0) continue;

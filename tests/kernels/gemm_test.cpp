@@ -66,6 +66,12 @@ TEST(GemmKernel, EveryTileAndTailIsRight) {
   }
 }
 
+TEST(GemmKernel, ProductsTallEnoughToFillAGpuAreRight) {
+  Sampler sampler("tall");
+  const Gemm gemm{DType::float32, 1, 32'770, 9, 17, false, false, Gemm::Addend::row, Gemm::Finish::relu};
+  EXPECT_TRUE(matches_reference(gemm, exact_operands(gemm, sampler)));
+}
+
 TEST(GemmKernel, EmptyProductsAreRight) {
   Sampler sampler("empty");
   for (const auto& [m, n, k] : {std::array{0, 3, 2}, {3, 0, 2}, {3, 19, 0}, {0, 0, 0}})

@@ -81,6 +81,12 @@ testing::AssertionResult matches_reference(const kernels::Kernel& kernel, const 
   if (succeeded != run_reference(kernel, expected)) {
     return testing::AssertionFailure() << text(kernel, succeeded ? " should have failed" : " failed");
   }
+  if (!on_host() && std::holds_alternative<kernels::Gemm>(kernel)) {
+    // cuBLAS does not say which zero a sum of zeros is. Adding 0 makes both positive.
+    for (Array* product : {&actual.back(), &expected.back()}) {
+      for (Wide& value : product->values) value += 0;
+    }
+  }
   for (size_t i = 0; succeeded && i < arrays.size(); ++i) {
     if (auto verdict = within_ulps(actual[i], expected[i], ulps); !verdict) {
       verdict << text(", in argument ", i, " of ", kernel);

@@ -1,3 +1,4 @@
+#include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/run.h>
 #include <pullback/tests/runs/scratch.h>
@@ -101,6 +102,25 @@ TEST_F(Runs, AreEvaluatedOnEpisodesThatTheSeedChooses) {
   EXPECT_EQ(result.mean_length, 200);
   EXPECT_EQ(evaluate_run("run", 70, 1).mean_return, result.mean_return);
   EXPECT_NE(evaluate_run("run", 70, 2).mean_return, result.mean_return);
+}
+
+TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
+  start_run(brief(), "run", {}, {});
+  std::filesystem::copy("run", "copy");
+  const Config changed = brief({"activation=relu", "steps=2000"});
+  EXPECT_TRUE(throws<InputError>([&] { resume_run(changed, "run", {}); }, {"activations differ"}));
+  EXPECT_TRUE(same_run("run", "copy"));
+
+  remove(checkpoint_path("run"));
+  EXPECT_TRUE(throws<InputError>([&] { resume_run(brief(), "run", {}); }, {"checkpoint.safetensors"}));
+  EXPECT_EQ(contents("run/metrics.csv"), contents("copy/metrics.csv"));
+}
+
+TEST_F(Runs, AreNotScoredOnEpisodesThatHaveBegun) {
+  start_run(brief(), "run", {}, {});
+  Envs used = built_in_environment("Pendulum-v1").make(1, 1);
+  used.step(zeros({1, 1}));
+  EXPECT_TRUE(throws<InputError>([&] { evaluate(load_policy("run"), std::move(used), 1); }, {"partway"}));
 }
 
 }  // namespace

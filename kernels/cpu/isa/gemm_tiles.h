@@ -134,16 +134,16 @@ PULLBACK_SHARED void strip(const Block<T>& block, int64_t column, Lanes... lanes
 template <class T>
 PULLBACK_SHARED void multiply_block(const Block<T>& block) {
   constexpr int64_t kLanes = Simd<T>::kLanes;
-  int64_t column = 0, packs = block.columns / kLanes;
-  const auto advance = [&](int by) { column += by * kLanes, packs -= by; };
+  int64_t column = 0;
+  const auto packs = [&] { return (block.columns - column) / kLanes; };
   // A single row needs eight chains in flight to hide the multiply-add's latency.
-  for (; block.rows == 1 && packs >= 8; advance(8)) tiles<T, 1, 8>(block, 0, column);
+  for (; block.rows == 1 && packs() >= 8; column += 8 * kLanes) tiles<T, 1, 8>(block, 0, column);
   // A last strip of one pack would be bound by its loads, so it borrows from its neighbour.
-  for (; packs >= kWidestTile && packs != kWidestTile + 1; advance(kWidestTile))
+  for (; packs() >= kWidestTile && packs() != kWidestTile + 1; column += kWidestTile * kLanes)
     strip<T, kWidestTile>(block, column);
-  if (kWidestTile > 3 && packs >= 3) strip<T, 3>(block, column), advance(3);
-  for (; packs >= 2; advance(2)) strip<T, 2>(block, column);
-  if (packs == 1) strip<T, 1>(block, column), advance(1);
+  for (; kWidestTile > 3 && packs() >= 3; column += 3 * kLanes) strip<T, 3>(block, column);
+  for (; packs() >= 2; column += 2 * kLanes) strip<T, 2>(block, column);
+  for (; packs() == 1; column += kLanes) strip<T, 1>(block, column);
   if (column < block.columns) strip<T, 1>(block, column, block.columns - column);
 }
 
