@@ -67,7 +67,8 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
       reward_scaler_(spec.count, options.gamma, options.device),
       exploration_(options.seed, "exploration", options.device),
       noise_(blank_distribution({options.rollout, spec.count})->noise(exploration_), "noise"),
-      rollout_(options.rollout, spec, blank_distribution({spec.count})->mode()),
+      rollout_(options.rollout, spec, blank_distribution({spec.count})->mode(),
+               zeros({spec.count, head_.outputs()})),
       shuffler_(rollout_.rows(), options.seed, options.device),
       means_(
           {"policy_loss", "value_loss", "entropy", "kl", "clip_share", "explained_variance", "gradient_norm"},
@@ -144,9 +145,10 @@ Tensor Ppo::explore(const Tensor& observations) {
     fail("Ppo::act: the observations must be ", expected, ", but are ", describe(observations));
   }
   const NoGrad no_grad;
-  const auto distribution = head_.distribution(weights_, actor_(weights_, normalized(observations)));
-  const Tensor samples = distribution->from_noise(noise_.read_rows(rollout_.cursor()));
-  rollout_.record_actions(observations, samples, distribution->log_prob(samples));
+  const Tensor outputs = actor_(weights_, normalized(observations));
+  const Tensor samples =
+      head_.distribution(weights_, outputs)->from_noise(noise_.read_rows(rollout_.cursor()));
+  rollout_.record_actions(observations, samples, outputs);
   return head_.to_environment(samples);
 }
 
@@ -182,7 +184,7 @@ PpoBatch Ppo::appraise(const Tensor& loose_ends) {
   means_.add("explained_variance", 1 - variance(advantages) / variance(returns));
   return {.observations = normalized(rollout_.observations()),
           .actions = rollout_.actions(),
-          .log_probs = rollout_.log_probs(),
+          .log_probs = head_.distribution(weights_, rollout_.outputs())->log_prob(rollout_.actions()),
           .values = values,
           .advantages = reshape(options_.normalize_advantages ? standardize(advantages) : advantages, {-1}),
           .returns = reshape(returns, {-1})};

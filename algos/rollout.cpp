@@ -4,14 +4,17 @@
 namespace pullback {
 namespace {
 
-Tensors blank_fields(int64_t steps, const BatchSpec& spec, const Tensor& actions) {
+Tensors blank_fields(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs) {
   const Device device = actions.device();
   const Tensor observations = zeros({steps, spec.count, spec.observation.size()}, DType::float32, device);
   const Tensor numbers = zeros({steps, spec.count}, DType::float32, device);
   const Tensor flags = zeros({steps, spec.count}, DType::boolean, device);
+  const auto for_each_step = [&](const Tensor& x) {
+    return zeros(x.shape().replacing(0, 0, {steps}), x.dtype(), device);
+  };
   return {{"observations", observations},
-          {"actions", zeros(actions.shape().replacing(0, 0, {steps}), actions.dtype(), device)},
-          {"log_probs", numbers},
+          {"actions", for_each_step(actions)},
+          {"outputs", for_each_step(outputs)},
           {"rewards", numbers},
           {"terminated", flags},
           {"truncated", flags},
@@ -21,10 +24,10 @@ Tensors blank_fields(int64_t steps, const BatchSpec& spec, const Tensor& actions
 
 }  // namespace
 
-Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions)
+Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs)
     : steps_(steps),
       environments_(spec.count),
-      fields_(variables(blank_fields(steps, spec, actions))),
+      fields_(variables(blank_fields(steps, spec, actions, outputs))),
       cursor_(fields_["cursor"]),
       next_values_(zeros({rows()}, DType::float32, actions.device()), "next_values") {
   if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int32, actions.device());
@@ -32,10 +35,10 @@ Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions)
 
 void Rollout::clear() { cursor_.assign(zeros_like(cursor_)); }
 
-void Rollout::record_actions(const Tensor& observations, const Tensor& actions, const Tensor& log_probs) {
+void Rollout::record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs) {
   fields_["observations"].write_rows(cursor_, observations);
   fields_["actions"].write_rows(cursor_, actions);
-  fields_["log_probs"].write_rows(cursor_, log_probs);
+  fields_["outputs"].write_rows(cursor_, outputs);
 }
 
 void Rollout::record_outcome(const Outcome& outcome) {

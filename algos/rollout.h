@@ -7,11 +7,11 @@
 namespace pullback {
 
 /// On-policy experience: a fixed number of steps from each environment. It holds constants only, and an
-/// action always travels with the log-probability that it was drawn with.
+/// action always travels with the network's outputs that it was drawn from.
 class Rollout {
  public:
-  /// `actions` is an example of one step's, for its shape, type and device.
-  Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions);
+  /// `actions` and `outputs` are examples of one step's, for their shapes, types and device.
+  Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs);
 
   /// The number of the step being recorded, as an int64 tensor.
   Tensor cursor() const { return cursor_; }
@@ -19,7 +19,7 @@ class Rollout {
   void clear();
 
   /// The two halves of one step. The second moves the cursor.
-  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& log_probs);
+  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs);
   void record_outcome(const Outcome& outcome);
 
   /// These are [steps, environments].
@@ -30,7 +30,7 @@ class Rollout {
   int64_t rows() const { return steps_ * environments_; }
   Tensor observations() const { return by_rows("observations"); }
   Tensor actions() const { return by_rows("actions"); }
-  Tensor log_probs() const { return by_rows("log_probs"); }
+  Tensor outputs() const { return by_rows("outputs"); }
 
   /// The rows whose next observation is not simply a later row's observation: truncations, and the last step.
   /// The list is padded with repeats to one of a few lengths, so that few plans are compiled for it.

@@ -5,7 +5,7 @@
 namespace pullback::detail {
 
 void Signature::tensor(const Tensor& value) {
-  const Node& node = value.node();
+  const Node& node = *value.handle();
   tensors.push_back(&value);
   any_tracked = any_tracked || node.tracked;
   key.push_back(reinterpret_cast<intptr_t>(&node.device.backend()));

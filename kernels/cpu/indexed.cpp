@@ -10,8 +10,9 @@ namespace {
 template <class Index, class Move>
 bool for_each_slice(const Indexed& kernel, Arguments arguments, Move move) {
   const auto* indices = static_cast<const Index*>(arguments[1]);
-  const int64_t length = kernel.view.length, count = kernel.count;
-  for (int64_t outer = 0; outer < kernel.view.outer; ++outer) {
+  const int64_t outers = kernel.view.outer, length = kernel.view.length, count = kernel.count;
+  for (int64_t outer = 0; outer < outers; ++outer) {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
       int64_t index = indices[i];
       if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(length)) [[unlikely]] {
@@ -27,6 +28,17 @@ bool for_each_slice(const Indexed& kernel, Arguments arguments, Move move) {
 /// `bytes` is a compile-time constant for the common narrow rows, which turns each copy into a move or two.
 template <class Index, class Bytes>
 Routine copy_slices(const Indexed& kernel, Bytes bytes) {
+  if (kernel.kind == Indexed::Kind::put && kernel.count * kernel.view.outer == 1) {
+    // One step of a rollout, which is worth sparing the loops.
+    return [length = kernel.view.length, bytes](Arguments arguments) {
+      const int64_t index = *static_cast<const Index*>(arguments[1]);
+      if (index < -length || index >= length) return false;
+      auto* array = static_cast<char*>(arguments[3]);
+      if (array != arguments[0]) std::memcpy(array, arguments[0], length * bytes);
+      std::memcpy(array + (index < 0 ? index + length : index) * bytes, arguments[2], bytes);
+      return true;
+    };
+  }
   if (kernel.kind == Indexed::Kind::take) {
     return [kernel, bytes](Arguments arguments) {
       const auto* array = static_cast<const char*>(arguments[0]);

@@ -46,80 +46,48 @@ class TiledMap {
  public:
   TiledMap(const Map& map, const KernelSet& set) : count_(map.count) {
     const int terms = static_cast<int>(map.terms.size());
-    std::vector<int> output_of(terms, -1), last_use(terms, -1);
+    std::vector<int> output_of(terms, -1), last_use(terms, -1), copied;
     for (int term = 0; term < terms; ++term) {
       for (const int operand : map.terms[term].operands) {
         if (operand >= 0) last_use[operand] = term;
       }
     }
     // A computed term is written straight to its first output. Other stores are copies, made at the end.
-    std::vector<int> copied;
     for (int output = 0; output < std::ssize(map.stores); ++output) {
       const int term = map.stores[output];
       if (output_of[term] < 0 && !is_in_memory(map.terms[term])) {
-        output_of[term] = output;
+        output_of[term] = map.inputs + output;
       } else {
         copied.push_back(output);
         last_use[term] = terms;
       }
     }
-
-    std::vector<Place> places(terms);
-    std::vector<int> free_registers;
-    int registers = 0;
-    int64_t widest = 1;
-    for (int index = 0; index < terms; ++index) {
-      const Term& term = map.terms[index];
-      widest = std::max(widest, size_of(term.dtype));
-      if (term.kind == Term::Kind::literal) {
-        places[index] = {
-            .base = kLiterals, .offset = static_cast<int>(8 * literals_.size()), .uniform = true};
-        literals_.push_back(term.bits);
-        continue;
-      }
-      if (is_in_memory(term)) {
-        places[index] = argument(term.input, term.dtype, term.layout.is_uniform() && count_ > 1);
-        continue;
-      }
-      if (output_of[index] >= 0) {
-        places[index] = argument(map.inputs + output_of[index], term.dtype, false);
-      } else {
-        if (free_registers.empty()) free_registers.push_back(registers++);
-        places[index] = {.base = kScratch, .offset = free_registers.back()};
-        free_registers.pop_back();
-      }
-      add_instruction(map, set, index, places);
-      for (int earlier = 0; earlier < index; ++earlier) {
-        const Place& place = places[earlier];
-        if (last_use[earlier] == index && place.base == kScratch) free_registers.push_back(place.offset);
-      }
-    }
+    add_terms(map, set, output_of, last_use);
     for (const int output : copied) {
-      const int term = map.stores[output];
+      const auto term = static_cast<Index>(map.stores[output]);
       const DType dtype = map.terms[term].dtype;
-      instructions_.push_back({.loop = set.cast(dtype, dtype),
-                               .operands = {places[term]},
-                               .result = argument(map.inputs + output, dtype, false),
-                               .uniform = places[term].uniform ? 1U : 0U});
+      const auto target = static_cast<Index>(terms + output);
+      in_arguments_.push_back({target, map.inputs + output, size_of(dtype)});
+      instructions_.push_back(
+          {set.cast(dtype, dtype), {term, term, term}, target, is_uniform(map.terms[term]) ? 1U : 0U});
     }
-    size_tiles(registers, widest);
   }
 
   bool operator()(Arguments arguments) const {
     alignas(64) char scratch[kScratchBytes];
-    const void* own[] = {literals_.data(), scratch};
+    void* at[2 * Map::kMaxTerms];  // Where each term is for this tile, and then each output that is a copy
+    for (const auto& [term, offset] : in_scratch_) at[term] = scratch + offset;
+    for (const auto& [term, bits] : literals_) at[term] = const_cast<uint64_t*>(&bits);
     for (int64_t begin = 0; begin < count_; begin += tile_) {
       const int64_t count = std::min(tile_, count_ - begin);
-      const auto at = [&](const Place& place) {
-        const void* base = place.base < 0 ? own[place.base - kLiterals] : arguments[place.base];
-        return const_cast<char*>(static_cast<const char*>(base)) + place.offset + begin * place.step;
-      };
-      for (const Instruction& next : instructions_) {
-        const auto& [a, b, c] = next.operands;
-        if (next.loop != nullptr) [[likely]] {
-          next.loop(at(a), at(b), at(c), at(next.result), count, next.uniform);
+      for (const auto& [term, argument, step] : in_arguments_)
+        at[term] = static_cast<char*>(arguments[argument]) + begin * step;
+      for (const auto& [loop, operands, result, uniform] : instructions_) {
+        if (loop != nullptr) [[likely]] {
+          loop(at[operands[0]], at[operands[1]], at[operands[2]], at[result], count, uniform);
         } else {
-          next.expand(next.layout, at(a), begin, count, at(next.result));
+          const StridedLoad& load = strided_loads_[operands[0]];
+          load.expand(load.layout, arguments[load.argument], begin, count, at[result]);
         }
       }
     }
@@ -127,69 +95,88 @@ class TiledMap {
   }
 
  private:
-  static constexpr int kLiterals = -2, kScratch = -1;
-
-  struct Place {
-    int base = kScratch;  ///< An argument's number, or one of the two above
-    int offset = 0;       ///< In bytes; a register's number until the tile's size is known
-    int step = 0;         ///< Bytes for each position before the tile
-    bool uniform = false;
-  };
+  using Index = std::uint8_t;
 
   struct Instruction {
-    Loop loop = nullptr;
-    std::array<Place, 3> operands{};
-    Place result{};
-    unsigned uniform = 0;
-    decltype(&cpu::expand<char>) expand = nullptr;
-    Layout layout{};
+    Loop loop;  ///< Null for a strided load, whose number is then the first operand
+    std::array<Index, 3> operands;
+    Index result;
+    unsigned uniform;
   };
+
+  struct StridedLoad {
+    decltype(&cpu::expand<char>) expand;
+    Layout layout;
+    int argument;
+  };
+
+  struct InArgument {
+    int term, argument;
+    int64_t step;  ///< Bytes for each position before the tile
+  };
+
+  static bool is_uniform(const Term& term) {
+    return term.kind == Term::Kind::literal || (term.kind == Term::Kind::load && term.layout.is_uniform());
+  }
 
   /// Whether loops can read the term where it already is.
   static bool is_in_memory(const Term& term) {
-    return term.kind == Term::Kind::literal ||
-           (term.kind == Term::Kind::load && (term.layout.is_dense() || term.layout.is_uniform()));
+    return is_uniform(term) || (term.kind == Term::Kind::load && term.layout.is_dense());
   }
 
-  static Place argument(int number, DType dtype, bool uniform) {
-    return {.base = number, .step = uniform ? 0 : static_cast<int>(size_of(dtype)), .uniform = uniform};
-  }
-
-  void add_instruction(const Map& map, const KernelSet& set, int index, const std::vector<Place>& places) {
-    const Term& term = map.terms[index];
-    Instruction next{.result = places[index]};
-    if (term.kind == Term::Kind::load) {
-      next.expand = with_type(term.dtype, []<class T>(T) { return &expand<T>; });
-      next.layout = term.layout;
-      next.operands[0] = {.base = term.input};
-    } else {
-      const DType first = map.terms[term.operands[0]].dtype;
-      next.loop = term.kind == Term::Kind::formula ? set.formula(term.op, first, count_)
-                  : term.kind == Term::Kind::cast  ? set.cast(first, term.dtype)
-                                                   : set.where(term.dtype);
-      for (int i = 0; i < 3 && term.operands[i] >= 0; ++i) {
-        next.operands[i] = places[term.operands[i]];
-        next.uniform |= next.operands[i].uniform ? 1U << i : 0U;
+  void add_terms(const Map& map, const KernelSet& set, const std::vector<int>& output_of,
+                 const std::vector<int>& last_use) {
+    std::vector<int64_t> free_registers;
+    int64_t registers = 0, widest = 1;
+    for (int index = 0; index < std::ssize(map.terms); ++index) {
+      const Term& term = map.terms[index];
+      widest = std::max(widest, size_of(term.dtype));
+      if (term.kind == Term::Kind::literal) {
+        literals_.emplace_back(index, term.bits);
+      } else if (is_in_memory(term)) {
+        in_arguments_.push_back({index, term.input, is_uniform(term) ? 0 : size_of(term.dtype)});
+      } else if (output_of[index] >= 0) {
+        in_arguments_.push_back({index, output_of[index], size_of(term.dtype)});
+      } else {
+        if (free_registers.empty()) free_registers.push_back(registers++);
+        in_scratch_.emplace_back(index, free_registers.back());
+        free_registers.pop_back();
+      }
+      if (!is_in_memory(term)) add_instruction(map, set, static_cast<Index>(index));
+      for (const auto& [earlier, reg] : in_scratch_) {
+        if (last_use[earlier] == index) free_registers.push_back(reg);
       }
     }
-    instructions_.push_back(std::move(next));
+    const int64_t fitting = kScratchBytes / (std::max<int64_t>(registers, 1) * widest) / kMinTile * kMinTile;
+    tile_ = std::min({kMaxTile, fitting, (count_ / kMinTile + 1) * kMinTile});
+    for (auto& [term, reg] : in_scratch_) reg *= tile_ * widest;
   }
 
-  void size_tiles(int registers, int64_t widest) {
-    const int64_t fitting = kScratchBytes / (std::max(registers, 1) * widest) / kMinTile * kMinTile;
-    tile_ = std::min({kMaxTile, fitting, (count_ / kMinTile + 1) * kMinTile});
-    const auto scale = [&](Place& place) {
-      if (place.base == kScratch) place.offset *= static_cast<int>(tile_ * widest);
-    };
-    for (Instruction& instruction : instructions_) {
-      std::ranges::for_each(instruction.operands, scale);
-      scale(instruction.result);
+  void add_instruction(const Map& map, const KernelSet& set, Index index) {
+    const Term& term = map.terms[index];
+    Instruction& next = instructions_.emplace_back(Instruction{nullptr, {index, index, index}, index, 0});
+    if (term.kind == Term::Kind::load) {
+      next.operands[0] = static_cast<Index>(strided_loads_.size());
+      strided_loads_.push_back(
+          {with_type(term.dtype, []<class T>(T) { return &expand<T>; }), term.layout, term.input});
+      return;
+    }
+    const DType first = map.terms[term.operands[0]].dtype;
+    next.loop = term.kind == Term::Kind::formula ? set.formula(term.op, first, count_)
+                : term.kind == Term::Kind::cast  ? set.cast(first, term.dtype)
+                                                 : set.where(term.dtype);
+    for (int i = 0; i < 3 && term.operands[i] >= 0; ++i) {
+      next.operands[i] = static_cast<Index>(term.operands[i]);
+      next.uniform |= is_uniform(map.terms[term.operands[i]]) ? 1U << i : 0U;
     }
   }
 
   int64_t count_, tile_ = kMinTile;
-  std::vector<uint64_t> literals_;
   std::vector<Instruction> instructions_;
+  std::vector<InArgument> in_arguments_;
+  std::vector<std::pair<int, int64_t>> in_scratch_;  ///< Each such term, and its offset in bytes
+  std::vector<std::pair<int, uint64_t>> literals_;
+  std::vector<StridedLoad> strided_loads_;
 };
 
 bool is_float_transpose(const Map& map) {

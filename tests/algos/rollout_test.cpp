@@ -15,7 +15,7 @@ TEST(Rollout, NextValuesAreThoseOfWhereEachStepLed) {
        {std::pair{1, 0.0}, {50, 0.0}, {50, 0.1}, {50, 0.5}, {50, 1.0}}) {
     SCOPED_TRACE(text(steps, " steps, ", share_truncated, " truncated"));
     const Tensor numbers = zeros({kEnvironments}, DType::float32, device());
-    Rollout rollout(steps, {{Box(1), Discrete(2)}, kEnvironments}, numbers);
+    Rollout rollout(steps, {{Box(1), Discrete(2)}, kEnvironments}, numbers, numbers);
     Tensor observations = generator.normal({kEnvironments, 1});
     std::vector<Tensor> expected;
     while (rollout.steps_left() > 0) {

@@ -30,6 +30,7 @@ __attribute__((flatten)) void packed_loop(const void* left, const void* right, c
   };
   const auto same = [](T value) { return [pack = S::splat(value)](auto...) { return pack; }; };
   if constexpr (F::kArity == 1) {
+    if (count == 1) return void(*out = F::template apply<S>(S::splat(*a))[0]);
     uniform == 0 ? run(each(a), same(0)) : run(same(*a), same(0));
   } else if (uniform < 2) {
     uniform == 0 ? run(each(a), each(b)) : run(same(*a), each(b));
@@ -45,19 +46,18 @@ constexpr bool is_exact(ElementOp op) {
          op == multiply || op == divide || op == pow || op == maximum || op == minimum;
 }
 
-constexpr int64_t kShortest = 4;
-
-/// A few values go one at a time, because a load has to wait for a partial pack's store to reach the cache.
-template <class F, class T>
-void short_loop(const void* left, const void* right, const void*, void* result, int64_t count,
-                unsigned uniform) {
-  const volatile T* a = static_cast<const T*>(left);  // Keeps the loop scalar
-  const T* b = static_cast<const T*>(right);
-  const int64_t a_step = (uniform & 1) ^ 1, b_step = (uniform >> 1) ^ 1;
-  for (int64_t i = 0; i < count; ++i) {
-    static_cast<T*>(result)[i] =
-        F::template apply<ScalarMath<T>, T>(a[i * a_step], F::kArity == 2 ? b[i * b_step] : 0);
-  }
+/// A few values skip the partial pack, because a load has to wait for its store to reach the cache.
+template <class F, class T, int count>
+void short_loop(const void* left, const void* right, const void*, void* result, int64_t, unsigned uniform) {
+  const auto *a = static_cast<const T*>(left), *b = static_cast<const T*>(F::kArity == 2 ? right : left);
+  const auto run = [=](int a_step, int b_step) __attribute__((always_inline)) {
+    T values[count];
+    for (int i = 0; i < count; ++i)
+      values[i] = static_cast<T>(F::template apply<ScalarMath<T>>(a[i * a_step], b[i * b_step]));
+    std::memcpy(result, values, sizeof values);
+  };
+  if (count == 1 || uniform == 0) return run(1, 1);
+  uniform == 2 ? run(1, 0) : uniform == 1 && F::kArity == 2 ? run(0, 1) : run(0, 0);
 }
 
 constexpr int64_t kChunk = 64;
@@ -126,13 +126,17 @@ Loop formula_loop(ElementOp op, DType operands, int64_t count) {
     return with_type(operands, [=]<class T>(T) -> Loop {
       if constexpr (!contains(F::kDomain, dtype_of<T>)) {
         return nullptr;
-      } else if constexpr (std::is_floating_point_v<T> && F::kYields == Yields::same) {
-        if constexpr (is_exact(F::kOp)) {
-          if (count <= kShortest) return short_loop<F, T>;
-        }
-        return packed_loop<F, T>;
       } else {
-        return scalar_loop<F, Stored<T>>;
+        if constexpr (is_exact(F::kOp) && !std::is_same_v<T, bool>) {
+          if (count == 1) return short_loop<F, T, 1>;
+          if (count == 2) return short_loop<F, T, 2>;
+          if (count == 4) return short_loop<F, T, 4>;
+        }
+        if constexpr (std::is_floating_point_v<T> && F::kYields == Yields::same) {
+          return packed_loop<F, T>;
+        } else {
+          return scalar_loop<F, Stored<T>>;
+        }
       }
     });
   });
