@@ -1,11 +1,13 @@
 #pragma once
 
+#include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/diagnose.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor_file.h>
+#include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/nn/losses.h>
 #include <pullback/runs/checkpoint.h>

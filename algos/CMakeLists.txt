@@ -1,1 +1,2 @@
-pullback_layer(algos ABOVE nn envs SOURCES action_head.cpp advantages.cpp means.cpp options.cpp policy.cpp ppo.cpp rollout.cpp)
+pullback_layer(algos ABOVE nn envs SOURCES action_head.cpp advantages.cpp ddpg.cpp means.cpp noise.cpp options.cpp policy.cpp ppo.cpp 
+               replay.cpp rollout.cpp)

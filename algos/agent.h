@@ -41,6 +41,9 @@ class Agent {
   /// Means over the updates since the last call, always with the same names.
   virtual std::vector<Metric> take_metrics() = 0;
 
+  /// The gradients of its latest minibatch, before clipping, by parameter name.
+  virtual Tensors gradients() const { return {}; }
+
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;
   /// That, and everything else needed to continue exactly.

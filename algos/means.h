@@ -8,7 +8,7 @@ namespace pullback {
 /// log.
 class Means {
  public:
-  Means(std::vector<std::string> names, Device device);
+  Means(std::vector<std::string> names, Device device = {});
 
   void add(const std::string& name, const Tensor& value);
   /// The means since the last call, in the order of the names.

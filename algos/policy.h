@@ -24,6 +24,10 @@ struct Policy {
   Mlp network;
   Tensors weights;
   Space action;
+  bool squashes = false;  ///< Whether continuous outputs pass through tanh
+
+  /// A copy on the CPU, with constant weights, and only those that its network uses.
+  static Policy snapshot(const Policy& live);
 
   int64_t observation_size() const { return network.sizes().front(); }
   /// Takes float32[..., observation size]. A discrete action is its index, as one float.

@@ -39,14 +39,12 @@ std::vector<Option> PpoOptions::declare() {
 namespace {
 
 const BatchSpec& within_limits(const BatchSpec& spec, const PpoOptions& options) {
-  constexpr int64_t kMostRows = 1 << 26, kMostLayers = 64;
+  constexpr int64_t kMostRows = 1 << 26;
   validated(options);
   if (spec.count < 1 || spec.count > kMostRows / options.rollout) {
     fail<InputError>("rollout times the number of environments must be from 1 to ", kMostRows, ", but is ",
                      options.rollout, " times ", spec.count);
   }
-  if (options.hidden.size() > kMostLayers)
-    fail<InputError>("hidden may list at most ", kMostLayers, " layers");
   return spec;
 }
 
@@ -78,22 +76,15 @@ double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
   // Each weight has two moments and a gradient, and copies of those are staged for updates and checkpoints.
   constexpr double kPerWeight = 12, kPerRolloutValue = 6, kNetworks = 2;
   const auto rows = static_cast<double>(within_limits(spec, options).count * options.rollout);
-  const auto inputs = static_cast<double>(spec.observation.size()),
-             outputs = static_cast<double>(ActionHead("actor", spec.action).outputs());
-  double weights = 0, units = 0, widest = 0, previous = inputs;
-  for (const int64_t size : options.hidden) {
-    const auto width = static_cast<double>(size);
-    weights += previous * width;
-    units += width;
-    widest = std::max(widest, width);
-    previous = width;
-  }
-  weights += previous * outputs;
+  const Mlp network("actor", spec.observation.size(), options.hidden,
+                    ActionHead("actor", spec.action).outputs());
+  const auto stored = static_cast<double>(network.sizes().front() + network.sizes().back() + 4);
   // Row blocks often need far less than this for activations, but the compiler does not promise them.
   const double activations =
-      std::max(rows * widest, kNetworks * std::min(rows, static_cast<double>(options.batch)) * units);
+      std::max(rows * static_cast<double>(std::ranges::max(network.sizes())),
+               kNetworks * std::min(rows, static_cast<double>(options.batch)) * network.unit_count());
   return sizeof(float) *
-         (kNetworks * kPerWeight * weights + kPerRolloutValue * rows * (inputs + outputs + 4) + activations);
+         (kNetworks * kPerWeight * network.weight_count() + kPerRolloutValue * rows * stored + activations);
 }
 
 Tensors Ppo::initial_weights() const {
@@ -277,17 +268,9 @@ Variables Ppo::state() const {
 }
 
 Policy Ppo::policy() const {
-  const auto on_host = [](const Tensor& x) { return stop_gradient(x).to(Device::cpu()); };
-  Tensors frozen;
-  for (size_t layer = 0; layer < actor_.layers(); ++layer) {
-    for (const std::string& name : {actor_.weight_name(layer), actor_.bias_name(layer)}) {
-      frozen.add(name, on_host(weights_[name]));
-    }
-  }
-  const auto [shift, scale] = normalizer_.current();
-  const Standardization standardization{on_host(shift), on_host(scale)};
-  return {options_.normalize_observations ? std::optional(standardization) : std::nullopt, actor_, frozen,
-          spec_.action};
+  const auto standardization =
+      options_.normalize_observations ? std::optional(normalizer_.current()) : std::nullopt;
+  return Policy::snapshot({standardization, actor_, weights_, spec_.action});
 }
 
 }  // namespace pullback

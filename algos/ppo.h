@@ -54,6 +54,7 @@ class Ppo final : public Agent {
   void set_progress(double progress) override;
   int64_t updates() const override { return optimizer_.steps(); }
   std::vector<Metric> take_metrics() override { return means_.take(); }
+  Tensors gradients() const override { return optimizer_.gradients(); }
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;

@@ -7,6 +7,7 @@
 #include <pullback/cli/commands.h>
 #include <pullback/cli/progress_line.h>
 #include <pullback/engine/files.h>
+#include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/export_c.h>
@@ -101,8 +102,11 @@ ExitStatus list() {
 ExitStatus train(const TrainArguments& arguments) {
   stop_on_signals();
   ProgressLine line;
+  ThreadPool threads(arguments.threads > 0
+                         ? arguments.threads
+                         : std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1));
   const auto [folder, progress] =
-      start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted});
+      start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted, &threads});
   line.finish(progress);
   if (arguments.profile) print_profile(progress);
   const std::string word = shell_word(folder.string());

@@ -25,7 +25,9 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
   CLI::Option* resume = command.add_option("--resume", arguments.resume, "Continue a run")->type_name("DIR");
   for (CLI::Option* option : only_for_new_runs) resume->excludes(option);
   command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
-  command.add_option("--threads", arguments.threads, "The most threads to use; PPO uses one")
+  command
+      .add_option("--threads", arguments.threads,
+                  "The most threads for stepping environments; by default, one for each core")
       ->check(CLI::Range(1, 4096));
   command.add_flag("--profile", arguments.profile, "Say where the time went");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");

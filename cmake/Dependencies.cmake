@@ -7,6 +7,7 @@ function(pullback_require package version url tag)
   FetchContent_MakeAvailable(${package})
 endfunction()
 
+find_package(Threads REQUIRED)
 pullback_require(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0)
 pullback_require(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.2)
 pullback_require(tomlplusplus 3.3 https://github.com/marzer/tomlplusplus.git v3.3.0)

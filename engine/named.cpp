@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <pullback/engine/named.h>
+#include <pullback/engine/ops.h>
 
 namespace pullback {
 
@@ -22,6 +23,12 @@ void require_same_names(const char* op, const std::vector<std::string>& expected
   if (!missing.empty()) problems.push_back("nothing is given for " + join(missing));
   if (!extra.empty()) problems.push_back("there is no place for " + join(extra));
   fail(op, ": ", join(problems, ", and "));
+}
+
+void blend(const Variables& targets, const Tensors& values, double share) {
+  require_same_names("blend", targets.names(), values.names());
+  const NoGrad constants;
+  for (const auto& [name, target] : targets) target.assign(target + share * (values[name] - target));
 }
 
 void assign(const Variables& targets, const Tensors& values) {

@@ -87,6 +87,9 @@ Variables variables(const Tensors& initial);
 void require_same_names(const char* op, const std::vector<std::string>& expected,
                         const std::vector<std::string>& given);
 
+/// Moves every variable this share of the way to its namesake, as target networks do.
+void blend(const Variables& targets, const Tensors& values, double share);
+
 /// Assigns every variable its namesake, from any device. If a name, shape or type differs, it throws and
 /// assigns nothing.
 void assign(const Variables& targets, const Tensors& values);

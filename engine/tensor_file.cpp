@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <pullback/engine/files.h>
+#include <pullback/engine/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor_file.h>
 
@@ -142,12 +143,9 @@ void TensorFile::save(const std::filesystem::path& path) const {
 
   replace_file(path, [&](std::ostream& out) {
     out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
-    std::vector<char> bytes;
     for (const std::string& name : order) {
-      const Tensor& value = tensors[name];
-      bytes.resize(value.count() * size_of(value.dtype()));
-      value.copy_to(bytes.data(), value.dtype());
-      out.write(bytes.data(), std::ssize(bytes));
+      const Tensor value = stop_gradient(tensors[name]).to(Device::cpu());
+      out.write(value.node().data(), static_cast<std::streamsize>(value.node().bytes()));
     }
   });
 }

@@ -15,20 +15,32 @@ struct Variable::State {
 
 namespace {
 
+void refuse_while_tracing() {
+  if (Trace::current() == nullptr) return;
+  fail(
+      "a Variable, optimiser or generator made inside a compiled function would be made only once; make it "
+      "outside");
+}
+
 void copy(const Node& from, const Node& to) { to.device.backend().copy(to.data(), from.data(), to.bytes()); }
 
 }  // namespace
 
 Variable::Variable(const Tensor& initial, std::string name, bool is_parameter)
     : state_(std::make_shared<State>(State{initial, std::move(name), is_parameter})) {
-  if (Trace::current() != nullptr) {
-    fail(
-        "a Variable, optimiser or generator made inside a compiled function would be made only once; make it "
-        "outside");
-  }
+  refuse_while_tracing();
   if (is_parameter) rules::require_domain("Variable::parameter", initial, kernels::Domain::real);
   state_->live.recycle();
   copy(initial.node(), live().node());
+}
+
+Variable Variable::zeros(const Shape& shape, DType dtype, Device device, std::string name) {
+  refuse_while_tracing();
+  const Tensor live = wrap({.shape = shape,
+                            .dtype = dtype,
+                            .device = device,
+                            .buffer = pullback::zeros(shape, dtype, device).node().buffer});
+  return Variable(std::make_shared<State>(State{live, std::move(name), false}));
 }
 
 const Tensor& Variable::live() const { return state_->live; }

@@ -16,6 +16,9 @@ class Variable {
     return {initial, std::move(name), true};
   }
 
+  /// Needs no initial value beside it, which matters for a large buffer.
+  static Variable zeros(const Shape& shape, DType dtype, Device device, std::string name = {});
+
   const std::string& name() const;
   const Shape& shape() const;
   DType dtype() const;
@@ -27,6 +30,10 @@ class Variable {
   operator Tensor() const { return read(); }
   /// The value of a one-element variable, without a snapshot.
   double item() const;
+
+  /// The variable's own memory, to be saved without a copy. Unlike any other tensor, it changes with each
+  /// write.
+  const Tensor& live() const;
 
   /// The new value carries no history.
   void assign(const Tensor& value) const;
@@ -43,8 +50,7 @@ class Variable {
   struct State;
 
   Variable(const Tensor& initial, std::string name, bool is_parameter);
-  /// The variable's own memory, as a tensor that must not outlive the next write.
-  const Tensor& live() const;
+  explicit Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
   /// A leaf that stands for this variable's value, and has no memory yet.
   Node leaf() const;
   void note_write() const;

@@ -19,6 +19,7 @@ class Batch {
   virtual ~Batch() = default;
   virtual const Tensor& observations() = 0;
   virtual const Outcome& step(const Tensor& actions) = 0;
+  virtual void use_threads(ThreadPool*) {}
   virtual Episodes take_episodes() = 0;
   virtual BatchState save() const = 0;
   virtual void restore(const BatchState& state) = 0;

@@ -21,6 +21,8 @@ struct Space {
   int64_t choices = 0;
 
   int64_t size() const { return static_cast<int64_t>(low.size()); }
+  /// Some environments write the largest float where they mean infinity.
+  bool is_bounded(int64_t element) const { return low[element] > -1e30F && high[element] < 1e30F; }
   bool is_discrete() const { return choices > 0; }
 };
 

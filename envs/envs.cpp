@@ -59,6 +59,8 @@ const Outcome& Envs::step(const Tensor& actions) {
   return batch_->step(actions);
 }
 
+void Envs::use_threads(ThreadPool* pool) { batch_->use_threads(pool); }
+
 bool Envs::is_fresh() const {
   return std::ranges::all_of(batch_->save().lanes, [](const Lane& lane) { return lane.length == 0; });
 }

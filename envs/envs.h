@@ -39,6 +39,7 @@ class AnyEnvironment {
 };
 
 class Batch;
+class ThreadPool;
 
 /// Environments that step together, each starting its next episode as soon as one ends. The tensors that it
 /// returns by reference change at the next call; copy a handle to keep one.
@@ -62,6 +63,10 @@ class Envs {
   /// Takes float32[count, action size]. Throws `NonFiniteError`, with the environment and the step, if an
   /// action, reward or observation is not finite.
   const Outcome& step(const Tensor& actions);
+
+  /// Lets environments that are slow enough to gain from it step at the same time, so they must share nothing
+  /// that changes. The results are the same. The pool must outlive its use here, and null ends that.
+  void use_threads(ThreadPool* pool);
 
   /// Whether every environment is at the start of an episode.
   bool is_fresh() const;

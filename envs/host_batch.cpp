@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include <pullback/engine/ops.h>
+#include <pullback/engine/thread_pool.h>
 #include <pullback/envs/batch.h>
 
 namespace pullback {
@@ -22,6 +24,7 @@ class HostBatch final : public Batch {
         device_(device),
         is_elsewhere_(!device.is_host()),
         observations_(zeros({spec.count, spec.observation.size()})) {
+    ended_.resize(spec.count);
     const Tensor flags = zeros({spec.count}, DType::boolean);
     outcome_ = {zeros({spec.count}), flags, flags, observations_};
     auto* observations = static_cast<float*>(observations_.recycle());
@@ -46,6 +49,8 @@ class HostBatch final : public Batch {
     std::apply([&](auto&... fields) { ((fields = fields.to(device_)), ...); }, sent_outcome_.members());
     return sent_outcome_;
   }
+
+  void use_threads(ThreadPool* pool) override { pool_ = pool; }
 
   Episodes take_episodes() override { return std::exchange(finished_, {}); }
 
@@ -89,7 +94,7 @@ class HostBatch final : public Batch {
     auto* truncated = static_cast<bool*>(outcome_.truncated.recycle());
     auto* next = static_cast<float*>(outcome_.next_observations.recycle());
     auto* observations = static_cast<float*>(observations_.recycle());
-    for (int64_t index = 0; index < spec_.count; ++index) {
+    for_each_environment([&](int64_t index) {
       Lane& lane = lanes_[index];
       const In action(actions + index * action_width, action_width);
       const Out observation = blank_row(next, index, width);
@@ -101,13 +106,41 @@ class HostBatch final : public Batch {
       require_finite("observation", observation.begin(), width, index);
       require_finite("reward", rewards + index, 1, index);
       if (step.terminated || step.truncated) {
-        ++finished_.count;
-        finished_.total_return += lane.episode_return;
-        finished_.total_length += static_cast<double>(lane.length);
+        ended_[index] = lane;
         begin_episode(index, observations);
       } else {
         std::ranges::copy(observation, observations + index * width);
       }
+    });
+    // In a fixed order, so that the totals do not depend on the threads.
+    for (int64_t index = 0; index < spec_.count; ++index) {
+      if (!terminated[index] && !truncated[index]) continue;
+      ++finished_.count;
+      finished_.total_return += ended_[index].episode_return;
+      finished_.total_length += static_cast<double>(ended_[index].length);
+    }
+  }
+
+  /// Now and then it runs them in turn and times that, to see whether threads would pay.
+  template <class F>
+  void for_each_environment(const F& f) {
+    constexpr int kStepsPerTiming = 256, kTasksPerThread = 16;
+    constexpr std::chrono::microseconds kWorthSharing(40);
+    const auto in_turn = [&](int64_t first, int64_t end) {
+      for (int64_t index = first; index < end; ++index) f(index);
+    };
+    if (pool_ != nullptr && pool_->size() > 1 && steps_++ % kStepsPerTiming == 0) {
+      const auto start = std::chrono::steady_clock::now();
+      in_turn(0, spec_.count);
+      is_slow_ = std::chrono::steady_clock::now() - start > kWorthSharing;
+    } else if (pool_ != nullptr && is_slow_) {
+      const int64_t tasks = std::min<int64_t>(spec_.count, kTasksPerThread * pool_->size());
+      const auto share = [&](int64_t task) {
+        in_turn(spec_.count * task / tasks, spec_.count * (task + 1) / tasks);
+      };
+      pool_->for_each(tasks, std::ref(share));
+    } else {
+      in_turn(0, spec_.count);
     }
   }
 
@@ -132,7 +165,10 @@ class HostBatch final : public Batch {
   }
 
   std::vector<std::unique_ptr<AnyEnvironment>> environments_;
-  std::vector<Lane> lanes_;
+  std::vector<Lane> lanes_, ended_;  ///< Now, and as each one's latest episode ended
+  ThreadPool* pool_ = nullptr;
+  uint64_t steps_ = 0;
+  bool is_slow_ = false;
   BatchSpec spec_;
   Device device_;
   bool is_elsewhere_;

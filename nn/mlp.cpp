@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include <pullback/engine/ops.h>
 #include <pullback/nn/mlp.h>
@@ -8,6 +9,8 @@ namespace pullback {
 Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
          Activation activation)
     : sizes_{inputs}, activation_(activation) {
+  if (hidden.size() > kMostHiddenLayers)
+    fail<InputError>("hidden may list at most ", kMostHiddenLayers, " layers");
   sizes_.insert(sizes_.end(), hidden.begin(), hidden.end());
   sizes_.push_back(outputs);
   for (const int64_t size : sizes_) {
@@ -18,6 +21,15 @@ Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hi
     names_.push_back(text(name, '.', index, ".bias"));
   }
 }
+
+double Mlp::weight_count() const {
+  double count = 0;
+  for (size_t index = 0; index < layers(); ++index)
+    count += static_cast<double>(sizes_[index] + 1) * static_cast<double>(sizes_[index + 1]);
+  return count;
+}
+
+double Mlp::unit_count() const { return std::accumulate(sizes_.begin(), sizes_.end(), 0.0); }
 
 Tensors Mlp::init(Generator& generator, double output_scale, DType dtype) const {
   Tensors weights;

@@ -11,6 +11,8 @@ inline constexpr const char* kActivationNames[] = {"relu", "tanh"};
 /// A multilayer perceptron. It holds no weights: it is a function of whichever set it is given.
 class Mlp {
  public:
+  static constexpr size_t kMostHiddenLayers = 64;
+
   /// Its weights are "<name>.<layer>.weight", of inputs by outputs, and "<name>.<layer>.bias".
   Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
       Activation activation = Activation::tanh);
@@ -31,6 +33,9 @@ class Mlp {
   size_t layers() const { return sizes_.size() - 1; }
   /// The inputs, each hidden layer's width, and the outputs.
   const std::vector<int64_t>& sizes() const { return sizes_; }
+  /// As doubles, because they serve to refuse networks that are absurdly large.
+  double weight_count() const;
+  double unit_count() const;
   Activation activation() const { return activation_; }
   const std::string& weight_name(size_t layer) const { return names_.at(2 * layer); }
   const std::string& bias_name(size_t layer) const { return names_.at(2 * layer + 1); }

@@ -53,6 +53,8 @@ void Optimizer::add_group(const Variables& parameters, Schedule lr, double weigh
         fail("optimiser: '", name, "' would be stepped twice, being also '", earlier_name, '\'');
     }
     parameters_.add(name, parameter);
+    gradients_.add(
+        name, Variable::zeros(parameter.shape(), parameter.dtype(), parameter.device(), "gradient." + name));
   }
   groups_.push_back({parameters, ScheduledValue(lr, "lr", steps_.device()), weight_decay, l2, max_norm});
 }
@@ -61,7 +63,7 @@ void Optimizer::add_slot(const std::string& slot, const Variables& parameters) {
   for (const auto& [name, parameter] : parameters) {
     const std::string full_name = text(slot, '.', name);
     state_.add(full_name,
-               Variable(zeros(parameter.shape(), parameter.dtype(), parameter.device()), full_name));
+               Variable::zeros(parameter.shape(), parameter.dtype(), parameter.device(), full_name));
   }
 }
 
@@ -85,6 +87,7 @@ Tensor Optimizer::step(const Tensors& gradients) {
     const Tensor shrink = group.max_norm > 0 ? minimum(group.max_norm / sqrt(squares[index]), 1) : Tensor();
     for (const auto& [name, parameter] : group.parameters) {
       Tensor gradient = gradients[name], weight = parameter;
+      gradients_[name].assign(gradient);
       if (group.max_norm > 0) gradient = gradient * cast(shrink, weight.dtype());
       if (group.l2 > 0) gradient = gradient + group.l2 * weight;
       if (group.weight_decay > 0)

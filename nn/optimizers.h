@@ -40,7 +40,10 @@ class Optimizer {
   /// Moves the schedules to this share of training. Needed before each step if a rate is not constant.
   void set_progress(double progress);
 
-  int64_t steps() const { return steps_.read().to_vector<int64_t>()[0]; }
+  int64_t steps() const { return static_cast<int64_t>(steps_.item()); }
+  /// What the latest step was given, by parameter name; zeros before the first. They are not part of the
+  /// state.
+  Tensors gradients() const { return gradients_; }
   /// All that is needed to continue, apart from the parameters themselves.
   const Variables& state() const { return state_; }
 
@@ -76,7 +79,7 @@ class Optimizer {
   void add_group(const Variables& parameters, Schedule lr, double weight_decay, double l2, double max_norm);
 
   std::vector<Group> groups_;
-  Variables parameters_, state_;
+  Variables parameters_, gradients_, state_;
   Variable steps_;
 };
 

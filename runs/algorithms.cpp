@@ -1,3 +1,4 @@
+#include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/algorithms.h>
 #include <pullback/runs/memory_limit.h>
@@ -8,7 +9,7 @@ namespace {
 template <class Learner, class Options>
 class RecipeFor final : public Recipe {
  public:
-  static std::unique_ptr<Recipe> defaults() { return std::make_unique<RecipeFor>(); }
+  explicit RecipeFor(Options options) : options_(std::move(options)) {}
 
   std::vector<Option> declare() override { return options_.declare(); }
 
@@ -24,12 +25,21 @@ class RecipeFor final : public Recipe {
   Options options_;
 };
 
+template <class Learner, class Options>
+std::unique_ptr<Recipe> recipe(Options defaults) {
+  return std::make_unique<RecipeFor<Learner, Options>>(std::move(defaults));
+}
+
 }  // namespace
 
 const std::vector<Algorithm>& algorithms() {
   static const std::vector<Algorithm> all{
       {"ppo", "proximal policy optimisation, for continuous or discrete actions",
-       RecipeFor<Ppo, PpoOptions>::defaults},
+       [] { return recipe<Ppo>(PpoOptions{}); }},
+      {"ddpg", "deep deterministic policy gradient, for bounded continuous actions",
+       [] { return recipe<Ddpg>(DdpgOptions{}); }},
+      {"td3", "DDPG with two critics, a delayed actor and smoothed targets",
+       [] { return recipe<Ddpg>(td3()); }},
   };
   return all;
 }

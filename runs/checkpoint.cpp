@@ -12,7 +12,9 @@ TensorFile policy_file(const Policy& policy, const char* format) {
       .metadata = {{"format", format},
                    {"format_version", kFormatVersion},
                    {"policy.activation", kActivationNames[static_cast<int>(policy.network.activation())]},
-                   {"policy.head", policy.action.is_discrete() ? "argmax" : "clip"}}};
+                   {"policy.head", policy.action.is_discrete() ? "argmax"
+                                   : policy.squashes           ? "tanh"
+                                                               : "clip"}}};
   for (size_t layer = 0; layer < policy.network.layers(); ++layer) {
     file.tensors.add(text("policy.", layer, ".weight"), policy.weights[policy.network.weight_name(layer)]);
     file.tensors.add(text("policy.", layer, ".bias"), policy.weights[policy.network.bias_name(layer)]);
@@ -68,7 +70,9 @@ Policy read_policy(const TensorFile& file) {
       static_cast<Activation>(find_name("activation", entry(file, "policy.activation"),
                                         {std::begin(kActivationNames), std::end(kActivationNames)}));
   Policy policy{{}, Mlp("policy", inputs, widths, outputs, activation), weights, {}};
-  if (find_name("head", entry(file, "policy.head"), {"argmax", "clip"}) == 0) {
+  const size_t head = find_name("head", entry(file, "policy.head"), {"argmax", "clip", "tanh"});
+  policy.squashes = head == 2;
+  if (head == 0) {
     policy.action = Space(Discrete(outputs));
   } else {
     policy.action = Space(Box(stored("policy.action_low", {outputs}).to_vector<float>(),

@@ -203,7 +203,8 @@ void Config::merge(std::string_view toml, const std::string& source) {
         fail<InputError>(name, " is set twice, in different letter cases");
       seen.push_back(name);
       if (name == "algorithm") {
-        find_name(name, node.value_or(""), {algorithm_});
+        const std::string& named = find_named(name, node.value_or(""), algorithms()).name;
+        if (named != algorithm_) fail<InputError>("these settings are for ", named, ", not ", algorithm_);
       } else if (name == "environment") {
         built_in_environment(node.value_or(""));
       } else {

@@ -109,7 +109,7 @@ class HeaderWriter {
       line("  action[0] = (float)best;");
     } else {
       line("  for (int i = 0; i < ", sizes_.back(), "; ++i) action[i] = $_clip(centre[i] + radius[i] * ",
-           outputs, "[i], low[i], high[i]);");
+           policy_.squashes ? "tanhf(" + outputs + "[i])" : outputs + "[i]", ", low[i], high[i]);");
     }
   }
 

@@ -49,6 +49,7 @@ struct LiveRun {
   }
 
   RunResult train_in(const fs::path& folder, const RunControl& control) {
+    envs.use_threads(control.threads);
     return {folder,
             train(*agent, envs,
                   {.steps = config.steps,

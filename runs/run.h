@@ -12,6 +12,7 @@ struct RunControl {
   Device device{};
   std::function<void(const Progress&)> on_progress{};
   const std::atomic<bool>* stop = nullptr;
+  ThreadPool* threads = nullptr;
 };
 
 struct RunResult {

@@ -105,7 +105,8 @@ class Trainer {
 
   void save() {
     const Checkpoint checkpoint{
-        .agent = agent_.state(),
+        .agent =
+            agent_.state().map([](const std::string&, const Variable& variable) { return variable.live(); }),
         .environments = envs_.save(),
         .run = {{"steps", tensor(progress_.steps)},
                 {"logged_steps", tensor(logged_steps_)},

@@ -20,10 +20,15 @@ class Importer {
       if (!value_of_.contains(&traced.node())) add(traced.node());
     }
     for (const Tensor& result : results) program_.results.push_back(value(result.node()));
+    const std::vector<int> producers = program_.producers();
     for (int i = 0; i < std::ssize(tape.bindings); ++i) {
       const int before = value(tape.bindings[i].initial.node()),
                 after = value(tape.bindings[i].latest.node());
-      if (after != before) program_.assignments.push_back({i, before, after});
+      if (after == before) continue;
+      // Only maps and puts write variables. A copy that is made now can still be fused with other maps.
+      const Step* writer = producers[after] < 0 ? nullptr : &program_.steps[producers[after]];
+      const bool needs_copy = writer != nullptr && writer->as<kernels::Map>() == nullptr && !writer->is_put();
+      program_.assignments.push_back({i, before, needs_copy ? program_.add_copy(after) : after});
     }
     return std::move(program_);
   }

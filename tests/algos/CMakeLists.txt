@@ -1,4 +1,5 @@
 # These run on test::device(), so any back end can link them.
 pullback_test(algos ON_EACH_DEVICE USES pullback::algos
-              SOURCES advantages_test.cpp policy_test.cpp ppo_loss_test.cpp ppo_test.cpp rollout_test.cpp)
+              SOURCES advantages_test.cpp ddpg_test.cpp policy_test.cpp ppo_loss_test.cpp ppo_test.cpp 
+                      replay_test.cpp rollout_test.cpp)
 pullback_test(algos_host USES pullback::algos pullback_test_allocations SOURCES allocations_test.cpp)

@@ -87,6 +87,23 @@ TEST_F(Training, PpoLearnsWhatItLearnsOnTheCpu) {
   }
 }
 
+TEST_F(Training, Td3LearnsWhatItLearnsOnTheCpu) {
+  const auto learned_on = [](Device where) -> Tensors {
+    Envs batch = built_in_environment("Pendulum-v1").make(2, 3, where);
+    Ddpg agent(batch.spec(), td3({.hidden = {12},
+                                  .replay = 20,
+                                  .warmup = 10,
+                                  .batch = 8,
+                                  .noise = {.kind = NoiseKind::ornstein_uhlenbeck},
+                                  .device = where}));
+    EXPECT_EQ(train(agent, batch, {.steps = 30}).updates, 20);
+    return agent.learned();
+  };
+  const Tensors actual = learned_on(device());
+  for (const auto& [name, expected] : learned_on(Device::cpu()))
+    EXPECT_TRUE(all_close(actual[name], expected, 1e-4)) << name;
+}
+
 TEST_F(Training, HostOnlyEnvironmentsTakeAHostPath) {
   Trainee hosted(envs([] { return Pendulum(); }, kWidth, 3, device())), here("Pendulum-v1", Device::cpu());
   EXPECT_FALSE(hosted.envs.is_resident());

@@ -115,7 +115,7 @@ TEST_F(ConfigFile, FaultsComeWithTheFileAndLine) {
                                                {"gamma 1", "expected '='"},
                                                {"seed = 2", "redefine"},
                                                {"[ppo]", "unknown option 'ppo'"},
-                                               {"algorithm = 'ddpg'", "'ddpg'"},
+                                               {"algorithm = 'ddpg'", "for ddpg, not ppo"},
                                                {"environment = 'Pendulm'", "mean 'Pendulum-v1'"},
                                                {"\xCE\xB3 = 1", "ASCII"},
                                                {"gamma =\xC2\xA0"

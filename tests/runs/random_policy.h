@@ -13,10 +13,13 @@ inline std::vector<Policy> random_policies(Generator& generator) {
     return policy;
   };
   constexpr float kNone = Box::kUnbounded;
+  Policy squashed = make(false, Mlp("actor", 3, {5}, 2), Box(2, 2, 10));
+  squashed.squashes = true;
   return {make(true, Mlp("actor", 3, {16, 9}, 1, Activation::tanh), Box(1, -2, 2)),
           make(false, Mlp("actor", 3, {7}, 3, Activation::relu), Box({2, -kNone, 0}, {10, kNone, kNone})),
           make(true, Mlp("actor", 3, {}, 4), Discrete(4)),
-          make(false, Mlp("actor", 3, std::vector<int64_t>(11, 8), 2, Activation::relu), Discrete(2))};
+          make(false, Mlp("actor", 3, std::vector<int64_t>(11, 8), 2, Activation::relu), Discrete(2)),
+          squashed};
 }
 
 }  // namespace pullback::test

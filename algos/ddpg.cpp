@@ -1,0 +1,252 @@
+#include <algorithm>
+
+#include <pullback/algos/ddpg.h>
+#include <pullback/autodiff/grad.h>
+#include <pullback/nn/losses.h>
+
+namespace pullback {
+
+std::vector<Option> DdpgOptions::declare() {
+  std::vector<Option> options{
+      {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
+      {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
+      {"replay", &replay, "how many of the latest transitions are kept", {1, 1e10}},
+      {"warmup", &warmup, "steps of uniformly random actions, before the first update", {0, 1e15}},
+      {"batch", &batch, "transitions in a minibatch", {1, 1 << 24}},
+      {"updates_per_step", &updates_per_step, "minibatches for each step of one environment", {1e-6, 1000}},
+      {"actor_lr", &actor_lr, "the actor's learning rate"},
+      {"critic_lr", &critic_lr, "the critics' learning rate"},
+      {"actor_max_norm", &actor_max_norm, "largest norm of the actor's gradient; 0 is off"},
+      {"critic_max_norm", &critic_max_norm, "largest norm of the critics' gradient; 0 is off"},
+      {"actor_weight_decay", &actor_weight_decay, "shrinks the actor's weights, as in AdamW"},
+      {"critic_weight_decay", &critic_weight_decay, "shrinks the critics' weights, as in AdamW"},
+      {"gamma", &gamma, "discount", kFraction},
+      {"tau",
+       &tau,
+       "how far the target networks move with each of the actor's updates",
+       {0, 1, /*excludes_low=*/true}},
+      {"critics", &critics, "how many critics there are; the lowest of their targets counts", {1, 16}},
+      {"actor_delay", &actor_delay, "updates of the critics for each one of the actor", {1, 1000}},
+      {"target_noise", &target_noise, "deviation of the noise on the target's next actions"},
+      {"target_noise_clip", &target_noise_clip, "that noise is clipped to plus or minus this"},
+  };
+  std::ranges::move(noise.declare(), std::back_inserter(options));
+  return options;
+}
+
+namespace {
+
+const BatchSpec& suitable(const BatchSpec& spec, const DdpgOptions& options) {
+  validated(options);
+  const Space& action = spec.action;
+  if (action.is_discrete()) {
+    fail<InputError>("DDPG and TD3 need continuous actions, but this action space is Discrete(",
+                     action.choices, "); use PPO");
+  }
+  for (int64_t i = 0; i < action.size(); ++i) {
+    if (action.is_bounded(i)) continue;
+    fail<InputError>("DDPG and TD3 need bounded actions, but element ", i, " has bounds [", action.low[i],
+                     ", ", action.high[i], ']');
+  }
+  if (options.batch > options.replay)
+    fail<InputError>("batch (", options.batch, ") is larger than replay (", options.replay, ')');
+  return spec;
+}
+
+std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
+  std::vector<Mlp> critics;
+  for (int64_t i = 0; i < options.critics; ++i) {
+    critics.emplace_back(text("critic", i), spec.observation.size() + spec.action.size(), options.hidden, 1,
+                         options.activation);
+  }
+  return critics;
+}
+
+}  // namespace
+
+Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
+    : spec_(suitable(spec, options)),
+      options_(options),
+      actor_("actor", spec.observation.size(), options.hidden, spec.action.size(), options.activation),
+      critics_(make_critics(spec, options)),
+      weights_(parameters(initial_weights())),
+      targets_(variables(weights_)),
+      actor_optimizer_(weights_.starting_with("actor"), {.lr = options.actor_lr,
+                                                         .weight_decay = options.actor_weight_decay,
+                                                         .max_norm = options.actor_max_norm}),
+      critic_optimizer_(weights_.starting_with("critic"), {.lr = options.critic_lr,
+                                                           .weight_decay = options.critic_weight_decay,
+                                                           .max_norm = options.critic_max_norm}),
+      replay_(options.replay, spec, options.seed, options.device),
+      noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
+      warmup_(options.seed, "warmup", options.device),
+      smoothing_(options.seed, "smoothing", options.device),
+      means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
+             options.device) {}
+
+double Ddpg::bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
+  // Each weight has a target, two moments and a gradient, and some of those are staged for updates.
+  constexpr double kPerWeight = 10;
+  const Mlp critic = make_critics(suitable(spec, options), options)[0];
+  const auto rows = static_cast<double>(std::max(options.batch, spec.count));
+  const double network = kPerWeight * critic.weight_count() + 2 * rows * critic.unit_count();
+  return Replay::bytes_needed(options.replay, spec) +
+         sizeof(float) * static_cast<double>(options.critics + 1) * network;
+}
+
+Tensors Ddpg::initial_weights() const {
+  Generator generator(options_.seed, "weights", options_.device);
+  Tensors initial = actor_.init(generator);
+  for (const Mlp& critic : critics_) initial.add_all(critic.init(generator));
+  return initial;
+}
+
+Tensor Ddpg::choose(const Tensors& weights, const Tensor& observations) const {
+  return tanh(actor_(weights, observations));
+}
+
+Tensor Ddpg::q_value(size_t critic, const Tensors& weights, const Tensor& observations,
+                     const Tensor& actions) const {
+  return squeeze(critics_[critic](weights, concatenate({observations, actions}, -1)), -1);
+}
+
+// Collecting
+
+Tensor Ddpg::act(const Tensor& observations) {
+  Tensor actions = explore_(observations);
+  awaits_outcome_ = true;
+  return actions;
+}
+
+Tensor Ddpg::explore(const Tensor& observations) {
+  if (const Shape expected{spec_.count, spec_.observation.size()}; observations.shape() != expected) {
+    fail("Ddpg::act: the observations must be ", expected, ", but are ", describe(observations));
+  }
+  const NoGrad no_grad;
+  const Tensor noisy = clip(choose(weights_, observations) + noise_.next(), -1, 1);
+  const Tensor actions =
+      where(replay_.recorded() < options_.warmup, 2 * warmup_.uniform(noisy.shape()) - 1, noisy);
+  replay_.record_actions(observations, actions);
+  return ActionScale(spec_.action)(actions);
+}
+
+void Ddpg::observe(const Outcome& outcome) {
+  if (!awaits_outcome_) fail("Ddpg::observe: there is no action for this outcome; call act() first");
+  record_(outcome);
+  awaits_outcome_ = false;
+}
+
+void Ddpg::record(const Outcome& outcome) {
+  replay_.record_outcome(outcome);
+  noise_.reset(outcome.terminated | outcome.truncated);
+}
+
+// Learning
+
+int64_t Ddpg::updates_due(int64_t steps) const {
+  return static_cast<int64_t>(static_cast<double>(std::max<int64_t>(steps - options_.warmup, 0)) *
+                              options_.updates_per_step);
+}
+
+int64_t Ddpg::replayable_steps() const {
+  const int64_t start = steps(), made = updates();
+  int64_t count = 0;
+  while (updates_due(start + count * spec_.count) <= made) ++count;
+  return count;
+}
+
+void Ddpg::update() {
+  const int64_t due = updates_due(steps());
+  int64_t made = updates();
+  if (made >= due) fail("Ddpg::update: no update is due; wait until ready() is true");
+  while (made < due) {
+    const Tensor observations = train_critics_();
+    if (++made % options_.actor_delay == 0) train_actor_(observations);
+  }
+}
+
+Tensor Ddpg::target_values(const Tensors& targets, const Transitions& batch, const Operand& smoothing) const {
+  const NoGrad constants;
+  const Tensor actions = clip(choose(targets, batch.next_observations) + smoothing, -1, 1);
+  Tensor future = q_value(0, targets, batch.next_observations, actions);
+  for (size_t critic = 1; critic < critics_.size(); ++critic) {
+    future = minimum(future, q_value(critic, targets, batch.next_observations, actions));
+  }
+  require_same_shape("Ddpg::target_values", future, batch.rewards);
+  require_same_shape("Ddpg::target_values", future, batch.terminated);
+  return batch.rewards + where(batch.terminated, 0, options_.gamma * future);
+}
+
+Tensors Ddpg::critic_loss(const Tensors& weights, const Transitions& batch,
+                          const Tensor& target_values) const {
+  const Tensor first = q_value(0, weights, batch.observations, batch.actions);
+  Tensor loss = mean_squared_error(first, target_values);
+  for (size_t critic = 1; critic < critics_.size(); ++critic) {
+    loss =
+        loss + mean_squared_error(q_value(critic, weights, batch.observations, batch.actions), target_values);
+  }
+  return {{"critic_loss", loss}, {"q", mean(first)}};
+}
+
+Tensor Ddpg::actor_loss(const Tensors& weights, const Tensor& observations) const {
+  return -mean(q_value(0, weights, observations, choose(weights, observations)));
+}
+
+Tensor Ddpg::train_critics() {
+  const Transitions batch = replay_.sample(options_.batch);
+  Operand smoothing = 0;
+  if (options_.target_noise > 0) {
+    const double limit = options_.target_noise_clip;
+    smoothing = clip(options_.target_noise * smoothing_.normal(batch.actions.shape()), -limit, limit);
+  }
+  const Tensors terms = critic_loss(weights_, batch, target_values(targets_, batch, smoothing));
+  check_finite(terms["critic_loss"], "the critic_loss");
+  means_.add("critic_gradient_norm",
+             critic_optimizer_.step(grad(terms["critic_loss"], weights_.starting_with("critic"))));
+  for (const auto& [name, term] : terms) means_.add(name, term);
+  return batch.observations;
+}
+
+void Ddpg::train_actor(const Tensor& observations) {
+  const Tensor loss = actor_loss(weights_, observations);
+  check_finite(loss, "the actor_loss");
+  means_.add("actor_gradient_norm", actor_optimizer_.step(grad(loss, weights_.starting_with("actor"))));
+  means_.add("actor_loss", loss);
+  blend(targets_, weights_, options_.tau);
+}
+
+// State
+
+void Ddpg::set_progress(double progress) {
+  actor_optimizer_.set_progress(progress);
+  critic_optimizer_.set_progress(progress);
+}
+
+Tensors Ddpg::gradients() const {
+  Tensors all = actor_optimizer_.gradients();
+  all.add_all(critic_optimizer_.gradients());
+  return all;
+}
+
+Variables Ddpg::learned() const {
+  Variables all = weights_;
+  all.add_all(targets_, "target.");
+  return all;
+}
+
+Variables Ddpg::state() const {
+  Variables all{{"warmup", warmup_.state()}, {"smoothing", smoothing_.state()}};
+  all.add_all(learned());
+  all.add_all(actor_optimizer_.state(), "actor_adam.");
+  all.add_all(critic_optimizer_.state(), "critic_adam.");
+  all.add_all(replay_.state(), "replay.");
+  all.add_all(noise_.state(), "noise.");
+  all.add_all(means_.state(), "metrics.");
+  return all;
+}
+
+Policy Ddpg::policy() const {
+  return Policy::snapshot({{}, actor_, weights_, spec_.action, /*squashes=*/true});
+}
+
+}  // namespace pullback

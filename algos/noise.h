@@ -1,0 +1,41 @@
+#pragma once
+
+#include <pullback/algos/options.h>
+#include <pullback/engine/generator.h>
+#include <pullback/engine/named.h>
+
+namespace pullback {
+
+enum class NoiseKind : std::uint8_t { gaussian, ornstein_uhlenbeck };
+inline constexpr const char* kNoiseNames[] = {"gaussian", "ou"};
+
+/// `declare` explains each of these.
+struct NoiseOptions {
+  NoiseKind kind = NoiseKind::gaussian;
+  double mean = 0, deviation = 0.1, decay = 1, floor = 0;
+  double attraction = 0.15, time_step = 1;
+
+  std::vector<Option> declare();
+};
+
+/// Noise to add to actions, independent for each environment and each of an action's elements.
+class ExplorationNoise {
+ public:
+  /// `shape` is [environments, action size].
+  ExplorationNoise(const Shape& shape, const NoiseOptions& options, uint64_t seed, Device device = {});
+
+  Tensor next();
+  /// Starts again from 0 in the environments whose flag is set.
+  void reset(const Tensor& ended);
+
+  Variables state() const {
+    return {{"generator", generator_.state()}, {"deviation", deviation_}, {"value", value_}};
+  }
+
+ private:
+  NoiseOptions options_;
+  Generator generator_;
+  Variable deviation_, value_;
+};
+
+}  // namespace pullback

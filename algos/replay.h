@@ -1,0 +1,39 @@
+#pragma once
+
+#include <pullback/engine/generator.h>
+#include <pullback/envs/envs.h>
+
+namespace pullback {
+
+/// Rows of experience. A truncated step is like any other, because its next observation still has a value.
+struct Transitions {
+  Tensor observations, actions, rewards, terminated, next_observations;
+
+  auto members() { return std::tie(observations, actions, rewards, terminated, next_observations); }
+};
+
+/// Off-policy experience: a ring of the latest `capacity` transitions, written in place.
+class Replay {
+ public:
+  Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device device = {});
+  static double bytes_needed(int64_t capacity, const Spec& spec);
+
+  /// The two halves of one step of every environment. The ring changes only with the second.
+  void record_actions(const Tensor& observations, const Tensor& actions);
+  void record_outcome(const Outcome& outcome);
+
+  /// An int64 that counts every transition ever recorded.
+  const Variable& recorded() const { return recorded_; }
+  /// Draws with replacement, from the rows that have been filled. There must be one.
+  Transitions sample(int64_t count);
+
+  const Variables& state() const { return state_; }
+
+ private:
+  int64_t capacity_, environments_;
+  Generator generator_;
+  Variable recorded_;
+  Variables state_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,2 @@
+# Also built by the "threads" preset, with ThreadSanitizer.
+pullback_test(threads USES pullback::envs SOURCES threads_test.cpp)

@@ -1,0 +1,71 @@
+#include <set>
+
+#include <pullback/engine/thread_pool.h>
+#include <pullback/envs/envs.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+TEST(ThreadPool, RunsEachTaskOnceInEveryRound) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    std::vector<int> runs(40), expected(40);
+    for (int round = 0; round < 300; ++round) {
+      const int count = round % 41;
+      pool.for_each(count, [&](int64_t task) { ++runs[task]; });
+      for (int task = 0; task < count; ++task) ++expected[task];
+      ASSERT_EQ(runs, expected);
+    }
+  }
+}
+
+TEST(ThreadPool, ThrowsWhatTheLowestTaskThrewAndCarriesOn) {
+  ThreadPool pool(3);
+  const auto task = [](int64_t index) {
+    if (index % 7 == 5) fail("task ", index, '.');
+  };
+  for (int round = 0; round < 20; ++round) EXPECT_TRUE(throws([&] { pool.for_each(50, task); }, {"task 5."}));
+  EXPECT_NO_THROW(pool.for_each(5, task));
+}
+
+/// A random walk whose steps are slow enough to be shared out. It notes the threads that step it.
+struct Dawdler {
+  std::set<std::thread::id>* threads;
+  float position = 0;
+
+  static Spec spec() { return {Box(1), Box(1), 9}; }
+  void reset(Rng& rng, Out observation) { observation[0] = position = static_cast<float>(rng.normal()); }
+  Step step(In action, Rng& rng, Out observation) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    threads->insert(std::this_thread::get_id());
+    observation[0] = position += action[0] + static_cast<float>(rng.normal());
+    return {rng.normal(), std::abs(position) > 2};
+  }
+};
+
+TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
+  constexpr int64_t kCount = 11;
+  std::vector<double> expected;
+  for (const int threads : {1, 2, 4}) {
+    ThreadPool pool(threads);
+    std::vector<std::set<std::thread::id>> steppers(kCount);
+    Envs batch = envs([next = steppers.data()]() mutable { return Dawdler{next++}; }, kCount, 1);
+    batch.use_threads(&pool);
+    std::vector<double> seen;
+    for (int step = 0; step < 40; ++step) {
+      const Outcome& outcome = batch.step(-0.1 * batch.observations());
+      for (const Tensor& field :
+           {outcome.rewards, outcome.terminated, outcome.truncated, outcome.next_observations}) {
+        std::ranges::copy(values(field), std::back_inserter(seen));
+      }
+    }
+    seen.push_back(batch.take_episodes().total_return);
+    if (threads == 1) expected = seen;
+    EXPECT_EQ(seen, expected);
+    EXPECT_EQ(std::ranges::any_of(steppers, [](const auto& used) { return used.size() > 1; }), threads > 1);
+  }
+}
+
+}  // namespace
+}  // namespace pullback::test
