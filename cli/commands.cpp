@@ -82,7 +82,7 @@ void print_profile(const Progress& progress) {
 ExitStatus list() {
   const Device cpu = Device::cpu();
   const auto row = [](const std::string& name, const std::string& summary) {
-    std::cout << "  " << std::left << std::setw(14) << name << summary << '\n';
+    std::cout << "  " << std::left << std::setw(26) << name << summary << '\n';
   };
   std::cout << "Algorithms\n";
   for (const Algorithm& algorithm : algorithms()) row(algorithm.name, algorithm.summary);

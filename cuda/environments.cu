@@ -3,7 +3,9 @@
 
 #include <pullback/cuda/environments.h>
 #include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/envs/acrobot.h>
 #include <pullback/envs/cart_pole.h>
+#include <pullback/envs/mountain_car.h>
 #include <pullback/envs/packed_row.h>
 #include <pullback/envs/pendulum.h>
 
@@ -77,7 +79,9 @@ void launch_step(void* const* arguments, const std::vector<int64_t>& parameters,
 }  // namespace
 
 kernels::External::Launcher environment_launcher(std::string_view name) {
+  if (name == Acrobot::kName) return launch_step<Acrobot>;
   if (name == CartPole::kName) return launch_step<CartPole>;
+  if (name == MountainCarContinuous::kName) return launch_step<MountainCarContinuous>;
   if (name == Pendulum::kName) return launch_step<Pendulum>;
   return nullptr;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pullback/envs/clamp.h>
 #include <pullback/envs/environment.h>
 
 namespace pullback {
@@ -26,10 +27,11 @@ class Pendulum {
 
   PULLBACK_SHARED Step step(In action, Rng&, Out observation) {
     // Gymnasium keeps the state in float64, but scales the torque in float32.
-    const float torque = clamp(action[0], kMaxTorque);
+    const float torque = detail::clamp(action[0], -kMaxTorque, kMaxTorque);
     const double from_top = angle_ - 2 * kPi * std::floor(angle_ * (0.5 / kPi) + 0.5);
     const double cost = from_top * from_top + 0.1 * (speed_ * speed_) + 0.001F * (torque * torque);
-    speed_ = clamp<double>(speed_ + (kGravityTerm * sine_ + kTorqueTerm * torque) * kTimeStep, kMaxSpeed);
+    const double acceleration = kGravityTerm * sine_ + kTorqueTerm * torque;
+    speed_ = detail::clamp<double>(speed_ + acceleration * kTimeStep, -kMaxSpeed, kMaxSpeed);
     angle_ += speed_ * kTimeStep;
     observe(observation);
     return {-cost};
@@ -40,11 +42,6 @@ class Pendulum {
   static constexpr float kMaxSpeed = 8, kMaxTorque = 2;
   static constexpr double kGravityTerm = 15;  // 3 g / 2 l, for g = 10 and l = 1
   static constexpr float kTorqueTerm = 3;     // 3 / m l^2, for m = 1
-
-  template <class T>
-  static PULLBACK_SHARED T clamp(T value, T limit) {
-    return value < -limit ? -limit : value > limit ? limit : value;
-  }
 
   PULLBACK_SHARED void observe(Out observation) {
     const double sine = std::sin(angle_), cosine = std::cos(angle_);

@@ -41,29 +41,43 @@ testing::AssertionResult learned_alike(const Trainee& actual, const Trainee& exp
   return testing::AssertionSuccess();
 }
 
+/// Gives both batches the same random actions, and adds the episodes that end to `finished`.
+void expect_same_steps(Envs& here, Envs& there, int64_t steps, Generator& generator, int64_t& finished) {
+  const Space& space = here.spec().action;
+  const Shape shape{here.spec().count, space.size()};
+  for (int64_t step = 0; step < steps; ++step) {
+    SCOPED_TRACE(text("step ", step));
+    const Tensor actions =
+        space.is_discrete() ? floor(space.choices * generator.uniform(shape)) : 2 * generator.normal(shape);
+    const Outcome &expected = here.step(actions), &actual = there.step(actions.to(device()));
+    ASSERT_TRUE(all_close(actual.rewards, expected.rewards, 1e-6));
+    ASSERT_TRUE(all_close(actual.next_observations, expected.next_observations, 1e-6));
+    ASSERT_TRUE(identical(actual.terminated, expected.terminated));
+    ASSERT_TRUE(identical(actual.truncated, expected.truncated));
+    ASSERT_TRUE(all_close(there.observations(), here.observations(), 1e-6));
+  }
+  const Episodes expected = here.take_episodes(), actual = there.take_episodes();
+  EXPECT_EQ(actual.count, expected.count);
+  EXPECT_EQ(actual.total_length, expected.total_length);
+  EXPECT_NEAR(actual.total_return, expected.total_return, 1e-6 * std::abs(expected.total_return));
+  EXPECT_EQ(there.take_episodes().count, 0);
+  finished += expected.count;
+}
+
 TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
+  // A GPU's sines differ in the last place and the acrobot is chaotic, so each stretch starts from one state.
+  constexpr int64_t kStretch = 105;
   for (const BuiltInEnvironment& environment : built_in_environments()) {
     Envs here = environment.make(3, 1), there = environment.make(3, 1, device());
     ASSERT_TRUE(there.is_resident()) << environment.name;
     Generator generator(1);
-    const bool is_discrete = here.spec().action.is_discrete();
-    for (int step = 0; step < 210; ++step) {
-      SCOPED_TRACE(text(environment.name, ", step ", step));
-      const Tensor actions =
-          is_discrete ? floor(2 * generator.uniform({3, 1})) : 2 * generator.normal({3, 1});
-      const Outcome &expected = here.step(actions), &actual = there.step(actions.to(device()));
-      ASSERT_TRUE(all_close(actual.rewards, expected.rewards, 1e-6));
-      ASSERT_TRUE(all_close(actual.next_observations, expected.next_observations, 1e-6));
-      ASSERT_TRUE(identical(actual.terminated, expected.terminated));
-      ASSERT_TRUE(identical(actual.truncated, expected.truncated));
-      ASSERT_TRUE(all_close(there.observations(), here.observations(), 1e-6));
+    int64_t finished = 0;
+    for (int64_t step = 0; step <= here.spec().max_steps; step += kStretch) {
+      SCOPED_TRACE(text(environment.name, ", from step ", step));
+      ASSERT_NO_FATAL_FAILURE(expect_same_steps(here, there, kStretch, generator, finished));
+      there.restore(here.save());
     }
-    const Episodes expected = here.take_episodes(), actual = there.take_episodes();
-    EXPECT_GE(expected.count, 3);
-    EXPECT_EQ(actual.count, expected.count);
-    EXPECT_EQ(actual.total_length, expected.total_length);
-    EXPECT_NEAR(actual.total_return / expected.total_return, 1, 1e-6);
-    EXPECT_EQ(there.take_episodes().count, 0);
+    EXPECT_GE(finished, 3) << environment.name;
   }
 }
 

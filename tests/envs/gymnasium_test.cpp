@@ -1,33 +1,15 @@
-#include <fstream>
 #include <numbers>
 
+#include <pullback/envs/acrobot.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/cart_pole.h>
+#include <pullback/envs/mountain_car.h>
 #include <pullback/envs/pendulum.h>
+#include <pullback/tests/envs/recordings.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
 namespace {
-
-struct Recording {
-  std::vector<double> state;
-  std::vector<std::vector<double>> steps;  ///< Action, reward, terminated, truncated, observation
-};
-
-std::vector<Recording> recordings_of(const std::string& name) {
-  const auto numbers = [](const std::string& line) {
-    std::istringstream in(line);
-    return std::vector<double>(std::istream_iterator<double>(in), {});
-  };
-  std::vector<Recording> found;
-  std::ifstream file(RECORDINGS);
-  for (std::string line; std::getline(file, line);) {
-    if (!line.starts_with(name)) continue;
-    found.push_back({numbers(line.substr(name.size())), {}});
-    while (std::getline(file, line) && !line.empty()) found.back().steps.push_back(numbers(line));
-  }
-  return found;
-}
 
 /// Keeps the state that it was made with, because Gymnasium draws its first states from another generator.
 template <class Environment>
@@ -76,6 +58,34 @@ TEST(CartPole, MatchesGymnasiumStepForStep) {
   }
 }
 
+TEST(Acrobot, MatchesGymnasiumStepForStep) {
+  const std::vector<Recording> recordings = recordings_of("Acrobot-v1");
+  ASSERT_EQ(recordings.size(), 3);
+  for (const Recording& recording : recordings) {
+    const std::vector<double>& state = recording.state;
+    expect_same_episode(Acrobot({state[0], state[1], state[2], state[3]}), recording);
+  }
+}
+
+TEST(MountainCarContinuous, MatchesGymnasiumStepForStep) {
+  const std::vector<Recording> recordings = recordings_of("MountainCarContinuous-v0");
+  ASSERT_EQ(recordings.size(), 3);
+  for (const Recording& recording : recordings) {
+    const std::vector<float> state(recording.state.begin(), recording.state.end());
+    expect_same_episode(MountainCarContinuous{state[0], state[1]}, recording);
+  }
+}
+
+TEST(BuiltInEnvironments, RunOutOfTimeWhenLeftIdle) {
+  for (const auto& [name, idle, limit] :
+       {std::tuple{"Acrobot-v1", 1, 500}, {"MountainCarContinuous-v0", 0, 999}}) {
+    Envs batch = built_in_environment(name).make(1, 1);
+    const Tensor action = full({1, 1}, idle);
+    for (int step = 1; step <= limit; ++step)
+      ASSERT_EQ(batch.step(action).truncated.item(), step == limit) << name;
+  }
+}
+
 TEST(Pendulum, StartsAtAnyAngleWithASpeedUpToOne) {
   const std::vector<double> rows = values(built_in_environment("Pendulum-v1").make(10'000, 1).observations());
   std::vector<double> states;
@@ -86,6 +96,18 @@ TEST(Pendulum, StartsAtAnyAngleWithASpeedUpToOne) {
 
 TEST(CartPole, StartsNearlyAtRest) {
   expect_uniform(built_in_environment("CartPole-v1").make(10'000, 1).observations(), full({4}, 0.05));
+}
+
+TEST(Acrobot, StartsHangingNearlyAtRest) {
+  const Tensor first = built_in_environment("Acrobot-v1").make(10'000, 1).observations();
+  for (const int64_t sine : {1, 3}) expect_uniform(slice(first, 1, sine, sine + 1), full({1}, std::sin(0.1)));
+  expect_uniform(slice(first, 1, 4, 6), full({2}, 0.1));
+}
+
+TEST(MountainCarContinuous, StartsAtRestInTheValley) {
+  const Tensor first = built_in_environment("MountainCarContinuous-v0").make(10'000, 1).observations();
+  expect_uniform(slice(first, 1, 0, 1) + 0.5, full({1}, 0.1));
+  EXPECT_TRUE(identical(slice(first, 1, 1, 2), zeros({10'000, 1})));
 }
 
 TEST(BuiltInEnvironments, AreFoundInAnyLetterCaseOrSuggested) {
