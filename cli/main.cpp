@@ -4,6 +4,7 @@
 
 #include <pullback/cli/commands.h>
 #include <pullback/engine/error.h>
+#include <pullback/walker/bipedal_walker.h>
 
 namespace pullback::cli {
 namespace {
@@ -71,6 +72,7 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
 }
 
 int run(int argc, char** argv) {
+  offer_walker();
   CLI::App app("Trains small reinforcement-learning agents.", "pullback");
   app.set_version_flag("--version", PULLBACK_VERSION);
   app.allow_extras()->require_subcommand(0, 1);

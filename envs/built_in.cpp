@@ -9,18 +9,17 @@ namespace {
 
 template <class Environment>
 BuiltInEnvironment built_in(const char* summary) {
-  const auto make_one = []() -> std::unique_ptr<AnyEnvironment> {
-    const auto make = [] { return Environment{}; };
-    return std::make_unique<detail::Erased<Environment>>(make);
-  };
-  return {Environment::kName, summary, make_one};
+  return {Environment::kName, summary, make_erased<Environment>};
 }
 
-}  // namespace
+std::unique_ptr<AnyEnvironment> refuse_walker() {
+  fail<InputError>("to use BipedalWalker-v3, a program must link pullback::walker and call offer_walker()");
+}
 
-const std::vector<BuiltInEnvironment>& built_in_environments() {
-  static const std::vector<BuiltInEnvironment> all{
+std::vector<BuiltInEnvironment>& environment_table() {
+  static std::vector<BuiltInEnvironment> all{
       built_in<Acrobot>("swing a chain of two links up with a motor at its elbow"),
+      {"BipedalWalker-v3", "walk over rough ground on two legs", refuse_walker},
       built_in<CartPole>("balance a pole by pushing its cart left or right"),
       built_in<MountainCarContinuous>("rock a weak car out of a valley"),
       built_in<Pendulum>("swing a rod upright with a weak motor"),
@@ -28,8 +27,16 @@ const std::vector<BuiltInEnvironment>& built_in_environments() {
   return all;
 }
 
+}  // namespace
+
+const std::vector<BuiltInEnvironment>& built_in_environments() { return environment_table(); }
+
 const BuiltInEnvironment& built_in_environment(std::string_view name) {
   return find_named("environment", name, built_in_environments());
+}
+
+void supply_built_in_environment(std::string_view name, MakeEnvironment make_one) {
+  find_named("environment", name, environment_table()).make_one = make_one;
 }
 
 }  // namespace pullback

@@ -4,9 +4,17 @@
 
 namespace pullback {
 
+using MakeEnvironment = std::unique_ptr<AnyEnvironment> (*)();
+
+template <class Environment>
+std::unique_ptr<AnyEnvironment> make_erased() {
+  const auto make = [] { return Environment{}; };
+  return std::make_unique<detail::Erased<Environment>>(make);
+}
+
 struct BuiltInEnvironment {
   std::string name, summary;
-  std::unique_ptr<AnyEnvironment> (*make_one)();
+  MakeEnvironment make_one;
 
   Envs make(int64_t count, uint64_t seed, Device device = {}) const {
     return {make_one, count, seed, device, name};
@@ -17,5 +25,8 @@ const std::vector<BuiltInEnvironment>& built_in_environments();
 
 /// Takes any letter case. Throws `InputError` with the nearest name.
 const BuiltInEnvironment& built_in_environment(std::string_view name);
+
+/// For an optional library, whose environment is always listed but cannot be made until it is supplied.
+void supply_built_in_environment(std::string_view name, MakeEnvironment make_one);
 
 }  // namespace pullback

@@ -68,6 +68,7 @@ TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
   // A GPU's sines differ in the last place and the acrobot is chaotic, so each stretch starts from one state.
   constexpr int64_t kStretch = 105;
   for (const BuiltInEnvironment& environment : built_in_environments()) {
+    if (environment.name == "BipedalWalker-v3") continue;  // Box2D runs only on the host.
     Envs here = environment.make(3, 1), there = environment.make(3, 1, device());
     ASSERT_TRUE(there.is_resident()) << environment.name;
     Generator generator(1);

@@ -110,6 +110,11 @@ TEST(MountainCarContinuous, StartsAtRestInTheValley) {
   EXPECT_TRUE(identical(slice(first, 1, 1, 2), zeros({10'000, 1})));
 }
 
+TEST(BuiltInEnvironments, SayWhatToLinkForTheWalker) {
+  EXPECT_TRUE(throws<InputError>([] { built_in_environment("BipedalWalker-v3").make(1, 1); },
+                                 {"link pullback::walker"}));
+}
+
 TEST(BuiltInEnvironments, AreFoundInAnyLetterCaseOrSuggested) {
   EXPECT_EQ(built_in_environment("cartpole-V1").name, "CartPole-v1");
   EXPECT_TRUE(throws<InputError>([] { built_in_environment("Pendulum"); }, {"did you mean 'Pendulum-v1'"}));

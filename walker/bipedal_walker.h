@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include <pullback/envs/environment.h>
+#include <pullback/walker/course.h>
+
+namespace pullback {
+
+namespace walker {
+class World;
+}
+
+/// Gymnasium's BipedalWalker-v3: drive two hips and two knees to cross rough ground without falling. Box2D's
+/// state cannot be saved, so its episodes start afresh when a run resumes.
+class BipedalWalker {
+ public:
+  static constexpr const char* kName = "BipedalWalker-v3";
+
+  BipedalWalker();
+  BipedalWalker(BipedalWalker&&) noexcept;
+  BipedalWalker& operator=(BipedalWalker&&) noexcept;
+  ~BipedalWalker();
+
+  static Spec spec();
+  void reset(Rng& rng, Out observation) { start(walker::Course::draw(rng), observation); }
+  Step step(In action, Rng&, Out observation);
+
+  /// Begins an episode on a chosen course.
+  void start(const walker::Course& course, Out observation);
+
+ private:
+  void observe(Out observation) const;
+  /// Each step earns the change in this.
+  double progress() const;
+
+  walker::Course course_;
+  std::unique_ptr<walker::World> world_;
+};
+
+/// Lets `built_in_environment`, and so a config, make the walker. Call it before starting any threads.
+void offer_walker();
+
+}  // namespace pullback
