@@ -28,7 +28,13 @@ add_subdirectory(cli)
 
 # Everything, for programs that include <pullback/pullback.h>.
 pullback_expose(pullback.h)
-add_library(pullback::pullback ALIAS pullback_runs)
+add_library(pullback_library INTERFACE)
+add_library(pullback::pullback ALIAS pullback_library)
+target_link_libraries(pullback_library INTERFACE pullback::runs)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
 
 if(PULLBACK_TESTS)
   enable_testing()

@@ -33,10 +33,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", type=Path, nargs="?", default=BENCH / "workloads/ppo.toml")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int, help="a shorter run than the workload's")
     parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)))
     add_program_flag(parser)
+
     args = parser.parse_args()
     workload = tomllib.loads(args.workload.read_text())
+    workload["steps"] = args.steps or workload["steps"]
     # The peer reports the median of three runs, so that its first, cold one does not count against it.
     peer = [sys.executable, BENCH / "peers/jax_rl.py", "--repeats=3", *peer_flags(workload)]
     train = [args.program, "train", workload["algorithm"], workload["environment"], "--config", args.workload]
@@ -45,7 +48,18 @@ def main() -> None:
     ours, theirs, peak_mb = [], [], 0.0
     for seed in range(args.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            trained = run(*train, "--seed", seed, "--threads", 1, "--out", folder, "--json")
+            trained = run(
+                *train,
+                "--steps",
+                workload["steps"],
+                "--seed",
+                seed,
+                "--threads",
+                1,
+                "--out",
+                folder,
+                "--json",
+            )
         ours.append(trained.seconds)
         peak_mb = max(peak_mb, trained.peak_mb)
         theirs.append(run(*peer)["wall_s"])

@@ -1,14 +1,40 @@
-"""Trains with the defaults, and scores each run by `pullback eval` and by its C export in real Gymnasium."""
+"""Makes the table of scores in docs/results.md.
+
+Trains with the defaults, and scores each run by `pullback eval` and by its C export in the real Gymnasium.
+"""
 
 import argparse
 import ctypes
 import statistics
+import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import gymnasium
 import numpy
 from program import add_program_flag, run
+
+
+@dataclass(frozen=True)
+class Pair:
+    algorithm: str
+    environment: str
+    published: str  # One run from benchmark.md of the RL Baselines3 Zoo, and its steps
+    seeds: int = 5
+    episodes: int = 300
+
+
+PAIRS = (
+    Pair("ppo", "Pendulum-v1", "-172 (100k)", seeds=10),
+    Pair("ppo", "CartPole-v1", "500 (100k)", seeds=10),
+    Pair("ppo", "Acrobot-v1", "-73.5 (1M)"),
+    Pair("ppo", "BipedalWalker-v3", "288 (5M)", seeds=3, episodes=100),
+    Pair("ddpg", "Pendulum-v1", "-152 (20k)"),
+    Pair("ddpg", "MountainCarContinuous-v0", "93.5 (300k)"),
+    Pair("td3", "Pendulum-v1", "-152 (20k)"),
+    Pair("td3", "MountainCarContinuous-v0", "93.5 (300k)"),
+)
 
 WRAPPER = """
 #include "policy.h"
@@ -40,37 +66,56 @@ def gymnasium_return(policy: ctypes.CDLL, name: str, episodes: int) -> float:
     return total / episodes
 
 
-def score(args: argparse.Namespace, environment: str, seed: int) -> tuple[float, float, float]:
-    """The seconds that training took, and the two mean returns."""
+def score(program: Path, pair: Pair, seed: int) -> tuple[int, float, float, float]:
+    """The steps and seconds that training took, and the two mean returns."""
     with tempfile.TemporaryDirectory() as folder:
-        trained = run(args.program, "train", args.algorithm, environment, "--seed", seed, "--out", folder)
-        evaluated = run(args.program, "eval", folder, "--episodes", args.episodes, "--json")
-        played = gymnasium_return(build_policy(args.program, Path(folder)), environment, args.episodes)
-    return trained.seconds, evaluated["mean_return"], played
+        trained = run(
+            program, "train", pair.algorithm, pair.environment, "--seed", seed, "--out", folder, "--json"
+        )
+        evaluated = run(program, "eval", folder, "--episodes", pair.episodes, "--json")
+        played = gymnasium_return(build_policy(program, Path(folder)), pair.environment, pair.episodes)
+    print(
+        f"{pair.algorithm} {pair.environment}, seed {seed}: {played:.1f} in {trained.seconds:.1f} s",
+        file=sys.stderr,
+    )
+    return trained["steps"], trained.seconds, evaluated["mean_return"], played
 
 
-def print_row(environment: str, label: object, seconds: float, evaluated: float, played: float) -> None:
-    print(f"| {environment} | {label} | {seconds:.2f} | {evaluated:.1f} | {played:.1f} |", flush=True)
+def summary(returns: tuple[float, ...]) -> str:
+    return f"{statistics.median(returns):.1f} ({min(returns):.1f})"
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("environments", nargs="*", default=["Pendulum-v1", "CartPole-v1"])
-    parser.add_argument("--algorithm", default="ppo")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(1, 11))
-    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("only", nargs="*", help="algorithms or environments to score; by default, all")
+    parser.add_argument("--first-seed", type=int, default=401)
     add_program_flag(parser)
     args = parser.parse_args()
+    pairs = [pair for pair in PAIRS if not args.only or {pair.algorithm, pair.environment} & set(args.only)]
+    if not pairs:
+        parser.error("no tuned pair has such an algorithm or environment")
 
-    print("| Environment | Seed | Seconds | Return in eval | Return in Gymnasium |\n|---|---|---|---|---|")
-    for environment in args.environments:
-        rows = []
-        for seed in args.seeds:
-            rows.append(score(args, environment, seed))
-            print_row(environment, seed, *rows[-1])
-        seconds, evaluated, played = zip(*rows, strict=True)
-        print_row(environment, "median", *map(statistics.median, (seconds, evaluated, played)))
-        print_row(environment, "worst", max(seconds), min(evaluated), min(played))
+    print_row(
+        "Algorithm", "Environment", "Seeds", "Steps", "Seconds", "In `eval`", "In Gymnasium", "Published"
+    )
+    print("|---" * 8 + "|")
+    for pair in pairs:
+        runs = [score(args.program, pair, args.first_seed + i) for i in range(pair.seeds)]
+        steps, seconds, evaluated, played = zip(*runs, strict=True)
+        cost = f"{steps[0]:,}", f"{statistics.median(seconds):.1f}"
+        print_row(
+            pair.algorithm,
+            pair.environment,
+            pair.seeds,
+            *cost,
+            summary(evaluated),
+            summary(played),
+            pair.published,
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 pullback_layer(
   engine
   ABOVE kernels
-  USES nlohmann_json::nlohmann_json Threads::Threads
+  USES $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads
   SOURCES cpu_backend.cpp device.cpp diagnose.cpp error.cpp files.cpp generator.cpp lower.cpp named.cpp node.cpp
           print.cpp shape.cpp tensor.cpp tensor_file.cpp thread_pool.cpp trace.cpp variable.cpp
           ops/composed.cpp ops/elementwise.cpp ops/indexing.cpp ops/matmul.cpp ops/reductions.cpp ops/rules.cpp

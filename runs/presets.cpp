@@ -7,7 +7,60 @@ struct Preset {
   std::string_view algorithm, environment, settings;
 };
 
+// The pendulum's rewards are dense, so a short horizon and quick targets are enough.
+constexpr std::string_view kPendulumOffPolicy = R"(
+  steps = 25_000
+  envs = 1
+  replay = 25_000
+  batch = 100
+  actor_lr = [1e-3, 0]
+  critic_lr = [2e-3, 0]
+  gamma = 0.98
+  tau = 0.015
+  noise_std = 0.2
+)";
+
+// Only slow, strong noise ever rocks the car up to the flag.
+constexpr std::string_view kMountainCarOffPolicy = R"(
+  steps = 300_000
+  envs = 8
+  replay = 300_000
+  warmup = 8000
+  updates_per_step = 0.25
+  batch = 100
+  actor_lr = [5e-4, 0]
+  critic_lr = [1e-3, 0]
+  tau = 0.01
+  noise = "ou"
+  noise_std = 0.5
+  noise_attraction = 0.05
+)";
+
 constexpr Preset kPresets[] = {
+    {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
+    {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
+    {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},
+    {"td3", "Pendulum-v1", kPendulumOffPolicy},
+    // Until an episode first succeeds the advantages are mere noise, and standardising that can freeze the
+    // policy.
+    {"ppo", "Acrobot-v1", R"(
+      steps = 2_500_000
+      envs = 32
+      activation = "relu"
+      rollout = 128
+      epochs = 4
+      lr = [1e-3, 0]
+      entropy_weight = 0.002
+      normalize_advantages = false
+    )"},
+    {"ppo", "BipedalWalker-v3", R"(
+      steps = 5_000_000
+      envs = 64
+      initial_std = 0.6
+      epochs = 8
+      batch = 1024
+      lr = [5e-4, 0]
+    )"},
     {"ppo", "CartPole-v1", R"(
       steps = 400_000
       envs = 16

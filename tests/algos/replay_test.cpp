@@ -6,13 +6,13 @@
 namespace pullback::test {
 namespace {
 
-Tensor floats(const std::vector<double>& numbers, const Shape& shape) {
+Tensor as_float32(const std::vector<double>& numbers, const Shape& shape) {
   return cast(reals(numbers, shape), DType::float32);
 }
 
 /// Records transitions `first` and `first + 1`, every field of which shows its number.
 void record_pair(Replay& replay, double first) {
-  const Tensor numbers = floats({first, first + 1}, {2}), column = expand_dims(numbers, 1);
+  const Tensor numbers = as_float32({first, first + 1}, {2}), column = expand_dims(numbers, 1);
   replay.record_actions(column, -column);
   replay.record_outcome({10 * numbers, numbers == first, numbers < 0, column + 0.5});
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include <pullback/engine/thread_pool.h>
