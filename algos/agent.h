@@ -42,7 +42,7 @@ class Agent {
   virtual std::vector<Metric> take_metrics() = 0;
 
   /// The gradients of its latest minibatch, before clipping, by parameter name.
-  virtual Tensors gradients() const { return {}; }
+  virtual Tensors gradients() const { fail("this agent does not define gradients()"); }
 
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;

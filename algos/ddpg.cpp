@@ -20,6 +20,8 @@ std::vector<Option> DdpgOptions::declare() {
       {"critic_max_norm", &critic_max_norm, "largest norm of the critics' gradient; 0 is off"},
       {"actor_weight_decay", &actor_weight_decay, "shrinks the actor's weights, as in AdamW"},
       {"critic_weight_decay", &critic_weight_decay, "shrinks the critics' weights, as in AdamW"},
+      {"actor_l2", &actor_l2, "adds this multiple of the actor's weights to its gradient"},
+      {"critic_l2", &critic_l2, "adds this multiple of the critics' weights to their gradient"},
       {"gamma", &gamma, "discount", kFraction},
       {"tau",
        &tau,
@@ -73,9 +75,11 @@ Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
       targets_(variables(weights_)),
       actor_optimizer_(weights_.starting_with("actor"), {.lr = options.actor_lr,
                                                          .weight_decay = options.actor_weight_decay,
+                                                         .l2 = options.actor_l2,
                                                          .max_norm = options.actor_max_norm}),
       critic_optimizer_(weights_.starting_with("critic"), {.lr = options.critic_lr,
                                                            .weight_decay = options.critic_weight_decay,
+                                                           .l2 = options.critic_l2,
                                                            .max_norm = options.critic_max_norm}),
       replay_(options.replay, spec, options.seed, options.device),
       noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
@@ -124,8 +128,9 @@ Tensor Ddpg::explore(const Tensor& observations) {
   }
   const NoGrad no_grad;
   const Tensor noisy = clip(choose(weights_, observations) + noise_.next(), -1, 1);
-  const Tensor actions =
-      where(replay_.recorded() < options_.warmup, 2 * warmup_.uniform(noisy.shape()) - 1, noisy);
+  const Tensor is_warm = replay_.recorded() >= options_.warmup;
+  const Tensor actions = where(is_warm, noisy, 2 * warmup_.uniform(noisy.shape()) - 1);
+  noise_.decay(is_warm);
   replay_.record_actions(observations, actions);
   return ActionScale(spec_.action)(actions);
 }
@@ -220,6 +225,13 @@ void Ddpg::train_actor(const Tensor& observations) {
 void Ddpg::set_progress(double progress) {
   actor_optimizer_.set_progress(progress);
   critic_optimizer_.set_progress(progress);
+}
+
+std::vector<Metric> Ddpg::take_metrics() {
+  std::vector<Metric> metrics = means_.take();
+  metrics.push_back(
+      {"replay_fill", std::min(static_cast<double>(steps()) / static_cast<double>(options_.replay), 1.0)});
+  return metrics;
 }
 
 Tensors Ddpg::gradients() const {

@@ -17,6 +17,7 @@ struct DdpgOptions {
   double updates_per_step = 1;
   Schedule actor_lr = 1e-3, critic_lr = 1e-3;
   double actor_max_norm = 0, critic_max_norm = 0, actor_weight_decay = 0, critic_weight_decay = 0;
+  double actor_l2 = 0, critic_l2 = 0;
   double gamma = 0.99, tau = 0.005;
   NoiseOptions noise{};
 
@@ -55,7 +56,7 @@ class Ddpg final : public Agent {
   void set_progress(double progress) override;
   int64_t updates() const override { return critic_optimizer_.steps(); }
   int64_t actor_updates() const { return actor_optimizer_.steps(); }
-  std::vector<Metric> take_metrics() override { return means_.take(); }
+  std::vector<Metric> take_metrics() override;
   Tensors gradients() const override;
   Variables learned() const override;
   Variables state() const override;

@@ -14,8 +14,8 @@ std::vector<Option> NoiseOptions::declare() {
        "centre of the noise, on a scale where the action's bounds are -1 and 1",
        {-1, 1}},
       {"noise_std", &deviation, "first deviation of each draw, on that scale"},
-      {"noise_decay", &decay, "what the deviation is multiplied by after each step of the environments",
-       kFraction},
+      {"noise_decay", &decay,
+       "what the deviation is multiplied by after each step of the environments that uses it", kFraction},
       {"noise_floor", &floor, "the deviation decays no further than this"},
       {"noise_attraction", &attraction, "for ou: the pull towards the mean, for each unit of time"},
       {"noise_time_step", &time_step, "for ou: the time that one step takes", kPositive},
@@ -39,11 +39,16 @@ ExplorationNoise::ExplorationNoise(const Shape& shape, const NoiseOptions& optio
 
 Tensor ExplorationNoise::next() {
   const Tensor draw = cast(deviation_, DType::float32) * generator_.normal(value_.shape());
-  if (options_.decay < 1) deviation_.assign(maximum(flush_tiny(options_.decay * deviation_), options_.floor));
   if (options_.kind == NoiseKind::gaussian) return options_.mean + draw;
   const double step = options_.time_step;
   value_.assign(value_ + options_.attraction * step * (options_.mean - value_) + std::sqrt(step) * draw);
   return value_;
+}
+
+void ExplorationNoise::decay(const Tensor& was_used) {
+  if (options_.decay == 1) return;
+  deviation_.assign(
+      where(was_used, maximum(flush_tiny(options_.decay * deviation_), options_.floor), deviation_));
 }
 
 void ExplorationNoise::reset(const Tensor& ended) {

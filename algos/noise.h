@@ -25,6 +25,8 @@ class ExplorationNoise {
   ExplorationNoise(const Shape& shape, const NoiseOptions& options, uint64_t seed, Device device = {});
 
   Tensor next();
+  /// Takes one step of decay, if the flag says that the noise was used.
+  void decay(const Tensor& was_used);
   /// Starts again from 0 in the environments whose flag is set.
   void reset(const Tensor& ended);
 

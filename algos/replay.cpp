@@ -1,6 +1,7 @@
 #include <pullback/algos/replay.h>
 #include <pullback/engine/compile/plan.h>
 #include <pullback/engine/ops.h>
+#include <pullback/nn/losses.h>
 
 namespace pullback {
 
@@ -39,6 +40,7 @@ void Replay::record_actions(const Tensor& observations, const Tensor& actions) {
 }
 
 void Replay::record_outcome(const Outcome& outcome) {
+  require_same_shape("Replay::record_outcome", outcome.terminated, outcome.truncated);
   check_finite(outcome.rewards, "a reward given to the agent");
   check_finite(outcome.next_observations, "an observation given to the agent");
   const Tensor rows = (recorded_ + arange(environments_, DType::int64, recorded_.device())) % capacity_;

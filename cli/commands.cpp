@@ -108,6 +108,10 @@ ExitStatus train(const TrainArguments& arguments) {
   const auto [folder, progress] =
       start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted, &threads});
   line.finish(progress);
+  if (progress.restarted_episodes && progress.steps > progress.resumed_steps) {
+    std::cerr
+        << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
+  }
   if (arguments.profile) print_profile(progress);
   const std::string word = shell_word(folder.string());
   if (arguments.json) {

@@ -68,49 +68,102 @@ json read_header(std::istream& in, uint64_t& remaining) {
   });
 }
 
-TensorFile read(std::istream& in, uint64_t remaining) {
-  TensorFile file;
-  std::vector<Entry> entries;
-  const json header = read_header(in, remaining);
-  for (const auto& [name, fields] : header.get_ref<const json::object_t&>()) {
-    if (name == kMetadataKey) {
-      fields.get_to(file.metadata);
-    } else {
-      entries.push_back(parse_entry(name, fields));
+/// A file whose header has been read and checked. Its tensors are read on demand.
+class Reader {
+ public:
+  explicit Reader(const std::filesystem::path& path) : path_(path) {
+    refuse_special_file(path);
+    in_ = open_file(path);
+    try {
+      read_entries(file_size(path));
+    } catch (const std::exception& error) {
+      refuse(std::string_view(error.what()).substr(0, 300));
     }
   }
-  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
-  uint64_t next = 0;
-  for (const Entry& entry : entries) {
-    if (entry.begin != next) fail("'", entry.name, "' does not start where the tensor before it ends");
-    next = entry.end;
-  }
-  if (next != remaining) fail("its header describes ", next, " bytes of tensors, but it holds ", remaining);
 
-  for (const Entry& entry : entries) {
-    Tensor value = zeros(entry.shape, entry.dtype);
-    const std::span bytes(static_cast<char*>(value.recycle()), entry.end - entry.begin);
-    if (!in.read(bytes.data(), std::ssize(bytes))) fail("reading '", entry.name, "' failed");
+  /// The part of a tensor that starts at element `first` and has this shape.
+  Tensor read(const Entry& entry, const Shape& shape, int64_t first = 0) {
+    Tensor value = zeros(shape, entry.dtype);
+    const std::span bytes(static_cast<char*>(value.recycle()), shape.count() * size_of(entry.dtype));
+    in_.seekg(data_start_ + static_cast<std::streamoff>(entry.begin) + first * size_of(entry.dtype));
+    if (!in_.read(bytes.data(), std::ssize(bytes))) refuse(text("reading '", entry.name, "' failed"));
     if (entry.dtype == DType::boolean &&
         std::ranges::any_of(bytes, [](char byte) { return (byte & ~1) != 0; })) {
-      fail("'", entry.name, "' holds a bool that is neither 0 nor 1");
+      refuse(text('\'', entry.name, "' holds a bool that is neither 0 nor 1"));
     }
-    file.tensors.add(entry.name, value);
+    return value;
   }
-  return file;
+
+  std::vector<Entry> entries;
+  std::map<std::string, std::string> metadata;
+
+ private:
+  void read_entries(uint64_t remaining) {
+    const json header = read_header(in_, remaining);
+    data_start_ = in_.tellg();
+    for (const auto& [name, fields] : header.get_ref<const json::object_t&>()) {
+      if (name == kMetadataKey) {
+        fields.get_to(metadata);
+      } else {
+        entries.push_back(parse_entry(name, fields));
+      }
+    }
+    std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
+    uint64_t next = 0;
+    for (const Entry& entry : entries) {
+      if (entry.begin != next) fail("'", entry.name, "' does not start where the tensor before it ends");
+      next = entry.end;
+    }
+    if (next != remaining) fail("its header describes ", next, " bytes of tensors, but it holds ", remaining);
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    fail<InputError>(path_.string(), " is not a sound safetensors file: ", cause);
+  }
+
+  std::filesystem::path path_;
+  std::ifstream in_;
+  std::streamoff data_start_ = 0;
+};
+
+void read_into(Reader& reader, const Entry& entry, const Variable& variable) {
+  constexpr int64_t kElementsAtOnce = 1 << 16;
+  const Shape& shape = entry.shape;
+  const Device device = variable.device();
+  if (shape.count() <= kElementsAtOnce) return variable.assign(reader.read(entry, shape).to(device));
+  const int64_t width = shape.count(1, shape.rank()), at_once = std::max<int64_t>(kElementsAtOnce / width, 1);
+  for (int64_t row = 0; row < shape[0]; row += at_once) {
+    const int64_t rows = std::min(at_once, shape[0] - row);
+    variable.write_rows(row + arange(rows, DType::int64, device),
+                        reader.read(entry, shape.with(0, rows), row * width).to(device));
+  }
 }
 
 }  // namespace
 
-TensorFile TensorFile::load(const std::filesystem::path& path) {
-  refuse_special_file(path);
-  std::ifstream in = open_file(path);
-  try {
-    return read(in, file_size(path));
-  } catch (const std::exception& error) {
-    fail<InputError>(path.string(),
-                     " is not a sound safetensors file: ", std::string_view(error.what()).substr(0, 300));
+TensorFile TensorFile::load(const std::filesystem::path& path,
+                            const std::function<bool(const std::string&)>& is_wanted) {
+  Reader reader(path);
+  TensorFile file{.metadata = reader.metadata};
+  for (const Entry& entry : reader.entries) {
+    if (!is_wanted || is_wanted(entry.name)) file.tensors.add(entry.name, reader.read(entry, entry.shape));
   }
+  return file;
+}
+
+void TensorFile::load_into(const std::filesystem::path& path, const Variables& variables) {
+  Reader reader(path);
+  std::erase_if(reader.entries, [&](const Entry& entry) { return !variables.contains(entry.name); });
+  std::vector<std::string> found;
+  for (const Entry& entry : reader.entries) {
+    const Variable& variable = variables[found.emplace_back(entry.name)];
+    if (entry.shape == variable.shape() && entry.dtype == variable.dtype()) continue;
+    fail('\'', entry.name, "' is ", variable.dtype(), variable.shape(), ", but the file has ", entry.dtype,
+         entry.shape);
+  }
+  std::ranges::sort(found);
+  require_same_names("load", variables.names(), found);
+  for (const Entry& entry : reader.entries) read_into(reader, entry, variables[entry.name]);
 }
 
 void TensorFile::save(const std::filesystem::path& path) const {

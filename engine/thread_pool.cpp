@@ -28,9 +28,14 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+  if (is_running_) {
+    for (std::int64_t index = 0; index < count; ++index) task(index);
+    return;
+  }
   while (std::ssize(workers_) + 1 < std::min<std::int64_t>(size_, count)) {
     workers_.emplace_back([this, round = round_.load()] { serve(round); });
   }
+  is_running_ = true;
   task_ = &task;
   count_ = count;
   next_ = 0;
@@ -39,6 +44,7 @@ void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int6
   round_.notify_all();
   take_tasks();
   for (std::uint32_t busy = busy_workers_; busy > 0; busy = busy_workers_) await_change(busy_workers_, busy);
+  is_running_ = false;
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 

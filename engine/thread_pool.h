@@ -23,7 +23,8 @@ class ThreadPool {
   int size() const { return size_; }
 
   /// Calls `task` once for each of 0 ... count - 1, on any thread and in any order, and waits for all the
-  /// calls. If some throw, this throws what the lowest of them did.
+  /// calls. If some throw, this throws what the lowest of them did. Called from within a task, it runs them
+  /// in turn.
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& task);
 
  private:
@@ -34,6 +35,7 @@ class ThreadPool {
   std::vector<std::thread> workers_;
   std::atomic<std::uint32_t> round_ = 0, busy_workers_ = 0;
   std::atomic<std::int64_t> next_ = 0;
+  std::atomic<bool> is_running_ = false;
 
   const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
   std::int64_t count_ = 0;

@@ -75,7 +75,7 @@ Tensors Envs::save() const {
           {"finished", pack(std::span(&state.finished, 1))}};
 }
 
-void Envs::restore(const Tensors& saved) {
+bool Envs::restore(const Tensors& saved) {
   assign(variables(save()), saved);  // Checks every name, type and shape.
   BatchState state = batch_->save();
   state.observations = saved["observations"].to_vector<float>();
@@ -83,6 +83,7 @@ void Envs::restore(const Tensors& saved) {
   unpack(saved["lanes"], std::span(state.lanes));
   unpack(saved["finished"], std::span(&state.finished, 1));
   batch_->restore(state);
+  return !state.states.empty();
 }
 
 }  // namespace pullback

@@ -74,8 +74,8 @@ class Envs {
   Episodes take_episodes();
 
   Tensors save() const;
-  /// Environments that are not plain bytes start new episodes.
-  void restore(const Tensors& saved);
+  /// Environments that are not plain bytes start new episodes, and then this returns false.
+  bool restore(const Tensors& saved);
 
  private:
   BatchSpec spec_;

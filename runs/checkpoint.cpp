@@ -30,6 +30,12 @@ TensorFile policy_file(const Policy& policy, const char* format) {
   return file;
 }
 
+std::string sizes_text(const Policy& policy) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : policy.network.sizes()) sizes.push_back(text(size));
+  return join(sizes, "-");
+}
+
 std::string entry(const TensorFile& file, const std::string& key) {
   const auto found = file.metadata.find(key);
   if (found == file.metadata.end()) fail("its metadata has no '", key, "', so pullback did not write it");
@@ -99,10 +105,17 @@ std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
   return folder / "checkpoint.safetensors";
 }
 
-Checkpoint Checkpoint::load(const std::filesystem::path& folder) {
-  const TensorFile file = TensorFile::load(checkpoint_path(folder));
+Checkpoint Checkpoint::load(const std::filesystem::path& folder, bool with_agent) {
+  const auto is_wanted = [=](const std::string& name) { return with_agent || !name.starts_with("agent."); };
+  const TensorFile file = TensorFile::load(checkpoint_path(folder), is_wanted);
   return {file.tensors.under("agent."), file.tensors.under("environments."), file.tensors.under("run."),
           read_policy(file, checkpoint_path(folder)), file.metadata};
+}
+
+void Checkpoint::load_agent(const std::filesystem::path& folder, const Variables& variables) {
+  Variables stored;
+  stored.add_all(variables, "agent.");
+  TensorFile::load_into(checkpoint_path(folder), stored);
 }
 
 void Checkpoint::save(const std::filesystem::path& folder) const {
@@ -116,6 +129,8 @@ void Checkpoint::save(const std::filesystem::path& folder) const {
 
 void Checkpoint::require_fit(const Policy& other) const {
   if (other.network.activation() != policy.network.activation()) fail("the activations differ");
+  if (other.network.sizes() != policy.network.sizes())
+    fail("the layers differ: ", sizes_text(policy), " were stored, and ", sizes_text(other), " are wanted");
   if (other.standardization.has_value() != policy.standardization.has_value())
     fail("only one of them normalises its observations");
   if (other.action.low != policy.action.low || other.action.high != policy.action.high)
@@ -128,7 +143,8 @@ void save_policy(const Policy& policy, const std::filesystem::path& file) {
 
 Policy load_policy(const std::filesystem::path& path) {
   const std::filesystem::path file = is_directory(path) ? checkpoint_path(path) : path;
-  return read_policy(TensorFile::load(file), file);
+  return read_policy(
+      TensorFile::load(file, [](const std::string& name) { return name.starts_with("policy."); }), file);
 }
 
 }  // namespace pullback

@@ -16,7 +16,9 @@ struct Checkpoint {
   std::map<std::string, std::string> metadata;
 
   /// Throws `InputError`, naming the file, if it is damaged or of a newer format.
-  static Checkpoint load(const std::filesystem::path& folder);
+  static Checkpoint load(const std::filesystem::path& folder, bool with_agent = true);
+  /// Reads the agent's part straight into its variables. With a replay buffer, that is most of the file.
+  static void load_agent(const std::filesystem::path& folder, const Variables& variables);
   void save(const std::filesystem::path& folder) const;
 
   /// Throws if its weights would mean something else to an agent with this policy, even with the right

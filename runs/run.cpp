@@ -36,12 +36,10 @@ struct LiveRun {
         agent(config.recipe().build(envs.spec(), config.seed, device)) {}
 
   void start_from(const fs::path& other) const {
-    const Checkpoint source = Checkpoint::load(other);
+    const Checkpoint source = Checkpoint::load(other, /*with_agent=*/false);
     try {
       source.require_fit(agent->policy());
-      const Variables learned = agent->learned();
-      assign(learned,
-             learned.map([&](const std::string& name, const Variable&) { return source.agent[name]; }));
+      Checkpoint::load_agent(other, agent->learned());
     } catch (const Error& error) {
       fail<InputError>("cannot start from ", other.string(),
                        ", whose agent is built differently: ", error.what());
@@ -98,7 +96,7 @@ bool is_run_file(const fs::path& file) {
 
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed) {
   constexpr int64_t kWidestBatch = 64;
-  Checkpoint checkpoint = Checkpoint::load(folder);
+  Checkpoint checkpoint = Checkpoint::load(folder, /*with_agent=*/false);
   if (!checkpoint.metadata.contains("environment"))
     fail<InputError>(folder.string(), " was not trained on a built-in environment");
   const BuiltInEnvironment& environment = built_in_environment(checkpoint.metadata["environment"]);

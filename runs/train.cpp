@@ -122,7 +122,7 @@ class Trainer {
 
   /// Returns how much of metrics.csv the checkpoint had written.
   int64_t restore() {
-    const Checkpoint checkpoint = Checkpoint::load(options_.out);
+    const Checkpoint checkpoint = Checkpoint::load(options_.out, /*with_agent=*/false);
     try {
       const auto counter = [&](const char* name) {
         const std::vector<int64_t> values = checkpoint.run[name].to_vector<int64_t>();
@@ -130,8 +130,8 @@ class Trainer {
         return values[0];
       };
       checkpoint.require_fit(agent_.policy());
-      assign(agent_.state(), checkpoint.agent);
-      envs_.restore(checkpoint.environments);
+      Checkpoint::load_agent(options_.out, agent_.state());
+      progress_.restarted_episodes = !envs_.restore(checkpoint.environments);
       progress_.steps = progress_.resumed_steps = saved_steps_ = counter("steps");
       logged_steps_ = counter("logged_steps");
       if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))

@@ -11,8 +11,9 @@ struct Progress {
   int64_t steps = 0, total_steps = 0, updates = 0;
   /// The mean over the latest row of metrics in which an episode finished.
   std::optional<double> mean_return{};
-  int64_t resumed_steps = 0;  ///< How many of the steps were already done when this call began
-  double seconds = 0;         ///< In this call
+  int64_t resumed_steps = 0;        ///< How many of the steps were already done when this call began
+  bool restarted_episodes = false;  ///< Whether resuming could not continue the episodes in progress
+  double seconds = 0;               ///< In this call
   double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
 
   bool finished() const { return steps >= total_steps; }

@@ -26,12 +26,22 @@ class Sac final : public pb::Agent {
 
   int64_t updates() const override { return critic_adam_.steps(); }
   std::vector<pb::Metric> take_metrics() override { return means_.take(); }
-  pb::Variables learned() const override { return weights_; }
+
+  pb::Tensors gradients() const override {
+    pb::Tensors all = actor_adam_.gradients();
+    all.add_all(critic_adam_.gradients());
+    return all;
+  }
+
+  pb::Variables learned() const override {
+    pb::Variables all = weights_;
+    all.add_all(targets_, "target.");
+    return all;
+  }
 
   pb::Variables state() const override {
     pb::Variables all{{"generator", generator_.state()}};
-    all.add_all(weights_);
-    all.add_all(targets_, "target.");
+    all.add_all(learned());
     all.add_all(critic_adam_.state(), "critic_adam.");
     all.add_all(actor_adam_.state(), "actor_adam.");
     all.add_all(replay_.state(), "replay.");

@@ -165,5 +165,58 @@ TEST(Ddpg, RefusesWhatItCannotLearnBeforeTheFirstStep) {
   EXPECT_TRUE(throws<InputError>(with(Box(1, 0, 1), {.replay = 4, .batch = 4}), {"8 environments"}));
 }
 
+TEST(Ddpg, RestartsItsNoiseAfterEitherKindOfEnding) {
+  const NoiseOptions drift{
+      .kind = NoiseKind::ornstein_uhlenbeck, .mean = 1, .deviation = 0, .attraction = 0.5};
+  Ddpg agent({{Box(1), Box(1, -1, 1)}, 3}, tiny({.warmup = 0, .noise = drift}));
+  for (const auto& [name, weight] : agent.weights()) weight.assign(zeros_like(weight));
+  const Tensor seen = zeros({3, 1}, DType::float32, device()), rewards = squeeze(seen, 1),
+               lane = integers({0, 1, 2});
+  EXPECT_TRUE(close(agent.act(seen), {0.5, 0.5, 0.5}));
+  EXPECT_TRUE(throws(
+      [&] {
+        agent.observe({rewards, lane == 0, tensor(true, device()), seen});
+      },
+      {"bool[3]", "bool[]"}));
+  agent.observe({rewards, lane == 0, lane == 1, seen});
+  EXPECT_TRUE(close(agent.act(seen), {0.5, 0.5, 0.75}));
+}
+
+TEST(Ddpg, DecaysItsNoiseOnlyAfterTheWarmUp) {
+  Envs batch = scripted(5);
+  Ddpg agent(batch.spec(), tiny({.warmup = 4, .noise = {.deviation = 1, .decay = 0.5}}));
+  play(agent, batch, 6);
+  EXPECT_EQ(agent.state()["noise.deviation"].item(), 0.25);
+}
+
+TEST(Ddpg, GivesEachNetworkItsOwnClippingAndDecay) {
+  // A gradient that is clipped far below Adam's epsilon moves nothing, and leaves the decay to be seen.
+  Envs batch = scripted(5);
+  Ddpg agent(batch.spec(), tiny({.warmup = 0,
+                                 .actor_lr = 0.1,
+                                 .critic_lr = 0.1,
+                                 .actor_max_norm = 1e-15,
+                                 .critic_max_norm = 2e-15,
+                                 .actor_weight_decay = 1,
+                                 .critic_weight_decay = 2}));
+  const Tensors before = agent.weights();
+  play(agent, batch, 1);
+  for (const auto& [name, weight] : before) {
+    EXPECT_TRUE(all_close(agent.weights()[name], (name.starts_with("actor") ? 0.9 : 0.8) * weight, 1e-6))
+        << name;
+  }
+}
+
+TEST(Ddpg, ClipsTheNoiseOnItsTargets) {
+  const auto learned_with = [](double deviation, double limit) {
+    Envs batch = scripted(5);
+    Ddpg agent(batch.spec(), tiny({.warmup = 2, .target_noise = deviation, .target_noise_clip = limit}));
+    play(agent, batch, 6);
+    return plain(agent.weights());
+  };
+  EXPECT_EQ(learned_with(1, 0), learned_with(0, 0));
+  EXPECT_NE(learned_with(1, 0.5), learned_with(0, 0));
+}
+
 }  // namespace
 }  // namespace pullback::test

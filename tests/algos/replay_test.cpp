@@ -14,7 +14,7 @@ Tensor as_float32(const std::vector<double>& numbers, const Shape& shape) {
 void record_pair(Replay& replay, double first) {
   const Tensor numbers = as_float32({first, first + 1}, {2}), column = expand_dims(numbers, 1);
   replay.record_actions(column, -column);
-  replay.record_outcome({10 * numbers, numbers == first, numbers < 0, column + 0.5});
+  replay.record_outcome({10 * numbers, numbers == first, numbers != first, column + 0.5});
 }
 
 TEST(Replay, DrawsWholeRowsEvenlyFromTheLatestThatWereFilled) {
@@ -77,7 +77,11 @@ TEST(ExplorationNoise, HasItsStationaryVarianceAndIsIndependentAcrossElements) {
 
 TEST(ExplorationNoise, DecaysToItsFloor) {
   ExplorationNoise noise({4000, 1}, {.mean = 0.5, .deviation = 1, .decay = 0.5, .floor = 0.2}, 1, device());
-  auto next = compile([&] { return noise.next(); });
+  auto next = compile([&] {
+    Tensor drawn = noise.next();
+    noise.decay(tensor(true, device()));
+    return drawn;
+  });
   for (const double deviation : {1.0, 0.5, 0.25, 0.2, 0.2}) {
     EXPECT_TRUE(close(mean(square((next() - 0.5) / deviation)), {1}, 0.12));
   }

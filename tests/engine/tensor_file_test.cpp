@@ -121,5 +121,30 @@ TEST_F(TensorFiles, APipeIsNeitherReplacedNorWaitedOn) {
   EXPECT_TRUE(is_fifo(path_));
 }
 
+TEST(TensorFilePieces, FillLargeVariablesAndNoneIfOneDoesNotFit) {
+  const std::string path = testing::TempDir() + text("pieces-", getpid(), ".safetensors");
+  const Tensor large = reshape(arange(210'003, DType::int32), {70'001, 3}), small = tensor({1.0, 2.0});
+  TensorFile{{{"large", large}, {"small", small}, {"unused", small}}}.save(path);
+  const Variables targets = variables({{"large", zeros_like(large)}, {"small", zeros_like(small)}});
+
+  EXPECT_TRUE(throws(
+      [&] {
+        TensorFile::load_into(path, {{"large", targets["large"]}, {"small", targets["large"]}});
+      },
+      {"'small'", "float64[2]"}));
+  EXPECT_TRUE(throws(
+      [&] {
+        TensorFile::load_into(path, {{"large", targets["large"]}, {"other", targets["small"]}});
+      },
+      {"other"}));
+  EXPECT_EQ(max(targets["large"]).item(), 0);
+  TensorFile::load_into(path, targets);
+  EXPECT_TRUE(identical(targets["large"], large));
+  EXPECT_TRUE(identical(targets["small"], small));
+  EXPECT_EQ(TensorFile::load(path, [](const std::string& name) { return name == "small"; }).tensors.size(),
+            1);
+  std::filesystem::remove(path);
+}
+
 }  // namespace
 }  // namespace pullback::test

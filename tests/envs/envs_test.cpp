@@ -112,7 +112,7 @@ TEST(Envs, CatchesObservationsThatAreUnwrittenOrOverrun) {
 TEST(Envs, RestoringContinuesEpisodesStreamsAndTotals) {
   Envs original = cart_poles(3, 1), restored = cart_poles(3, 99);
   after_pushing_left(original, 14);
-  restored.restore(original.save());
+  EXPECT_TRUE(restored.restore(original.save()));
   EXPECT_TRUE(identical(restored.observations(), original.observations()));
   EXPECT_TRUE(identical(after_pushing_left(restored, 40), after_pushing_left(original, 40)));
   const Episodes expected = original.take_episodes(), found = restored.take_episodes();
@@ -125,7 +125,7 @@ TEST(Envs, RestoringContinuesEpisodesStreamsAndTotals) {
 TEST(Envs, ThoseThatAreNotPlainBytesRestoreToANewEpisode) {
   Envs original = scripted(2), restored = scripted(2);
   play(original, 1);
-  restored.restore(original.save());
+  EXPECT_FALSE(restored.restore(original.save()));
   EXPECT_EQ(play(restored, 2), (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}}));
 }
 

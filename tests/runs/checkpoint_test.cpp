@@ -90,7 +90,7 @@ TEST_F(Checkpoints, OneThatIsCutShortOrFromAnotherAgentIsRefused) {
       wider(counters.spec(), {.hidden = {5}, .rollout = 2});
   train(ppo, counters, {.steps = 2, .out = "run"});
   EXPECT_TRUE(throws<InputError>([&] { train(wider, counters, {.out = "run", .resume = true}); },
-                                 {"does not fit", "[4]", "[5]"}));
+                                 {"does not fit", "1-4-1", "1-5-1"}));
   resize_file(checkpoint_path("run"), file_size(checkpoint_path("run")) - 1);
   EXPECT_TRUE(throws<InputError>([] { Checkpoint::load("run"); }, {"checkpoint.safetensors"}));
 }

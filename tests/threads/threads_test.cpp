@@ -30,6 +30,14 @@ TEST(ThreadPool, ThrowsWhatTheLowestTaskThrewAndCarriesOn) {
   EXPECT_NO_THROW(pool.for_each(5, task));
 }
 
+TEST(ThreadPool, ATaskMayUseThePoolToo) {
+  ThreadPool pool(3);
+  std::vector<int> runs(36);
+  pool.for_each(6,
+                [&](int64_t outer) { pool.for_each(6, [&](int64_t inner) { ++runs[6 * outer + inner]; }); });
+  EXPECT_EQ(runs, std::vector<int>(36, 1));
+}
+
 /// A random walk whose steps are slow enough to be shared out. It notes the threads that step it.
 struct Dawdler {
   std::set<std::thread::id>* threads;
