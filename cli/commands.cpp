@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include <nlohmann/json.hpp>
+#include <sched.h>
 
 #include <pullback/cli/commands.h>
 #include <pullback/cli/progress_line.h>
@@ -26,6 +27,14 @@ void stop_on_signals() {
       std::signal(received, SIG_DFL);
     });
   }
+}
+
+/// The cores that this process may run on, which can be far fewer than the machine has.
+int usable_cores() {
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
 
 Device find_device(const std::string& name) {
@@ -102,9 +111,7 @@ ExitStatus list() {
 ExitStatus train(const TrainArguments& arguments) {
   stop_on_signals();
   ProgressLine line;
-  ThreadPool threads(arguments.threads > 0
-                         ? arguments.threads
-                         : std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1));
+  ThreadPool threads(arguments.threads > 0 ? arguments.threads : usable_cores());
   const auto [folder, progress] =
       start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted, &threads});
   line.finish(progress);
