@@ -2,7 +2,7 @@
 
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
-#include <pullback/autodiff/grad.h>
+#include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/diagnose.h>
 #include <pullback/engine/ops.h>

@@ -1,1 +1,1 @@
-pullback_layer(autodiff ABOVE engine SOURCES cotangent.cpp grad.cpp rules.cpp)
+pullback_layer(autodiff ABOVE engine SOURCES cotangent.cpp derivatives.cpp grad.cpp rules.cpp)

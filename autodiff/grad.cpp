@@ -71,6 +71,8 @@ void require_reached(const History& history, const Tensor& y, const std::vector<
 
 std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vector<Tensor>& xs,
                              const std::vector<std::string>& names, GradOptions options) {
+  if (seed.shape() != y.shape() || seed.dtype() != y.dtype())
+    fail("vjp: the output ", describe(y), " and its cotangent ", describe(seed), " must be alike");
   for (const Tensor& x : xs) {
     if (!is_float(x.dtype())) fail("grad: ", describe(x), " has no derivative; only floats do");
   }
@@ -136,18 +138,19 @@ Tensor grad(const Tensor& y, const Tensor& x, GradOptions options) {
 }
 
 Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options) {
-  std::vector<Tensor> values;
-  for (const auto& [name, x] : xs) values.push_back(x);
-  const std::vector<Tensor> gradients = backward(y, unit_seed(y), values, xs.names(), options);
-  return xs.map([next = gradients.begin()](const std::string&, const Tensor&) mutable { return *next++; });
+  return vjp(y, unit_seed(y), xs, options);
 }
 
 std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
                         GradOptions options) {
-  if (cotangent.shape() != y.shape() || cotangent.dtype() != y.dtype()) {
-    fail("vjp: the output ", describe(y), " and its cotangent ", describe(cotangent), " must be alike");
-  }
   return backward(y, cotangent, xs, {}, options);
+}
+
+Tensors vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options) {
+  std::vector<Tensor> values;
+  for (const auto& [name, x] : xs) values.push_back(x);
+  const std::vector<Tensor> gradients = backward(y, cotangent, values, xs.names(), options);
+  return xs.map([next = gradients.begin()](const std::string&, const Tensor&) mutable { return *next++; });
 }
 
 }  // namespace pullback

@@ -22,5 +22,10 @@ Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options = {});
 /// The gradient of sum(y * cotangent), with the cotangent held fixed.
 std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
                         GradOptions options = {});
+inline std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, std::initializer_list<Tensor> xs,
+                               GradOptions options = {}) {
+  return vjp(y, cotangent, std::vector(xs), options);
+}
+Tensors vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options = {});
 
 }  // namespace pullback

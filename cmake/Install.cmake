@@ -17,7 +17,7 @@ foreach(header IN ITEMS
     engine/compile engine/compile/plan engine/compile/signature engine/device engine/diagnose engine/error
     engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
-    autodiff/grad
+    autodiff/derivatives autodiff/grad
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule
     envs/built_in envs/environment envs/envs
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
