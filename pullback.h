@@ -10,6 +10,7 @@
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/nn/losses.h>
+#include <pullback/nn/trust_region.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/export_c.h>

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/node.h>
@@ -48,6 +50,34 @@ Tensor matmul_rule(const Node& node, const Tensor& g, size_t input) {
   const bool ta = node.attributes.transpose_a, tb = node.attributes.transpose_b;
   if (input == 0) return ta ? matmul(b, g, {tb, true}) : matmul(g, b, {false, !tb});
   return tb ? matmul(g, a, {true, ta}) : matmul(a, g, {!ta, false});
+}
+
+Tensor transpose_matrices(const Tensor& x) {
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[x.rank() - 2], order.back());
+  return transpose(x, order);
+}
+
+/// Square matrices with zeros above the diagonal, and the diagonal scaled.
+Tensor lower_triangle(const Tensor& x, double diagonal) {
+  const Tensor column = expand_dims(arange(x.shape()[-1], DType::int32, x.device()), 0),
+               row = transpose(column);
+  return where(column < row, x, where(column == row, diagonal * x, 0));
+}
+
+/// The symmetric part of L⁻ᵀ Φ(Lᵀ g) L⁻¹, where Φ is the lower triangle with half its diagonal.
+Tensor cholesky_rule(const Tensor& lower, const Tensor& g) {
+  const Tensor left = solve_triangular(lower, lower_triangle(matmul(lower, g, {.a = true}), 0.5), true);
+  const Tensor both = solve_triangular(lower, transpose_matrices(left), true);
+  return 0.5 * (both + transpose_matrices(both));
+}
+
+Tensor solve_triangular_rule(const Node& node, const Tensor& y, const Tensor& g, size_t input) {
+  const bool transposed = node.attributes.transpose_a;
+  Tensor by_b = solve_triangular(node.inputs[0], g, !transposed);
+  if (input == 1) return by_b;
+  return -lower_triangle(transposed ? matmul(y, by_b, {.b = true}) : matmul(by_b, y, {.b = true}), 1);
 }
 
 Tensor max_rule(const Node& node, const Tensor& y, const Tensor& g) {
@@ -121,6 +151,8 @@ Tensor VectorJacobianRule::stretched(size_t input) {
       return padded(g, axis, attributes.start, x.shape()[axis] - attributes.start - y.shape()[axis]);
     case Op::concatenate: return slice_for(input);
     case Op::matmul: return matmul_rule(node, g, input);
+    case Op::cholesky: return cholesky_rule(y, g);
+    case Op::solve_triangular: return solve_triangular_rule(node, y, g, input);
     case Op::sum: return broadcast_to(g, x.shape());
     case Op::max: return max_rule(node, y, g);
     case Op::take: return scatter_add(g, b, axis, x.shape()[axis]);

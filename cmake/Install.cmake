@@ -18,7 +18,7 @@ foreach(header IN ITEMS
     engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
     autodiff/derivatives autodiff/grad
-    nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule
+    nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/trust_region
     envs/built_in envs/environment envs/envs
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/ppo algos/replay algos/rollout

@@ -87,6 +87,10 @@ kernels::Kernel whole_array_kernel(const Node& node) {
                            .k = first[attributes.transpose_a ? -2 : -1],
                            .transpose_a = attributes.transpose_a,
                            .transpose_b = attributes.transpose_b};
+    case Op::cholesky: return kernels::Cholesky{node.dtype, shape.count(0, shape.rank() - 2), shape[-1]};
+    case Op::solve_triangular:
+      return kernels::SolveTriangular{node.dtype, shape.count(0, shape.rank() - 2), shape[-2], shape[-1],
+                                      attributes.transpose_a};
     case Op::sum:
     case Op::max:
       return kernels::Reduce{node.op == Op::sum ? kernels::Reduce::Kind::sum : kernels::Reduce::Kind::max,

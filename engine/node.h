@@ -17,6 +17,8 @@
   X(slice)                         \
   X(concatenate)                   \
   X(matmul)                        \
+  X(cholesky)                      \
+  X(solve_triangular)              \
   X(sum)                           \
   X(max)                           \
   X(take)                          \
@@ -57,7 +59,7 @@ struct Attributes {
   int64_t start = 0;           ///< slice
   uint64_t bits = 0;           ///< full: the value's bytes
   std::array<std::int8_t, Shape::kMaxRank> order{};  ///< transpose
-  bool transpose_a = false, transpose_b = false;     ///< matmul
+  bool transpose_a = false, transpose_b = false;     ///< matmul, solve_triangular
   bool reverse = false;                              ///< scan
   std::string label{};                               ///< leaf, check_finite: a name for messages
   const void* variable = nullptr;                    ///< leaf: the identity of the variable that was read

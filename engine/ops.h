@@ -142,13 +142,18 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis);
 Tensor scatter_add(const Tensor& slices, const Tensor& indices, int axis, int64_t length);
 Tensor flip(const Tensor& x, int axis);
 
-// Products, reductions and recurrences
+// Matrices, reductions and recurrences
 
 struct Transposed {
   bool a = false, b = false;
 };
 /// NumPy's `@`. `transposed` swaps an operand's last two axes without moving it.
 Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {});
+/// The lower-triangular L with L Lᵀ = (a + aᵀ) / 2, for each matrix in the last two axes. It is all NaN for
+/// one that is not positive definite. This and its solve are plain loops, meant for small matrices.
+Tensor cholesky(const Tensor& a);
+/// The x for which `matmul(lower, x, {.a = transposed})` is `b`. Nothing above the diagonal is read.
+Tensor solve_triangular(const Tensor& lower, const Tensor& b, bool transposed = false);
 
 /// Bools are counted as int64.
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);

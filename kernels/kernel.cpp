@@ -87,6 +87,15 @@ void print(std::ostream& out, const Scan& scan) {
   out << "scan " << scan.length << 'x' << scan.width << (scan.reverse ? " reverse" : "");
 }
 
+void print(std::ostream& out, const Cholesky& cholesky) {
+  out << "cholesky " << cholesky.batch << " of " << cholesky.n << 'x' << cholesky.n;
+}
+
+void print(std::ostream& out, const SolveTriangular& solve) {
+  out << "solve_triangular " << solve.batch << " of " << solve.n << 'x' << solve.columns
+      << (solve.transposed ? " transposed" : "");
+}
+
 void print(std::ostream& out, const Random& random) {
   out << pick(random.kind, {"uniform ", "permutation "}) << random.count;
 }

@@ -135,6 +135,25 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
+/// The lower factor of each n by n matrix's symmetric part, or all NaN if that is not positive definite.
+struct Cholesky {
+  DType dtype;
+  int64_t batch = 1, n = 0;
+
+  PULLBACK_SHARED int64_t jobs() const { return batch; }
+  bool operator==(const Cholesky&) const = default;
+};
+
+/// Solves lower x = b, or with lower's transpose, for b of n by `columns`. Launched with lower, b, x.
+struct SolveTriangular {
+  DType dtype;
+  int64_t batch = 1, n = 0, columns = 0;
+  bool transposed = false;
+
+  PULLBACK_SHARED int64_t jobs() const { return batch * columns; }
+  bool operator==(const SolveTriangular&) const = default;
+};
+
 /// One draw from Philox. The input is two int64: the key and the draw's number.
 struct Random {
   enum class Kind : std::uint8_t {
@@ -167,7 +186,8 @@ struct External {
   bool operator==(const External&) const = default;
 };
 
-using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Random, CheckFinite, External>;
+using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Cholesky, SolveTriangular, Random,
+                            CheckFinite, External>;
 
 /// The map that copies `count` elements, read through `layout`.
 Map copy_kernel(DType dtype, int64_t count, Layout layout);

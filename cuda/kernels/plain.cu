@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/kernels/triangular.h>
 
 namespace pullback::cuda {
 namespace {
@@ -26,6 +27,16 @@ __global__ void scan_columns(const T* __restrict__ x, const T* __restrict__ deca
     const int64_t at = (reverse ? length - 1 - done : done) * width + column;
     y[at] = carried = done == 0 ? x[at] : x[at] + decay[at] * carried;
   }
+}
+
+template <class T>
+__global__ void factor_matrices(kernels::Cholesky kernel, const T* a, T* lower) {
+  if (thread_number() < kernel.jobs()) kernels::factor_matrix(kernel, thread_number(), a, lower);
+}
+
+template <class T>
+__global__ void solve_columns(kernels::SolveTriangular kernel, const T* lower, const T* b, T* x) {
+  if (thread_number() < kernel.jobs()) kernels::solve_column(kernel, thread_number(), lower, b, x);
 }
 
 template <class T>
@@ -63,6 +74,25 @@ Routine prepare(const kernels::Scan& kernel) {
     return {[=](const Call& call) {
       launch_each(scan_columns<T>, kernel.width, call.stream, call.at<T>(0), call.at<T>(1), call.at<T>(2),
                   kernel.length, kernel.width, kernel.reverse);
+    }};
+  });
+}
+
+Routine prepare(const kernels::Cholesky& kernel) {
+  return with_float(kernel.dtype, [&](auto zero) -> Routine {
+    using T = decltype(zero);
+    return {[=](const Call& call) {
+      launch_each(factor_matrices<T>, kernel.jobs(), call.stream, kernel, call.at<T>(0), call.at<T>(1));
+    }};
+  });
+}
+
+Routine prepare(const kernels::SolveTriangular& kernel) {
+  return with_float(kernel.dtype, [&](auto zero) -> Routine {
+    using T = decltype(zero);
+    return {[=](const Call& call) {
+      launch_each(solve_columns<T>, kernel.jobs(), call.stream, kernel, call.at<T>(0), call.at<T>(1),
+                  call.at<T>(2));
     }};
   });
 }

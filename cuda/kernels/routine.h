@@ -44,6 +44,8 @@ Routine prepare(const kernels::Reduce& kernel);
 Routine prepare(const kernels::Indexed& kernel);
 Routine prepare(const kernels::Concatenate& kernel);
 Routine prepare(const kernels::Scan& kernel);
+Routine prepare(const kernels::Cholesky& kernel);
+Routine prepare(const kernels::SolveTriangular& kernel);
 Routine prepare(const kernels::Random& kernel);
 Routine prepare(const kernels::CheckFinite& kernel);
 Routine prepare(const kernels::External& kernel);

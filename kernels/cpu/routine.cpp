@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <pullback/kernels/cpu/routine.h>
+#include <pullback/kernels/triangular.h>
 
 namespace pullback::kernels::cpu {
 namespace {
@@ -38,6 +39,20 @@ void scan(const Scan& kernel, Arguments arguments) {
 }
 
 template <class T>
+void factor(const Cholesky& kernel, Arguments arguments) {
+  for (int64_t job = 0; job < kernel.jobs(); ++job)
+    factor_matrix(kernel, job, static_cast<const T*>(arguments[0]), static_cast<T*>(arguments[1]));
+}
+
+template <class T>
+void solve(const SolveTriangular& kernel, Arguments arguments) {
+  for (int64_t job = 0; job < kernel.jobs(); ++job) {
+    solve_column(kernel, job, static_cast<const T*>(arguments[0]), static_cast<const T*>(arguments[1]),
+                 static_cast<T*>(arguments[2]));
+  }
+}
+
+template <class T>
 Routine check_finite(int64_t count) {
   return [count](Arguments arguments) {
     const auto* x = static_cast<const T*>(arguments[0]);
@@ -61,6 +76,12 @@ struct Preparer {
   Routine operator()(const External& kernel) const { return infallible(kernel, call_out); }
   Routine operator()(const Scan& kernel) const {
     return infallible(kernel, kernel.dtype == DType::float32 ? scan<float> : scan<double>);
+  }
+  Routine operator()(const Cholesky& kernel) const {
+    return infallible(kernel, kernel.dtype == DType::float32 ? factor<float> : factor<double>);
+  }
+  Routine operator()(const SolveTriangular& kernel) const {
+    return infallible(kernel, kernel.dtype == DType::float32 ? solve<float> : solve<double>);
   }
   Routine operator()(const CheckFinite& kernel) const {
     return kernel.dtype == DType::float32 ? check_finite<float>(kernel.count)

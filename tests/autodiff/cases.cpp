@@ -34,6 +34,7 @@ class Table {
     add_binary();
     add_shapes();
     add_products();
+    add_factors();
     add_reductions();
     add_indexing();
     add_composed();
@@ -130,6 +131,20 @@ class Table {
     row("matmul sharing b", OF_X(matmul(x[0], x[1])), {batch, square}, {4, 1, 8, 3, 12, 5, 16, 7});
     row("matmul sharing a", OF_X(matmul(x[0], x[1], {.a = true})), {square, batch},
         {6, 8, 1, 2, 14, 16, 5, 6});
+  }
+
+  void add_factors() {
+    // The 7 is above the diagonal, where a solve does not read.
+    const Tensor lower = real({2, 7, 1, 4}, {2, 2}), b = real({2, 4, 9, 6}, {2, 2});
+    row("cholesky", OF_X(cholesky(x[0])), {real({4, 2, -2, 2, 10, 5, -2, 5, 9}, {3, 3})},
+        {2, 0, 0, 1, 3, 0, -1, 2, 2});
+    row("cholesky batched and lopsided", OF_X(cholesky(x[0])), {real({4, 1, 3, 10, 9, -3, -3, 5}, {2, 2, 2})},
+        {2, 0, 1, 3, 3, 0, -1, 2});
+    row("solve_triangular", OF_X(solve_triangular(x[0], x[1])), {lower, b}, {1, 2, 2, 1});
+    row("solve_triangular transposed", OF_X(solve_triangular(x[0], x[1], true)), {lower, real({4, 8})},
+        {1, 2});
+    row("solve_triangular sharing the matrix", OF_X(solve_triangular(x[0], x[1])),
+        {lower, reshape(b, {2, 2, 1})}, {1, 0.75, 4.5, 0.375});
   }
 
   void add_reductions() {

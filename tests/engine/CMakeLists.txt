@@ -1,4 +1,4 @@
-pullback_test(engine ON_EACH_DEVICE USES pullback::engine SOURCES generator_test.cpp ops_test.cpp tensor_test.cpp variable_test.cpp)
+pullback_test(engine ON_EACH_DEVICE USES pullback::engine SOURCES generator_test.cpp matrices_test.cpp ops_test.cpp tensor_test.cpp variable_test.cpp)
 pullback_test(compile ON_EACH_DEVICE ON_EACH_KERNEL_SET USES pullback::autodiff
               SOURCES compile_test.cpp passes_test.cpp random_program.cpp random_programs_test.cpp)
 

@@ -208,6 +208,10 @@ bool plain(const Random& random, Arrays& arrays) {
   return true;
 }
 
+// These are tested by multiplying their results back, in tests/engine/matrices_test.cpp.
+bool plain(const Cholesky&, Arrays&) { std::abort(); }
+bool plain(const SolveTriangular&, Arrays&) { std::abort(); }
+
 bool plain(const External&, Arrays&) { std::abort(); }  // Each comes with tests of its own.
 
 bool plain(const CheckFinite&, Arrays& arrays) {
