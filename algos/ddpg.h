@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pullback/algos/agent.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>

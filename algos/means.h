@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/algos/agent.h>
+#include <pullback/algos/learner.h>
 
 namespace pullback {
 

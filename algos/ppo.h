@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/action_head.h>
+#include <pullback/algos/agent.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/options.h>
 #include <pullback/algos/rollout.h>

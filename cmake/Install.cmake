@@ -21,7 +21,7 @@ foreach(header IN ITEMS
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/trust_region
     envs/built_in envs/environment envs/envs
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
-    algos/ppo algos/replay algos/rollout
+    algos/learner algos/ppo algos/practice algos/replay algos/rollout
     runs/checkpoint runs/evaluate runs/export_c runs/train
     pullback)
   cmake_path(GET header PARENT_PATH folder)

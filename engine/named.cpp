@@ -14,6 +14,23 @@ Variables variables(const Tensors& initial) {
   return initial.map([](const std::string& name, const Tensor& value) { return Variable(value, name); });
 }
 
+Tensor flatten(const Tensors& parts) {
+  std::vector<Tensor> rows;
+  for (const auto& [name, part] : parts) rows.push_back(reshape(part, {part.count()}));
+  return concatenate(rows, 0);
+}
+
+Tensors unflatten(const Tensor& flat, const Tensors& like) {
+  int64_t count = 0, end = 0;
+  for (const auto& [name, part] : like) count += part.count();
+  if (flat.shape() != Shape{count})
+    fail("unflatten: ", count, " elements are needed, but got ", describe(flat));
+  return like.map([&](const std::string&, const Tensor& part) {
+    end += part.count();
+    return reshape(slice(flat, 0, end - part.count(), end), part.shape());
+  });
+}
+
 void require_same_names(const char* op, const std::vector<std::string>& expected,
                         const std::vector<std::string>& given) {
   if (expected == given) return;

@@ -83,6 +83,10 @@ using Variables = Named<Variable>;
 Variables parameters(const Tensors& initial);
 Variables variables(const Tensors& initial);
 
+/// All the elements as one vector, in the order of the names, and the reverse. Gradients flow through both.
+Tensor flatten(const Tensors& parts);
+Tensors unflatten(const Tensor& flat, const Tensors& like);
+
 /// Throws in the name of `op`, with the names that only one side has, unless they have the same ones.
 void require_same_names(const char* op, const std::vector<std::string>& expected,
                         const std::vector<std::string>& given);

@@ -13,12 +13,13 @@ struct BatchState {
   Episodes finished;
 };
 
-/// What stands behind `Envs`, which has already checked the actions' shape.
+/// What stands behind `Envs`, which has already checked its arguments.
 class Batch {
  public:
   virtual ~Batch() = default;
   virtual const Tensor& observations() = 0;
   virtual const Outcome& step(const Tensor& actions) = 0;
+  virtual void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) = 0;
   virtual void use_threads(ThreadPool*) {}
   virtual Episodes take_episodes() = 0;
   virtual BatchState save() const = 0;
@@ -31,7 +32,7 @@ std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> e
 
 /// Takes over from a host batch, and steps on the device with the named kernel. Its `observations` and `step`
 /// are tensor ops, so they can be part of a compiled function.
-std::unique_ptr<Batch> resident_batch(const BatchState& initial, const BatchSpec& spec, Device device,
+std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
                                       std::string_view kernel);
 
 }  // namespace pullback

@@ -9,7 +9,7 @@ namespace {
 
 template <class Environment>
 BuiltInEnvironment built_in(const char* summary) {
-  return {Environment::kName, summary, make_erased<Environment>};
+  return {{make_erased<Environment>, Environment::kName}, summary};
 }
 
 std::unique_ptr<AnyEnvironment> refuse_walker() {
@@ -19,7 +19,7 @@ std::unique_ptr<AnyEnvironment> refuse_walker() {
 std::vector<BuiltInEnvironment>& environment_table() {
   static std::vector<BuiltInEnvironment> all{
       built_in<Acrobot>("swing a chain of two links up with a motor at its elbow"),
-      {"BipedalWalker-v3", "walk over rough ground on two legs", refuse_walker},
+      {{refuse_walker, "BipedalWalker-v3"}, "walk over rough ground on two legs"},
       built_in<CartPole>("balance a pole by pushing its cart left or right"),
       built_in<MountainCarContinuous>("rock a weak car out of a valley"),
       built_in<Pendulum>("swing a rod upright with a weak motor"),

@@ -12,13 +12,8 @@ std::unique_ptr<AnyEnvironment> make_erased() {
   return std::make_unique<detail::Erased<Environment>>(make);
 }
 
-struct BuiltInEnvironment {
-  std::string name, summary;
-  MakeEnvironment make_one;
-
-  Envs make(int64_t count, uint64_t seed, Device device = {}) const {
-    return {make_one, count, seed, device, name};
-  }
+struct BuiltInEnvironment : EnvironmentType {
+  std::string summary;
 };
 
 const std::vector<BuiltInEnvironment>& built_in_environments();

@@ -12,7 +12,10 @@
 //   Step step(In action, Rng& rng, Out observation);
 //
 // The library batches it, resets it and enforces its time limit. If it is trivially copyable and holds no
-// pointers, checkpoints keep its episodes in progress too.
+// pointers, checkpoints keep its episodes in progress too. A task space in its spec, and a fourth member,
+// open it to MAML and SPDL:
+//
+//   void set_task(In task);  // A reset follows.
 namespace pullback {
 
 /// A vector of bounded floats, or a choice among `choices` that travels as its index in one float.
@@ -24,6 +27,7 @@ struct Space {
   /// Some environments write the largest float where they mean infinity.
   bool is_bounded(int64_t element) const { return low[element] > -1e30F && high[element] < 1e30F; }
   bool is_discrete() const { return choices > 0; }
+  bool has_choice(float index) const { return index == std::floor(index) && index >= 0 && index <= high[0]; }
 };
 
 struct Box : Space {
@@ -42,7 +46,11 @@ struct Discrete : Space {
 struct Spec {
   Space observation, action;
   int64_t max_steps = 0;  ///< Episodes are truncated after this many steps; 0 is no limit
+  Space task{};           ///< What `set_task` accepts; empty if there are no tasks
 };
+
+/// Throws `InputError`, saying what to add, unless there is a task space with finite bounds.
+void require_tasks(const char* algorithm, const Spec& spec);
 
 struct Step {
   double reward = 0;
@@ -52,7 +60,7 @@ struct Step {
 
 [[noreturn]] void index_outside_space(int64_t index, int64_t size);
 
-/// One environment's observation or action.
+/// One environment's observation, action or task.
 template <class T>
 class Row {
  public:

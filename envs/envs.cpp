@@ -8,6 +8,17 @@ namespace {
 
 constexpr int64_t kMostEnvironments = 1 << 20;
 
+void require_task(const Space& space, const std::vector<float>& task) {
+  if (std::ssize(task) != space.size())
+    fail<InputError>("a task of this environment has ", space.size(), " elements, but got ", task.size());
+  for (int64_t i = 0; i < space.size(); ++i) {
+    if (!std::isfinite(task[i])) fail<InputError>("element ", i, " of a task is ", task[i]);
+  }
+  // A task may lie outside a box, to see how far an agent can go beyond what it trained on.
+  if (space.is_discrete() && !space.has_choice(task[0]))
+    fail<InputError>("this environment has tasks 0 to ", space.choices - 1, ", but got ", task[0]);
+}
+
 template <class T>
 Tensor pack(std::span<T> items) {
   std::vector<int64_t> words((items.size_bytes() + 7) / 8);
@@ -41,7 +52,7 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
   }
   action_shape_ = {count, spec_.action.size()};
   batch_ = host_batch(std::move(environments), spec_, seed, device);
-  if (is_resident_) batch_ = resident_batch(batch_->save(), spec_, device, kernel);
+  if (is_resident_) batch_ = resident_batch(std::move(batch_), spec_, device, kernel);
 }
 
 Envs::Envs(Envs&&) noexcept = default;
@@ -57,6 +68,16 @@ const Outcome& Envs::step(const Tensor& actions) {
   if (actions.device() != device_)
     fail("Envs::step: the environments are on ", device_, ", but the actions are on ", actions.device());
   return batch_->step(actions);
+}
+
+void Envs::start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) {
+  for (const auto& [environment, task] : assignments) {
+    if (environment < 0 || environment >= spec_.count)
+      fail("Envs::start_tasks: there are ", spec_.count, " environments, so none has the number ",
+           environment);
+    require_task(spec_.task, task);
+  }
+  batch_->start_tasks(assignments, seed);
 }
 
 void Envs::use_threads(ThreadPool* pool) { batch_->use_threads(pool); }

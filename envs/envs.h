@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <tuple>
 
 #include <pullback/engine/named.h>
@@ -34,8 +35,15 @@ class AnyEnvironment {
   virtual Spec spec() const = 0;
   virtual void reset(Rng& rng, Out observation) = 0;
   virtual Step step(In action, Rng& rng, Out observation) = 0;
+  virtual void set_task(In task) = 0;
   /// Its whole state, or nothing if that is not plain bytes.
   virtual std::span<std::byte> bytes() = 0;
+};
+
+/// A task for one environment of a batch.
+struct Assignment {
+  int64_t environment;
+  std::vector<float> task;
 };
 
 class Batch;
@@ -63,6 +71,11 @@ class Envs {
   /// Takes float32[count, action size]. Throws `NonFiniteError`, with the environment and the step, if an
   /// action, reward or observation is not finite.
   const Outcome& step(const Tensor& actions);
+
+  /// Gives these environments their tasks, which they keep, and starts new episodes there. Those that were in
+  /// progress are not counted. With a seed, their random streams start again too, so nothing of the past
+  /// remains.
+  void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed = {});
 
   /// Lets environments that are slow enough to gain from it step at the same time, so they must share nothing
   /// that changes. The results are the same. The pool must outlive its use here, and null ends that.
@@ -98,6 +111,13 @@ class Erased final : public AnyEnvironment {
   Step step(In action, Rng& rng, Out observation) override {
     return environment_.step(action, rng, observation);
   }
+  void set_task([[maybe_unused]] In task) override {
+    if constexpr (requires { environment_.set_task(task); }) {
+      environment_.set_task(task);
+    } else {
+      fail<InputError>("this environment has a task space, but no public member void set_task(In task)");
+    }
+  }
   std::span<std::byte> bytes() override {
     return std::as_writable_bytes(
         std::span(&environment_, std::is_trivially_copyable_v<Environment> ? 1 : 0));
@@ -109,10 +129,28 @@ class Erased final : public AnyEnvironment {
 
 }  // namespace detail
 
-/// A batch of `count` environments, each made by calling `make` and each with its own random stream.
+/// A kind of environment, from which batches are made.
+struct EnvironmentType {
+  std::function<std::unique_ptr<AnyEnvironment>()> make_one;
+  std::string name{};  ///< Of a built-in one, which a device may have a step kernel for
+
+  Spec spec() const { return make_one()->spec(); }
+  /// Each of the `count` has its own random stream.
+  Envs make(int64_t count, uint64_t seed, Device device = {}) const {
+    return {make_one, count, seed, device, name};
+  }
+};
+
+/// The kind of environment that calling `make` returns.
+template <class Make>
+EnvironmentType environment(Make make) {
+  return {[make]() mutable { return std::make_unique<detail::Erased<decltype(make())>>(make); }};
+}
+
+/// A batch of `count` environments, each made by calling `make`.
 template <class Make>
 Envs envs(Make make, int64_t count, uint64_t seed = 0, Device device = {}) {
-  return {[&] { return std::make_unique<detail::Erased<decltype(make())>>(make); }, count, seed, device};
+  return environment(std::ref(make)).make(count, seed, device);
 }
 
 }  // namespace pullback

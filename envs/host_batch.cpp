@@ -15,6 +15,8 @@ Out blank_row(float* rows, int64_t index, int64_t size) {
   return {rows + index * size, size};
 }
 
+Rng stream(uint64_t seed, int64_t index) { return Rng(stream_key(seed, "environment", index)); }
+
 class HostBatch final : public Batch {
  public:
   HostBatch(std::vector<std::unique_ptr<AnyEnvironment>> environments, const BatchSpec& spec, uint64_t seed,
@@ -29,7 +31,7 @@ class HostBatch final : public Batch {
     outcome_ = {zeros({spec.count}), flags, flags, observations_};
     auto* observations = static_cast<float*>(observations_.recycle());
     for (int64_t index = 0; index < spec.count; ++index) {
-      lanes_.push_back({Rng(stream_key(seed, "environment", index))});
+      lanes_.push_back({stream(seed, index)});
       begin_episode(index, observations);
     }
   }
@@ -48,6 +50,17 @@ class HostBatch final : public Batch {
     sent_outcome_ = outcome_;
     std::apply([&](auto&... fields) { ((fields = fields.to(device_)), ...); }, sent_outcome_.members());
     return sent_outcome_;
+  }
+
+  void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
+    const Tensor before = observations_;
+    auto* observations = static_cast<float*>(observations_.recycle());
+    std::ranges::copy(before.data<float>(), observations);
+    for (const auto& [index, task] : assignments) {
+      if (seed) lanes_[index].rng = stream(*seed, index);
+      environments_[index]->set_task({task.data(), std::ssize(task)});
+      begin_episode(index, observations);
+    }
   }
 
   void use_threads(ThreadPool* pool) override { pool_ = pool; }
@@ -81,7 +94,7 @@ class HostBatch final : public Batch {
     for (int64_t index = 0; index < spec_.count; ++index) {
       const float* action = actions + index * space.size();
       require_finite("action", action, space.size(), index);
-      if (space.is_discrete() && (*action != std::floor(*action) || *action < 0 || *action > space.high[0])) {
+      if (space.is_discrete() && !space.has_choice(*action)) {
         fail("Envs::step: environment ", index, " has ", space.choices, " choices, but was given ", *action);
       }
     }

@@ -10,16 +10,17 @@ namespace {
 
 class ResidentBatch final : public Batch {
  public:
-  ResidentBatch(const BatchState& initial, const BatchSpec& spec, Device device, std::string_view kernel)
-      : count_(spec.count),
-        row_{std::ssize(initial.states) / count_, spec.observation.size()},
+  ResidentBatch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device, std::string_view kernel)
+      : host_(std::move(host)),
+        count_(spec.count),
+        row_{std::ssize(host_->save().states) / count_, spec.observation.size()},
         kernel_(std::make_shared<kernels::External>(kernels::External{
             text("step ", kernel), device.backend().find_external(kernel),
             PackedStep{row_, count_, spec.action.size(), spec.action.choices, spec.max_steps}
                 .to_parameters()})),
         rows_(zeros({count_, row_.width()}, DType::float32, device), "environments"),
         finished_(zeros({count_, 3}, DType::float64, device), "finished episodes") {
-    restore(initial);
+    restore(host_->save());
   }
 
   const Tensor& observations() override {
@@ -27,11 +28,12 @@ class ResidentBatch final : public Batch {
   }
 
   const Outcome& step(const Tensor& actions) override {
-    const Tensor rows = apply({Op::external,
-                               rows_.shape(),
-                               DType::float32,
-                               {rows_, stop_gradient(actions)},
-                               {.external = kernel_}});
+    Node stepping;
+    stepping.op = Op::external;
+    stepping.shape = rows_.shape();
+    stepping.inputs = {rows_, stop_gradient(actions)};
+    stepping.attributes.external = kernel_;
+    const Tensor rows = apply(std::move(stepping));
     const auto columns = [&](int64_t first, int64_t count) { return slice(rows, 1, first, first + count); };
     const auto column = [&](int64_t at) { return squeeze(columns(at, 1), 1); };
     check_finite(columns(row_.observation(), row_.terminated() - row_.observation()),
@@ -40,6 +42,12 @@ class ResidentBatch final : public Batch {
     finished_.assign(finished_ + cast(columns(row_.finished(), 3), DType::float64));
     return outcome_ = {column(row_.reward()), column(row_.terminated()) > 0, column(row_.truncated()) > 0,
                        columns(row_.next_observation(), row_.observation_size)};
+  }
+
+  void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
+    host_->restore(save());
+    host_->start_tasks(assignments, seed);
+    restore(host_->save());
   }
 
   Episodes take_episodes() override {
@@ -87,6 +95,7 @@ class ResidentBatch final : public Batch {
     }
   }
 
+  std::unique_ptr<Batch> host_;  ///< Sets tasks, for which a device has no kernel
   int64_t count_;
   PackedRow row_;
   std::shared_ptr<const kernels::External> kernel_;
@@ -98,9 +107,9 @@ class ResidentBatch final : public Batch {
 
 }  // namespace
 
-std::unique_ptr<Batch> resident_batch(const BatchState& initial, const BatchSpec& spec, Device device,
+std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
                                       std::string_view kernel) {
-  return std::make_unique<ResidentBatch>(initial, spec, device, kernel);
+  return std::make_unique<ResidentBatch>(std::move(host), spec, device, kernel);
 }
 
 }  // namespace pullback

@@ -1,36 +1,66 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/algorithms.h>
+#include <pullback/runs/checkpoint.h>
 #include <pullback/runs/memory_limit.h>
 
 namespace pullback {
 namespace {
 
-template <class Learner, class Options>
-class RecipeFor final : public Recipe {
+template <class Kind, class Options>
+class RecipeFor final : public AgentRecipe {
  public:
   explicit RecipeFor(Options options) : options_(std::move(options)) {}
 
-  std::vector<Option> declare() override { return options_.declare(); }
-
-  std::unique_ptr<Agent> build(const BatchSpec& spec, uint64_t seed, Device device) const override {
+  std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const Setting& setting) const override {
     Options options = options_;
-    options.seed = seed;
-    options.device = device;
-    require_memory(Learner::bytes_needed(spec, options));
-    return std::make_unique<Learner>(spec, options);
+    options.seed = setting.seed;
+    options.device = setting.device;
+    require_memory(Kind::bytes_needed(spec, options));
+    return std::make_unique<Kind>(spec, options);
   }
 
  private:
+  std::vector<Option> declare_agent() override { return options_.declare(); }
+
   Options options_;
 };
 
-template <class Learner, class Options>
+template <class Kind, class Options>
 std::unique_ptr<Recipe> recipe(Options defaults) {
-  return std::make_unique<RecipeFor<Learner, Options>>(std::move(defaults));
+  return std::make_unique<RecipeFor<Kind, Options>>(std::move(defaults));
 }
 
+struct Players {
+  Envs envs;
+  std::unique_ptr<Agent> agent;
+};
+
+class OwningPlay final : Players, public Play {
+ public:
+  explicit OwningPlay(Players players) : Players(std::move(players)), Play(*agent, envs) {}
+};
+
 }  // namespace
+
+Evaluation Recipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
+                            int64_t episodes) const {
+  constexpr int64_t kWidestBatch = 64;
+  const int64_t count = std::clamp<int64_t>(episodes, 1, kWidestBatch);
+  return pullback::evaluate(load_policy(folder), setting.environment.make(count, setting.seed), episodes);
+}
+
+std::vector<Option> AgentRecipe::declare() {
+  std::vector<Option> options = declare_agent();
+  options.insert(options.begin(), {"envs", &envs_, "environments that step together", {1, 1 << 20}});
+  return options;
+}
+
+std::unique_ptr<Practice> AgentRecipe::build(const Setting& setting) const {
+  Envs envs = make_envs(setting);
+  std::unique_ptr<Agent> agent = make_agent(envs.spec(), setting);
+  return std::make_unique<OwningPlay>(Players{std::move(envs), std::move(agent)});
+}
 
 const std::vector<Algorithm>& algorithms() {
   static const std::vector<Algorithm> all{

@@ -1,16 +1,47 @@
 #pragma once
 
-#include <pullback/algos/agent.h>
+#include <filesystem>
+
 #include <pullback/algos/options.h>
+#include <pullback/algos/practice.h>
+#include <pullback/runs/evaluate.h>
 
 namespace pullback {
 
-/// One algorithm's options, and the way to build its agent from them.
+/// What a run gives its algorithm.
+struct Setting {
+  EnvironmentType environment;
+  uint64_t seed = 0;
+  Device device{};
+};
+
+/// One algorithm's options, and the ways to train and to score with them.
 class Recipe {
  public:
   virtual ~Recipe() = default;
   virtual std::vector<Option> declare() = 0;
-  virtual std::unique_ptr<Agent> build(const BatchSpec& spec, uint64_t seed, Device device) const = 0;
+  /// The result owns its learner and its environments.
+  virtual std::unique_ptr<Practice> build(const Setting& setting) const = 0;
+  /// Scores the run in `folder`. Unless an algorithm knows better, that is by its deterministic policy.
+  virtual Evaluation evaluate(const std::filesystem::path& folder, const Setting& setting,
+                              int64_t episodes) const;
+};
+
+/// The recipe of an agent that plays in one batch of environments.
+class AgentRecipe : public Recipe {
+ public:
+  std::vector<Option> declare() override;
+  std::unique_ptr<Practice> build(const Setting& setting) const override;
+
+  Envs make_envs(const Setting& setting) const {
+    return setting.environment.make(envs_, setting.seed, setting.device);
+  }
+  virtual std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const Setting& setting) const = 0;
+
+ private:
+  virtual std::vector<Option> declare_agent() = 0;
+
+  int64_t envs_ = 8;
 };
 
 struct Algorithm {

@@ -137,6 +137,17 @@ void Checkpoint::require_fit(const Policy& other) const {
     fail("the action spaces differ");
 }
 
+void load_learned(const std::filesystem::path& folder, const Learner& learner) {
+  const Checkpoint source = Checkpoint::load(folder, /*with_agent=*/false);
+  try {
+    source.require_fit(learner.policy());
+    Checkpoint::load_agent(folder, learner.learned());
+  } catch (const Error& error) {
+    fail<InputError>("cannot start from ", folder.string(),
+                     ", whose agent is built differently: ", error.what());
+  }
+}
+
 void save_policy(const Policy& policy, const std::filesystem::path& file) {
   policy_file(policy, "pullback policy").save(file);
 }

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include <pullback/algos/policy.h>
+#include <pullback/algos/learner.h>
 
 namespace pullback {
 
@@ -25,6 +25,9 @@ struct Checkpoint {
   /// shapes.
   void require_fit(const Policy& other) const;
 };
+
+/// Gives a learner what the run in `folder` has learned. It must be built in the same way.
+void load_learned(const std::filesystem::path& folder, const Learner& learner);
 
 /// Writes the policy alone, as safetensors.
 void save_policy(const Policy& policy, const std::filesystem::path& file);

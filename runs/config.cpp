@@ -179,7 +179,7 @@ std::vector<Option> Config::declare() {
   std::vector<Option> options{
       {"seed", &seed, "the seed of every random stream"},
       {"steps", &steps, "environment steps, rounded up to whole iterations", {1, 1e15}},
-      {"envs", &envs, "environments that step together", {1, 1 << 20}},
+
       {"log_every", &log_every, "the fewest steps between rows of metrics.csv", {1}},
       {"checkpoint_seconds", &checkpoint_seconds, "time between checkpoints"},
   };

@@ -34,7 +34,7 @@ class Config {
   const std::string& environment() const { return environment_; }
   const Recipe& recipe() const { return *recipe_; }
 
-  int64_t seed = 0, steps = 100'000, envs = 8, log_every = 2000;
+  int64_t seed = 0, steps = 100'000, log_every = 2000;
   double checkpoint_seconds = 30;
 
  private:

@@ -32,38 +32,25 @@ fs::path claim_numbered_folder(const Config& config) {
 struct LiveRun {
   LiveRun(const Config& settings, Device device)
       : config(settings),
-        envs(built_in_environment(config.environment()).make(config.envs, config.seed, device)),
-        agent(config.recipe().build(envs.spec(), config.seed, device)) {}
+        practice(config.recipe().build(
+            {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device})) {}
 
-  void start_from(const fs::path& other) const {
-    const Checkpoint source = Checkpoint::load(other, /*with_agent=*/false);
-    try {
-      source.require_fit(agent->policy());
-      Checkpoint::load_agent(other, agent->learned());
-    } catch (const Error& error) {
-      fail<InputError>("cannot start from ", other.string(),
-                       ", whose agent is built differently: ", error.what());
-    }
-  }
-
-  RunResult train_in(const fs::path& folder, const RunControl& control) {
-    envs.use_threads(control.threads);
-    return {folder,
-            train(*agent, envs,
-                  {.steps = config.steps,
-                   .out = folder,
-                   .resume = true,
-                   .log_every = config.log_every,
-                   .checkpoint_seconds = config.checkpoint_seconds,
-                   .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
-                   .on_start = [&] { write_config(config, folder); },
-                   .on_progress = control.on_progress,
-                   .stop = control.stop})};
+  RunResult train_in(const fs::path& folder, const RunControl& control) const {
+    practice->use_threads(control.threads);
+    return {folder, train(*practice, {.steps = config.steps,
+                                      .out = folder,
+                                      .resume = true,
+                                      .log_every = config.log_every,
+                                      .checkpoint_seconds = config.checkpoint_seconds,
+                                      .metadata = {{"algorithm", config.algorithm()},
+                                                   {"environment", config.environment()}},
+                                      .on_start = [&] { write_config(config, folder); },
+                                      .on_progress = control.on_progress,
+                                      .stop = control.stop})};
   }
 
   const Config& config;
-  Envs envs;
-  std::unique_ptr<Agent> agent;
+  std::unique_ptr<Practice> practice;
 };
 
 }  // namespace
@@ -75,8 +62,8 @@ RunResult start_run(const Config& config, fs::path folder, const fs::path& init,
     fail<InputError>(folder.string(), " already holds ", file.filename().string(),
                      "; choose another folder, or resume the run");
   }
-  LiveRun run(config, control.device);
-  if (!init.empty()) run.start_from(init);
+  const LiveRun run(config, control.device);
+  if (!init.empty()) load_learned(init, run.practice->learner());
   if (folder.empty()) folder = claim_numbered_folder(config);
   return run.train_in(folder, control);
 }
@@ -95,13 +82,9 @@ bool is_run_file(const fs::path& file) {
 }
 
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed) {
-  constexpr int64_t kWidestBatch = 64;
-  Checkpoint checkpoint = Checkpoint::load(folder, /*with_agent=*/false);
-  if (!checkpoint.metadata.contains("environment"))
-    fail<InputError>(folder.string(), " was not trained on a built-in environment");
-  const BuiltInEnvironment& environment = built_in_environment(checkpoint.metadata["environment"]);
-  const int64_t count = std::clamp<int64_t>(episodes, 1, kWidestBatch);
-  return evaluate(checkpoint.policy, environment.make(count, stream_key(seed, "evaluation")), episodes);
+  const Config config = run_config(folder);
+  return config.recipe().evaluate(
+      folder, {built_in_environment(config.environment()), stream_key(seed, "evaluation")}, episodes);
 }
 
 }  // namespace pullback

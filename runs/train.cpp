@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include <pullback/engine/compile.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/ops.h>
 #include <pullback/runs/checkpoint.h>
@@ -22,8 +21,11 @@ class Stopwatch {
 
 class Trainer {
  public:
-  Trainer(Agent& agent, Envs& envs, const TrainOptions& options)
-      : agent_(agent), envs_(envs), options_(options), progress_{.total_steps = options.steps} {
+  Trainer(Practice& practice, const TrainOptions& options)
+      : practice_(practice),
+        learner_(practice.learner()),
+        options_(options),
+        progress_{.total_steps = options.steps} {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
     if (options.out.empty()) return;
     const bool has_checkpoint = exists(checkpoint_path(options.out));
@@ -49,7 +51,7 @@ class Trainer {
     } catch (const NonFiniteError& error) {
       const std::string left =
           text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
-      fail<NonFiniteError>("after ", progress_.steps, " steps and ", agent_.updates(), " updates, ",
+      fail<NonFiniteError>("after ", progress_.steps, " steps and ", learner_.updates(), " updates, ",
                            error.what(), metrics_ ? left : "");
     }
     return current();
@@ -57,45 +59,29 @@ class Trainer {
 
  private:
   void iterate() {
-    agent_.set_progress(static_cast<double>(progress_.steps) / static_cast<double>(options_.steps));
+    learner_.set_progress(static_cast<double>(progress_.steps) / static_cast<double>(options_.steps));
     const Stopwatch collecting;
-    collect();
+    progress_.steps += practice_.collect();
     progress_.collect_seconds += collecting.seconds();
     const Stopwatch updating;
-    agent_.update();
+    learner_.update();
     progress_.update_seconds += updating.seconds();
   }
 
-  void step() { agent_.observe(envs_.step(agent_.act(envs_.observations()))); }
-
-  void collect() {
-    if (const int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0; steps > 0) {
-      envs_.device().pipeline([&] {
-        for (int64_t i = 0; i < steps; ++i) compiled_step_();
-      });
-      progress_.steps += steps * envs_.spec().count;
-      return;
-    }
-    do {
-      step();
-      progress_.steps += envs_.spec().count;
-    } while (!agent_.ready());
-  }
-
   const Progress& current() {
-    progress_.updates = agent_.updates();
+    progress_.updates = learner_.updates();
     progress_.seconds = since_start_.seconds();
     return progress_;
   }
 
   void log() {
     logged_steps_ = progress_.steps;
-    const Episodes episodes = envs_.take_episodes();
+    const Episodes episodes = practice_.take_episodes();
     const double count = episodes.count > 0 ? static_cast<double>(episodes.count) : std::nan("");
     if (episodes.count > 0) progress_.mean_return = episodes.total_return / count;
     std::vector<Metric> means{{"return", episodes.total_return / count},
                               {"length", episodes.total_length / count}};
-    std::ranges::copy(agent_.take_metrics(), std::back_inserter(means));
+    std::ranges::copy(practice_.take_metrics(), std::back_inserter(means));
     current();
     if (metrics_)
       metrics_->append(
@@ -105,16 +91,16 @@ class Trainer {
 
   void save() {
     const Checkpoint checkpoint{
-        .agent =
-            agent_.state().map([](const std::string&, const Variable& variable) { return variable.live(); }),
-        .environments = envs_.save(),
+        .agent = learner_.state().map(
+            [](const std::string&, const Variable& variable) { return variable.live(); }),
+        .environments = practice_.save(),
         .run = {{"steps", tensor(progress_.steps)},
                 {"logged_steps", tensor(logged_steps_)},
                 {"metrics_bytes", tensor(metrics_.value().bytes())},
                 {"mean_return", tensor(progress_.mean_return.value_or(std::nan("")))}},
-        .policy = agent_.policy(),
+        .policy = learner_.policy(),
         .metadata = options_.metadata};
-    for (const auto& [name, value] : agent_.learned()) check_finite(value, text('\'', name, '\''));
+    for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
     checkpoint.save(options_.out);
     saved_steps_ = progress_.steps;
     since_save_ = {};
@@ -129,9 +115,9 @@ class Trainer {
         if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
         return values[0];
       };
-      checkpoint.require_fit(agent_.policy());
-      Checkpoint::load_agent(options_.out, agent_.state());
-      progress_.restarted_episodes = !envs_.restore(checkpoint.environments);
+      checkpoint.require_fit(learner_.policy());
+      Checkpoint::load_agent(options_.out, learner_.state());
+      progress_.restarted_episodes = !practice_.restore(checkpoint.environments);
       progress_.steps = progress_.resumed_steps = saved_steps_ = counter("steps");
       logged_steps_ = counter("logged_steps");
       if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))
@@ -142,20 +128,22 @@ class Trainer {
     }
   }
 
-  Agent& agent_;
-  Envs& envs_;
+  Practice& practice_;
+  Learner& learner_;
   const TrainOptions& options_;
   Progress progress_;
   std::optional<MetricsFile> metrics_;
   int64_t logged_steps_ = 0, saved_steps_ = 0;
   Stopwatch since_start_, since_save_;
-  Compiled<void()> compiled_step_{[this] { step(); }};
 };
 
 }  // namespace
 
+Progress train(Practice& practice, const TrainOptions& options) { return Trainer(practice, options).run(); }
+
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
-  return Trainer(agent, envs, options).run();
+  Play play(agent, envs);
+  return train(play, options);
 }
 
 }  // namespace pullback

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <filesystem>
 
-#include <pullback/algos/agent.h>
+#include <pullback/algos/practice.h>
 
 namespace pullback {
 
@@ -39,8 +39,9 @@ struct TrainOptions {
   const std::atomic<bool>* stop = nullptr;
 };
 
-/// Trains any agent, with logging and checkpoints. If something fails, the last good checkpoint is left as it
-/// was. A `NonFiniteError` says at which step it arose.
+/// Trains any learner, with logging and checkpoints. If something fails, the last good checkpoint is left as
+/// it was. A `NonFiniteError` says at which step it arose.
+Progress train(Practice& practice, const TrainOptions& options = {});
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
 
 }  // namespace pullback

@@ -150,5 +150,56 @@ TEST(Spaces, BracesAreBoundsAndObservationsAreBoxes) {
   EXPECT_TRUE(throws<InputError>([] { envs([] { return Numbered{}; }, 1); }, {"one-hot"}));
 }
 
+/// Observes its task, the steps of its episode, and a draw from its stream.
+struct Tasked {
+  float task = -1, count = 0;
+  Space tasks = Box(1, 0, 9);
+
+  Spec spec() const { return {.observation = Box(3), .action = Box(1), .max_steps = 3, .task = tasks}; }
+  void set_task(In chosen) { task = chosen[0]; }
+  void reset(Rng& rng, Out observation) {
+    count = -1;
+    step({nullptr, 0}, rng, observation);
+  }
+  Step step(In, Rng& rng, Out observation) {
+    observation[0] = task;
+    observation[1] = ++count;
+    observation[2] = static_cast<float>(rng.uniform());
+    return {.reward = task};
+  }
+};
+
+TEST(Tasks, StartNewEpisodesOnlyWhereTheyAreGivenAndAreKept) {
+  Envs batch = envs([] { return Tasked{}; }, 2);
+  const Tensor held = after_pushing_left(batch, 1);
+  batch.start_tasks(std::vector<Assignment>{{1, {7}}});
+  EXPECT_TRUE(close(slice(held, 1, 0, 2), {-1, 1, -1, 1}));
+  EXPECT_TRUE(close(slice(batch.observations(), 1, 0, 2), {-1, 1, 7, 0}));
+  EXPECT_TRUE(close(slice(after_pushing_left(batch, 3), 1, 0, 2), {-1, 1, 7, 0}));
+  EXPECT_EQ(batch.take_episodes().total_return, 3 * -1 + 3 * 7);
+}
+
+TEST(Tasks, WithASeedForgetThePast) {
+  const std::vector<Assignment> both{{0, {2}}, {1, {2}}};
+  Envs fresh = envs([] { return Tasked{}; }, 2, 1), used = envs([] { return Tasked{}; }, 2, 2);
+  after_pushing_left(used, 4);
+  for (Envs* batch : {&fresh, &used}) batch->start_tasks(both, 5);
+  EXPECT_TRUE(identical(after_pushing_left(used, 4), after_pushing_left(fresh, 4)));
+  EXPECT_FALSE(identical(used.observations()[0], used.observations()[1]));
+}
+
+TEST(Tasks, AreRefusedByNameIfTheyDoNotFit) {
+  Envs batch = envs([] { return Tasked{.tasks = Discrete(3)}; }, 1);
+  const auto give = [&](const Assignment& assignment) {
+    return [&, assignment] { batch.start_tasks({&assignment, 1}); };
+  };
+  EXPECT_TRUE(throws(give({0, {1, 2}}), {"has 1 elements", "got 2"}));
+  EXPECT_TRUE(throws(give({0, {3}}), {"tasks 0 to 2"}));
+  EXPECT_TRUE(throws(give({0, {NAN}}), {"is nan"}));
+  EXPECT_TRUE(throws(give({1, {0}}), {"number 1"}));
+  EXPECT_TRUE(throws([] { require_tasks("MAML", Tasked{.tasks = Box(1)}.spec()); }, {"element 0", "inf"}));
+  EXPECT_TRUE(throws([] { require_tasks("MAML", Scripted().spec()); }, {".task = Box", "set_task"}));
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -26,9 +26,11 @@ TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
     const Config config = short_run(algorithm);
     start_run(config, algorithm.name, {}, {});
 
-    Envs envs = built_in_environment(config.environment()).make(config.envs, config.seed);
-    const auto agent = config.recipe().build(envs.spec(), config.seed, {});
-    for (int64_t steps = 0; steps < config.steps; steps += config.envs) {
+    const auto& recipe = dynamic_cast<const AgentRecipe&>(config.recipe());
+    const Setting setting{built_in_environment(config.environment())};
+    Envs envs = recipe.make_envs(setting);
+    const auto agent = recipe.make_agent(envs.spec(), setting);
+    for (int64_t steps = 0; steps < config.steps; steps += envs.spec().count) {
       agent->observe(envs.step(agent->act(envs.observations())));
       if (agent->ready()) agent->update();
     }

@@ -102,7 +102,7 @@ TEST_F(ConfigFile, IsReadAsEditorsSaveIt) {
                            "Environment = 'CartPole-v1'\nALGORITHM = 'PPO'\nsteps = 1e6\n\"envs\" = 3\n"}) {
     const Config config = with_file(toml);
     EXPECT_EQ(config.steps, 1'000'000) << toml;
-    EXPECT_EQ(config.envs, 3) << toml;
+    EXPECT_NE(config.to_toml().find("\nenvs = 3 "), std::string::npos) << toml;
     EXPECT_EQ(config.environment(), "Pendulum-v1");
   }
 }

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <pullback/algos/policy.h>
+
+namespace pullback {
+
+struct Metric {
+  std::string name;
+  double value;  ///< NaN if there was nothing to measure
+};
+
+/// Something that learns a policy from experience, however it comes by that.
+class Learner {
+ public:
+  Learner() = default;
+  Learner(const Learner&) = delete;
+  Learner& operator=(const Learner&) = delete;
+  virtual ~Learner() = default;
+
+  virtual void update() = 0;
+
+  /// Tells its schedules how far training has come, from 0 to 1.
+  virtual void set_progress(double /*progress*/) {}
+  /// How many minibatches it has learned from.
+  virtual int64_t updates() const = 0;
+  /// Means over the updates since the last call, always with the same names.
+  virtual std::vector<Metric> take_metrics() = 0;
+
+  /// The gradients of its latest minibatch, before clipping, by parameter name.
+  virtual Tensors gradients() const { fail("this agent does not define gradients()"); }
+
+  /// What has been learned: the weights, and the statistics that they depend on.
+  virtual Variables learned() const = 0;
+  /// That, and everything else needed to continue exactly.
+  virtual Variables state() const = 0;
+  /// A snapshot of its deterministic behaviour, on the CPU.
+  virtual Policy policy() const = 0;
+};
+
+}  // namespace pullback

@@ -1,0 +1,17 @@
+#include <pullback/algos/practice.h>
+
+namespace pullback {
+
+int64_t Play::collect() {
+  int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0;
+  if (steps > 0) {
+    envs_.device().pipeline([&] {
+      for (int64_t i = 0; i < steps; ++i) compiled_step_();
+    });
+  } else {
+    for (steps = 0; steps == 0 || !agent_.ready(); ++steps) step();
+  }
+  return steps * envs_.spec().count;
+}
+
+}  // namespace pullback

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <pullback/algos/agent.h>
+#include <pullback/engine/compile.h>
+
+namespace pullback {
+
+/// A learner in its environments. `train` calls `collect` and the learner's `update` in turn.
+class Practice {
+ public:
+  Practice() = default;
+  Practice(const Practice&) = delete;
+  Practice& operator=(const Practice&) = delete;
+  virtual ~Practice() = default;
+
+  virtual Learner& learner() = 0;
+  /// Plays until the learner can update, and returns the number of environment steps.
+  virtual int64_t collect() = 0;
+  /// The results are the same with any threads. The pool must outlive its use here, and null ends that.
+  virtual void use_threads(ThreadPool* pool) = 0;
+
+  /// The episodes that have finished since the last call.
+  virtual Episodes take_episodes() = 0;
+  virtual std::vector<Metric> take_metrics() { return learner().take_metrics(); }
+
+  /// What is needed to continue exactly, beside the learner's state.
+  virtual Tensors save() const = 0;
+  /// Returns false if the episodes in progress could not be continued, and new ones were started.
+  virtual bool restore(const Tensors& saved) = 0;
+};
+
+/// An agent in one batch of environments. Both must outlive this.
+class Play : public Practice {
+ public:
+  Play(Agent& agent, Envs& envs) : agent_(agent), envs_(envs) {}
+
+  Agent& learner() override { return agent_; }
+  int64_t collect() override;
+  void use_threads(ThreadPool* pool) override { envs_.use_threads(pool); }
+  Episodes take_episodes() override { return envs_.take_episodes(); }
+  Tensors save() const override { return envs_.save(); }
+  bool restore(const Tensors& saved) override { return envs_.restore(saved); }
+
+ private:
+  void step() { agent_.observe(envs_.step(agent_.act(envs_.observations()))); }
+
+  Agent& agent_;
+  Envs& envs_;
+  Compiled<void()> compiled_step_{[this] { step(); }};
+};
+
+}  // namespace pullback
