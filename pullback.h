@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/ddpg.h>
+#include <pullback/algos/maml.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/compile.h>
@@ -10,6 +11,7 @@
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/nn/losses.h>
+#include <pullback/nn/steps.h>
 #include <pullback/nn/trust_region.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>

@@ -2,6 +2,12 @@ pullback_layer(algos ABOVE nn envs SOURCES
   action_head.cpp
   advantages.cpp
   ddpg.cpp
+  maml.cpp
+  maml/baseline.cpp
+  maml/objective.cpp
+  maml/options.cpp
+  maml/player.cpp
+  maml/tasks.cpp
   means.cpp
   noise.cpp
   options.cpp

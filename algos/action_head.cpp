@@ -11,7 +11,14 @@ Tensors ActionHead::init(double initial_std, Device device) const {
 
 std::unique_ptr<Distribution> ActionHead::distribution(const Tensors& weights, const Tensor& outputs) const {
   if (space_.is_discrete()) return std::make_unique<Categorical>(outputs);
-  return std::make_unique<Gaussian>(outputs, weights[log_std_name_]);
+  const Tensor& log_std = weights[log_std_name_];
+  return std::make_unique<Gaussian>(outputs, min_std_ > 0 ? maximum(log_std, std::log(min_std_)) : log_std);
+}
+
+std::unique_ptr<Distribution> ActionHead::blank(const Tensors& weights, const Shape& batch,
+                                                Device device) const {
+  return distribution(
+      weights, zeros(batch.replacing(batch.rank(), batch.rank(), {outputs()}), DType::float32, device));
 }
 
 Tensor ActionHead::to_environment(const Tensor& samples) const {

@@ -11,20 +11,23 @@ namespace pullback {
 class ActionHead {
  public:
   /// Its weight, if it has one, is "<name>.log_std".
-  ActionHead(const std::string& name, Space space)
-      : log_std_name_(name + ".log_std"), space_(std::move(space)) {}
+  ActionHead(const std::string& name, Space space, double min_std = 0)
+      : log_std_name_(name + ".log_std"), space_(std::move(space)), min_std_(min_std) {}
 
   /// How many outputs the network must have.
   int64_t outputs() const { return space_.is_discrete() ? space_.choices : space_.size(); }
   Tensors init(double initial_std, Device device) const;
 
   std::unique_ptr<Distribution> distribution(const Tensors& weights, const Tensor& outputs) const;
+  /// The distribution for outputs of zero, which gives the shapes of noise and actions.
+  std::unique_ptr<Distribution> blank(const Tensors& weights, const Shape& batch, Device device) const;
   /// Turns the distribution's samples into what the environment takes.
   Tensor to_environment(const Tensor& samples) const;
 
  private:
   std::string log_std_name_;
   Space space_;
+  double min_std_;
 };
 
 }  // namespace pullback

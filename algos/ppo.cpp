@@ -106,11 +106,6 @@ std::vector<ParameterGroup<AdamOptions>> Ppo::parameter_groups() const {
   return {group("actor.", 1), group("critic.", options_.critic_lr_scale)};
 }
 
-std::unique_ptr<Distribution> Ppo::blank_distribution(const Shape& batch) const {
-  const Shape outputs = batch.replacing(batch.rank(), batch.rank(), {head_.outputs()});
-  return head_.distribution(weights_, zeros(outputs, DType::float32, options_.device));
-}
-
 Tensor Ppo::normalized(const Tensor& observations) const {
   return options_.normalize_observations ? normalizer_(observations) : observations;
 }
@@ -214,8 +209,7 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
   require_same_shape("Ppo::loss", log_probs, batch.advantages);
   const Tensor log_ratio = log_probs - batch.log_probs, ratio = exp(log_ratio),
                reach = clip_.read(ratio.dtype());
-  const Tensor policy_loss =
-      -mean(minimum(ratio * batch.advantages, clip(ratio, 1 - reach, 1 + reach) * batch.advantages));
+  const Tensor policy_loss = -mean(clipped_surrogate(ratio, batch.advantages, reach));
 
   const Tensor values = value(weights, batch.observations, features);
   Tensor errors = squared_error(values, batch.returns);

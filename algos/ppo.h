@@ -68,8 +68,9 @@ class Ppo final : public Agent {
  private:
   Tensors initial_weights() const;
   std::vector<ParameterGroup<AdamOptions>> parameter_groups() const;
-  /// The distribution for outputs of zero, which gives the shapes of noise and actions.
-  std::unique_ptr<Distribution> blank_distribution(const Shape& batch) const;
+  std::unique_ptr<Distribution> blank_distribution(const Shape& batch) const {
+    return head_.blank(weights_, batch, options_.device);
+  }
   Tensor normalized(const Tensor& observations) const;
   Tensor value(const Tensors& weights, const Tensor& observations, const Tensor& actor_features = {}) const;
 

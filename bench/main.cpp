@@ -8,18 +8,22 @@ namespace pullback::bench {
 void add(Device device, const std::string& name, Work work,
          const std::function<std::function<void()>()>& prepare) {
   const auto measure = [=](benchmark::State& state) {
-    constexpr int kCallsPerWait = 20;
+    const int calls_per_wait = device.is_host() ? 1 : 20;
     const std::function<void()> call = prepare();
     device.pipeline(call);
-    while (state.KeepRunningBatch(kCallsPerWait)) {
+    while (state.KeepRunningBatch(calls_per_wait)) {
       device.pipeline([&] {
-        for (int i = 0; i < kCallsPerWait; ++i) call();
+        for (int i = 0; i < calls_per_wait; ++i) call();
       });
     }
     if (work.flops > 0) state.counters["flops"] = {work.flops, benchmark::Counter::kIsIterationInvariantRate};
     if (work.bytes > 0) state.counters["bytes"] = {work.bytes, benchmark::Counter::kIsIterationInvariantRate};
   };
-  benchmark::RegisterBenchmark(text(device, '/', name).c_str(), measure)->UseRealTime();
+  if (device.is_host()) {
+    benchmark::RegisterBenchmark(name.c_str(), measure);
+  } else {
+    benchmark::RegisterBenchmark(text(device, '/', name).c_str(), measure)->UseRealTime();
+  }
 }
 
 }  // namespace pullback::bench
@@ -34,6 +38,7 @@ int main(int argc, char** argv) {
       benchmark::AddCustomContext(name, device.description());
       pullback::bench::add_kernel_benchmarks(device);
       pullback::bench::add_engine_benchmarks(device);
+      pullback::bench::add_maml_benchmarks(device);
     } catch (const pullback::InputError& missing) {
       benchmark::AddCustomContext(name, missing.what());
     }

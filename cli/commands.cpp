@@ -50,6 +50,12 @@ void print_json(const nlohmann::json& object) {
   std::cout << object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
 }
 
+void print_numbers(const std::string& name, const std::vector<double>& numbers) {
+  std::cout << name << ':' << std::fixed << std::setprecision(2);
+  for (const double number : numbers) std::cout << ' ' << number;
+  std::cout << '\n';
+}
+
 /// A path as it must be typed into a shell.
 std::string shell_word(const std::string& path) {
   const auto is_plain = [](unsigned char c) {
@@ -84,6 +90,20 @@ void print_profile(const Progress& progress) {
   row("acting and stepping environments", progress.collect_seconds);
   row("updating", progress.update_seconds);
   row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
+}
+
+void write_policy(const Policy& policy, const ExportArguments& arguments) {
+  const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
+  if (is_run_file(arguments.out))
+    fail<InputError>(arguments.out, " is part of a run; export to another file");
+  if (std::filesystem::is_directory(arguments.out))
+    fail<InputError>(arguments.out, " is a folder; --out names the file to write");
+  if (as_c) {
+    replace_file(arguments.out,
+                 [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
+  } else {
+    save_policy(policy, arguments.out);
+  }
 }
 
 }  // namespace
@@ -142,31 +162,35 @@ ExitStatus eval(const EvalArguments& arguments) {
   set_option({"seed", &seed, {}}, arguments.seed);
   const Evaluation result = evaluate_run(arguments.folder, episodes, seed);
   if (arguments.json) {
-    print_json({{"mean_return", result.mean_return},
-                {"episodes", result.episodes},
-                {"return_std", result.return_std},
-                {"mean_length", result.mean_length}});
+    nlohmann::json object{{"mean_return", result.mean_return},
+                          {"episodes", result.episodes},
+                          {"return_std", result.return_std},
+                          {"mean_length", result.mean_length}};
+    for (const auto& [name, value] : result.details)
+      object[name] =
+          value.rank() == 0 ? nlohmann::json(value.item()) : nlohmann::json(value.to_vector<double>());
+    print_json(object);
   } else {
-    std::cout << std::fixed << std::setprecision(1) << "Mean return " << result.mean_return << " over "
+    std::cout << std::fixed << std::setprecision(2) << "Mean return " << result.mean_return << " over "
               << result.episodes << " episodes (standard deviation " << result.return_std << ", mean length "
               << result.mean_length << ")\n";
+    for (const auto& [name, value] : result.details) print_numbers(name, value.to_vector<double>());
   }
   return kDone;
 }
 
 ExitStatus export_policy(const ExportArguments& arguments) {
-  const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
-  const Policy policy = load_policy(arguments.folder);
-  if (is_run_file(arguments.out))
-    fail<InputError>(arguments.out, " is part of a run; export to another file");
-  if (std::filesystem::is_directory(arguments.out))
-    fail<InputError>(arguments.out, " is a folder; --out names the file to write");
-  if (as_c) {
-    replace_file(arguments.out,
-                 [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
-  } else {
-    save_policy(policy, arguments.out);
-  }
+  write_policy(load_policy(arguments.folder), arguments);
+  return kDone;
+}
+
+ExitStatus adapt(const AdaptArguments& arguments) {
+  int64_t seed = 0;
+  set_option({"seed", &seed, {}}, arguments.seed);
+  const auto [policy, returns] = adapt_run(arguments.result.folder, arguments.task, arguments.steps, seed);
+  if (!arguments.result.out.empty()) write_policy(policy, arguments.result);
+  arguments.json ? print_json({{"return_after_steps", returns}})
+                 : print_numbers("return_after_steps", returns);
   return kDone;
 }
 

@@ -23,13 +23,22 @@ struct EvalArguments {
 };
 
 struct ExportArguments {
-  std::string folder, format, out, name = "policy";
+  std::string folder{}, format{}, out{}, name = "policy";
+};
+
+struct AdaptArguments {
+  ExportArguments result{.format = "safetensors"};
+  std::vector<float> task;
+  std::optional<int64_t> steps;
+  std::string seed = "0";
+  bool json = false;
 };
 
 ExitStatus list();
 ExitStatus train(const TrainArguments& arguments);
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus export_policy(const ExportArguments& arguments);
+ExitStatus adapt(const AdaptArguments& arguments);
 
 /// Each algorithm's options, for `train --help`.
 std::string options_help();

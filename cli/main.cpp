@@ -28,7 +28,7 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
   command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
   command
       .add_option("--threads", arguments.threads,
-                  "The most threads for stepping environments; by default, one for each core")
+                  "The most threads for environments and tasks; by default, one for each core")
       ->check(CLI::Range(1, 4096));
   command.add_flag("--profile", arguments.profile, "Say where the time went");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");
@@ -37,18 +37,35 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
 
 void declare_eval(CLI::App& command, EvalArguments& arguments) {
   command.add_option("DIR", arguments.folder, "The run's folder")->required();
-  command.add_option("--episodes", arguments.episodes, "How many to play")
+  command.add_option("--episodes", arguments.episodes, "How many to play; for MAML, how many tasks")
       ->type_name("N")
       ->capture_default_str();
   command.add_option("--seed", arguments.seed, "Chooses the episodes")->type_name("N")->capture_default_str();
   command.add_flag("--json", arguments.json, "Print the result as JSON");
 }
 
-void declare_export(CLI::App& command, ExportArguments& arguments) {
+void declare_export(CLI::App& command, ExportArguments& arguments, bool is_required = true) {
   command.add_option("DIR", arguments.folder, "The run's folder")->required();
-  command.add_option("--format", arguments.format, "c (one C99 header) or safetensors")->required();
-  command.add_option("--out", arguments.out, "The file to write")->type_name("FILE")->required();
+  command.add_option("--format", arguments.format, "c (one C99 header) or safetensors")
+      ->required(is_required)
+      ->capture_default_str();
+  command.add_option("--out", arguments.out, "The file to write the policy to")
+      ->type_name("FILE")
+      ->required(is_required);
   command.add_option("--name", arguments.name, "The prefix of the C header's names")->capture_default_str();
+}
+
+void declare_adapt(CLI::App& command, AdaptArguments& arguments) {
+  declare_export(command, arguments.result, /*is_required=*/false);
+  command.add_option("--task", arguments.task, "The task's elements")
+      ->type_name("X,Y,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->required();
+  command.add_option("--steps", arguments.steps, "Inner steps; by default as many as eval takes")
+      ->type_name("N");
+  command.add_option("--seed", arguments.seed, "Chooses the episodes")->type_name("N")->capture_default_str();
+  command.add_flag("--json", arguments.json, "Print the returns as JSON");
 }
 
 /// Words that nothing took are let through the parser, so that the nearest valid one can be named here.
@@ -79,10 +96,12 @@ int run(int argc, char** argv) {
   TrainArguments to_train;
   EvalArguments to_eval;
   ExportArguments to_export;
+  AdaptArguments to_adapt;
   app.add_subcommand("list", "Show the algorithms, environments and devices");
   declare_train(*app.add_subcommand("train", "Train an agent"), to_train);
-  declare_eval(*app.add_subcommand("eval", "Score a run's deterministic policy"), to_eval);
+  declare_eval(*app.add_subcommand("eval", "Score a run"), to_eval);
   declare_export(*app.add_subcommand("export", "Write a run's policy for use elsewhere"), to_export);
+  declare_adapt(*app.add_subcommand("adapt", "Adapt a MAML run's policy to a task"), to_adapt);
   // An unset shell variable gives an empty word, which must not pass for an option that was left out.
   for (int i = 1; i < argc; ++i) {
     if (*argv[i] == '\0') fail<InputError>("the argument after '", argv[i - 1], "' is empty");
@@ -98,6 +117,7 @@ int run(int argc, char** argv) {
   if (app.got_subcommand("train")) return train(to_train);
   if (app.got_subcommand("eval")) return eval(to_eval);
   if (app.got_subcommand("export")) return export_policy(to_export);
+  if (app.got_subcommand("adapt")) return adapt(to_adapt);
   std::cerr << app.help();
   return kBadInput;
 }

@@ -18,10 +18,11 @@ foreach(header IN ITEMS
     engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
     autodiff/derivatives autodiff/grad
-    nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/trust_region
+    nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/built_in envs/environment envs/envs
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/learner algos/ppo algos/practice algos/replay algos/rollout
+    algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     runs/checkpoint runs/evaluate runs/export_c runs/train
     pullback)
   cmake_path(GET header PARENT_PATH folder)

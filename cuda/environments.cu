@@ -4,8 +4,10 @@
 #include <pullback/cuda/environments.h>
 #include <pullback/cuda/kernels/launch.cuh>
 #include <pullback/envs/acrobot.h>
+#include <pullback/envs/bandit.h>
 #include <pullback/envs/cart_pole.h>
 #include <pullback/envs/mountain_car.h>
+#include <pullback/envs/navigation.h>
 #include <pullback/envs/packed_row.h>
 #include <pullback/envs/pendulum.h>
 
@@ -80,8 +82,10 @@ void launch_step(void* const* arguments, const std::vector<int64_t>& parameters,
 
 kernels::External::Launcher environment_launcher(std::string_view name) {
   if (name == Acrobot::kName) return launch_step<Acrobot>;
+  if (name == Bandit::kName) return launch_step<Bandit>;
   if (name == CartPole::kName) return launch_step<CartPole>;
   if (name == MountainCarContinuous::kName) return launch_step<MountainCarContinuous>;
+  if (name == Navigation2D::kName) return launch_step<Navigation2D>;
   if (name == Pendulum::kName) return launch_step<Pendulum>;
   return nullptr;
 }

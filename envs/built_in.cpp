@@ -1,7 +1,9 @@
 #include <pullback/envs/acrobot.h>
+#include <pullback/envs/bandit.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/cart_pole.h>
 #include <pullback/envs/mountain_car.h>
+#include <pullback/envs/navigation.h>
 #include <pullback/envs/pendulum.h>
 
 namespace pullback {
@@ -19,9 +21,11 @@ std::unique_ptr<AnyEnvironment> refuse_walker() {
 std::vector<BuiltInEnvironment>& environment_table() {
   static std::vector<BuiltInEnvironment> all{
       built_in<Acrobot>("swing a chain of two links up with a motor at its elbow"),
+      built_in<Bandit>("find the best of five arms; a task is their chances"),
       {{refuse_walker, "BipedalWalker-v3"}, "walk over rough ground on two legs"},
       built_in<CartPole>("balance a pole by pushing its cart left or right"),
       built_in<MountainCarContinuous>("rock a weak car out of a valley"),
+      built_in<Navigation2D>("move to a hidden goal, which is the task"),
       built_in<Pendulum>("swing a rod upright with a weak motor"),
   };
   return all;

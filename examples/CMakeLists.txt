@@ -1,8 +1,11 @@
 # Each example trains, and so is a test too.
-add_executable(hover hover.cpp)
-pullback_configure(hover)
-target_link_libraries(hover PRIVATE pullback::pullback)
-add_test(NAME examples.hover COMMAND hover)
+foreach(example hover maml_sine)
+  add_executable(${example} ${example}.cpp)
+  pullback_configure(${example})
+  target_link_libraries(${example} PRIVATE pullback::pullback)
+  add_test(NAME examples.${example} COMMAND ${example})
+  set_tests_properties(examples.${example} PROPERTIES LABELS optimised)
+endforeach()
 
 # The agent's test builds it as a user would, against an installed tree. This target is for the linters.
 add_library(custom_agent_sources OBJECT EXCLUDE_FROM_ALL custom_agent/main.cpp)
@@ -18,4 +21,4 @@ add_test(NAME examples.custom_agent
 set_tests_properties(examples.clean examples.install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(examples.install PROPERTIES DEPENDS examples.clean)
 set_tests_properties(examples.custom_agent PROPERTIES FIXTURES_REQUIRED installed)
-set_tests_properties(examples.hover examples.clean examples.install examples.custom_agent PROPERTIES LABELS optimised)
+set_tests_properties(examples.clean examples.install examples.custom_agent PROPERTIES LABELS optimised)

@@ -96,4 +96,14 @@ Tensor kl_divergence(const Categorical& p, const Categorical& q) {
   return expectation(p.log_probs_, p.log_probs_ - q.log_probs_);
 }
 
+Tensor kl_divergence(const Distribution& p, const Distribution& q) {
+  if (typeid(p) == typeid(q)) {
+    if (typeid(p) == typeid(Gaussian))
+      return kl_divergence(static_cast<const Gaussian&>(p), static_cast<const Gaussian&>(q));
+    if (typeid(p) == typeid(Categorical))
+      return kl_divergence(static_cast<const Categorical&>(p), static_cast<const Categorical&>(q));
+  }
+  fail("kl_divergence: the distributions must be both Gaussian or both Categorical");
+}
+
 }  // namespace pullback

@@ -62,4 +62,7 @@ class Categorical final : public Distribution {
   Tensor log_probs_;
 };
 
+/// For two distributions of one kind.
+Tensor kl_divergence(const Distribution& p, const Distribution& q);
+
 }  // namespace pullback

@@ -17,4 +17,10 @@ void require_same_shape(const char* op, const Tensor& a, const Tensor& b) {
   if (a.shape() != b.shape()) fail(op, ": ", describe(a), " and ", describe(b), " must have the same shape");
 }
 
+Tensor clipped_surrogate(const Tensor& ratio, const Tensor& advantages, const Operand& reach) {
+  require_same_shape("clipped_surrogate", ratio, advantages);
+  const Tensor margin = reach.as(ratio.dtype(), ratio.device(), "clipped_surrogate");
+  return minimum(ratio * advantages, clip(ratio, 1 - margin, 1 + margin) * advantages);
+}
+
 }  // namespace pullback

@@ -1,8 +1,6 @@
 #include <cmath>
-#include <limits>
 
-#include <pullback/engine/ops.h>
-#include <pullback/nn/optimizers.h>
+#include <pullback/nn/steps.h>
 
 namespace pullback {
 namespace {
@@ -111,16 +109,11 @@ Adam::Adam(std::vector<ParameterGroup<AdamOptions>> groups)
 
 Tensor Adam::movement(size_t group, const std::string& name, const Tensor& gradient, const Tensor& lr,
                       const Tensor& step) {
-  const AdamOptions& options = settings_[group].options;
-  const Tensor rate = cast(lr / (1 - pow(options.beta1, step)), gradient.dtype());
-  const Tensor correction = cast(1 / sqrt(1 - pow(options.beta2, step)), gradient.dtype());
-  // Under zero gradients the moments would decay into denormals, which are slow.
   const Variable &first = state()["mean." + name], &second = state()["square." + name];
-  first.assign(flush_tiny(options.beta1 * first + (1 - options.beta1) * gradient));
-  second.assign(flush_tiny(options.beta2 * second + (1 - options.beta2) * square(gradient)));
-  const Tensor root = sqrt(second) * correction + options.epsilon;
-  const bool epsilon_survives = options.epsilon >= std::numeric_limits<float>::min();
-  return epsilon_survives ? rate * first / root : where(root > 0, rate * first / root, 0);
+  const auto [distance, moments] = adam_step(gradient, {first, second}, lr, step, settings_[group].options);
+  first.assign(moments.mean);
+  second.assign(moments.square);
+  return distance;
 }
 
 Sgd::Sgd(std::vector<ParameterGroup<SgdOptions>> groups) : Optimizer(groups), settings_(std::move(groups)) {

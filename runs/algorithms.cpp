@@ -2,6 +2,7 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/algorithms.h>
 #include <pullback/runs/checkpoint.h>
+#include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/memory_limit.h>
 
 namespace pullback {
@@ -70,6 +71,8 @@ const std::vector<Algorithm>& algorithms() {
        [] { return recipe<Ddpg>(DdpgOptions{}); }},
       {"td3", "DDPG with two critics, a delayed actor and smoothed targets",
        [] { return recipe<Ddpg>(td3()); }},
+      {"maml", "meta-learning of weights that adapt in a few steps, for environments with tasks",
+       []() -> std::unique_ptr<Recipe> { return std::make_unique<MamlRecipe>(); }},
   };
   return all;
 }

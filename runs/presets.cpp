@@ -41,6 +41,27 @@ constexpr Preset kPresets[] = {
     {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
     {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},
     {"td3", "Pendulum-v1", kPendulumOffPolicy},
+    {"maml", "Bandit", R"(
+      steps = 800_000
+      hidden = [32, 32]
+      activation = "relu"
+      episodes = 50
+      epochs = 1
+      lr = [7e-3, 0]
+      kl_weight = 0
+    )"},
+    {"maml", "Navigation2D", R"(
+      steps = 32_000_000
+      hidden = [32, 32]
+      activation = "relu"
+      min_std = 0.45
+      lambda = 0.8
+      epochs = 1
+      lr = [7e-3, 0]
+      max_norm = 0.01
+      kl_weight = 0
+      test_episodes = 40
+    )"},
     // Until an episode first succeeds the advantages are mere noise, and standardising that can freeze the
     // policy.
     {"ppo", "Acrobot-v1", R"(

@@ -3,6 +3,7 @@
 #include <pullback/engine/files.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
+#include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/run.h>
 
@@ -85,6 +86,14 @@ Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed)
   const Config config = run_config(folder);
   return config.recipe().evaluate(
       folder, {built_in_environment(config.environment()), stream_key(seed, "evaluation")}, episodes);
+}
+
+Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int64_t> steps, uint64_t seed) {
+  const Config config = run_config(folder);
+  const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
+  if (recipe == nullptr)
+    fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");
+  return recipe->adapt(folder, {built_in_environment(config.environment()), seed}, task, steps);
 }
 
 }  // namespace pullback

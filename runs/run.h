@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pullback/algos/maml.h>
 #include <pullback/runs/config.h>
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/train.h>
@@ -35,5 +36,9 @@ bool is_run_file(const std::filesystem::path& file);
 
 /// Plays the run's policy on episodes that do not depend on those it trained on.
 Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed);
+
+/// Adapts a MAML run's policy to a task, by default for as many steps as `evaluate_run` takes.
+Adaptation adapt_run(const std::filesystem::path& folder, const Task& task, std::optional<int64_t> steps,
+                     uint64_t seed);
 
 }  // namespace pullback

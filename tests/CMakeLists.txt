@@ -34,6 +34,6 @@ function(pullback_test name)
   endforeach()
 endfunction()
 
-foreach(folder support kernels engine autodiff nn envs walker algos runs cli threads emulator cuda)
+foreach(folder support kernels engine autodiff nn envs walker algos maml runs cli threads emulator cuda)
   add_subdirectory(${folder})
 endforeach()

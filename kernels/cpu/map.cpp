@@ -1,7 +1,7 @@
 // Runs a map one tile at a time: each term is a vectorised loop over a tile, and the tiles stay in L1.
 #include <algorithm>
-#include <cstring>
 
+#include <pullback/kernels/cpu/expand.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback::kernels::cpu {
@@ -10,37 +10,6 @@ namespace {
 constexpr int64_t kScratchBytes = 32 * 1024;
 constexpr int64_t kMinTile = 64, kMaxTile = 1024;
 static_assert(Map::kMaxTerms * kMinTile * 8 <= kScratchBytes);
-
-/// Copies positions [begin, begin + count) of a strided array into a dense one.
-template <class T>
-void expand(const Layout& layout, const void* source, int64_t begin, int64_t count, void* target) {
-  const std::vector<Axis>& axes = layout.axes();
-  const int last = static_cast<int>(axes.size()) - 1;
-  std::array<int64_t, Map::kMaxRank> index{};
-  const auto* in = static_cast<const char*>(source);
-  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
-  int64_t offset = 0;
-  for (int axis = last; axis >= 0 && begin > 0; --axis) {
-    index[axis] = begin % axes[axis].extent;
-    begin /= axes[axis].extent;
-    offset += index[axis] * axes[axis].stride;
-  }
-  const auto [extent, stride] = axes[last];
-  for (auto* out = static_cast<char*>(target); count > 0;) {
-    const int64_t run = std::min(count, extent - index[last]);
-    for (int64_t i = 0; i < run; ++i) std::memcpy(out + i * kSize, in + (offset + i * stride) * kSize, kSize);
-    out += run * kSize;
-    count -= run;
-    offset -= index[last] * stride;
-    index[last] = 0;
-    for (int axis = last - 1; axis >= 0; --axis) {
-      offset += axes[axis].stride;
-      if (++index[axis] < axes[axis].extent) break;
-      offset -= axes[axis].extent * axes[axis].stride;
-      index[axis] = 0;
-    }
-  }
-}
 
 class TiledMap {
  public:
@@ -105,7 +74,7 @@ class TiledMap {
   };
 
   struct StridedLoad {
-    decltype(&cpu::expand<char>) expand;
+    Expand expand;
     Layout layout;
     int argument;
   };
@@ -157,8 +126,7 @@ class TiledMap {
     Instruction& next = instructions_.emplace_back(Instruction{nullptr, {index, index, index}, index, 0});
     if (term.kind == Term::Kind::load) {
       next.operands[0] = static_cast<Index>(strided_loads_.size());
-      strided_loads_.push_back(
-          {with_type(term.dtype, []<class T>(T) { return &expand<T>; }), term.layout, term.input});
+      strided_loads_.push_back({expander(term.dtype), term.layout, term.input});
       return;
     }
     const DType first = map.terms[term.operands[0]].dtype;

@@ -97,6 +97,29 @@ TEST_F(Cli, ARunsConfigRepeatsItAndFlagsOverrideTheFile) {
   EXPECT_FALSE(same_run("first", "out/ppo-Pendulum-v1-2"));
 }
 
+TEST_F(Cli, AdaptsAMamlRunToATask) {
+  ASSERT_EQ(run("train maml Navigation2D --steps 1 --set tasks=2 --set episodes=3 --out run").status, 0);
+  const nlohmann::json scored = run("eval run --episodes 2 --json").json();
+  EXPECT_EQ(scored.at("return_after_steps").size(), 4);
+  EXPECT_EQ(scored.at("mean_return"), scored.at("return_after_steps")[1]);
+
+  EXPECT_EQ(run("adapt run --task -0.3,0.2 --steps 1 --format c --out left.h --json")
+                .json()
+                .at("return_after_steps")
+                .size(),
+            2);
+  ASSERT_EQ(run("adapt run --task -0.3,0.2 --steps 0 --format c --out same.h").status, 0);
+  ASSERT_EQ(run("export run --format c --out start.h").status, 0);
+  EXPECT_EQ(contents("same.h"), contents("start.h"));
+  EXPECT_NE(contents("left.h"), contents("start.h"));
+
+  EXPECT_TRUE(fails("adapt run --task 0.3", "has 2 elements"));
+  EXPECT_TRUE(fails("train maml Pendulum-v1", "set_task"));
+  EXPECT_TRUE(fails("train maml Bandit --set inner_lr=1e9", "inner loop diverged on the task", 1));
+  ASSERT_EQ(run(kBrief + "--out plain").status, 0);
+  EXPECT_TRUE(fails("adapt plain --task 0", "only maml's runs adapt"));
+}
+
 TEST_F(Cli, NeverOverwritesARun) {
   ASSERT_EQ(run(kBrief + "--out run").status, 0);
   fs::copy("run", "copy");
@@ -173,6 +196,14 @@ double default_score(const std::string& environment) {
 
 TEST_F(Defaults, SwingThePendulumUp) { EXPECT_GE(default_score("Pendulum-v1"), -170); }
 TEST_F(Defaults, BalanceThePole) { EXPECT_GE(default_score("CartPole-v1"), 495); }
+
+TEST_F(Defaults, AdaptToABanditBetterThanAfterOrdinaryTraining) {
+  const auto after_a_step = [](const std::string& steps) -> double {
+    EXPECT_EQ(run("train maml Bandit --set inner_steps=" + steps + " --out " + steps).status, 0);
+    return run("eval --episodes 500 --json " + steps).json().at("return_after_steps")[1];
+  };
+  EXPECT_GT(after_a_step("1"), after_a_step("0") + 0.15);
+}
 
 }  // namespace
 }  // namespace pullback::test

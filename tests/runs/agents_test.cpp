@@ -11,6 +11,12 @@ namespace {
 using EveryAlgorithm = InScratchFolder;
 
 Config short_run(const Algorithm& algorithm) {
+  if (algorithm.name == "maml") {
+    Config config(algorithm.name, "Bandit");
+    for (const char* setting : {"steps=448", "tasks=2", "episodes=10", "estimator=emaml", "log_every=100"})
+      config.set(setting);
+    return config;
+  }
   Config config(algorithm.name, "Pendulum-v1");
   const std::vector<const char*> on_policy{"rollout=32", "lr=1e-3"},
       off_policy{"warmup=50",        "replay=100",    "noise=ou",
@@ -24,12 +30,13 @@ Config short_run(const Algorithm& algorithm) {
 TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
   for (const Algorithm& algorithm : algorithms()) {
     const Config config = short_run(algorithm);
+    const auto* recipe = dynamic_cast<const AgentRecipe*>(&config.recipe());
+    if (recipe == nullptr) continue;
     start_run(config, algorithm.name, {}, {});
 
-    const auto& recipe = dynamic_cast<const AgentRecipe&>(config.recipe());
     const Setting setting{built_in_environment(config.environment())};
-    Envs envs = recipe.make_envs(setting);
-    const auto agent = recipe.make_agent(envs.spec(), setting);
+    Envs envs = recipe->make_envs(setting);
+    const auto agent = recipe->make_agent(envs.spec(), setting);
     for (int64_t steps = 0; steps < config.steps; steps += envs.spec().count) {
       agent->observe(envs.step(agent->act(envs.observations())));
       if (agent->ready()) agent->update();

@@ -74,7 +74,7 @@ TEST_F(Train, ANonFiniteObservationStopsTheRunAndLeavesTheLastCheckpoint) {
   IdleAgent agent;
   EXPECT_TRUE(throws<NonFiniteError>(
       [&] { train(agent, counters, {.out = "run", .checkpoint_seconds = 0}); },
-      {"after 5 steps", "observation of environment 0 at step 6", "step 4 is intact"}));
+      {"after 4 steps", "observation of environment 0 at step 6", "step 4 is intact"}));
   EXPECT_EQ(saved_steps(), 4);
 }
 

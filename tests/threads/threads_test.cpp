@@ -3,7 +3,7 @@
 
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/envs.h>
-#include <pullback/tests/support/expect.h>
+#include <pullback/tests/maml/families.h>
 
 namespace pullback::test {
 namespace {
@@ -73,6 +73,30 @@ TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
     if (threads == 1) expected = seen;
     EXPECT_EQ(seen, expected);
     EXPECT_EQ(std::ranges::any_of(steppers, [](const auto& used) { return used.size() > 1; }), threads > 1);
+  }
+}
+
+TEST(ThreadedMaml, GivesTheSameBitsOnAnyNumberOfThreads) {
+  for (const OuterStep outer : {OuterStep::promp, OuterStep::trpo}) {
+    std::vector<double> expected;
+    for (const int threads : {1, 2, 4}) {
+      ThreadPool pool(threads);
+      Maml maml(lines(), {.hidden = {6},
+                          .tasks = 7,
+                          .episodes = 4,
+                          .estimator = Estimator::emaml,
+                          .inner_steps = 2,
+                          .outer = outer,
+                          .epochs = 2,
+                          .cg_iterations = 2});
+      maml.use_threads(&pool);
+      iterate(maml, 2);
+      std::vector<double> seen = maml.adaptation_curve(5, 1).returns;
+      for (const auto& [name, variable] : maml.state())
+        std::ranges::copy(values(variable), std::back_inserter(seen));
+      if (threads == 1) expected = seen;
+      EXPECT_EQ(seen, expected);
+    }
   }
 }
 

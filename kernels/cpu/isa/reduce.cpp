@@ -79,9 +79,31 @@ void reduce_rows(const T* in, int64_t rows, int64_t width, T* out, bool resume) 
   }
 }
 
+/// For many short runs, such as an action's axis. With the length known, the compiler vectorises across them.
+template <ElementOp op, int length, class T>
+void reduce_short_runs(const T* __restrict in, int64_t runs, T* __restrict out) {
+  const auto reduce_one = [&](int64_t run) {
+    T total = in[run * length];
+#pragma GCC unroll 8
+    for (int i = 1; i < length; ++i) total = combine<op>(total, in[run * length + i]);
+    out[run] = total;
+  };
+  int64_t run = 0;
+  for (; run + 16 <= runs; run += 16) {
+    for (int i = 0; i < 16; ++i) reduce_one(run + i);
+  }
+  for (; run < runs; ++run) reduce_one(run);
+}
+
 template <ElementOp op, class T>
 void reduce_as(const Reduce& kernel, const T* in, T* out) {
   const auto [outer, length, inner] = kernel.view;
+  if constexpr (std::is_same_v<T, float>) {
+    constexpr decltype(&reduce_short_runs<op, 1, T>) kShort[] = {
+        reduce_short_runs<op, 1, T>, reduce_short_runs<op, 2, T>, reduce_short_runs<op, 3, T>,
+        reduce_short_runs<op, 4, T>, reduce_short_runs<op, 5, T>, reduce_short_runs<op, 6, T>};
+    if (inner == 1 && length >= 1 && length <= 6 && !kernel.resume) return kShort[length - 1](in, outer, out);
+  }
   for (int64_t slab = 0; slab < outer; ++slab, in += length * inner, out += inner) {
     if (length == 0) {
       if (!kernel.resume) std::memset(out, 0, inner * sizeof(T));

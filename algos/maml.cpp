@@ -1,0 +1,354 @@
+#include <pullback/algos/maml.h>
+#include <pullback/algos/maml/crew.h>
+#include <pullback/algos/maml/player.h>
+#include <pullback/autodiff/derivatives.h>
+#include <pullback/nn/steps.h>
+#include <pullback/nn/trust_region.h>
+
+namespace pullback {
+namespace {
+
+using Batches = std::vector<Trajectories>;
+
+constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = 200;
+
+int64_t episodes_for_testing(const MamlOptions& options) {
+  return options.test_episodes > 0 ? options.test_episodes : options.episodes;
+}
+
+bool revisits_batches(const MamlOptions& options) {
+  return options.outer == OuterStep::trpo || options.epochs > 1;
+}
+
+Spec fit_for_maml(Spec spec, const MamlOptions& options) {
+  validated(options);
+  require_tasks("MAML", spec);
+  if (spec.max_steps < 1)
+    fail<InputError>("MAML plays whole episodes, so the environment's spec() needs max_steps");
+  if (const int64_t episodes = std::max(options.episodes, options.test_episodes);
+      spec.max_steps > kLargestBatch / episodes)
+    fail<InputError>("episodes times max_steps must be at most ", kLargestBatch, ", but is ", episodes,
+                     " times ", spec.max_steps);
+  if (options.inner_steps * options.inner_epochs > kLongestChain)
+    fail<InputError>("inner_steps times inner_epochs must be at most ", kLongestChain, ", but is ",
+                     options.inner_steps, " times ", options.inner_epochs);
+  if (options.min_std >= options.initial_std)
+    fail<InputError>("min_std must be below initial_std, or the deviation would never learn");
+  return spec;
+}
+
+std::string describe(const Task& task) {
+  std::vector<std::string> elements;
+  for (const float element : task) elements.push_back(text(element));
+  return '[' + join(elements) + ']';
+}
+
+}  // namespace
+
+/// What came of adapting to one task.
+struct Maml::Experience {
+  Tensors weights;
+  Batches batches{};
+  std::vector<double> returns{}, steps{};  ///< Of each batch
+  double discounted_return = 0;            ///< Of the last
+  double gradient_norms = 0;
+};
+
+/// One thread's environments and plans. A plan's memory holds one task's graph at a time.
+class Maml::Worker {
+ public:
+  Worker(const Maml& maml, int64_t episodes)
+      : objective_(maml.objective_),
+        options_(maml.options_),
+        player_(maml.environment_.make(episodes, 0, options_.device), maml.network_, maml.head_,
+                maml.initial_weights(), options_) {}
+
+  /// The inner loop.
+  Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed,
+                   const Tensor& usual_return) {
+    Option{"the number of inner steps", &steps, {}, {0, kLongestChain}}.validate();
+    Experience experience{weights};
+    for (int64_t step = 0; step <= steps; ++step) {
+      try {
+        if (step > 0) take_inner_step(experience, step);
+        const Played played =
+            player_.play(experience.weights, task, stream_key(seed, "inner step", step), usual_return);
+        experience.batches.push_back(played.batch);
+        experience.returns.push_back(played.mean_return.item());
+        experience.discounted_return = played.discounted_return.item();
+        experience.steps.push_back(played.steps.item());
+      } catch (const NonFiniteError& error) {
+        if (step == 0)
+          fail<NonFiniteError>("on the task ", describe(task), ", before adapting, ", error.what());
+        fail<NonFiniteError>("MAML's inner loop diverged on the task ", describe(task), " at step ", step,
+                             " of ", steps, ": ", error.what(),
+                             "\nA lower inner_lr, or inner_max_norm, shortens the inner steps.");
+      }
+    }
+    return experience;
+  }
+
+  /// The terms of the loss, and its flat "gradient".
+  Compiled<Tensors(Tensors, Batches)> meta_gradient{[this](const Tensors& weights, const Batches& batches) {
+    const Tensors terms = objective_.meta_loss(weights, batches);
+    const Tensor gradient = flatten(grad(terms["loss"], weights));
+    check_finite(gradient, "MAML's meta-gradient");
+    Tensors results{{"gradient", gradient}};
+    for (const char* name : {"loss", "entropy"}) results.add(name, terms[name]);
+    // It costs a pass through the network, and is 0 until the weights have moved.
+    if (options_.outer == OuterStep::promp && options_.epochs > 1) results.add("kl", terms["kl"]);
+    return results;
+  }};
+  Compiled<Tensors(Tensors, Batches)> meta_loss{[this](const Tensors& weights, const Batches& batches) {
+    return objective_.meta_loss(weights, batches);
+  }};
+  /// The KL is taken after the inner steps, so this is a third derivative of their loss.
+  Compiled<Tensors(Tensors, Batches, Tensor)> curvature{
+      [this](const Tensors& weights, const Batches& batches, const Tensor& direction) {
+        const Tensor kl = objective_.meta_loss(weights, batches)["kl"];
+        return Tensors{{"product", flatten(hvp(kl, weights, unflatten(direction, weights)))}};
+      }};
+
+ private:
+  void take_inner_step(Experience& experience, int64_t step) {
+    // Saturated networks can keep every number finite long after it has lost all meaning.
+    constexpr double kRunaway = 1e3;
+    const double lr =
+        options_.inner_lr * (step > std::max<int64_t>(options_.inner_steps, 1) ? options_.later_lr_scale : 1);
+    const auto [stepped, movement] = inner_step_(experience.weights, experience.batches.back(),
+                                                 tensor(static_cast<float>(lr), options_.device));
+    if (!(movement.item() < kRunaway))
+      fail<NonFiniteError>("it moved the weights by ", movement.item(), " times their norm.");
+    experience.weights = stepped.weights;
+    experience.gradient_norms += stepped.gradient_norm.item();
+  }
+
+  std::pair<MamlObjective::InnerStep, Tensor> checked_inner_step(const Tensors& weights,
+                                                                 const Trajectories& batch,
+                                                                 const Tensor& lr) const {
+    const MamlObjective::InnerStep stepped = objective_.inner_step(weights, batch, lr);
+    check_finite(stepped.gradient_norm, "the inner gradient");
+    return {stepped, sqrt(squared_norm(descend(stepped.weights, weights, 1)) / (1 + squared_norm(weights)))};
+  }
+
+  const MamlObjective& objective_;
+  const MamlOptions& options_;
+  EpisodePlayer player_;
+  Compiled<std::pair<MamlObjective::InnerStep, Tensor>(Tensors, Trajectories, Tensor)> inner_step_{
+      std::bind_front(&Worker::checked_inner_step, this)};
+};
+
+Maml::Maml(EnvironmentType environment, const MamlOptions& options)
+    : environment_(std::move(environment)),
+      spec_(fit_for_maml(environment_.spec(), options)),
+      options_(options),
+      tasks_(spec_.task, options.held_out),
+      head_("actor", spec_.action, options.min_std),
+      network_("actor", spec_.observation.size(), options.hidden, head_.outputs(), options.activation),
+      objective_(
+          [this](const Tensors& weights, const Tensor& observations) {
+            return head_.distribution(weights, network_(weights, observations));
+          },
+          options),
+      weights_(parameters(initial_weights())),
+      optimizer_(weights_, {.lr = options.lr, .max_norm = options.max_norm}),
+      iterations_(tensor<int64_t>(0), "iterations"),
+      updates_(tensor<int64_t>(0), "updates"),
+      usual_return_(tensor(0.0F, options.device), "usual_return"),
+      finished_(zeros({3}, DType::float64), "finished"),
+      means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
+      crew_(make_crew(options.episodes)),
+
+      latest_gradient_(zeros_like(flatten(weights_))) {}
+
+Maml::~Maml() = default;
+
+double Maml::bytes_needed(const Spec& spec, const MamlOptions& options) {
+  // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
+  const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
+  const Mlp network("actor", spec.observation.size(), options.hidden,
+                    ActionHead("actor", spec.action).outputs());
+  const auto rows = static_cast<double>(fit_for_maml(spec, options).max_steps *
+                                        std::max(options.episodes, options.test_episodes));
+  const auto steps = static_cast<double>(options.inner_steps * options.inner_epochs + 1);
+  const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
+                       network.weight_count();
+  const auto batches =
+      static_cast<double>((revisits_batches(options) ? options.tasks : 1) * (options.inner_steps + 1));
+  return sizeof(float) *
+         (steps * per_unit * (rows * network.unit_count() + network.weight_count()) + batches * batch);
+}
+
+Tensors Maml::initial_weights() const {
+  Generator generator(options_.seed, "weights", options_.device);
+  Tensors initial = network_.init(generator, /*output_scale=*/0.1);
+  initial.add_all(head_.init(options_.initial_std, options_.device));
+  return initial;
+}
+
+Tensors Maml::constant_weights() const {
+  return weights_.map([](const std::string&, const Variable& weight) { return stop_gradient(weight); });
+}
+
+std::unique_ptr<Crew<Maml::Worker>> Maml::make_crew(int64_t episodes) const {
+  return std::make_unique<Crew<Worker>>(
+      [this, episodes] { return std::make_unique<Worker>(*this, episodes); });
+}
+
+// A device has one queue, which further threads could only wait for.
+void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? pool : nullptr; }
+
+// Training
+
+int64_t Maml::collect() {
+  const uint64_t seed = stream_key(options_.seed, "iteration", static_cast<uint64_t>(iterations_.item()));
+  const std::vector<Task> tasks = tasks_.training(options_.tasks, seed);
+  const Tensors weights = constant_weights();
+  const Tensor usual_return = stop_gradient(usual_return_);
+  batches_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
+
+  first_pass_ = crew_->mean(options_.tasks, pool_, [&](Worker& worker, int64_t task) {
+    Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
+                                   usual_return);
+    Tensors results = worker.meta_gradient(weights, seen.batches);
+    results.add_all({{"return_before", tensor(seen.returns.front())},
+                     {"return_after", tensor(seen.returns.back())},
+                     {"discounted_return", tensor(seen.discounted_return)},
+                     {"inner_gradient_norms", tensor(seen.gradient_norms)},
+                     {"last_steps", tensor(seen.steps.back())},
+                     {"steps", sum(tensor(seen.steps))}});
+    if (!batches_.empty()) batches_[task] = std::move(seen.batches);
+    return results;
+  });
+
+  const auto total = [&](const char* name) {
+    return first_pass_[name].item() * static_cast<double>(options_.tasks);
+  };
+  const auto episodes = static_cast<double>(options_.episodes);
+  finished_.assign(finished_ + tensor({episodes * static_cast<double>(options_.tasks),
+                                       episodes * total("return_after"), std::round(total("last_steps"))}));
+  means_.add("return_before", first_pass_["return_before"]);
+  if (options_.inner_steps > 0)
+    means_.add("inner_gradient_norm", first_pass_["inner_gradient_norms"] / options_.inner_steps);
+  usual_return_.assign(cast(first_pass_["discounted_return"], DType::float32).to(options_.device));
+  iterations_.assign(iterations_ + 1);
+  return std::llround(total("steps"));
+}
+
+void Maml::update() {
+  if (first_pass_.size() == 0) fail("Maml::update: there is nothing to learn from; call collect() first");
+  options_.outer == OuterStep::promp ? promp_step() : trpo_step();
+  first_pass_ = {};
+  batches_.clear();
+}
+
+Tensors Maml::revisit(const std::function<Tensors(Worker&, const Batches&)>& f) {
+  return crew_->mean(options_.tasks, pool_,
+                     [&](Worker& worker, int64_t task) { return f(worker, batches_[task]); });
+}
+
+// Rothfuss et al. (2019). Each epoch takes the inner steps again, from the weights as they now are.
+void Maml::promp_step() {
+  for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
+    const Tensors weights = constant_weights();
+    const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](Worker& worker, const Batches& batches) {
+      return worker.meta_gradient(weights, batches);
+    });
+    optimizer_.step(unflatten(terms["gradient"], weights));
+    note_update(terms);
+  }
+}
+
+void Maml::trpo_step() {
+  const Tensors weights = constant_weights();
+  const auto moved = [&](const Tensor& step) { return unflatten(flatten(weights) + step, weights); };
+  const auto curvature = [&](const Tensor& direction) {
+    return revisit([&](Worker& worker, const Batches& batches) {
+      return worker.curvature(weights, batches, direction);
+    })["product"];
+  };
+  const auto attempt = [&](const Tensor& step) {
+    const Tensors terms = revisit([trial = moved(step)](Worker& worker, const Batches& batches) {
+      return worker.meta_loss(trial, batches);
+    });
+    return Trial{-terms["loss"].item(), terms["kl"].item()};
+  };
+  const TrustRegionStep result =
+      trust_region_step(-first_pass_["loss"].item(), -first_pass_["gradient"], curvature, attempt,
+                        {.max_kl = options_.max_kl,
+                         .damping = options_.cg_damping,
+                         .cg_iterations = options_.cg_iterations,
+                         .backtracks = 15,
+                         .shrink = 0.8});
+  assign(weights_, moved(result.step));
+  means_.add("kl", tensor(result.accepted() ? result.trials.back().kl : 0));
+  note_update(first_pass_);
+}
+
+void Maml::note_update(const Tensors& terms) {
+  latest_gradient_ = terms["gradient"];
+  means_.add("meta_gradient_norm", sqrt(sum(square(latest_gradient_))).to(Device::cpu()));
+  for (const char* name : {"entropy", "kl"}) {
+    if (terms.contains(name)) means_.add(name, terms[name].to(Device::cpu()));
+  }
+  updates_.assign(updates_ + 1);
+}
+
+std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
+  return Worker(*this, options_.episodes)
+      .adapt(constant_weights(), tasks_.training(1, seed)[0], options_.inner_steps, seed,
+             stop_gradient(usual_return_))
+      .batches;
+}
+
+// Adapting
+
+Adaptation Maml::adapt(const Task& task, int64_t steps, uint64_t seed) const {
+  const Experience seen = Worker(*this, episodes_for_testing(options_))
+                              .adapt(constant_weights(), task, steps, seed, stop_gradient(usual_return_));
+  return {policy_with(seen.weights), seen.returns};
+}
+
+AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed) const {
+  const std::vector<Task> unseen = tasks_.held_out(tasks, seed);
+  const Tensors weights = constant_weights();
+  const Tensor usual_return = stop_gradient(usual_return_);
+  const int64_t episodes = episodes_for_testing(options_);
+  const Tensors means = make_crew(episodes)->mean(tasks, pool_, [&](Worker& worker, int64_t task) {
+    const Experience seen =
+        worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
+    const Tensor returns = tensor(seen.returns);
+    return Tensors{
+        {"returns", returns}, {"squares", square(returns)}, {"lengths", tensor(seen.steps) / episodes}};
+  });
+  const Tensor deviations = sqrt(relu(means["squares"] - square(means["returns"])));
+  return {means["returns"].to_vector<double>(), deviations.to_vector<double>(),
+          means["lengths"].to_vector<double>()};
+}
+
+// State
+
+Episodes Maml::take_episodes() {
+  const std::vector<double> totals = finished_.read().to_vector<double>();
+  finished_.assign(zeros_like(finished_));
+  return {static_cast<int64_t>(totals[0]), totals[1], totals[2]};
+}
+
+Tensors Maml::gradients() const { return unflatten(latest_gradient_, weights_); }
+
+Variables Maml::state() const {
+  Variables all{{"iterations", iterations_},
+                {"updates", updates_},
+                {"usual_return", usual_return_},
+                {"finished", finished_}};
+  all.add_all(weights_);
+  all.add_all(optimizer_.state(), "adam.");
+  all.add_all(means_.state(), "metrics.");
+  return all;
+}
+
+Policy Maml::policy_with(const Tensors& weights) const {
+  return Policy::snapshot({{}, network_, weights, spec_.action});
+}
+
+}  // namespace pullback

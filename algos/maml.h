@@ -1,0 +1,100 @@
+#pragma once
+
+#include <pullback/algos/action_head.h>
+#include <pullback/algos/maml/objective.h>
+#include <pullback/algos/maml/tasks.h>
+#include <pullback/algos/means.h>
+#include <pullback/algos/practice.h>
+#include <pullback/nn/optimizers.h>
+
+namespace pullback {
+
+template <class Worker>
+class Crew;
+
+struct Adaptation {
+  Policy policy;
+  /// The mean undiscounted return with sampled actions: before adapting, and after each step.
+  std::vector<double> returns;
+};
+
+/// Each has an entry before adapting, and one after each step.
+struct AdaptationCurve {
+  std::vector<double> returns, deviations;  ///< The mean and the standard deviation over tasks
+  std::vector<double> lengths;              ///< Of an episode, on average
+};
+
+/// Model-agnostic meta-learning (Finn et al., 2017): learns weights from which a few policy-gradient steps
+/// solve any task of a family. It makes its own environments, so it is trained by `train(maml, options)`.
+class Maml final : public Learner, public Practice {
+ public:
+  explicit Maml(EnvironmentType environment, const MamlOptions& options = {});
+  ~Maml() override;
+  /// Roughly the most memory that training on one thread will take.
+  static double bytes_needed(const Spec& spec, const MamlOptions& options);
+
+  /// Takes `steps` inner steps on a task, from the learned weights, which stay as they are.
+  Adaptation adapt(const Task& task, int64_t steps, uint64_t seed = 0) const;
+  /// How `adapt` fares on tasks that training never sees.
+  AdaptationCurve adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed = 0) const;
+
+  /// Adapts to each task of an iteration, and finds the meta-gradient.
+  int64_t collect() override;
+  /// Takes the outer step.
+  void update() override;
+
+  Learner& learner() override { return *this; }
+  void use_threads(ThreadPool* pool) override;
+  void set_progress(double progress) override { optimizer_.set_progress(progress); }
+  int64_t updates() const override { return static_cast<int64_t>(updates_.item()); }
+  Episodes take_episodes() override;
+  std::vector<Metric> take_metrics() override { return means_.take(); }
+  Tensors gradients() const override;
+  Variables learned() const override { return weights_; }
+  Variables state() const override;
+  /// The policy before adaptation.
+  Policy policy() const override { return policy_with(weights_); }
+  /// Every iteration starts new episodes, so there is nothing to save but the state.
+  Tensors save() const override { return {}; }
+  bool restore(const Tensors&) override { return true; }
+
+  const MamlObjective& objective() const { return objective_; }
+  /// The batches that `meta_loss` takes, freshly played on a task for training.
+  std::vector<Trajectories> sample_batches(uint64_t seed) const;
+
+ private:
+  class Worker;
+  struct Experience;
+
+  Tensors initial_weights() const;
+  Tensors constant_weights() const;
+  Policy policy_with(const Tensors& weights) const;
+  std::unique_ptr<Crew<Worker>> make_crew(int64_t episodes) const;
+  /// The mean over this iteration's tasks of a function of their batches.
+  Tensors revisit(const std::function<Tensors(Worker&, const std::vector<Trajectories>&)>& f);
+  void promp_step();
+  void trpo_step();
+  void note_update(const Tensors& terms);
+
+  EnvironmentType environment_;
+  Spec spec_;
+  MamlOptions options_;
+  TaskSplit tasks_;
+  ActionHead head_;
+  Mlp network_;
+  MamlObjective objective_;
+  Variables weights_;
+  Adam optimizer_;
+  Variable iterations_, updates_;
+  Variable usual_return_;  ///< The latest iteration's, which is E-MAML's baseline
+  Variable finished_;      ///< The episodes after adaptation, as in `Episodes`
+  Means means_;
+
+  ThreadPool* pool_ = nullptr;
+  std::unique_ptr<Crew<Worker>> crew_;
+  Tensors first_pass_;                              ///< The mean terms and gradient from `collect`
+  std::vector<std::vector<Trajectories>> batches_;  ///< By task, if the outer step needs them again
+  Tensor latest_gradient_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,55 @@
+#include <pullback/algos/maml/options.h>
+
+namespace pullback {
+
+std::vector<Option> MamlOptions::declare() {
+  return {
+      {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
+      {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
+      {"initial_std", &initial_std,
+       "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
+      {"min_std", &min_std, "the least deviation, before or after adapting"},
+      {"tasks", &tasks, "tasks in each iteration", {1, 1 << 16}},
+      {"episodes",
+       &episodes,
+       "episodes of a task for each inner step, and again after the last",
+       {1, 1 << 16}},
+      {"held_out",
+       &held_out,
+       "the share of a Discrete task space, at its end, that training never sees",
+       {0, 1, false, true}},
+      {"gamma", &gamma, "discount", kFraction},
+      {"lambda", &lambda, "how far advantages look ahead, from one step (0) to the whole episode (1)",
+       kFraction},
+      {"linear_baseline", &linear_baseline, "fit a baseline to each batch of episodes"},
+      {"normalize_advantages", &normalize_advantages, "standardise advantages over each batch of episodes"},
+      {"estimator", Choice(&estimator, kEstimatorNames), "how the meta-gradient sees an inner step"},
+      {"inner_loss", Choice(&inner_loss, kInnerLossNames), "what an inner step minimises; ppo applies clip"},
+      {"inner_steps",
+       &inner_steps,
+       "adaptation steps, each on fresh episodes; 0 is ordinary training on all tasks",
+       {0, 200}},
+      {"inner_epochs", &inner_epochs, "gradient steps on each inner step's episodes", {1, 50}},
+      {"inner_lr", &inner_lr, "the rate of those gradient steps"},
+      {"inner_max_norm", &inner_max_norm, "largest norm of an inner gradient; 0 is off"},
+      {"score_weight", &score_weight, "emaml: weight of the term for exploration; 1 is exact"},
+      {"outer", Choice(&outer, kOuterStepNames),
+       "the outer step: PPO's objective with Adam, or a trust region"},
+      {"epochs", &epochs, "promp: steps of Adam in each iteration", {1, 1 << 16}},
+      {"lr", &lr, "promp: Adam's learning rate"},
+      {"max_norm", &max_norm, "promp: largest norm of the meta-gradient; 0 is off"},
+      {"clip", &clip, "how far a probability ratio may move from 1"},
+      {"kl_weight", &kl_weight, "promp: penalty on how far the policies before adaptation move"},
+      {"entropy_weight", &entropy_weight, "weight of the adapted policy's entropy bonus"},
+      {"max_kl", &max_kl, "trpo: how far the adapted policies may move", kPositive},
+      {"cg_damping", &cg_damping, "trpo: added to the curvature's diagonal"},
+      {"cg_iterations", &cg_iterations, "trpo: steps of conjugate gradient", {1, 1000}},
+      {"test_episodes",
+       &test_episodes,
+       "episodes for each step when adapting after training; 0 is as in training",
+       {0, 1 << 16}},
+      {"later_lr_scale", &later_lr_scale, "scales inner_lr for steps beyond those that were trained"},
+  };
+}
+
+}  // namespace pullback

@@ -1,0 +1,109 @@
+#include <pullback/algos/maml/baseline.h>
+#include <pullback/algos/maml/player.h>
+
+namespace pullback {
+
+EpisodePlayer::EpisodePlayer(Envs envs, Mlp network, ActionHead head, const Tensors& weights,
+                             MamlOptions options)
+    : envs_(std::move(envs)),
+      steps_(envs_.spec().max_steps),
+      episodes_(envs_.spec().count),
+      network_(std::move(network)),
+      head_(std::move(head)),
+      options_(std::move(options)),
+      weights_(variables(weights)),
+      exploration_(0, "exploration", envs_.device()),
+      noise_(blank({steps_, episodes_})->noise(exploration_), "noise"),
+      is_running_(Variable::zeros({episodes_}, DType::boolean, envs_.device(), "is_running")),
+      lengths_(Variable::zeros({episodes_}, DType::int32, envs_.device(), "lengths")),
+      rollout_(steps_, envs_.spec(), blank({episodes_})->mode(),
+               zeros({episodes_, head_.outputs()}, DType::float32, envs_.device())) {}
+
+Played EpisodePlayer::play(const Tensors& weights, const std::vector<float>& task, uint64_t seed,
+                           const Tensor& usual_return) {
+  std::vector<Assignment> assignments;
+  for (int64_t index = 0; index < episodes_; ++index) assignments.push_back({index, task});
+  envs_.start_tasks(assignments, seed);
+  exploration_.reseed(seed);
+  begin_(weights);
+
+  // Asking whether all have ended makes a device wait, so it is done only now and then.
+  constexpr int64_t kStretch = 25;
+  for (int64_t left = steps_; left > 0 && max(cast(is_running_, DType::int32)).item() > 0; left -= kStretch) {
+    envs_.device().pipeline([&] {
+      for (int64_t i = 0; i < std::min(left, kStretch); ++i) envs_.is_resident() ? resident_step_() : step();
+    });
+  }
+  Played played = appraise_(usual_return);
+  played.batch.player = weights;
+  return played;
+}
+
+void EpisodePlayer::begin(const Tensors& weights) {
+  assign(weights_, weights);
+  noise_.assign(blank({steps_, episodes_})->noise(exploration_));
+  is_running_.assign(full_like(is_running_, true));
+  lengths_.assign(zeros_like(lengths_));
+  rollout_.clear();
+}
+
+Tensor EpisodePlayer::explore(const Tensor& observations) {
+  const NoGrad constants;
+  const Tensor outputs = network_(weights_, observations);
+  const Tensor samples =
+      head_.distribution(weights_, outputs)->from_noise(noise_.read_rows(rollout_.cursor()));
+  rollout_.record_actions(observations, samples, outputs);
+  return head_.to_environment(samples);
+}
+
+void EpisodePlayer::record(const Outcome& outcome) {
+  lengths_.assign(lengths_ + cast(is_running_, DType::int32));
+  is_running_.assign(is_running_ & !(outcome.terminated | outcome.truncated));
+  rollout_.record_outcome(outcome);
+}
+
+Played EpisodePlayer::appraise(const Tensor& usual_return) const {
+  const NoGrad constants;
+  const Shape shape{steps_, episodes_};
+  const Tensor times = expand_dims(arange(steps_, DType::int32, envs_.device()), 1),
+               lengths = expand_dims(lengths_, 0);
+  const Tensor real = times < lengths;
+  // What lies beyond an episode's end is another episode's, or an earlier task's, and must leave no trace.
+  const auto blanked = [&](const Tensor& rows) {
+    return where(rows.rank() == 1 ? reshape(real, {-1}) : reshape(real, {-1, 1}), rows, 0);
+  };
+  const Tensor observations = blanked(rollout_.observations()), actions = blanked(rollout_.actions());
+  const Tensor rewards = where(real, rollout_.rewards(), 0), nothing = zeros_like(rewards);
+
+  // The objective is an episode's return, and the baseline knows the time, so a time limit is a true ending.
+  const Endings endings{times + 1 >= lengths, zeros(shape, DType::boolean, envs_.device())};
+  const Tensor returns =
+      generalized_advantages(rewards, nothing, nothing, endings, options_.gamma, 1).returns;
+  const Tensor values = options_.linear_baseline
+                            ? linear_baseline(reshape(observations, {steps_, episodes_, -1}), returns, real)
+                            : nothing;
+  const Tensor next_values = concatenate({slice(values, 0, 1, steps_), slice(nothing, 0, 0, 1)}, 0);
+  Tensor advantages =
+      generalized_advantages(rewards, values, next_values, endings, options_.gamma, options_.lambda)
+          .advantages;
+
+  const Tensor steps = cast(sum(lengths_), DType::float32), shares = cast(real, DType::float32) / steps;
+  const Tensor discounted_return = mean(returns[0]);
+  Tensor excess_return = (discounted_return - usual_return) * episodes_ / steps;
+  if (options_.normalize_advantages) {
+    const Tensor centred = advantages - sum(shares * advantages);
+    const auto size_of = [&](const Tensor& x) { return sqrt(sum(shares * square(x))); };
+    // Where every episode earned the same, the advantages are rounding errors, and must not be blown up.
+    const Tensor scale = 1 / (size_of(centred) + 1e-4 * size_of(returns) + 1e-8);
+    advantages = centred * scale;
+    excess_return = excess_return * scale;
+  }
+  const Tensor log_probs = head_.distribution(weights_, blanked(rollout_.outputs()))->log_prob(actions);
+  check_finite(log_probs, "the log-probability of an action");
+  return {{observations, actions, reshape(log_probs, shape), advantages, shares, excess_return},
+          sum(rewards) / episodes_,
+          discounted_return,
+          sum(lengths_)};
+}
+
+}  // namespace pullback

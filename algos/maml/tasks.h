@@ -1,0 +1,28 @@
+#pragma once
+
+#include <pullback/envs/environment.h>
+
+namespace pullback {
+
+using Task = std::vector<float>;
+
+/// Draws tasks uniformly, and keeps those for training apart from those for testing. A box has a random
+/// stream for each purpose. A choice of tasks holds out its last ones, and repeats none before it has drawn
+/// all.
+class TaskSplit {
+ public:
+  TaskSplit(Space space, double held_out_share);
+
+  std::vector<Task> training(int64_t count, uint64_t seed) const {
+    return draw(count, Rng(stream_key(seed, "training tasks")), 0, first_held_out_);
+  }
+  std::vector<Task> held_out(int64_t count, uint64_t seed) const;
+
+ private:
+  std::vector<Task> draw(int64_t count, Rng rng, int64_t first, int64_t end) const;
+
+  Space space_;
+  int64_t first_held_out_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,37 @@
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/maml_recipe.h>
+#include <pullback/runs/memory_limit.h>
+
+namespace pullback {
+
+std::unique_ptr<Maml> MamlRecipe::make(const Setting& setting) const {
+  MamlOptions options = options_;
+  options.seed = setting.seed;
+  options.device = setting.device;
+  require_memory(Maml::bytes_needed(setting.environment.spec(), options));
+  return std::make_unique<Maml>(setting.environment, options);
+}
+
+std::unique_ptr<Maml> MamlRecipe::load(const std::filesystem::path& folder, const Setting& setting) const {
+  std::unique_ptr<Maml> maml = make(setting);
+  load_learned(folder, *maml);
+  return maml;
+}
+
+Evaluation MamlRecipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
+                                int64_t tasks) const {
+  const AdaptationCurve curve = load(folder, setting)->adaptation_curve(tasks, usual_steps(), setting.seed);
+  const int64_t trained = options_.inner_steps;
+  return {tasks,
+          curve.returns[trained],
+          curve.deviations[trained],
+          curve.lengths[trained],
+          {{"return_after_steps", tensor(curve.returns)}}};
+}
+
+Adaptation MamlRecipe::adapt(const std::filesystem::path& folder, const Setting& setting, const Task& task,
+                             std::optional<int64_t> steps) const {
+  return load(folder, setting)->adapt(task, steps.value_or(usual_steps()), setting.seed);
+}
+
+}  // namespace pullback

@@ -1,0 +1,115 @@
+#include <pullback/envs/built_in.h>
+#include <pullback/tests/maml/families.h>
+
+namespace pullback::test {
+namespace {
+
+double metric(const std::vector<Metric>& metrics, const std::string& name) {
+  return std::ranges::find(metrics, name, &Metric::name)->value;
+}
+
+TEST(Maml, LearnsToAdaptWithEitherOuterStepAndEitherKindOfAction) {
+  if (!on_host()) GTEST_SKIP() << "too slow under emulation";
+  for (const OuterStep outer : {OuterStep::promp, OuterStep::trpo}) {
+    for (const Space& action : {Space(Box(1, -1, 1)), Space(Discrete(3))}) {
+      Maml maml(lines({action, 0}), {.hidden = {16},
+                                     .tasks = 8,
+                                     .episodes = 30,
+                                     .inner_lr = 0.5,
+                                     .outer = outer,
+                                     .epochs = 2,
+                                     .lr = 1e-2,
+                                     .max_kl = 0.03,
+                                     .cg_iterations = 5});
+      const std::vector<double> untrained = maml.adaptation_curve(200, 1).returns;
+      iterate(maml, 40);
+      // Standing still, the best that can be done without adapting, earns -2.5.
+      EXPECT_LT(untrained[1], -1.9);
+      EXPECT_GT(maml.adaptation_curve(200, 1).returns[1], -1.9)
+          << kOuterStepNames[static_cast<int>(outer)] << action.choices;
+    }
+  }
+}
+
+TEST(Maml, LearnsOnAnyDeviceWhatItLearnsOnTheCpu) {
+  for (const OuterStep outer : {OuterStep::promp, OuterStep::trpo}) {
+    MamlOptions options = small({.outer = outer, .epochs = 2, .cg_damping = 0.1, .cg_iterations = 2});
+    options.tasks = 2;
+    const EnvironmentType family =
+        outer == OuterStep::promp ? EnvironmentType(built_in_environment("Bandit")) : lines();
+    Maml there(family, options);
+    options.device = Device::cpu();
+    Maml here(family, options);
+    iterate(there, 2);
+    EXPECT_FALSE(all_close(flatten(there.learned()), flatten(here.learned()), 1e-4));
+    iterate(here, 2);
+    EXPECT_TRUE(all_close(flatten(there.learned()), flatten(here.learned()), 1e-4));
+  }
+}
+
+TEST(Maml, KeepsTrpoWithinItsTrustRegion) {
+  Maml maml(lines(), small({.outer = OuterStep::trpo, .max_kl = 0.002, .cg_iterations = 3}));
+  iterate(maml, 1);
+  const double kl = metric(maml.take_metrics(), "kl");
+  EXPECT_LE(kl, 0.002);
+  // Only with the true curvature is the full step the size of the bound.
+  EXPECT_GT(kl, 0.002 * 0.5);
+}
+
+TEST(Maml, CountsItsStepsEpisodesAndUpdates) {
+  Maml maml(lines({.chance_of_ending = 0}), small({.inner_steps = 2, .epochs = 4}));
+  EXPECT_TRUE(throws([&] { maml.update(); }, {"collect()"}));
+  EXPECT_EQ(maml.collect(), 3 * (2 + 1) * 8 * 5);
+  maml.update();
+  EXPECT_EQ(maml.updates(), 4);
+  const Episodes episodes = maml.take_episodes();
+  EXPECT_EQ(episodes.count, 3 * 8);
+  EXPECT_EQ(episodes.total_length, 3 * 8 * 5);
+  const std::vector<Metric> metrics = maml.take_metrics();
+  EXPECT_LT(metric(metrics, "return_before"), 0);
+  for (const char* name : {"inner_gradient_norm", "meta_gradient_norm", "kl"})
+    EXPECT_GT(metric(metrics, name), 0) << name;
+  EXPECT_GT(max(abs(maml.gradients()["actor.0.weight"])).item(), 0);
+}
+
+TEST(Maml, AdaptsAPolicyTowardsItsTaskAndKeepsItsOwnWeights) {
+  const Maml maml(lines(), small({.test_episodes = 60}));
+  const Tensor before = flatten(maml.learned()), start = tensor({0.0F, 1.0F});
+  const Adaptation left = maml.adapt({-1}, 2), right = maml.adapt({1}, 2);
+  EXPECT_LT(left.policy(start).item(), maml.policy()(start).item());
+  EXPECT_GT(right.policy(start).item(), maml.policy()(start).item());
+  EXPECT_EQ(right.returns.size(), 3);
+  EXPECT_TRUE(identical(flatten(maml.learned()), before));
+  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1, 2}, 1); }, {"has 1 elements"}));
+  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1}, -1); }, {"inner steps"}));
+}
+
+TEST(Maml, NamesTheTaskAndStepOfAnInnerLoopThatDiverges) {
+  for (const Space& action : {Space(Box(1, -1, 1)), Space(Discrete(3))}) {
+    for (const double lr : {1e6, 1e38}) {
+      const Maml maml(lines({action}), small({.inner_steps = 3, .inner_lr = lr}));
+      EXPECT_TRUE(throws<NonFiniteError>([&] { maml.adapt({0.25}, 3); },
+                                         {"diverged on the task [0.25] at step 1 of 3", "inner_lr"}));
+    }
+  }
+}
+
+TEST(Maml, RefusesWhatItCannotLearnFrom) {
+  struct Endless : Line {
+    Spec spec() const { return {.observation = Box(2), .action = action, .task = Box(1, 0, 1)}; }
+  };
+  struct Deaf : Line {
+    void set_task(int) {}
+  };
+  EXPECT_TRUE(
+      throws<InputError>([] { Maml(built_in_environment("Pendulum-v1")); }, {"task space", "set_task"}));
+  EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Endless{}; })); }, {"max_steps"}));
+  EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Deaf{}; })).collect(); },
+                                 {"void set_task(In task)"}));
+  EXPECT_TRUE(throws<InputError>([] { Maml(lines(), {.min_std = 1}); }, {"below initial_std"}));
+  EXPECT_TRUE(
+      throws<InputError>([] { Maml(lines(), {.inner_steps = 100, .inner_epochs = 3}); }, {"at most 200"}));
+}
+
+}  // namespace
+}  // namespace pullback::test
