@@ -1,8 +1,10 @@
 #pragma once
 
+#include <pullback/algos/curriculum.h>
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/maml.h>
 #include <pullback/algos/ppo.h>
+#include <pullback/algos/spdl.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/diagnose.h>
@@ -16,4 +18,5 @@
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/export_c.h>
+#include <pullback/runs/teacher_file.h>
 #include <pullback/runs/train.h>

@@ -1,6 +1,7 @@
 pullback_layer(algos ABOVE nn envs SOURCES
   action_head.cpp
   advantages.cpp
+  curriculum.cpp
   ddpg.cpp
   maml.cpp
   maml/baseline.cpp
@@ -16,4 +17,8 @@ pullback_layer(algos ABOVE nn envs SOURCES
   practice.cpp
   replay.cpp
   rollout.cpp
+  spdl.cpp
+  spdl/options.cpp
+  spdl/step.cpp
+  teacher.cpp
 )

@@ -43,9 +43,13 @@ Tensor RewardScaler::scale(const Tensor& rewards, const Endings& endings) {
       slice(scan(concatenate({carry_, rewards}, 0), lagged, Direction::forward), 0, 1, steps + 1);
   carry_.assign(slice(returns * decay, 0, steps - 1, steps));
   returns_.update(reshape(returns, {-1}));
+  return rewards * factor();
+}
+
+Tensor RewardScaler::factor() const {
   // Returns that hardly vary would be blown up. Clipping them instead would make good and bad alike.
   const auto [typical, scale] = returns_.current();
-  return rewards * minimum(scale, Standardization::kLimit / abs(typical));
+  return minimum(scale, Standardization::kLimit / abs(typical));
 }
 
 }  // namespace pullback

@@ -30,6 +30,8 @@ class RewardScaler {
   /// Takes in the next stretch of rewards, and returns it scaled, but never so far that the mean return
   /// passes 10.
   Tensor scale(const Tensor& rewards, const Endings& endings);
+  /// What the latest rewards were multiplied by.
+  Tensor factor() const;
 
   const Variables& statistics() const { return returns_.state(); }
   /// The discounted return so far of each episode in progress.

@@ -23,6 +23,13 @@ class Agent : public Learner {
   /// until it is ready. With environments that live on its device, `train` then replays one compiled step
   /// that often.
   virtual int64_t replayable_steps() const { return 0; }
+
+  /// The discounted return that it expects from each of these raw observations, for a teacher.
+  virtual Tensor values(const Tensor& /*observations*/) const { fail("this agent does not define values()"); }
+  /// Draws from its policy, in the environment's units, and leaves no trace in training.
+  virtual Tensor sample_actions(const Tensor& /*observations*/, Generator& /*generator*/) const {
+    fail("this agent does not define sample_actions()");
+  }
 };
 
 }  // namespace pullback

@@ -114,6 +114,17 @@ Tensor Ddpg::q_value(size_t critic, const Tensors& weights, const Tensor& observ
   return squeeze(critics_[critic](weights, concatenate({observations, actions}, -1)), -1);
 }
 
+Tensor Ddpg::values(const Tensor& observations) const {
+  const NoGrad no_grad;
+  return q_value(0, weights_, observations, choose(weights_, observations));
+}
+
+// The policy is deterministic: its noise belongs to training.
+Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
+  const NoGrad no_grad;
+  return ActionScale(spec_.action)(choose(weights_, observations));
+}
+
 // Collecting
 
 Tensor Ddpg::act(const Tensor& observations) {

@@ -53,6 +53,8 @@ class Ddpg final : public Agent {
   int64_t replayable_steps() const override;
   /// Makes all the updates that are due.
   void update() override;
+  Tensor values(const Tensor& observations) const override;
+  Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
 
   void set_progress(double progress) override;
   int64_t updates() const override { return critic_optimizer_.steps(); }

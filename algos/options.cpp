@@ -14,7 +14,11 @@ std::vector<double> numbers_in(const Choice&) { return {}; }
 std::vector<double> numbers_in(const int64_t* value) { return {static_cast<double>(*value)}; }
 std::vector<double> numbers_in(const double* value) { return {*value}; }
 std::vector<double> numbers_in(const Schedule* schedule) { return {schedule->start, schedule->end}; }
-std::vector<double> numbers_in(const std::vector<int64_t>* values) {
+std::vector<double> numbers_in(const std::optional<double>* value) {
+  return *value ? std::vector{**value} : std::vector<double>();
+}
+template <class T>
+std::vector<double> numbers_in(const std::vector<T>* values) {
   return {values->begin(), values->end()};
 }
 
@@ -26,6 +30,7 @@ bool Range::contains(double value) const {
 }
 
 std::string Range::description() const {
+  if (std::isinf(low) && std::isinf(high)) return "finite";
   std::string lower = text(excludes_low ? "above " : "at least ", kAllDigits, low);
   if (std::isinf(high)) return lower;
   if (!excludes_low && !excludes_high) return text(kAllDigits, "from ", low, " to ", high);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <variant>
 
 #include <pullback/nn/schedule.h>
@@ -18,6 +19,7 @@ struct Range {
 };
 
 inline constexpr Range kPositive{.excludes_low = true}, kFraction{0, 1};
+inline constexpr Range kAnyNumber{-std::numeric_limits<double>::infinity()};
 
 /// An enum's value, and the names of its values.
 struct Choice {
@@ -34,9 +36,12 @@ struct Choice {
 /// config files, `--set` and `--help` all work from it.
 struct Option {
   std::string name;
-  std::variant<bool*, int64_t*, double*, Schedule*, std::vector<int64_t>*, Choice> target;
+  std::variant<bool*, int64_t*, double*, std::optional<double>*, Schedule*, std::vector<int64_t>*,
+               std::vector<double>*, Choice>
+      target;
   std::string help;
   Range range{};
+  bool selects = false;  ///< Whether this choice decides which other options there are
 
   /// Throws `InputError`, with the range, unless the present value is allowed.
   void validate() const;

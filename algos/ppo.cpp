@@ -117,6 +117,18 @@ Tensor Ppo::value(const Tensors& weights, const Tensor& observations, const Tens
       -1);
 }
 
+Tensor Ppo::values(const Tensor& observations) const {
+  const NoGrad no_grad;
+  const Tensor estimates = value(weights_, normalized(observations));
+  return options_.normalize_rewards ? estimates / reward_scaler_.factor() : estimates;
+}
+
+Tensor Ppo::sample_actions(const Tensor& observations, Generator& generator) const {
+  const NoGrad no_grad;
+  return head_.to_environment(
+      head_.distribution(weights_, actor_(weights_, normalized(observations)))->sample(generator));
+}
+
 // Collecting
 
 Tensor Ppo::act(const Tensor& observations) {

@@ -51,6 +51,8 @@ class Ppo final : public Agent {
   bool ready() const override { return rollout_.steps_left() <= 0; }
   int64_t replayable_steps() const override { return rollout_.steps_left(); }
   void update() override;
+  Tensor values(const Tensor& observations) const override;
+  Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
 
   void set_progress(double progress) override;
   int64_t updates() const override { return optimizer_.steps(); }

@@ -41,6 +41,9 @@ class Play : public Practice {
   Tensors save() const override { return envs_.save(); }
   bool restore(const Tensors& saved) override { return envs_.restore(saved); }
 
+ protected:
+  Envs& envs() { return envs_; }
+
  private:
   void step() { agent_.observe(envs_.step(agent_.act(envs_.observations()))); }
 

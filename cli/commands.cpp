@@ -74,7 +74,7 @@ RunResult start_or_resume(const TrainArguments& arguments, const RunControl& con
   }
   Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
   if (!arguments.config.empty()) config.merge(arguments.config);
-  for (const std::string& setting : arguments.settings) config.set(setting);
+  config.set_all(arguments.settings);
   if (arguments.seed) config.set("seed=" + *arguments.seed);
   if (arguments.steps) config.set("steps=" + *arguments.steps);
   return resumes ? resume_run(config, arguments.resume, control)

@@ -23,7 +23,8 @@ foreach(header IN ITEMS
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/learner algos/ppo algos/practice algos/replay algos/rollout
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
-    runs/checkpoint runs/evaluate runs/export_c runs/train
+    algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
+    runs/checkpoint runs/evaluate runs/export_c runs/teacher_file runs/train
     pullback)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})

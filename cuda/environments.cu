@@ -10,6 +10,7 @@
 #include <pullback/envs/navigation.h>
 #include <pullback/envs/packed_row.h>
 #include <pullback/envs/pendulum.h>
+#include <pullback/envs/point_mass.h>
 
 namespace pullback::cuda {
 namespace {
@@ -39,8 +40,9 @@ __device__ bool is_valid(In action, int64_t choices) {
          (action[0] == std::floor(action[0]) && action[0] >= 0 && action[0] < static_cast<float>(choices));
 }
 
+// Asking for just one block on each multiprocessor keeps nvcc from spilling registers to fit more.
 template <class Environment>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 1)
     step_rows(const float* before, const float* actions, float* after, PackedStep batch) {
   const int64_t index = thread_number();
   if (index >= batch.count) return;
@@ -87,6 +89,8 @@ kernels::External::Launcher environment_launcher(std::string_view name) {
   if (name == MountainCarContinuous::kName) return launch_step<MountainCarContinuous>;
   if (name == Navigation2D::kName) return launch_step<Navigation2D>;
   if (name == Pendulum::kName) return launch_step<Pendulum>;
+  if (name == PointMass<2>::kName) return launch_step<PointMass<2>>;
+  if (name == PointMass<3>::kName) return launch_step<PointMass<3>>;
   return nullptr;
 }
 

@@ -5,6 +5,7 @@
 #include <pullback/envs/mountain_car.h>
 #include <pullback/envs/navigation.h>
 #include <pullback/envs/pendulum.h>
+#include <pullback/envs/point_mass.h>
 
 namespace pullback {
 namespace {
@@ -15,7 +16,8 @@ BuiltInEnvironment built_in(const char* summary) {
 }
 
 std::unique_ptr<AnyEnvironment> refuse_walker() {
-  fail<InputError>("to use BipedalWalker-v3, a program must link pullback::walker and call offer_walker()");
+  fail<InputError>(
+      "to use BipedalWalker-v3 or StumpTracks, a program must link pullback::walker and call offer_walker()");
 }
 
 std::vector<BuiltInEnvironment>& environment_table() {
@@ -27,6 +29,9 @@ std::vector<BuiltInEnvironment>& environment_table() {
       built_in<MountainCarContinuous>("rock a weak car out of a valley"),
       built_in<Navigation2D>("move to a hidden goal, which is the task"),
       built_in<Pendulum>("swing a rod upright with a weak motor"),
+      built_in<PointMass<2>>("steer through a gate in a wall; a task is the gate's place and width"),
+      built_in<PointMass<3>>("the same, with the friction in the task too"),
+      {{refuse_walker, "StumpTracks"}, "walk over stumps; a task is their height and spacing"},
   };
   return all;
 }

@@ -4,6 +4,7 @@
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/memory_limit.h>
+#include <pullback/runs/spdl_recipe.h>
 
 namespace pullback {
 namespace {
@@ -33,22 +34,20 @@ std::unique_ptr<Recipe> recipe(Options defaults) {
 }
 
 struct Players {
-  Envs envs;
+  Envs batch;
   std::unique_ptr<Agent> agent;
 };
 
 class OwningPlay final : Players, public Play {
  public:
-  explicit OwningPlay(Players players) : Players(std::move(players)), Play(*agent, envs) {}
+  explicit OwningPlay(Players players) : Players(std::move(players)), Play(*agent, batch) {}
 };
 
 }  // namespace
 
 Evaluation Recipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
                             int64_t episodes) const {
-  constexpr int64_t kWidestBatch = 64;
-  const int64_t count = std::clamp<int64_t>(episodes, 1, kWidestBatch);
-  return pullback::evaluate(load_policy(folder), setting.environment.make(count, setting.seed), episodes);
+  return pullback::evaluate(load_policy(folder), setting.environment, {episodes, setting.seed});
 }
 
 std::vector<Option> AgentRecipe::declare() {
@@ -73,6 +72,7 @@ const std::vector<Algorithm>& algorithms() {
        [] { return recipe<Ddpg>(td3()); }},
       {"maml", "meta-learning of weights that adapt in a few steps, for environments with tasks",
        []() -> std::unique_ptr<Recipe> { return std::make_unique<MamlRecipe>(); }},
+      {"spdl", "a self-paced curriculum of tasks, for a PPO, DDPG or TD3 student", spdl_recipe},
   };
   return all;
 }

@@ -30,7 +30,13 @@ bool read(const toml::node& node, Schedule* target) {
   return ends->size() == 2 && read((*ends)[0], &target->start) && read((*ends)[1], &target->end);
 }
 
-bool read(const toml::node& node, std::vector<int64_t>* target) {
+bool read(const toml::node& node, std::optional<double>* target) {
+  target->reset();
+  return node.value<std::string>() == "none" || read(node, &target->emplace());
+}
+
+template <class T>
+bool read(const toml::node& node, std::vector<T>* target) {
   const toml::array* list = node.as_array();
   target->assign(list == nullptr ? 1 : list->size(), 0);
   for (size_t i = 0; i < target->size(); ++i) {
@@ -61,9 +67,12 @@ std::string written(const Schedule* schedule) {
                                  : text('[', written(&schedule->start), ", ", written(&schedule->end), ']');
 }
 
-std::string written(const std::vector<int64_t>* values) {
+std::string written(const std::optional<double>* value) { return *value ? written(&**value) : "\"none\""; }
+
+template <class T>
+std::string written(const std::vector<T>* values) {
   std::vector<std::string> items;
-  for (const int64_t& value : *values) items.push_back(written(&value));
+  for (const T& value : *values) items.push_back(written(&value));
   return '[' + join(items) + ']';
 }
 
@@ -71,6 +80,12 @@ std::string expected(const bool*, const Range&) { return "true or false"; }
 std::string expected(const Choice& choice, const Range&) { return join(choice.names, " or "); }
 std::string expected(const int64_t*, const Range& range) { return "a whole number, " + range.description(); }
 std::string expected(const double*, const Range& range) { return "a number, " + range.description(); }
+std::string expected(const std::optional<double>*, const Range& range) {
+  return "none or a number, " + range.description();
+}
+std::string expected(const std::vector<double>*, const Range& range) {
+  return "a list of numbers, " + range.description();
+}
 std::string expected(const Schedule*, const Range& range) {
   return "a number or [first, last], " + range.description();
 }
@@ -137,14 +152,27 @@ std::string_view trimmed(std::string_view words) {
   return words.substr(0, words.find_last_not_of(' ') + 1);
 }
 
+std::string_view key_of(std::string_view assignment) {
+  return trimmed(assignment.substr(0, assignment.find('=')));
+}
+
+/// Such options are read before the others, wherever they stand.
+bool is_selector(std::string_view key, const std::vector<Option>& options) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::any_of(options, [&](const Option& option) {
+    return option.selects && std::ranges::equal(key, option.name, {}, lower, lower);
+  });
+}
+
 /// A value from a command line, as the one entry of a table. A word that is not TOML is a string.
 toml::table parse_value(std::string_view value, const Option& option) {
   const char* const end = value.data() + value.size();
   if (double number = 0; value.starts_with('.') && std::from_chars(value.data(), end, number).ptr == end)
     return toml::table{{"value", number}};
   // Only a list may leave out its brackets. As a schedule, a decimal comma would be misread: 0,2 as [0, 2].
-  const bool is_bare_list = std::holds_alternative<std::vector<int64_t>*>(option.target) && !value.empty() &&
-                            !value.starts_with('[');
+  const bool is_list = std::holds_alternative<std::vector<int64_t>*>(option.target) ||
+                       std::holds_alternative<std::vector<double>*>(option.target);
+  const bool is_bare_list = is_list && !value.empty() && !value.starts_with('[');
   try {
     toml::table table = parse(is_bare_list ? text("value = [", value, ']') : text("value = ", value), {});
     if (table.size() == 1) return table;
@@ -161,6 +189,35 @@ Config::Config(std::string_view algorithm, std::string_view environment)
     : Config(find_named("algorithm", algorithm, algorithms())) {
   environment_ = built_in_environment(environment).name;
   merge(preset(algorithm_, environment_), "the preset");
+  given_.clear();
+  for (const Option& option : declare()) {
+    if (option.selects) follow(option);
+  }
+}
+
+void Config::follow(const Option& selector) {
+  const Choice& choice = std::get<Choice>(selector.target);
+  const std::string& chosen = choice.names[*choice.index];
+  auto given = given_;
+  merge(preset(text(algorithm_, ' ', chosen), environment_), "the preset");
+  given_ = std::move(given);
+  const std::vector<Option> options = declare();
+  for (const auto& [name, value] : given_) {
+    const auto option = std::ranges::find(options, name, &Option::name);
+    if (option == options.end())
+      fail<InputError>(name, " was set, but is not an option when ", selector.name, " is ", chosen);
+    set_option(*option, value);
+  }
+}
+
+void Config::change(const Option& option, const std::function<void()>& write) {
+  const std::string before = written(option);
+  write();
+  if (!option.selects) {
+    given_[option.name] = written(option);
+  } else if (written(option) != before) {
+    follow(option);
+  }
 }
 
 Config Config::load(const std::filesystem::path& file) {
@@ -179,7 +236,6 @@ std::vector<Option> Config::declare() {
   std::vector<Option> options{
       {"seed", &seed, "the seed of every random stream"},
       {"steps", &steps, "environment steps, rounded up to whole iterations", {1, 1e15}},
-
       {"log_every", &log_every, "the fewest steps between rows of metrics.csv", {1}},
       {"checkpoint_seconds", &checkpoint_seconds, "time between checkpoints"},
   };
@@ -190,28 +246,34 @@ std::vector<Option> Config::declare() {
 void Config::merge(const std::filesystem::path& file) { merge(read_text(file), file.string()); }
 
 void Config::merge(std::string_view toml, const std::string& source) {
-  std::vector<Option> options = declare();
-  std::vector<std::string> names, seen;
-  for (const Option& option : options) names.push_back(option.name);
-  names.insert(names.end(), {"algorithm", "environment"});
   const toml::table table = parse(toml, source);
-  for (const auto& [key, node] : table) {
-    try {
-      const size_t index = find_name("option", key.str(), names);
-      const std::string& name = names[index];
-      if (std::ranges::count(seen, name) > 0)
-        fail<InputError>(name, " is set twice, in different letter cases");
-      seen.push_back(name);
-      if (name == "algorithm") {
-        const std::string& named = find_named(name, node.value_or(""), algorithms()).name;
-        if (named != algorithm_) fail<InputError>("these settings are for ", named, ", not ", algorithm_);
-      } else if (name == "environment") {
-        built_in_environment(node.value_or(""));
-      } else {
-        read(node, options[index]);
+  std::vector<std::string> seen;
+  for (const bool selectors : {true, false}) {
+    const std::vector<Option> options = declare();
+    std::vector<std::string> names;
+    for (const Option& option : options) names.push_back(option.name);
+    names.insert(names.end(), {"algorithm", "environment"});
+    for (const auto& entry : table) {
+      const toml::key& key = entry.first;
+      const toml::node& node = entry.second;
+      if (is_selector(key.str(), options) != selectors) continue;
+      try {
+        const size_t index = find_name("option", key.str(), names);
+        const std::string& name = names[index];
+        if (std::ranges::count(seen, name) > 0)
+          fail<InputError>(name, " is set twice, in different letter cases");
+        seen.push_back(name);
+        if (name == "algorithm") {
+          const std::string& named = find_named(name, node.value_or(""), algorithms()).name;
+          if (named != algorithm_) fail<InputError>("these settings are for ", named, ", not ", algorithm_);
+        } else if (name == "environment") {
+          built_in_environment(node.value_or(""));
+        } else {
+          change(options[index], [&] { read(node, options[index]); });
+        }
+      } catch (const InputError& error) {
+        fail<InputError>(source, ':', key.source().begin.line, ": ", error.what());
       }
-    } catch (const InputError& error) {
-      fail<InputError>(source, ':', key.source().begin.line, ": ", error.what());
     }
   }
 }
@@ -219,9 +281,16 @@ void Config::merge(std::string_view toml, const std::string& source) {
 void Config::set(std::string_view assignment) {
   const size_t sign = assignment.find('=');
   if (sign == std::string_view::npos) fail<InputError>("a setting is KEY=VALUE, but got '", assignment, '\'');
-  std::vector<Option> options = declare();
-  set_option(find_named("option", trimmed(assignment.substr(0, sign)), options),
-             trimmed(assignment.substr(sign + 1)));
+  const std::vector<Option> options = declare();
+  const Option& option = find_named("option", key_of(assignment), options);
+  change(option, [&] { set_option(option, trimmed(assignment.substr(sign + 1))); });
+}
+
+void Config::set_all(std::vector<std::string> assignments) {
+  std::ranges::stable_partition(assignments, [options = declare()](const std::string& assignment) {
+    return is_selector(key_of(assignment), options);
+  });
+  for (const std::string& assignment : assignments) set(assignment);
 }
 
 void set_option(const Option& option, std::string_view value) {

@@ -24,6 +24,8 @@ class Config {
   void merge(const std::filesystem::path& file);
   /// Takes "key=value". The value is TOML, except that a choice needs no quotes and a list no brackets.
   void set(std::string_view assignment);
+  /// The same in turn, except that a choice on which other options depend, such as a student, goes first.
+  void set_all(std::vector<std::string> assignments);
 
   /// Every setting, as a file that `load` and `merge` read back exactly.
   std::string to_toml() const;
@@ -41,9 +43,14 @@ class Config {
   explicit Config(const Algorithm& algorithm);
   std::vector<Option> declare();
   void merge(std::string_view toml, const std::string& source);
+  /// Has `write` give the option a value.
+  void change(const Option& option, const std::function<void()>& write);
+  /// Takes the preset of what was chosen, and over it everything that was given before.
+  void follow(const Option& selector);
 
   std::string algorithm_, environment_;
   std::unique_ptr<Recipe> recipe_;
+  std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
 };
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 namespace pullback {
 namespace {
 
+/// A second word in the algorithm is the choice of a student, and its settings go over the first's.
 struct Preset {
   std::string_view algorithm, environment, settings;
 };
@@ -34,6 +35,53 @@ constexpr std::string_view kMountainCarOffPolicy = R"(
   noise = "ou"
   noise_std = 0.5
   noise_attraction = 0.05
+)";
+
+// The tasks and the floor are the paper's.
+constexpr std::string_view kPointMass2D = R"(
+  initial_mean = [0, 4.25]
+  initial_variance = [4, 3.515625]
+  target_mean = [2.5, 0.5]
+  target_variance = [1.6e-5, 1.40625e-5]
+  std_lower_bound = [0.2, 0.1875]
+  kl_threshold = 8000
+  teacher_max_kl = 0.05
+  alpha_percentage = 1.4
+  use_avg_performance = true
+  discount_factor = 0.95
+)";
+
+constexpr std::string_view kPointMass3D = R"(
+  initial_mean = [0, 4.25, 2]
+  initial_variance = [4, 3.515625, 1]
+  target_mean = [2.5, 0.5, 0]
+  target_variance = [1.6e-5, 1.40625e-5, 4e-6]
+  std_lower_bound = [0.2, 0.1875, 0.1]
+  kl_threshold = 8000
+  teacher_max_kl = 0.05
+  alpha_percentage = 1.4
+  use_avg_performance = true
+  discount_factor = 0.95
+)";
+
+// Without the entropy bonus the policy grows so sharp that one update can steer every episode into the wall.
+constexpr std::string_view kPointMassPpo = R"(
+  steps = 1_228_800
+  log_every = 10_240
+  test_every = 51_200
+  envs = 16
+  hidden = [32]
+  initial_std = 0.27
+  rollout = 128
+  epochs = 4
+  batch = 64
+  lr = [5e-4, 0]
+  entropy_weight = 0.04
+  max_norm = 0
+  gamma = 0.94
+  lambda = 0.99
+  normalize_observations = false
+  normalize_rewards = false
 )";
 
 constexpr Preset kPresets[] = {
@@ -100,6 +148,28 @@ constexpr Preset kPresets[] = {
       lr = [3e-3, 0]
       gamma = 0.95
       normalize_observations = false
+    )"},
+    {"spdl", "PointMass2D", kPointMass2D},
+    {"spdl", "PointMass3D", kPointMass3D},
+    {"spdl ppo", "PointMass2D", kPointMassPpo},
+    {"spdl ppo", "PointMass3D", kPointMassPpo},
+    // The teacher is as in TeachMyAgent's benchmark, with its easy start. The student is the walker's.
+    {"spdl", "StumpTracks", R"(
+      steps = 10_000_000
+      initial_mean = [0, 6]
+      update_frequency = 50_000
+      update_offset = 200_000
+      use_avg_performance = true
+      test_every = 500_000
+      mastery_grid = 10
+      mastery_return = 230
+    )"},
+    {"spdl ppo", "StumpTracks", R"(
+      envs = 64
+      initial_std = 0.6
+      epochs = 8
+      batch = 1024
+      lr = [5e-4, 0]
     )"},
 };
 

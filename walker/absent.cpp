@@ -1,10 +1,21 @@
 // Takes the walker's place in a build without Box2D.
 #include <pullback/envs/built_in.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/stump_tracks.h>
 
-void pullback::offer_walker() {
-  supply_built_in_environment(BipedalWalker::kName, []() -> std::unique_ptr<AnyEnvironment> {
-    fail<InputError>(BipedalWalker::kName,
-                     " needs Box2D 2.4 (Debian's libbox2d-dev), and this pullback was built without it");
-  });
+namespace pullback {
+namespace {
+
+template <class Environment>
+std::unique_ptr<AnyEnvironment> refuse() {
+  fail<InputError>(Environment::kName,
+                   " needs Box2D 2.4 (Debian's libbox2d-dev), and this pullback was built without it");
 }
+
+}  // namespace
+
+void offer_walker() {
+  supply_built_in_environment(BipedalWalker::kName, refuse<BipedalWalker>);
+  supply_built_in_environment(StumpTracks::kName, refuse<StumpTracks>);
+}
+
+}  // namespace pullback

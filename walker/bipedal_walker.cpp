@@ -3,6 +3,7 @@
 
 #include <pullback/envs/built_in.h>
 #include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/stump_tracks.h>
 #include <pullback/walker/world.h>
 
 namespace pullback {
@@ -35,7 +36,7 @@ Spec BipedalWalker::spec() {
   return {.observation = Box(low, high), .action = Box(kMotors, -1, 1), .max_steps = 1600};
 }
 
-void BipedalWalker::start(const Course& course, Out observation) {
+void BipedalWalker::start(const walker::AnyCourse& course, Out observation) {
   constexpr float kLimp[kMotors] = {};
   course_ = course;
   world_ = std::make_unique<World>(course);  // A used one would order its contacts by its past.
@@ -72,11 +73,15 @@ void BipedalWalker::observe(Out observation) const {
     put(hip.angle(), hip.relative_speed(), knee.angle() + 1, knee.relative_speed(), is_grounded);
   for (int ray = 0; ray < kRays; ++ray) {
     const double angle = ray * kRaySpread;
-    put(course_.cast_ray(position.x, position.y, kRayLength * std::sin(angle),
-                         -kRayLength * std::cos(angle)));
+    const double dx = kRayLength * std::sin(angle), dy = -kRayLength * std::cos(angle);
+    put(std::visit([&](const auto& course) { return course.cast_ray(position.x, position.y, dx, dy); },
+                   course_));
   }
 }
 
-void offer_walker() { supply_built_in_environment(BipedalWalker::kName, make_erased<BipedalWalker>); }
+void offer_walker() {
+  supply_built_in_environment(BipedalWalker::kName, make_erased<BipedalWalker>);
+  supply_built_in_environment(StumpTracks::kName, make_erased<StumpTracks>);
+}
 
 }  // namespace pullback

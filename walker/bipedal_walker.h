@@ -3,7 +3,7 @@
 #include <memory>
 
 #include <pullback/envs/environment.h>
-#include <pullback/walker/course.h>
+#include <pullback/walker/stump_course.h>
 
 namespace pullback {
 
@@ -27,18 +27,18 @@ class BipedalWalker {
   Step step(In action, Rng&, Out observation);
 
   /// Begins an episode on a chosen course.
-  void start(const walker::Course& course, Out observation);
+  void start(const walker::AnyCourse& course, Out observation);
 
  private:
   void observe(Out observation) const;
   /// Each step earns the change in this.
   double progress() const;
 
-  walker::Course course_;
+  walker::AnyCourse course_;
   std::unique_ptr<walker::World> world_;
 };
 
-/// Lets `built_in_environment`, and so a config, make the walker. Call it before starting any threads.
+/// Lets `built_in_environment`, and so a config, make both walkers. Call it before starting any threads.
 void offer_walker();
 
 }  // namespace pullback

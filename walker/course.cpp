@@ -6,7 +6,7 @@ namespace pullback::walker {
 
 // The rise from post to post is a random walk, damped and drawn back towards the starting level.
 Course Course::draw(Rng& rng) {
-  constexpr double kDamping = 0.8, kPull = 0.01, kStrongestPush = 5;
+  constexpr double kDamping = 0.8, kPull = 0.01;
   Course course;
   course.heights.fill(static_cast<float>(kLevel));
   double height = 0, rise = 0;
@@ -21,7 +21,7 @@ Course Course::draw(Rng& rng) {
     }
     course.heights[post] = static_cast<float>(kLevel + height);
   }
-  course.push = static_cast<float>(rng.uniform(-kStrongestPush, kStrongestPush));
+  course.push = draw_push(rng);
   return course;
 }
 

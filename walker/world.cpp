@@ -43,15 +43,32 @@ b2Body& add_body(b2World& physics, b2BodyType type, b2Vec2 position = {0, 0}, fl
 // One body with many edges steps faster than Gymnasium's body for each edge. The feet start on a post,
 // touching two edges, and adding the edges backwards makes Box2D 2.4 solve those contacts in the order
 // that 2.3 does.
-void add_ground(b2World& physics, const Course& course) {
-  const auto top = [&](int post) {
-    return b2Vec2(static_cast<float>(post * Course::kSpacing), course.heights[post]);
-  };
+template <class Top>
+b2Body& add_edges(b2World& physics, int posts, Top top) {
   b2Body& ground = add_body(physics, b2_staticBody);
-  for (int post = Course::kPosts - 2; post >= 0; --post) {
+  for (int post = posts - 2; post >= 0; --post) {
     b2EdgeShape edge;
     edge.SetTwoSided(top(post), top(post + 1));
     attach(ground, edge, kGroundMaterial);
+  }
+  return ground;
+}
+
+b2Vec2 point_at(double x, double y) { return {static_cast<float>(x), static_cast<float>(y)}; }
+
+void add_ground(b2World& physics, const Course& course) {
+  add_edges(physics, Course::kPosts,
+            [&](int post) { return point_at(post * Course::kSpacing, course.heights[post]); });
+}
+
+void add_ground(b2World& physics, const StumpCourse& course) {
+  b2Body& ground = add_edges(physics, static_cast<int>(course.posts.size()),
+                             [&](int post) { return point_at(course.posts[post], Course::kLevel); });
+  for (const auto& [left, height] : course.stumps) {
+    const b2Vec2 half = point_at(StumpCourse::kWidth / 2, height / 2);
+    b2PolygonShape shape;
+    shape.SetAsBox(half.x, half.y, point_at(left, Course::kLevel) + half, 0);
+    attach(ground, shape, kGroundMaterial);
   }
 }
 
@@ -129,16 +146,16 @@ void Joint::limit_only_at_a_bound() {
   hinge_->SetLimits(is_low ? design_.lowest : -kFar, is_high ? design_.highest : kFar);
 }
 
-World::World(const Course& course) : physics_({0, -kGravity}) {
+World::World(const AnyCourse& course) : physics_({0, -kGravity}) {
   static std::once_flag first_use;
   std::call_once(first_use, make_first_contact);
 
   physics_.SetAllowSleeping(false);  // Gymnasium wakes every body at every step.
   physics_.SetContactListener(this);
-  add_ground(physics_, course);
+  std::visit([&](const auto& kind) { add_ground(physics_, kind); }, course);
   hull_ = &add_hull(
       physics_, {static_cast<float>(Course::kStart), static_cast<float>(Course::kLevel + 2 * kLimbLength)});
-  hull_->ApplyForceToCenter({course.push, 0}, true);
+  hull_->ApplyForceToCenter({std::visit([](const auto& kind) { return kind.push; }, course), 0}, true);
   legs_ = {add_leg(physics_, *hull_, -0.05F), add_leg(physics_, *hull_, 0.05F)};
 }
 

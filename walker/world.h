@@ -3,7 +3,7 @@
 #include <box2d/box2d.h>
 
 #include <pullback/envs/environment.h>
-#include <pullback/walker/course.h>
+#include <pullback/walker/stump_course.h>
 
 namespace pullback::walker {
 
@@ -42,7 +42,7 @@ class World final : private b2ContactListener {
  public:
   static constexpr float kTimeStep = 1.0F / 50;
 
-  explicit World(const Course& course);
+  explicit World(const AnyCourse& course);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 

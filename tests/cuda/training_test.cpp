@@ -68,7 +68,8 @@ TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
   // A GPU's sines differ in the last place and the acrobot is chaotic, so each stretch starts from one state.
   constexpr int64_t kStretch = 105;
   for (const BuiltInEnvironment& environment : built_in_environments()) {
-    if (environment.name == "BipedalWalker-v3") continue;  // Box2D runs only on the host.
+    // Box2D runs only on the host.
+    if (environment.name == "BipedalWalker-v3" || environment.name == "StumpTracks") continue;
     Envs here = environment.make(3, 1), there = environment.make(3, 1, device());
     ASSERT_TRUE(there.is_resident()) << environment.name;
     Generator generator(1);
@@ -117,6 +118,21 @@ TEST_F(Training, Td3LearnsWhatItLearnsOnTheCpu) {
   const Tensors actual = learned_on(device());
   for (const auto& [name, expected] : learned_on(Device::cpu()))
     EXPECT_TRUE(all_close(actual[name], expected, 1e-4)) << name;
+}
+
+TEST_F(Training, ACurriculumTeachesWhatItTeachesOnTheCpu) {
+  const auto taught_on = [](Device where) {
+    Trainee trainee("PointMass3D", where);
+    trainee.ppo.weights()["actor.2.bias"].assign(
+        full({2}, -1, DType::float32, where));  // It soon hits the wall.
+    SelfPacedTeacher teacher({{-4, 0.5, 0}, {4, 8, 4}},
+                             {.initial = {{3, 1, 1}}, .update_frequency = 80, .update_offset = 0});
+    Curriculum curriculum(trainee.ppo, trainee.envs, teacher);
+    train(curriculum, {.steps = 3 * kWidth * kRollout});
+    EXPECT_EQ(teacher.history().size(), 2);
+    return teacher.distribution().weights();
+  };
+  EXPECT_TRUE(all_close(taught_on(device()), taught_on(Device::cpu()), 1e-3));
 }
 
 TEST_F(Training, HostOnlyEnvironmentsTakeAHostPath) {

@@ -149,5 +149,33 @@ TEST(Categorical, RefusesOneChoiceAndWrongActions) {
   EXPECT_TRUE(throws([&] { categorical.log_prob(reals({1})); }, {"integer"}));
 }
 
+TEST(FullGaussian, MatchesItsClosedForms) {
+  // The covariance's factor is [2, 0; 1, 3], its determinant 36, and its inverse [10, -2; -2, 4] / 36.
+  const FullGaussian p = FullGaussian::from_moments(reals({1, -1}), reals({4, 2, 2, 10}, {2, 2})),
+                     unit(reals({0, 0, 0, 0, 0}));
+  EXPECT_TRUE(close(p.weights(), {1, -1, std::log(2), std::log(3), 1}));
+  EXPECT_TRUE(close(p.covariance(), {4, 2, 2, 10}));
+  const double peak = -std::log(2 * std::numbers::pi * 6);
+  EXPECT_TRUE(close(p.log_prob(reals({1, -1, 2, 1}, {2, 2})), {peak, peak - 0.5 * (10 - 8 + 16) / 36}));
+  EXPECT_TRUE(close(kl_divergence(p, unit), {0.5 * (14 + 2 - 2 - std::log(36))}));
+  EXPECT_TRUE(close(kl_divergence(unit, p), {0.5 * (14.0 / 36 + 18.0 / 36 - 2 + std::log(36))}));
+  EXPECT_TRUE(throws([] { FullGaussian(reals({1, 2, 3})); }, {"d (d + 3) / 2", "float64[3]"}));
+}
+
+TEST(FullGaussian, DrawsHaveItsMomentsAndKnowTheirDensity) {
+  const FullGaussian p(tensor({1.0, -2.0, 0.5, -0.5, -0.4, -0.9, 0.3, -0.6, 0.2}));
+  Rng rng(1);
+  std::vector<double> coordinates, log_probs;
+  for (int64_t i = 0; i < kSamples; ++i) {
+    const auto [point, log_prob] = p.draw(rng);
+    coordinates.insert(coordinates.end(), point.begin(), point.end());
+    log_probs.push_back(log_prob);
+  }
+  const Tensor points = tensor(coordinates, {kSamples, 3}), gaps = points - p.mean();
+  EXPECT_TRUE(close(p.log_prob(points), log_probs));
+  EXPECT_TRUE(close(mean(gaps, 0), {0, 0, 0}, kFiveErrors));
+  EXPECT_TRUE(all_close(matmul(gaps, gaps, {.a = true}) / kSamples, p.covariance(), kFiveErrors));
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -17,13 +17,14 @@ Config short_run(const Algorithm& algorithm) {
       config.set(setting);
     return config;
   }
-  Config config(algorithm.name, "Pendulum-v1");
+  Config config(algorithm.name, algorithm.name == "spdl" ? "PointMass2D" : "Pendulum-v1");
   const std::vector<const char*> on_policy{"rollout=32", "lr=1e-3"},
       off_policy{"warmup=50",        "replay=100",    "noise=ou",
                  "noise_decay=0.99", "actor_lr=1e-3", "critic_lr=1e-3"};
   for (const char* setting : {"steps=448", "envs=2", "batch=16", "hidden=8", "log_every=100"})
     config.set(setting);
-  for (const char* setting : algorithm.name == "ppo" ? on_policy : off_policy) config.set(setting);
+  for (const char* setting : algorithm.name == "ppo" || algorithm.name == "spdl" ? on_policy : off_policy)
+    config.set(setting);
   return config;
 }
 

@@ -4,5 +4,5 @@ if(NOT PULLBACK_HAS_WALKER)
 endif()
 
 find_package(Threads REQUIRED)
-pullback_test(walker USES pullback::walker Threads::Threads SOURCES walker_test.cpp
+pullback_test(walker USES pullback::walker Threads::Threads SOURCES walker_test.cpp stump_tracks_test.cpp
               DEFINES RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/gymnasium.txt")

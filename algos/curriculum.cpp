@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <numeric>
+
+#include <pullback/algos/curriculum.h>
+#include <pullback/algos/packing.h>
+
+namespace pullback {
+
+std::vector<float> environment_task(const Space& space, const std::vector<double>& task) {
+  std::vector<float> narrow(task.begin(), task.end());
+  if (space.is_discrete()) narrow.at(0) = std::clamp(std::round(narrow.at(0)), space.low[0], space.high[0]);
+  return narrow;
+}
+
+Curriculum::Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest test)
+    : Play(student, envs), teacher_(teacher), test_(std::move(test)) {
+  require_tasks("a curriculum", envs.spec());
+  if (test_.every < 1) fail<InputError>("tests must be at least 1 step apart, not ", test_.every);
+  if (!teacher.value_estimator) {
+    teacher.value_estimator = [&student, device = envs.device()](const Tensor& states) {
+      return student.values(cast(states, DType::float32).to(device));
+    };
+  }
+  state_.tasks.resize(envs.spec().count);
+  start_all_episodes();
+}
+
+int64_t Curriculum::collect() {
+  teacher_.review();
+  Agent& student = learner();
+  const int64_t before = state_.steps;
+  do {
+    const Outcome& outcome = envs().step(student.act(envs().observations()));
+    student.observe(outcome);
+    report(outcome);
+    state_.steps += envs().spec().count;
+  } while (!student.ready());
+  return state_.steps - before;
+}
+
+void Curriculum::report(const Outcome& outcome) {
+  const Device host = Device::cpu();
+  const Tensor rewards = outcome.rewards.to(host), terminated = outcome.terminated.to(host),
+               truncated = outcome.truncated.to(host);
+  std::vector<int64_t> ended;
+  for (int64_t i = 0; i < envs().spec().count; ++i) {
+    teacher_.record_reward(rewards.data<float>()[i], i);
+    if (!terminated.data<bool>()[i] && !truncated.data<bool>()[i]) continue;
+    teacher_.episodic_update(state_.tasks[i], i);
+    ended.push_back(i);
+  }
+  if (!ended.empty()) start_episodes(ended);
+}
+
+void Curriculum::start_episodes(const std::vector<int64_t>& environments) {
+  const Spec& spec = envs().spec();
+  std::vector<Assignment> assignments;
+  for (const int64_t i : environments) {
+    state_.tasks[i] = teacher_.sample_task(i);
+    assignments.push_back({i, environment_task(spec.task, state_.tasks[i])});
+  }
+  envs().start_tasks(assignments);
+  const Tensor observations = envs().observations().to(Device::cpu());
+  for (const int64_t i : environments) {
+    const auto first =
+        observations.data<float>().subspan(i * spec.observation.size(), spec.observation.size());
+    teacher_.record_initial_state({first.begin(), first.end()}, i);
+  }
+}
+
+void Curriculum::start_all_episodes() {
+  std::vector<int64_t> all(envs().spec().count);
+  std::iota(all.begin(), all.end(), 0);
+  start_episodes(all);
+}
+
+std::vector<Metric> Curriculum::take_metrics() {
+  std::vector<Metric> metrics = Play::take_metrics();
+  std::ranges::move(teacher_.take_metrics(), std::back_inserter(metrics));
+  if (!test_.mean_return) return metrics;
+  const bool is_due = state_.steps / test_.every > state_.tested_steps / test_.every;
+  if (is_due) state_.tested_steps = state_.steps;
+  metrics.push_back({"target_return", is_due ? test_.mean_return(learner().policy()) : std::nan("")});
+  return metrics;
+}
+
+Tensors Curriculum::save() const {
+  Tensors all{{"curriculum", packing::pack(state_)}};
+  all.add_all(Play::save(), "batch.");
+  all.add_all(teacher_.save(), "teacher.");
+  return all;
+}
+
+bool Curriculum::restore(const Tensors& saved) {
+  auto state = packing::unpack<State>(saved["curriculum"]);
+  if (state.tasks.size() != state_.tasks.size())
+    fail("it was saved with ", state.tasks.size(), " environments, not ", state_.tasks.size());
+  const bool continues = Play::restore(saved.under("batch."));
+  teacher_.restore(saved.under("teacher."));
+  state_ = std::move(state);
+  if (!continues) start_all_episodes();
+  return continues;
+}
+
+}  // namespace pullback

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <pullback/algos/practice.h>
+#include <pullback/algos/teacher.h>
+
+namespace pullback {
+
+/// Scores the student on the tasks that matter, for the metric "target_return".
+struct TargetTest {
+  std::function<double(const Policy&)> mean_return{};
+  int64_t every = 1;  ///< Steps between tests
+};
+
+/// A student whose teacher chooses the task of every episode. All three must outlive this. A teacher with no
+/// value estimator is given the student's critic.
+class Curriculum : public Play {
+ public:
+  Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest test = {});
+
+  /// The teacher reviews first, and so sees the critic as the student's latest update left it.
+  int64_t collect() override;
+  std::vector<Metric> take_metrics() override;
+  Tensors save() const override;
+  bool restore(const Tensors& saved) override;
+
+ private:
+  struct State {
+    int64_t steps = 0, tested_steps = 0;
+    std::vector<std::vector<double>> tasks{};
+
+    auto members() { return std::tie(steps, tested_steps, tasks); }
+  };
+
+  void report(const Outcome& outcome);
+  void start_episodes(const std::vector<int64_t>& environments);
+  void start_all_episodes();
+
+  Teacher& teacher_;
+  TargetTest test_;
+  State state_;
+};
+
+/// A teacher's task as an environment takes it. Among discrete tasks, that is the nearest.
+std::vector<float> environment_task(const Space& space, const std::vector<double>& task);
+
+}  // namespace pullback

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <tuple>
+
+#include <pullback/engine/error.h>
+#include <pullback/engine/tensor.h>
+#include <pullback/kernels/scalar_math.h>
+
+// Host state whose size varies, as one float64 vector for a checkpoint. It may be made of numbers, enums,
+// vectors, and structs with `members()`.
+namespace pullback::packing {
+
+template <class T>
+void write(T& value, std::vector<double>& numbers) {
+  if constexpr (requires { value.members(); }) {
+    std::apply([&](auto&... members) { (write(members, numbers), ...); }, value.members());
+  } else if constexpr (requires { value.size(); }) {
+    numbers.push_back(static_cast<double>(value.size()));
+    for (auto& item : value) write(item, numbers);
+  } else {
+    numbers.push_back(static_cast<double>(value));
+  }
+}
+
+template <class T>
+void read(T& value, std::span<const double>& numbers) {
+  if constexpr (requires { value.members(); }) {
+    std::apply([&](auto&... members) { (read(members, numbers), ...); }, value.members());
+  } else if constexpr (requires { value.size(); }) {
+    int64_t size = 0;
+    read(size, numbers);
+    if (size < 0 || size > std::ssize(numbers)) fail("the saved state is damaged");
+    value.resize(size);
+    for (auto& item : value) read(item, numbers);
+  } else {
+    if (numbers.empty()) fail("the saved state ends early");
+    value = static_cast<T>(
+        kernels::convert<std::conditional_t<std::is_floating_point_v<T>, T, int64_t>>(numbers[0]));
+    numbers = numbers.subspan(1);
+  }
+}
+
+template <class T>
+Tensor pack(T value) {
+  std::vector<double> numbers;
+  write(value, numbers);
+  return tensor(numbers);
+}
+
+template <class T>
+T unpack(const Tensor& packed) {
+  std::span<const double> numbers = packed.data<double>();
+  T value{};
+  read(value, numbers);
+  if (!numbers.empty()) fail("the saved state is too long");
+  return value;
+}
+
+}  // namespace pullback::packing

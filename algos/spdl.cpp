@@ -1,0 +1,206 @@
+#include <algorithm>
+#include <utility>
+
+#include <pullback/algos/packing.h>
+#include <pullback/algos/spdl.h>
+
+namespace pullback {
+
+SelfPacedTeacher::SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options)
+    : bounds_(std::move(bounds)),
+      options_(validated(options)),
+      distribution_(options.initial_gaussian(bounds_)),
+      target_(options.target_gaussian(bounds_)),
+      optimizer_(options.optimizer(bounds_)) {
+  if (!options.alpha_function) options_.alpha_function = options.alpha;
+  set_weights(distribution_.weights());
+}
+
+void SelfPacedTeacher::set_weights(const Tensor& weights) {
+  constexpr double kRounding = 1e-5;  // Weights may have been through float32.
+  if (const Shape& shape = target_.weights().shape(); weights.shape() != shape)
+    fail<InputError>("the teacher's weights must be ", shape, ", but are ", describe(weights));
+  const Tensor wide = cast(stop_gradient(weights).to(Device::cpu()), DType::float64);
+  if (!std::isfinite(kl_divergence(FullGaussian(wide), target_).item()))
+    fail<InputError>(
+        "the teacher's distribution must be finite, and at a finite KL divergence from the target");
+  if (!options_.reference && max(optimizer_.floored(wide, target_.weights()) - wide).item() > kRounding) {
+    fail<InputError>(
+        "the teacher's distribution starts below std_lower_bound, and no step within the trust "
+        "region could lift it: widen it, or lower the bound");
+  }
+  distribution_ = FullGaussian(wide);
+}
+
+// Episodes
+
+SelfPacedTeacher::Episode& SelfPacedTeacher::episode_in(int64_t environment) {
+  constexpr int64_t kMostEnvironments = 1 << 20;
+  if (environment < 0 || environment >= kMostEnvironments)
+    fail<InputError>("environments are numbered from 0 to ", kMostEnvironments - 1, ", but got ",
+                     environment);
+  if (environment >= std::ssize(state_.episodes)) state_.episodes.resize(environment + 1);
+  return state_.episodes[environment];
+}
+
+std::vector<double> SelfPacedTeacher::as_task(const std::vector<double>& point) const {
+  std::vector<double> task = bounds_.clip(point);
+  for (double& element : task) element = static_cast<float>(element);
+  return task;
+}
+
+std::vector<double> SelfPacedTeacher::sample_task(int64_t environment) {
+  Episode& episode = episode_in(environment);
+  Rng rng(stream_key(options_.seed, "task", state_.draws++));
+  const auto [point, log_prob] = distribution_.draw(rng);
+  state_.clipped.add(bounds_.clip(point) == point ? 0 : 1);
+  episode.visit.point = point;
+  episode.visit.log_prob = log_prob;
+  return episode.task = as_task(point);
+}
+
+std::vector<double> SelfPacedTeacher::non_exploratory_task() {
+  Rng rng(stream_key(options_.seed, "spare task", state_.spare_draws++));
+  return as_task(distribution_.draw(rng).point);
+}
+
+void SelfPacedTeacher::record_initial_state(std::vector<double> state, int64_t environment) {
+  if (state.empty()) fail<InputError>("an initial state needs at least one element");
+  Episode& episode = episode_in(environment);
+  if (!episode.visit.state.empty()) episode = {episode.task, episode.visit};  // The last one was abandoned.
+  episode.visit.state = std::move(state);
+}
+
+void SelfPacedTeacher::record_reward(double reward, int64_t environment) {
+  if (!std::isfinite(reward)) fail<NonFiniteError>("the teacher was given a reward of ", reward);
+  Episode& episode = episode_in(environment);
+  episode.earned += episode.discount * reward;
+  episode.discount *= options_.discount_factor;
+  ++state_.steps;
+  state_.is_due |= state_.steps >= options_.update_offset && state_.steps % options_.update_frequency == 0;
+}
+
+void SelfPacedTeacher::episodic_update(const std::vector<double>& task, int64_t environment) {
+  bounds_.require_task(task);
+  Episode& episode = episode_in(environment);
+  Visit& visit = episode.visit;
+  if (visit.state.empty()) fail("episodic_update: this episode has had no record_initial_state");
+  if (!state_.buffer.empty() && state_.buffer[0].state.size() != visit.state.size()) {
+    fail<InputError>("this episode's initial state has ", visit.state.size(),
+                     " elements, but earlier ones had ", state_.buffer[0].state.size());
+  }
+  // TeachMyAgent scores the clipped task as if it had been drawn.
+  if (options_.reference || task != episode.task) visit.point = task;
+  if (task != episode.task) visit.log_prob = distribution_.log_prob(tensor(task, {1, bounds_.size()})).item();
+  state_.buffer.push_back(std::move(visit));
+  if (std::ssize(state_.buffer) > options_.max_context_buffer_size) state_.buffer.pop_front();
+  state_.returns.add(episode.earned);
+  episode = {};
+}
+
+// Learning
+
+Tensor SelfPacedTeacher::rows_of(std::vector<double> Visit::*field) const {
+  std::vector<double> rows;
+  for (const Visit& visit : state_.buffer)
+    rows.insert(rows.end(), (visit.*field).begin(), (visit.*field).end());
+  return tensor(rows, {std::ssize(state_.buffer), std::ssize(state_.buffer[0].*field)});
+}
+
+Tensor SelfPacedTeacher::estimate_values() const {
+  if (!value_estimator) fail<InputError>("the teacher needs a value_estimator before it can update");
+  const Tensor values = value_estimator(rows_of(&Visit::state));
+  if (const Shape shape{std::ssize(state_.buffer)}; !values.defined() || values.shape() != shape) {
+    fail<InputError>("the value_estimator must give values of shape ", shape,
+                     ", one for each state, but gave ", values.defined() ? describe(values) : "nothing");
+  }
+  return cast(stop_gradient(values).to(Device::cpu()), DType::float64);
+}
+
+SpdlBatch SelfPacedTeacher::batch() const {
+  if (state_.returns.count == 0 || state_.buffer.empty())
+    fail("no episode has ended since the teacher's last update");
+  const Tensor tasks = rows_of(&Visit::point), values = estimate_values();
+  const double performance = options_.use_avg_performance ? state_.returns.mean() : mean(values).item();
+  const Tensor alpha = tensor(options_.alpha_function(std::ssize(history()) + 1, performance, target_kl()));
+  // TeachMyAgent takes every task for a draw from the present distribution, and has no baseline.
+  if (options_.reference) return {tasks, distribution_.log_prob(tasks), values, target_.weights(), alpha};
+  std::vector<double> log_probs(state_.buffer.size());
+  std::ranges::transform(state_.buffer, log_probs.begin(), &Visit::log_prob);
+  return {tasks, tensor(log_probs), values - mean(values), target_.weights(), alpha};
+}
+
+SpdlUpdate::Result SelfPacedTeacher::update_if_due() {
+  if (!std::exchange(state_.is_due, false)) return SpdlUpdate::Result::not_due;
+  return state_.returns.count > 0 ? update() : SpdlUpdate::Result::no_episodes;
+}
+
+SpdlUpdate::Result SelfPacedTeacher::update() {
+  using Result = SpdlUpdate::Result;
+  using Search = TrustRegionStep::Outcome;
+  const SpdlBatch experience = batch();
+  const Tensor before = distribution_.weights();
+  const auto [after, gradient, search] = optimizer_.step(before, experience);
+  const int64_t number = std::ssize(history()) + 1;
+  if (search.outcome == Search::non_finite) {
+    const auto is_finite = [](const Tensor& x) { return std::isfinite(sum(x).item()); };
+    fail<NonFiniteError>("the teacher's update ", number, " left its distribution as it was, because ",
+                         !is_finite(experience.values)  ? "a value"
+                         : !is_finite(experience.alpha) ? "alpha"
+                                                        : "its step",
+                         " is not finite");
+  }
+
+  distribution_ = FullGaussian(after);
+  state_.history.push_back({.result = search.accepted()                ? Result::moved
+                                      : search.outcome == Search::flat ? Result::flat
+                                                                       : Result::rejected,
+                            .number = number,
+                            .steps = state_.steps,
+                            .mean = distribution_.mean().to_vector<double>(),
+                            .covariance = distribution_.covariance().to_vector<double>(),
+                            .target_kl = target_kl(),
+                            .step_kl = spdl_step_kl(after, before).item(),
+                            .alpha = experience.alpha.item(),
+                            .effective_share = spdl_objective(before, experience)["effective_share"].item()});
+  state_.returns = {};
+  if (options_.reset_contexts) state_.buffer.clear();
+  return history().back().result;
+}
+
+// Records
+
+std::vector<Metric> SelfPacedTeacher::take_metrics() {
+  Tally alpha, step_kl, effective, rejected;
+  for (int64_t& next = state_.reported_updates; next < std::ssize(history()); ++next) {
+    const SpdlUpdate& entry = history().at(next);
+    alpha.add(entry.alpha);
+    step_kl.add(entry.step_kl);
+    effective.add(entry.effective_share);
+    rejected.add(entry.result == SpdlUpdate::Result::rejected ? 1 : 0);
+  }
+  std::vector<Metric> metrics{{"target_kl", target_kl()},
+                              {"alpha", alpha.mean()},
+                              {"clipped_task_share", std::exchange(state_.clipped, {}).mean()},
+                              {"teacher_kl", step_kl.mean()},
+                              {"effective_task_share", effective.mean()},
+                              {"rejected_step_share", rejected.mean()}};
+  const Tensor covariance = distribution_.covariance();
+  for (int64_t i = 0; i < bounds_.size(); ++i) {
+    metrics.push_back({text("task_mean_", i), distribution_.mean().data<double>()[i]});
+    metrics.push_back({text("task_std_", i), std::sqrt(covariance.data<double>()[i * bounds_.size() + i])});
+  }
+  return metrics;
+}
+
+Tensors SelfPacedTeacher::save() const {
+  return {{"weights", distribution_.weights()}, {"state", packing::pack(state_)}};
+}
+
+void SelfPacedTeacher::restore(const Tensors& saved) {
+  auto state = packing::unpack<State>(saved["state"]);
+  set_weights(saved["weights"]);
+  state_ = std::move(state);
+}
+
+}  // namespace pullback

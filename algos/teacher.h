@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+
+#include <pullback/algos/learner.h>
+
+namespace pullback {
+
+/// A box of tasks.
+class TaskBounds {
+ public:
+  static constexpr int64_t kMaxSize = 256;
+
+  /// Throws `InputError` unless the bounds are finite, as many, and in order.
+  TaskBounds(std::vector<double> low, std::vector<double> high);
+
+  int64_t size() const { return std::ssize(low_); }
+  const std::vector<double>& low() const { return low_; }
+  const std::vector<double>& high() const { return high_; }
+
+  /// Throws `InputError`, in the name of `what`, unless these are `size()` finite numbers.
+  void require_task(const std::vector<double>& task, std::string_view what = "a task") const;
+  std::vector<double> clip(std::vector<double> task) const;
+  std::vector<double> uniform(Rng& rng) const;
+  /// Maps each coordinate linearly from [first, last] onto its bounds, and back. Both saturate.
+  std::vector<double> rescale(std::vector<double> point, double first = 0, double last = 1) const;
+  std::vector<double> inverse_rescale(std::vector<double> task, double first = 0, double last = 1) const;
+
+ private:
+  std::vector<double> low_, high_;
+};
+
+/// Gives float64[episodes, state size] the value of each row, as floats of shape [episodes].
+using ValueEstimator = std::function<Tensor(const Tensor& initial_states)>;
+
+/// Chooses a student's tasks. For each episode it gets these calls in order, as in TeachMyAgent, with one
+/// `record_reward` for each step. Environments that run side by side each have a number.
+class Teacher {
+ public:
+  Teacher() = default;
+  Teacher(const Teacher&) = delete;
+  Teacher& operator=(const Teacher&) = delete;
+  virtual ~Teacher() = default;
+
+  virtual std::vector<double> sample_task(int64_t environment) = 0;
+  virtual void record_initial_state(std::vector<double> /*state*/, int64_t /*environment*/) {}
+  virtual void record_reward(double /*reward*/, int64_t /*environment*/) {}
+  virtual void episodic_update(const std::vector<double>& /*task*/, int64_t /*environment*/) {}
+  /// Called between the student's updates.
+  virtual void review() {}
+
+  /// Always with the same names.
+  virtual std::vector<Metric> take_metrics() { return {}; }
+  /// Everything needed to continue exactly.
+  virtual Tensors save() const = 0;
+  virtual void restore(const Tensors& saved) = 0;
+
+  ValueEstimator value_estimator;
+};
+
+/// A baseline, which always draws its tasks in the same way.
+class FixedTeacher final : public Teacher {
+ public:
+  FixedTeacher(std::function<std::vector<double>(Rng&)> draw, uint64_t seed)
+      : draw_(std::move(draw)), seed_(seed) {}
+
+  std::vector<double> sample_task(int64_t environment) override;
+  Tensors save() const override { return {{"draws", tensor(draws_)}}; }
+  void restore(const Tensors& saved) override;
+
+ private:
+  std::function<std::vector<double>(Rng&)> draw_;
+  uint64_t seed_;
+  int64_t draws_ = 0;
+};
+
+}  // namespace pullback
