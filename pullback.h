@@ -6,7 +6,10 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/autodiff/derivatives.h>
+#include <pullback/autodiff/explain.h>
+#include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/custom_op.h>
 #include <pullback/engine/diagnose.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor_file.h>
@@ -18,5 +21,7 @@
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/export_c.h>
+#include <pullback/runs/guards.h>
+#include <pullback/runs/inspect.h>
 #include <pullback/runs/teacher_file.h>
 #include <pullback/runs/train.h>

@@ -38,6 +38,19 @@ int64_t Curriculum::collect() {
   return state_.steps - before;
 }
 
+std::vector<Loss> Curriculum::collect_losses() {
+  constexpr int64_t kPatience = 1'000'000;
+  for (int64_t steps = 0; steps < kPatience;) {
+    steps += collect();
+    if (std::optional<std::vector<Loss>> all = teacher_.losses()) {
+      std::ranges::move(learner().losses(), std::back_inserter(*all));
+      return *all;
+    }
+    learner().update();
+  }
+  fail("the teacher has no episodes to learn from after ", kPatience, " steps");
+}
+
 void Curriculum::report(const Outcome& outcome) {
   const Device host = Device::cpu();
   const Tensor rewards = outcome.rewards.to(host), terminated = outcome.terminated.to(host),

@@ -19,6 +19,8 @@ class Curriculum : public Play {
 
   /// The teacher reviews first, and so sees the critic as the student's latest update left it.
   int64_t collect() override;
+  /// The student's and the teacher's. The student goes on learning until the teacher has seen episodes end.
+  std::vector<Loss> collect_losses() override;
   std::vector<Metric> take_metrics() override;
   Tensors save() const override;
   bool restore(const Tensors& saved) override;

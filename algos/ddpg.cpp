@@ -208,14 +208,19 @@ Tensor Ddpg::actor_loss(const Tensors& weights, const Tensor& observations) cons
   return -mean(q_value(0, weights, observations, choose(weights, observations)));
 }
 
-Tensor Ddpg::train_critics() {
+std::pair<Transitions, Tensor> Ddpg::draw_lesson() {
   const Transitions batch = replay_.sample(options_.batch);
   Operand smoothing = 0;
   if (options_.target_noise > 0) {
     const double limit = options_.target_noise_clip;
     smoothing = clip(options_.target_noise * smoothing_.normal(batch.actions.shape()), -limit, limit);
   }
-  const Tensors terms = critic_loss(weights_, batch, target_values(targets_, batch, smoothing));
+  return {batch, target_values(targets_, batch, smoothing)};
+}
+
+Tensor Ddpg::train_critics() {
+  const auto [batch, goals] = draw_lesson();
+  const Tensors terms = critic_loss(weights_, batch, goals);
   check_finite(terms["critic_loss"], "the critic_loss");
   means_.add("critic_gradient_norm",
              critic_optimizer_.step(grad(terms["critic_loss"], weights_.starting_with("critic"))));
@@ -229,6 +234,22 @@ void Ddpg::train_actor(const Tensor& observations) {
   means_.add("actor_gradient_norm", actor_optimizer_.step(grad(loss, weights_.starting_with("actor"))));
   means_.add("actor_loss", loss);
   blend(targets_, weights_, options_.tau);
+}
+
+std::vector<Loss> Ddpg::losses() {
+  const auto lesson =
+      without_changing({{"replay", replay_.state()["generator"]}, {"smoothing", smoothing_.state()}},
+                       [&] { return draw_lesson(); });
+  const Variables critics = weights_.starting_with("critic");
+  const auto of_critics = [this, lesson](const Tensors& weights) {
+    const auto [batch, goals] = in_type_of(weights, lesson);
+    return critic_loss(weights, batch, goals).only({"critic_loss"});
+  };
+  const auto of_actor = [this, lesson, judges = frozen(critics)](Tensors weights) {
+    weights.add_all(in_type_of(weights, judges));
+    return Tensors{{"actor_loss", actor_loss(weights, in_type_of(weights, lesson.first.observations))}};
+  };
+  return {{"critic_loss", critics, of_critics}, {"actor_loss", weights_.starting_with("actor"), of_actor}};
 }
 
 // State

@@ -61,6 +61,7 @@ class Ddpg final : public Agent {
   int64_t actor_updates() const { return actor_optimizer_.steps(); }
   std::vector<Metric> take_metrics() override;
   Tensors gradients() const override;
+  std::vector<Loss> losses() override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -86,6 +87,8 @@ class Ddpg final : public Agent {
 
   Tensor explore(const Tensor& observations);
   void record(const Outcome& outcome);
+  /// A minibatch, and its target values.
+  std::pair<Transitions, Tensor> draw_lesson();
   /// Returns the batch's observations, for the actor.
   Tensor train_critics();
   void train_actor(const Tensor& observations);

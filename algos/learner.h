@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pullback/algos/loss.h>
 #include <pullback/algos/policy.h>
 
 namespace pullback {
@@ -27,7 +28,12 @@ class Learner {
   virtual std::vector<Metric> take_metrics() = 0;
 
   /// The gradients of its latest minibatch, before clipping, by parameter name.
-  virtual Tensors gradients() const { fail("this agent does not define gradients()"); }
+  virtual Tensors gradients() const { return {}; }
+  /// Its losses on data that its next update could use, so call this only when it can update. It changes
+  /// nothing.
+  virtual std::vector<Loss> losses() { return {}; }
+  /// What its own checks have found amiss so far. `train` asks now and then, and passes each on once.
+  virtual std::vector<std::string> warnings() const { return {}; }
 
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;

@@ -186,10 +186,6 @@ Tensors Maml::initial_weights() const {
   return initial;
 }
 
-Tensors Maml::constant_weights() const {
-  return weights_.map([](const std::string&, const Variable& weight) { return stop_gradient(weight); });
-}
-
 std::unique_ptr<Crew<Maml::Worker>> Maml::make_crew(int64_t episodes) const {
   return std::make_unique<Crew<Worker>>(
       [this, episodes] { return std::make_unique<Worker>(*this, episodes); });
@@ -203,7 +199,7 @@ void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? p
 int64_t Maml::collect() {
   const uint64_t seed = stream_key(options_.seed, "iteration", static_cast<uint64_t>(iterations_.item()));
   const std::vector<Task> tasks = tasks_.training(options_.tasks, seed);
-  const Tensors weights = constant_weights();
+  const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
   batches_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
@@ -250,7 +246,7 @@ Tensors Maml::revisit(const std::function<Tensors(Worker&, const Batches&)>& f) 
 // Rothfuss et al. (2019). Each epoch takes the inner steps again, from the weights as they now are.
 void Maml::promp_step() {
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
-    const Tensors weights = constant_weights();
+    const Tensors weights = frozen(weights_);
     const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](Worker& worker, const Batches& batches) {
       return worker.meta_gradient(weights, batches);
     });
@@ -260,7 +256,7 @@ void Maml::promp_step() {
 }
 
 void Maml::trpo_step() {
-  const Tensors weights = constant_weights();
+  const Tensors weights = frozen(weights_);
   const auto moved = [&](const Tensor& step) { return unflatten(flatten(weights) + step, weights); };
   const auto curvature = [&](const Tensor& direction) {
     return revisit([&](Worker& worker, const Batches& batches) {
@@ -296,22 +292,36 @@ void Maml::note_update(const Tensors& terms) {
 
 std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
   return Worker(*this, options_.episodes)
-      .adapt(constant_weights(), tasks_.training(1, seed)[0], options_.inner_steps, seed,
+      .adapt(frozen(weights_), tasks_.training(1, seed)[0], options_.inner_steps, seed,
              stop_gradient(usual_return_))
       .batches;
+}
+
+std::vector<Loss> Maml::losses() {
+  const Batches batches = sample_batches(stream_key(options_.seed, "inspection"));
+  const auto outer = [this, batches](const Tensors& weights) {
+    const Tensors terms = objective_.meta_loss(weights, in_type_of(weights, batches));
+    Tensors used = terms.only({"loss", "policy_loss", "entropy"});
+    if (options_.outer == OuterStep::trpo) used.add("kl", terms["kl"]);
+    return used;
+  };
+  const auto inner = [this, batch = batches[0]](const Tensors& weights) {
+    return Tensors{{"inner_loss", objective_.inner_loss(weights, in_type_of(weights, batch))}};
+  };
+  return {{"loss", weights_, outer}, {"inner_loss", weights_, inner}};
 }
 
 // Adapting
 
 Adaptation Maml::adapt(const Task& task, int64_t steps, uint64_t seed) const {
   const Experience seen = Worker(*this, episodes_for_testing(options_))
-                              .adapt(constant_weights(), task, steps, seed, stop_gradient(usual_return_));
+                              .adapt(frozen(weights_), task, steps, seed, stop_gradient(usual_return_));
   return {policy_with(seen.weights), seen.returns};
 }
 
 AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed) const {
   const std::vector<Task> unseen = tasks_.held_out(tasks, seed);
-  const Tensors weights = constant_weights();
+  const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
   const int64_t episodes = episodes_for_testing(options_);
   const Tensors means = make_crew(episodes)->mean(tasks, pool_, [&](Worker& worker, int64_t task) {

@@ -50,6 +50,7 @@ class Maml final : public Learner, public Practice {
   Episodes take_episodes() override;
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;
+  std::vector<Loss> losses() override;
   Variables learned() const override { return weights_; }
   Variables state() const override;
   /// The policy before adaptation.
@@ -67,7 +68,6 @@ class Maml final : public Learner, public Practice {
   struct Experience;
 
   Tensors initial_weights() const;
-  Tensors constant_weights() const;
   Policy policy_with(const Tensors& weights) const;
   std::unique_ptr<Crew<Worker>> make_crew(int64_t episodes) const;
   /// The mean over this iteration's tasks of a function of their batches.

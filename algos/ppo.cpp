@@ -70,7 +70,8 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
       shuffler_(rollout_.rows(), options.seed, options.device),
       means_(
           {"policy_loss", "value_loss", "entropy", "kl", "clip_share", "explained_variance", "gradient_norm"},
-          options.device) {}
+          options.device),
+      first_kl_(zeros({}, DType::float32, options.device), "first_kl") {}
 
 double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
   // Each weight has two moments and a gradient, and copies of those are staged for updates and checkpoints.
@@ -193,17 +194,21 @@ void Ppo::run_epochs(const PpoBatch& experience) {
     shuffle_();
     for (int64_t left = rollout_.rows(); left > 0; left -= options_.batch) {
       const Tensor kl = learn_(experience, std::min(left, options_.batch));
+      if (epoch == 0 && left == rollout_.rows()) note_first_kl_(kl);
       if (options_.max_kl > 0 && kl.item() > options_.max_kl) return;
     }
   }
 }
 
-Tensor Ppo::learn(const PpoBatch& experience, int64_t size) {
+PpoBatch Ppo::next_minibatch(const PpoBatch& experience, int64_t size) {
   const Tensor rows = shuffler_.next_rows(size);
   PpoBatch batch = experience;
   std::apply([&](auto&... fields) { ((fields = take(fields, rows, 0)), ...); }, batch.members());
+  return batch;
+}
 
-  const Tensors terms = loss(weights_, batch);
+Tensor Ppo::learn(const PpoBatch& experience, int64_t size) {
+  const Tensors terms = loss(weights_, next_minibatch(experience, size));
   for (const char* name : {"policy_loss", "value_loss", "entropy"})
     check_finite(terms[name], text("PPO's ", name));
   means_.add("gradient_norm", optimizer_.step(grad(terms["loss"], weights_)));
@@ -245,6 +250,29 @@ void Ppo::start_rollout() {
   if (options_.normalize_observations) normalizer_.update(rollout_.observations());
   noise_.assign(blank_distribution({options_.rollout, spec_.count})->noise(exploration_));
   rollout_.clear();
+}
+
+// Inspection
+
+std::vector<Loss> Ppo::losses() {
+  if (!ready()) fail("Ppo::losses: the rollout is not full; wait until ready() is true");
+  const PpoBatch batch = without_changing(state(), [&] {
+    shuffle_();
+    return next_minibatch(appraise_(rollout_.loose_ends()), std::min(rollout_.rows(), options_.batch));
+  });
+  const auto terms = [this, batch](const Tensors& weights) {
+    return loss(weights, in_type_of(weights, batch)).only({"loss", "policy_loss", "value_loss", "entropy"});
+  };
+  return {{"loss", weights_, terms}};
+}
+
+std::vector<std::string> Ppo::warnings() const {
+  // The divergence is half the mean squared log-ratio. Rounding alone gives under 1e-7.
+  if (first_kl_.item() < 1e-6) return {};
+  return {
+      "PPO's probability ratio is not 1 on an update's first pass, so it is learning about a policy other "
+      "than the "
+      "one that acted; were its weights or its normaliser changed during a rollout?"};
 }
 
 // State

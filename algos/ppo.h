@@ -58,6 +58,8 @@ class Ppo final : public Agent {
   int64_t updates() const override { return optimizer_.steps(); }
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override { return optimizer_.gradients(); }
+  std::vector<Loss> losses() override;
+  std::vector<std::string> warnings() const override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -79,6 +81,7 @@ class Ppo final : public Agent {
   Tensor explore(const Tensor& observations);
   PpoBatch appraise(const Tensor& loose_ends);
   void run_epochs(const PpoBatch& experience);
+  PpoBatch next_minibatch(const PpoBatch& experience, int64_t size);
   Tensor learn(const PpoBatch& experience, int64_t size);
   void start_rollout();
 
@@ -96,6 +99,7 @@ class Ppo final : public Agent {
   Rollout rollout_;
   Shuffler shuffler_;
   Means means_;
+  Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;
 
   Compiled<Tensor(Tensor)> explore_{std::bind_front(&Ppo::explore, this)};
@@ -103,6 +107,8 @@ class Ppo final : public Agent {
   Compiled<PpoBatch(Tensor)> appraise_{std::bind_front(&Ppo::appraise, this)};
   Compiled<void()> shuffle_{std::bind_front(&Shuffler::begin_epoch, &shuffler_)};
   Compiled<Tensor(PpoBatch, int64_t)> learn_{std::bind_front(&Ppo::learn, this)};
+  Compiled<void(Tensor)> note_first_kl_{
+      [this](const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); }};
   Compiled<void()> start_rollout_{std::bind_front(&Ppo::start_rollout, this)};
 };
 

@@ -16,6 +16,11 @@ class Practice {
   virtual Learner& learner() = 0;
   /// Plays until the learner can update, and returns the number of environment steps.
   virtual int64_t collect() = 0;
+  /// Plays until it has data for every loss, and returns those. The learner can then update.
+  virtual std::vector<Loss> collect_losses() {
+    collect();
+    return learner().losses();
+  }
   /// The results are the same with any threads. The pool must outlive its use here, and null ends that.
   virtual void use_threads(ThreadPool* pool) = 0;
 

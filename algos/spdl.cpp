@@ -3,6 +3,7 @@
 
 #include <pullback/algos/packing.h>
 #include <pullback/algos/spdl.h>
+#include <pullback/autodiff/grad.h>
 
 namespace pullback {
 
@@ -133,6 +134,21 @@ SpdlBatch SelfPacedTeacher::batch() const {
 SpdlUpdate::Result SelfPacedTeacher::update_if_due() {
   if (!std::exchange(state_.is_due, false)) return SpdlUpdate::Result::not_due;
   return state_.returns.count > 0 ? update() : SpdlUpdate::Result::no_episodes;
+}
+
+std::optional<std::vector<Loss>> SelfPacedTeacher::losses() const {
+  if (state_.returns.count == 0 || state_.buffer.size() < 2) return std::nullopt;
+  const Tensor& start = distribution_.weights();
+  const auto objective = [experience = batch()](const Tensors& weights) {
+    return spdl_objective(weights["teacher"], in_type_of(weights, experience))
+        .only({"objective", "expected_value", "target_kl"});
+  };
+  const auto slope = [start](const Tensors& weights) {
+    const Tensor &flat = weights["teacher"], along = cos(arange(flat.count(), flat.dtype()));
+    return Tensors{{"curvature", sum(along * grad(spdl_step_kl(flat, in_type_of(weights, start)), flat))}};
+  };
+  const Variables weights = parameters({{"teacher", start}});
+  return std::vector<Loss>{{"objective", weights, objective}, {"curvature", weights, slope}};
 }
 
 SpdlUpdate::Result SelfPacedTeacher::update() {

@@ -60,6 +60,8 @@ class SelfPacedTeacher final : public Teacher {
   void set_weights(const Tensor& weights);
   const std::vector<SpdlUpdate>& history() const { return state_.history; }
 
+  /// The objective, and "curvature", whose gradient is the trust region's Hessian times a fixed vector.
+  std::optional<std::vector<Loss>> losses() const override;
   std::vector<Metric> take_metrics() override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;

@@ -49,6 +49,8 @@ class Teacher {
   /// Called between the student's updates.
   virtual void review() {}
 
+  /// What it optimises, on the episodes so far; or nothing, while it still waits for one.
+  virtual std::optional<std::vector<Loss>> losses() const { return std::vector<Loss>(); }
   /// Always with the same names.
   virtual std::vector<Metric> take_metrics() { return {}; }
   /// Everything needed to continue exactly.

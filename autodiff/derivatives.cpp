@@ -7,12 +7,6 @@ namespace {
 /// One input stands in a set under this name, which messages show.
 Tensors alone(const Tensor& x) { return {{"x", x}}; }
 
-Tensor end_to_end(const Tensors& parts) {
-  std::vector<Tensor> flat;
-  for (const auto& [name, part] : parts) flat.push_back(reshape(part, {part.count()}));
-  return flat.size() == 1 ? flat[0] : concatenate(flat, 0);
-}
-
 void require_alike(const char* op, const Tensors& xs, const Tensors& directions) {
   require_same_names(op, xs.names(), directions.names());
   for (const auto& [name, x] : xs) {
@@ -25,12 +19,12 @@ void require_alike(const char* op, const Tensors& xs, const Tensors& directions)
 /// A gradient as one vector, recorded whatever the caller's scope, since it is about to be differentiated.
 Tensor recorded_vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options) {
   const NoGrad recording(false);
-  return end_to_end(vjp(y, cotangent, xs, {.allow_unused = options.allow_unused}));
+  return flatten(vjp(y, cotangent, xs, {.allow_unused = options.allow_unused}));
 }
 
 Tensor recorded_grad(const Tensor& y, const Tensors& xs, GradOptions options) {
   const NoGrad recording(false);
-  return end_to_end(grad(y, xs, {.allow_unused = options.allow_unused}));
+  return flatten(grad(y, xs, {.allow_unused = options.allow_unused}));
 }
 
 /// A gradient may be constant where its function is not, so a missing path to it is no mistake.
@@ -42,13 +36,13 @@ GradOptions of_gradient(GradOptions options) { return {options.create_graph, /*a
 Tensor jvp(const Tensor& y, const Tensors& xs, const Tensors& tangents, GradOptions options) {
   require_alike("jvp", xs, tangents);
   const Tensor cotangent = zeros_like(y).requires_grad("cotangent");
-  return vjp(recorded_vjp(y, cotangent, xs, options), end_to_end(tangents), {cotangent},
+  return vjp(recorded_vjp(y, cotangent, xs, options), flatten(tangents), {cotangent},
              of_gradient(options))[0];
 }
 
 Tensors hvp(const Tensor& y, const Tensors& xs, const Tensors& directions, GradOptions options) {
   require_alike("hvp", xs, directions);
-  return vjp(recorded_grad(y, xs, options), end_to_end(directions), xs, of_gradient(options));
+  return vjp(recorded_grad(y, xs, options), flatten(directions), xs, of_gradient(options));
 }
 
 Tensors jacobian(const Tensor& y, const Tensors& xs, GradOptions options) {

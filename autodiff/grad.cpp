@@ -3,6 +3,7 @@
 
 #include <pullback/autodiff/cotangent.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/autodiff/recording.h>
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/node.h>
 #include <pullback/engine/ops.h>
@@ -104,7 +105,9 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
   std::vector<Cotangent> cotangents(count);
   if (count > 0) cotangents.back().add(options.create_graph ? seed : stop_gradient(seed));
   for (size_t at = count; at-- > 0;) {
-    const Tensor &output = *history.order[at], &cotangent = cotangents[at].total();
+    const Tensor& output = *history.order[at];
+    const Recording::Rule under_way(output.node());
+    const Tensor& cotangent = cotangents[at].total();
     VectorJacobianRule rule(output, cotangent);
     active_inputs(output.node(), [&](size_t input, size_t from) {
       if (!cotangents[from].keep_piece(output, cotangent)) cotangents[from].add(rule.for_input(input));

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <pullback/autodiff/rules.h>
+#include <pullback/engine/custom_op.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/node.h>
 #include <pullback/engine/ops.h>
@@ -113,6 +114,20 @@ Tensor VectorJacobianRule::slice_for(size_t part) {
   return slice(g_, axis, offset_, offset_ + node.inputs[part].shape()[axis]);
 }
 
+Tensor VectorJacobianRule::users_rule(size_t input) {
+  const Node& node = y_.node();
+  if (node.attributes.definition == nullptr) fail(node.name(), " has no derivative");
+  if (users_cotangents_.empty()) users_cotangents_ = node.attributes.definition->vjp(node.inputs, y_, g_);
+  if (users_cotangents_.size() != node.inputs.size() || !users_cotangents_[input].defined())
+    fail(node.name(), ": its vjp must give a cotangent for each of its ", node.inputs.size(), " inputs");
+  const Tensor &x = node.inputs[input], &share = users_cotangents_[input];
+  if (share.shape() != x.shape() || share.dtype() != x.dtype()) {
+    fail(node.name(), ": its vjp gives ", describe(share), " for input ", input, ", which is ", describe(x),
+         share.count() > x.count() ? "; sum() over the axes along which that input was stretched" : "");
+  }
+  return share;
+}
+
 Tensor VectorJacobianRule::stretched(size_t input) {
   const Node& node = y_.node();
   const Tensor &y = y_, &g = g_, &x = node.inputs[input], &a = node.inputs.front(), &b = node.inputs.back();
@@ -158,6 +173,7 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::take: return scatter_add(g, b, axis, x.shape()[axis]);
     case Op::scatter_add: return take(g, b, axis);
     case Op::scan: return scan_rule(node, y, g, input);
+    case Op::external: return users_rule(input);
 
     // These have no derivative. They are listed so that the compiler names an op with no rule.
     case Op::remainder:
@@ -170,7 +186,6 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::put:
     case Op::uniform:
     case Op::permutation:
-    case Op::external:
     case Op::check_finite: break;
   }
   fail(name_of(node.op), " has no derivative");

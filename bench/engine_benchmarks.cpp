@@ -33,6 +33,16 @@ struct Regression {
 
 void add_engine_benchmarks(Device device) {
   add(device, "EagerAdd", {}, [=] { return [x = ones({4}, DType::float32, device)] { x + x; }; });
+  for (const int links : {10'000, 100'000, 1'000'000}) {
+    if (!device.is_host()) break;  // The walk is the same on every device.
+    add(device, text("Chain/", links), {}, [=] {
+      return [links, x = ones({}, DType::float64, device).requires_grad()] {
+        Tensor y = x;
+        for (int i = 0; i < links; ++i) y = sin(y);
+        grad(y, x, {.create_graph = false});
+      };
+    });
+  }
   for (const int64_t rows : {256, 8192}) {
     const auto add_update = [&](const std::string& name, bool is_eager, const CompileOptions& options) {
       add(device, text("Update/", rows, '/', name), {}, [=] {

@@ -2,10 +2,10 @@
 #include <iomanip>
 #include <iostream>
 
-#include <nlohmann/json.hpp>
 #include <sched.h>
 
 #include <pullback/cli/commands.h>
+#include <pullback/cli/common.h>
 #include <pullback/cli/progress_line.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/thread_pool.h>
@@ -35,19 +35,6 @@ int usable_cores() {
   if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
-}
-
-Device find_device(const std::string& name) {
-  if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
-  try {
-    return Device::cuda();
-  } catch (const InputError& missing) {
-    fail<InputError>("cannot use cuda: ", missing.what());
-  }
-}
-
-void print_json(const nlohmann::json& object) {
-  std::cout << object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
 }
 
 void print_numbers(const std::string& name, const std::vector<double>& numbers) {

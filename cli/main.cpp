@@ -2,7 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include <pullback/autodiff/gradcheck.h>
 #include <pullback/cli/commands.h>
+#include <pullback/cli/inspect.h>
 #include <pullback/engine/error.h>
 #include <pullback/walker/bipedal_walker.h>
 
@@ -68,6 +70,31 @@ void declare_adapt(CLI::App& command, AdaptArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print the returns as JSON");
 }
 
+void declare_gradcheck(CLI::App& command, GradcheckArguments& arguments) {
+  command.add_option("ALGO", arguments.algorithm,
+                     "Check this algorithm's losses on real data, and not the ops");
+  command.add_option("ENV", arguments.environment, "The environment that the data come from");
+  command.add_option("--order", arguments.order, "The highest derivative to check")
+      ->check(CLI::Range(1, GradcheckOptions::kHighestOrder))
+      ->capture_default_str();
+  command.add_option("--set", arguments.settings, "One setting, as for train; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
+  command.add_flag("--json", arguments.json, "Print the results as JSON");
+}
+
+void declare_explain(CLI::App& command, ExplainArguments& arguments) {
+  command.add_option("DIR", arguments.folder, "The run's folder")->required();
+  command.add_flag("--updated", arguments.updated,
+                   "Look after one more update, when ratios have moved and clips apply");
+  command.add_option("--dot", arguments.dot, "Draw each loss's graph, for Graphviz")->type_name("FILE");
+  command.add_flag("--plan", arguments.plan,
+                   "List each gradient's program after each of the compiler's passes");
+  command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
+  command.add_flag("--json", arguments.json, "Print the findings as JSON");
+}
+
 /// Words that nothing took are let through the parser, so that the nearest valid one can be named here.
 void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
   const std::vector<std::string> leftovers = app.remaining(true);
@@ -97,11 +124,17 @@ int run(int argc, char** argv) {
   EvalArguments to_eval;
   ExportArguments to_export;
   AdaptArguments to_adapt;
+  GradcheckArguments to_check;
+  ExplainArguments to_explain;
   app.add_subcommand("list", "Show the algorithms, environments and devices");
   declare_train(*app.add_subcommand("train", "Train an agent"), to_train);
   declare_eval(*app.add_subcommand("eval", "Score a run"), to_eval);
   declare_export(*app.add_subcommand("export", "Write a run's policy for use elsewhere"), to_export);
   declare_adapt(*app.add_subcommand("adapt", "Adapt a MAML run's policy to a task"), to_adapt);
+  declare_gradcheck(*app.add_subcommand("gradcheck", "Check derivatives against finite differences"),
+                    to_check);
+  declare_explain(*app.add_subcommand("explain", "Show where a run's gradients go, and where they are lost"),
+                  to_explain);
   // An unset shell variable gives an empty word, which must not pass for an option that was left out.
   for (int i = 1; i < argc; ++i) {
     if (*argv[i] == '\0') fail<InputError>("the argument after '", argv[i - 1], "' is empty");
@@ -118,6 +151,8 @@ int run(int argc, char** argv) {
   if (app.got_subcommand("eval")) return eval(to_eval);
   if (app.got_subcommand("export")) return export_policy(to_export);
   if (app.got_subcommand("adapt")) return adapt(to_adapt);
+  if (app.got_subcommand("gradcheck")) return gradcheck(to_check);
+  if (app.got_subcommand("explain")) return explain(to_explain);
   std::cerr << app.help();
   return kBadInput;
 }

@@ -25,6 +25,11 @@ std::string duration(double seconds) {
 ProgressLine::ProgressLine() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void ProgressLine::operator()(const Progress& progress) {
+  for (; warnings_shown_ < progress.warnings.size(); ++warnings_shown_) {
+    end_line();
+    std::cerr << "Warning, after " << progress.steps << " steps: " << progress.warnings[warnings_shown_]
+              << '\n';
+  }
   if (!progress.finished() && progress.seconds - drawn_at_ >= (is_terminal_ ? 0.1 : 5)) draw(progress);
 }
 

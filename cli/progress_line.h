@@ -22,6 +22,7 @@ class ProgressLine {
 
   bool is_terminal_, is_open_ = false;
   double drawn_at_ = 0;
+  size_t warnings_shown_ = 0;
 };
 
 }  // namespace pullback::cli

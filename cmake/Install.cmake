@@ -14,17 +14,17 @@ install(TARGETS pullback)
 # Only what pullback.h reaches is public.
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/device engine/diagnose engine/error
-    engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
+    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device engine/diagnose
+    engine/error engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
-    autodiff/derivatives autodiff/grad
+    autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/built_in envs/environment envs/envs
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
-    algos/learner algos/ppo algos/practice algos/replay algos/rollout
+    algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
-    runs/checkpoint runs/evaluate runs/export_c runs/teacher_file runs/train
+    runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/teacher_file runs/train
     pullback)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})

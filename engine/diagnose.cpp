@@ -9,8 +9,6 @@
 namespace pullback {
 namespace {
 
-std::vector<double> values_of(const Tensor& x) { return cast(x, DType::float64).to_vector<double>(); }
-
 /// The position of the first NaN, or of the first infinity.
 std::optional<int64_t> find(const Tensor& x, bool nan) {
   const std::vector<double> values = values_of(x);
@@ -29,6 +27,45 @@ const Tensor* carrier(const Node& node, bool nan) {
   return nullptr;
 }
 
+const Tensor& trace_back(const Tensor& x, bool nan) {
+  const Tensor* origin = &x;
+  while (const Tensor* earlier = carrier(origin->node(), nan)) origin = earlier;
+  return *origin;
+}
+
+/// Where a NaN arose from 0 * inf or its like, the fault lies further back.
+const Tensor* infinity_behind(const Tensor& nan) {
+  const Tensor* operand = carrier(nan.node(), false);
+  return operand != nullptr ? &trace_back(*operand, false) : nullptr;
+}
+
+std::string describe_origin(const Tensor& origin, bool nan) {
+  const Node& node = origin.node();
+  const int64_t position = find(origin, nan).value_or(0);
+  std::string place = describe(origin);
+  if (node.shape.count() > 1) place += text(" at ", unravel(position, node.shape));
+  const char* what = nan ? "The NaN" : "The infinity";
+  if (node.inputs.empty() && !is_view(node.op) && node.op != Op::full) {
+    return text(what, " came out of ", node.name(), ", ", place, ", whose inputs were not recorded.");
+  }
+  if (node.inputs.empty()) {
+    const std::string& name = node.attributes.label;
+    return text(what, " was already in ", name.empty() ? "an input" : text('\'', name, '\''), ", ", place,
+                '.');
+  }
+  if (!is_elementwise(node.op)) return text(what, " first arises in ", node.name(), ", ", place, '.');
+  std::vector<std::string> operands;
+  for (const Tensor& input : node.inputs)
+    operands.push_back(text(values_of(broadcast_to(input, node.shape))[position]));
+  return text(what, " first arises in ", node.name(), '(', join(operands), "), ", place, '.');
+}
+
+}  // namespace
+
+std::vector<double> values_of(const Tensor& x) {
+  return (x.dtype() == DType::float64 ? x : cast(x, DType::float64)).to_vector<double>();
+}
+
 Shape unravel(int64_t position, Shape shape) {
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     const int64_t extent = shape[axis];
@@ -38,34 +75,25 @@ Shape unravel(int64_t position, Shape shape) {
   return shape;
 }
 
-}  // namespace
+Tensor non_finite_source(const Tensor& x) {
+  const NoGrad no_grad;
+  if (!find(x, true)) return find(x, false) ? trace_back(x, false) : Tensor();
+  const Tensor& origin = trace_back(x, true);
+  const Tensor* infinity = infinity_behind(origin);
+  return infinity != nullptr && !is_view(infinity->node().op) ? *infinity : origin;
+}
 
 std::string non_finite_origin(const Tensor& x) {
   const NoGrad no_grad;
   const bool nan = find(x, true).has_value();
   if (!nan && !find(x, false)) return {};
-  const Tensor* origin = &x;
-  while (const Tensor* earlier = carrier(origin->node(), nan)) origin = earlier;
-
-  const Node& node = origin->node();
-  const int64_t position = find(*origin, nan).value_or(0);
-  std::string place = describe(*origin);
-  if (node.shape.count() > 1) place += text(" at ", unravel(position, node.shape));
-  const char* what = nan ? "The NaN" : "The infinity";
-  if (node.inputs.empty() && !is_view(node.op) && node.op != Op::full) {
-    return text(what, " came out of ", name_of(node.op), ", ", place, ", whose inputs were not recorded.");
-  }
-  if (node.inputs.empty()) {
-    const std::string& name = node.attributes.label;
-    return text(what, " was already in ", name.empty() ? "an input" : text('\'', name, '\''), ", ", place,
-                '.');
-  }
-  if (!is_elementwise(node.op)) return text(what, " first arises in ", name_of(node.op), ", ", place, '.');
-  std::vector<std::string> operands;
-  for (const Tensor& input : node.inputs)
-    operands.push_back(text(values_of(broadcast_to(input, node.shape))[position]));
-  return text(what, " first arises in ", name_of(node.op), '(', join(operands), "), ", place,
-              ". If where() is meant to discard that element, guard this op's argument with where() too.");
+  const Tensor& origin = trace_back(x, nan);
+  std::string story = describe_origin(origin, nan);
+  if (const Tensor* infinity = nan ? infinity_behind(origin) : nullptr)
+    story += ' ' + describe_origin(*infinity, false);
+  if (is_elementwise(origin.node().op) && !origin.node().inputs.empty())
+    story += " If where() is meant to discard that element, guard this op's argument with where() too.";
+  return story;
 }
 
 void report_failure(const Node& node) {

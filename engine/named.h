@@ -46,6 +46,12 @@ class Named {
     }
     return chosen;
   }
+  /// The entries with these names, which must all be there.
+  Named only(std::initializer_list<std::string> wanted) const {
+    Named chosen;
+    for (const std::string& name : wanted) chosen.add(name, (*this)[name]);
+    return chosen;
+  }
   /// The reverse of `add_all`: the entries whose names begin with `prefix`, without it.
   Named under(std::string_view prefix) const {
     Named chosen;

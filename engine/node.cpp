@@ -5,6 +5,7 @@
 #include <pullback/engine/node.h>
 #include <pullback/engine/ops/rules.h>
 #include <pullback/engine/trace.h>
+#include <pullback/engine/watcher.h>
 
 namespace pullback {
 
@@ -72,13 +73,19 @@ Tensor apply(Node node) {
     node.severed = severed;
   }
 
+  Watcher* const watcher = Watcher::current();
+  if (watcher != nullptr) [[unlikely]] {
+    if (Tensor held = watcher->substitute(node); held.defined()) return held;
+  }
   Trace* const trace = Trace::current();
   if (trace != nullptr) trace->refuse_frozen_variables(node.inputs);
   // Ops on constants run at once, except that a plan reads a broadcast more cheaply than it stores one.
   if (trace != nullptr && (traced || node.op == Op::broadcast_to)) return trace->record(std::move(node));
   node = evaluate(std::move(node));
-  if (!node.tracked || !passes_history) node.inputs.clear();
-  return wrap(std::move(node));
+  if (watcher == nullptr && (!node.tracked || !passes_history)) node.inputs.clear();
+  Tensor result = wrap(std::move(node));
+  if (watcher != nullptr) watcher->note(result);
+  return result;
 }
 
 }  // namespace pullback

@@ -54,6 +54,8 @@ constexpr bool is_elementwise(Op op) { return op < Op::leaf; }
 /// Whether the op's result is its input's memory.
 constexpr bool is_view(Op op) { return op == Op::leaf || op == Op::stop_gradient || op == Op::reshape; }
 
+struct OpDefinition;
+
 struct Attributes {
   int axis = 0, end_axis = 0;  ///< The axis worked along. A reduction removes [axis, end_axis).
   int64_t start = 0;           ///< slice
@@ -64,6 +66,7 @@ struct Attributes {
   std::string label{};                               ///< leaf, check_finite: a name for messages
   const void* variable = nullptr;                    ///< leaf: the identity of the variable that was read
   std::shared_ptr<const kernels::External> external{};
+  std::shared_ptr<const OpDefinition> definition{};  ///< external: set if the op is a user's
 };
 
 /// The inputs of a node. Dropping them is a loop, so a graph of any depth can be freed.
@@ -83,7 +86,7 @@ struct Node {
   Op op = Op::leaf;
   Shape shape{};
   DType dtype = DType::float32;
-  Inputs inputs{};  ///< Kept only if the node is tracked or traced
+  Inputs inputs{};  ///< Kept only if the node is tracked, traced or watched
   Attributes attributes{};
   Device device{};
   bool tracked = false;
@@ -91,6 +94,8 @@ struct Node {
   bool severed = false;
   std::shared_ptr<Buffer> buffer{};  ///< Null while tracing
 
+  /// The op's name, or the one that its user gave it.
+  const char* name() const { return op == Op::external ? attributes.external->name.c_str() : name_of(op); }
   size_t bytes() const { return shape.count() * size_of(dtype); }
   /// The node's memory. Throws if it was only traced.
   char* data() const;

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 
 #include <pullback/nn/steps.h>
@@ -6,9 +7,15 @@ namespace pullback {
 namespace {
 
 /// Adam divides a gradient by its own size, so the quotient has a slope at 0 although the root has none.
-Tensor guarded_root(const Tensor& x) {
-  if (!x.tracked()) return sqrt(x);
-  return where(x == 0, 0, sqrt(where(x == 0, 1, x)));
+Tensor guarded_root(const Tensor& second, const Tensor& previous, const Tensor& gradient, double beta) {
+  if (!second.tracked()) return sqrt(second);
+  const auto root_unless = [&](const Tensor& skipped, const Operand& other) {
+    return where(skipped, other, sqrt(where(skipped, 1, second)));
+  };
+  if (previous.tracked()) return root_unless(second == 0, 0);
+  // A first step takes the root of a square, whose higher derivatives would be rounding errors at a tiny
+  // gradient.
+  return root_unless((previous == 0) | (second == 0), std::sqrt(1 - beta) * abs(gradient));
 }
 
 }  // namespace
@@ -47,7 +54,8 @@ AdamStep adam_step(const Tensor& gradient, const AdamMoments& moments, const Ten
   // Under zero gradients the moments would decay into denormals, which are slow.
   const Tensor first = flush_tiny(options.beta1 * moments.mean + (1 - options.beta1) * gradient);
   const Tensor second = flush_tiny(options.beta2 * moments.square + (1 - options.beta2) * square(gradient));
-  const Tensor root = guarded_root(second) * correction + options.epsilon;
+  const Tensor root =
+      guarded_root(second, moments.square, gradient, options.beta2) * correction + options.epsilon;
   const bool epsilon_survives = options.epsilon >= std::numeric_limits<float>::min();
   return {epsilon_survives ? rate * first / root : where(root > 0, rate * first / root, 0), {first, second}};
 }

@@ -238,6 +238,7 @@ std::vector<Option> Config::declare() {
       {"steps", &steps, "environment steps, rounded up to whole iterations", {1, 1e15}},
       {"log_every", &log_every, "the fewest steps between rows of metrics.csv", {1}},
       {"checkpoint_seconds", &checkpoint_seconds, "time between checkpoints"},
+      {"guards", &guards, "warn of gradients that stay zero, and of other signs of not learning"},
   };
   std::ranges::move(recipe_->declare(), std::back_inserter(options));
   return options;

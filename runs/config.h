@@ -38,6 +38,7 @@ class Config {
 
   int64_t seed = 0, steps = 100'000, log_every = 2000;
   double checkpoint_seconds = 30;
+  bool guards = true;
 
  private:
   explicit Config(const Algorithm& algorithm);

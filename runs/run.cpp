@@ -32,9 +32,7 @@ fs::path claim_numbered_folder(const Config& config) {
 /// A config, brought to life.
 struct LiveRun {
   LiveRun(const Config& settings, Device device)
-      : config(settings),
-        practice(config.recipe().build(
-            {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device})) {}
+      : config(settings), practice(build_practice(config, device)) {}
 
   RunResult train_in(const fs::path& folder, const RunControl& control) const {
     practice->use_threads(control.threads);
@@ -43,6 +41,7 @@ struct LiveRun {
                                       .resume = true,
                                       .log_every = config.log_every,
                                       .checkpoint_seconds = config.checkpoint_seconds,
+                                      .guards = config.guards,
                                       .metadata = {{"algorithm", config.algorithm()},
                                                    {"environment", config.environment()}},
                                       .on_start = [&] { write_config(config, folder); },
@@ -55,6 +54,11 @@ struct LiveRun {
 };
 
 }  // namespace
+
+std::unique_ptr<Practice> build_practice(const Config& config, Device device) {
+  return config.recipe().build(
+      {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device});
+}
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
   if (exists(folder) && !is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");

@@ -21,6 +21,9 @@ struct RunResult {
   Progress progress;
 };
 
+/// A new learner in its environments.
+std::unique_ptr<Practice> build_practice(const Config& config, Device device);
+
 /// Trains in `folder`, which must not hold a run. If that is empty, it takes the next number under "out".
 /// With `init`, it starts from what that run has learned.
 RunResult start_run(const Config& config, std::filesystem::path folder, const std::filesystem::path& init,

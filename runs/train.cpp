@@ -4,6 +4,7 @@
 #include <pullback/engine/files.h>
 #include <pullback/engine/ops.h>
 #include <pullback/runs/checkpoint.h>
+#include <pullback/runs/guards.h>
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/train.h>
 
@@ -19,6 +20,32 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+struct Restored {
+  Progress progress;
+  int64_t logged_steps, metrics_bytes;
+};
+
+Restored restore_all(Practice& practice, const std::filesystem::path& folder) {
+  const Checkpoint checkpoint = Checkpoint::load(folder, /*with_agent=*/false);
+  try {
+    const auto counter = [&](const char* name) {
+      const std::vector<int64_t> values = checkpoint.run[name].to_vector<int64_t>();
+      if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
+      return values[0];
+    };
+    checkpoint.require_fit(practice.learner().policy());
+    Checkpoint::load_agent(folder, practice.learner().state());
+    Progress progress;
+    progress.restarted_episodes = !practice.restore(checkpoint.environments);
+    progress.steps = progress.resumed_steps = counter("steps");
+    if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))
+      progress.mean_return = last;
+    return {progress, counter("logged_steps"), counter("metrics_bytes")};
+  } catch (const Error& error) {
+    fail<InputError>(checkpoint_path(folder).string(), " does not fit this run: ", error.what());
+  }
+}
+
 class Trainer {
  public:
   Trainer(Practice& practice, const TrainOptions& options)
@@ -30,7 +57,7 @@ class Trainer {
     if (options.out.empty()) return;
     const bool has_checkpoint = exists(checkpoint_path(options.out));
     if (has_checkpoint && !options.resume) fail<InputError>(options.out.string(), " already holds a run");
-    const int64_t metrics_bytes = has_checkpoint ? restore() : 0;
+    const int64_t metrics_bytes = has_checkpoint ? resume() : 0;
     if (progress_.finished()) return;
     create_folder(options.out);
     metrics_.emplace(metrics_path(options.out), metrics_bytes);
@@ -39,11 +66,13 @@ class Trainer {
   }
 
   Progress run() {
+    if (options_.guards) guards_.emplace(learner_);
     try {
       for (bool stops = false; !stops && !progress_.finished();) {
         iterate();
         if (progress_.finished() || progress_.steps - logged_steps_ >= options_.log_every) log();
         stops = options_.stop != nullptr && *options_.stop;
+        if (guards_) check_guards(stops || progress_.finished());
         if (metrics_ &&
             (stops || progress_.finished() || since_save_.seconds() >= options_.checkpoint_seconds))
           save();
@@ -66,6 +95,13 @@ class Trainer {
     const Stopwatch updating;
     learner_.update();
     progress_.update_seconds += updating.seconds();
+  }
+
+  void check_guards(bool final) {
+    const std::vector<std::string> warnings =
+        guards_.value().check(progress_.steps - progress_.resumed_steps, final);
+    std::ranges::copy(warnings, std::back_inserter(progress_.warnings));
+    if (!warnings.empty() && options_.on_progress) options_.on_progress(current());
   }
 
   const Progress& current() {
@@ -107,25 +143,13 @@ class Trainer {
   }
 
   /// Returns how much of metrics.csv the checkpoint had written.
-  int64_t restore() {
-    const Checkpoint checkpoint = Checkpoint::load(options_.out, /*with_agent=*/false);
-    try {
-      const auto counter = [&](const char* name) {
-        const std::vector<int64_t> values = checkpoint.run[name].to_vector<int64_t>();
-        if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
-        return values[0];
-      };
-      checkpoint.require_fit(learner_.policy());
-      Checkpoint::load_agent(options_.out, learner_.state());
-      progress_.restarted_episodes = !practice_.restore(checkpoint.environments);
-      progress_.steps = progress_.resumed_steps = saved_steps_ = counter("steps");
-      logged_steps_ = counter("logged_steps");
-      if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))
-        progress_.mean_return = last;
-      return counter("metrics_bytes");
-    } catch (const Error& error) {
-      fail<InputError>(checkpoint_path(options_.out).string(), " does not fit this run: ", error.what());
-    }
+  int64_t resume() {
+    const Restored restored = restore_all(practice_, options_.out);
+    progress_ = restored.progress;
+    progress_.total_steps = options_.steps;
+    saved_steps_ = progress_.steps;
+    logged_steps_ = restored.logged_steps;
+    return restored.metrics_bytes;
   }
 
   Practice& practice_;
@@ -133,6 +157,7 @@ class Trainer {
   const TrainOptions& options_;
   Progress progress_;
   std::optional<MetricsFile> metrics_;
+  std::optional<Guards> guards_;
   int64_t logged_steps_ = 0, saved_steps_ = 0;
   Stopwatch since_start_, since_save_;
 };
@@ -144,6 +169,10 @@ Progress train(Practice& practice, const TrainOptions& options) { return Trainer
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
   Play play(agent, envs);
   return train(play, options);
+}
+
+Progress restore(Practice& practice, const std::filesystem::path& folder) {
+  return restore_all(practice, folder).progress;
 }
 
 }  // namespace pullback

@@ -15,6 +15,7 @@ struct Progress {
   bool restarted_episodes = false;  ///< Whether resuming could not continue the episodes in progress
   double seconds = 0;               ///< In this call
   double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
+  std::vector<std::string> warnings{};             ///< All that the guards have given in this call
 
   bool finished() const { return steps >= total_steps; }
 };
@@ -28,12 +29,13 @@ struct TrainOptions {
   bool resume = false;
   int64_t log_every = 2000;  ///< The fewest steps between rows of metrics
   double checkpoint_seconds = 30;
+  bool guards = true;  ///< Whether to watch for the signs of not learning that `Guards` knows
   /// Stored in the checkpoint, for those who read it.
   std::map<std::string, std::string> metadata{};
 
   /// Called once `out` holds a checkpoint to resume from, unless there is nothing left to do.
   std::function<void()> on_start{};
-  /// Called with each row of metrics.
+  /// Called with each row of metrics, and with each new warning.
   std::function<void(const Progress&)> on_progress{};
   /// Once this is true, the run saves and returns after its next update.
   const std::atomic<bool>* stop = nullptr;
@@ -43,5 +45,9 @@ struct TrainOptions {
 /// it was. A `NonFiniteError` says at which step it arose.
 Progress train(Practice& practice, const TrainOptions& options = {});
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
+
+/// Puts a learner and its environments back as they were at the checkpoint in `folder`, and says how far that
+/// was.
+Progress restore(Practice& practice, const std::filesystem::path& folder);
 
 }  // namespace pullback

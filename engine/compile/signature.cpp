@@ -1,6 +1,7 @@
 #include <pullback/engine/compile/signature.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/trace.h>
+#include <pullback/engine/watcher.h>
 
 namespace pullback::detail {
 
@@ -14,7 +15,7 @@ void Signature::tensor(const Tensor& value) {
 }
 
 bool Signature::must_run_inline() const {
-  return Trace::current() != nullptr || (any_tracked && !NoGrad::active());
+  return Trace::current() != nullptr || Watcher::current() != nullptr || (any_tracked && !NoGrad::active());
 }
 
 Tensor inline_argument(const Tensor& value) {

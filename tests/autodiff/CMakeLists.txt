@@ -1,1 +1,2 @@
-pullback_test(autodiff ON_EACH_DEVICE USES pullback::autodiff SOURCES cases.cpp checker.cpp cases_test.cpp derivatives_test.cpp grad_test.cpp)
+pullback_test(autodiff ON_EACH_DEVICE AT_LENGTH USES pullback::autodiff
+              SOURCES custom_op_test.cpp derivatives_test.cpp explain_test.cpp grad_test.cpp gradcheck_test.cpp)

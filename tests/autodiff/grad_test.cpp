@@ -136,19 +136,21 @@ TEST(Grad, RefusesAnOutputOfManyElementsAndAnIntegerInput) {
   EXPECT_TRUE(throws([&] { grad(sum(x), integers({1})); }, {"int64[1]", "only floats"}));
 }
 
-TEST(Grad, AChainOfTwoHundredThousandOpsIsDifferentiatedAndFreed) {
+void differentiate_and_free_a_chain(int links) {
   if (!on_host()) GTEST_SKIP() << "the walk is the same on every device";
-  constexpr int kLinks = 200'000;
   std::weak_ptr<const Node> first;
   {
     const Tensor x = reals({1}).requires_grad();
     first = x.handle();
     Tensor y = x;
-    for (int i = 0; i < kLinks; ++i) y = y + x;
-    EXPECT_TRUE(close(grad(y, x), {kLinks + 1}));
+    for (int i = 0; i < links; ++i) y = y + x;
+    EXPECT_TRUE(close(grad(y, x), {links + 1.0}));
   }
   EXPECT_TRUE(first.expired());
 }
+
+TEST(Grad, ALongChainIsDifferentiatedAndFreed) { differentiate_and_free_a_chain(50'000); }
+TEST(AtLength, AChainOfAMillionOpsIsDifferentiatedAndFreed) { differentiate_and_free_a_chain(1'000'000); }
 
 TEST(Grad, OfOneInputInBracesIsAList) {
   const Tensor x = reals({1, 2, 3}).requires_grad();

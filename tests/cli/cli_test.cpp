@@ -120,6 +120,43 @@ TEST_F(Cli, AdaptsAMamlRunToATask) {
   EXPECT_TRUE(fails("adapt plain --task 0", "only maml's runs adapt"));
 }
 
+TEST_F(Cli, ChecksTheOpsAndAnAlgorithmsLosses) {
+  const Result ops = run("gradcheck --order 1 --json");
+  EXPECT_EQ(ops.status, 0);
+  EXPECT_GE(ops.json()["checked"], 60);
+  EXPECT_EQ(ops.json()["failed"], 0);
+
+  const Result losses = run("gradcheck ddpg Pendulum-v1 --set hidden=4 --set warmup=8 --set batch=4");
+  EXPECT_EQ(losses.status, 0);
+  for (const char* part :
+       {"critic_loss: Passed to order 3", "a relative error of", "2 cases to order 3, and none failed"})
+    EXPECT_TRUE(holds(losses.out, part)) << losses.out;
+  EXPECT_TRUE(fails("gradcheck ppo", "name it and an environment"));
+  EXPECT_TRUE(fails("gradcheck --order 0", "--order"));
+}
+
+TEST_F(Cli, WarnsOfASaturatedActorAndExplainsIt) {
+  // Adam's first step moves every weight by the rate.
+  const Result training =
+      run("train ddpg Pendulum-v1 --out a --set hidden=4 --set envs=20 --set warmup=20 "
+          "--set batch=8 --set updates_per_step=0.01 --set actor_lr=1000 --set activation=tanh "
+          "--set replay=100 --steps 8400");
+  EXPECT_TRUE(holds(training.err, "the gradient stays exactly zero for actor.0.bias")) << training.err;
+
+  const std::string before = contents("a/checkpoint.safetensors");
+  const Result words = run("explain a --plan --dot a.dot"), data = run("explain a --updated --json");
+  EXPECT_EQ(words.status, 0);
+  for (const char* part : {"critic_loss = ", "is saturated", "== after gemm_folding"})
+    EXPECT_TRUE(holds(words.out, part)) << words.out;
+  EXPECT_TRUE(holds(contents("a.dot"), "color=red"));
+  const nlohmann::json actor = data.json()["losses"][1], path = actor["paths"][0];
+  EXPECT_EQ(path["norm"], 0);
+  EXPECT_EQ(actor["findings"][path["finding"].get<int>()]["cause"], "saturated_tanh");
+  EXPECT_EQ(contents("a/checkpoint.safetensors"), before);
+  EXPECT_TRUE(fails("explain a --dot a/metrics.csv", "is part of a run"));
+  EXPECT_TRUE(fails("explain nowhere", "nowhere"));
+}
+
 TEST_F(Cli, NeverOverwritesARun) {
   ASSERT_EQ(run(kBrief + "--out run").status, 0);
   fs::copy("run", "copy");

@@ -20,6 +20,8 @@ expect 2 "did you mean 'own'" env PULLBACK_CUDA_GEMM=our "$emulated" "${brief[@]
 
 expect 0 '^  cuda .*cuBLAS' "$emulated" list
 expect 0 '"steps":32' "$emulated" "${brief[@]}" --device cuda --out moved
+expect 0 '"findings"' "$emulated" explain moved --device cuda --json
+expect 0 '"failed":0' "$emulated" gradcheck --order 1 --device cuda --json
 expect 0 '"steps":64' "$real" train --resume moved --steps 64 --json
 expect 0 '"steps":96' "$emulated" train --resume moved --steps 96 --device cuda --json
 expect 0 'Mean return' "$real" eval moved --episodes 2

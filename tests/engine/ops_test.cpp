@@ -1,4 +1,4 @@
-// Shape and type rules. The values and derivatives of every op are in tests/autodiff/cases.cpp.
+// Shape and type rules. The values and derivatives of every op are in runs/op_cases.cpp.
 #include <cmath>
 
 #include <pullback/tests/support/expect.h>

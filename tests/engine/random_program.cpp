@@ -14,8 +14,8 @@ DType other_float(DType dtype) { return dtype == DType::float32 ? DType::float64
 class Improviser {
  public:
   Improviser(Rng rng, std::array<int64_t, 3> widths, std::vector<Tensor> arguments,
-             RandomProgram::State& state)
-      : rng_(rng), widths_(widths), pool_(std::move(arguments)), state_(state) {
+             RandomProgram::State& state, bool is_pure)
+      : rng_(rng), widths_(widths), pool_(std::move(arguments)), state_(state), is_pure_(is_pure) {
     for (const Variable& variable : state.variables) {
       if (one_in(2)) pool_.push_back(variable);
     }
@@ -81,7 +81,7 @@ class Improviser {
   }
 
   Tensor unary(const Tensor& x) {
-    switch (rng_.below(10)) {
+    switch (rng_.below(14)) {
       case 0: return tanh(x);
       case 1: return relu(x);
       case 2: return sin(x);
@@ -89,21 +89,27 @@ class Improviser {
       case 4: return sqrt(1 + x * x);
       case 5: return sigmoid(x);
       case 6: return log1p(abs(x));
-      case 7: return cast(x, other_float(x.dtype()));
+      case 7: return is_pure_ && !one_in(3) ? x : cast(x, other_float(x.dtype()));
       case 8: return x - cast(cast(x, DType::int32) % 3, x.dtype());
+      case 9: return exp(cos(x));
+      case 10: return log(2 + tanh(x));
+      case 11: return x - floor(x + 0.3);
+      case 12: return flush_tiny(x);
       default: return x * rng_.uniform(-1, 1) + 0.25;
     }
   }
 
   Tensor binary(const Tensor& x) {
     const Tensor y = partner(x);
-    switch (rng_.below(7)) {
+    switch (rng_.below(9)) {
       case 0: return x + y;
       case 1: return y - x;
       case 2: return x * y;
       case 3: return x / (1 + y * y);
       case 4: return maximum(x, y);
       case 5: return x * (1 - y * y);
+      case 6: return minimum(x, y);
+      case 7: return pow(2 + sin(x), tanh(y));
       default: return where(x < y, x, partner(x));
     }
   }
@@ -143,6 +149,16 @@ class Improviser {
                     at == 0 ? Direction::forward : Direction::reverse);
       default: return mean(x, {}, true);
     }
+  }
+
+  /// Solves a positive definite system that is as wide as `x`.
+  Tensor solved(const Tensor& x) {
+    const int64_t n = x.shape()[1];
+    if (n > 20) return x;
+    const Tensor a = tanh(like({n, n}, x.dtype())), index = arange(n, DType::int64, device());
+    const Tensor unit = cast(reshape(index, {n, 1}) == reshape(index, {1, n}), x.dtype());
+    const Tensor lower = cholesky(matmul(a, a, {.b = true}) + unit);
+    return transpose(solve_triangular(lower, transpose(x), one_in(2)));
   }
 
   Tensor joined(const Tensor& x) {
@@ -224,7 +240,8 @@ class Improviser {
     if (choice < 24) return keep(joined(any()));
     if (choice < 25) return keep(noisy(any()));
     if (choice < 28) return keep(pick(state_.variables));
-    if (choice < 36) return write(pick(state_.variables));
+    if (choice < 29) return keep(solved(any()));
+    if (choice < 36) return is_pure_ ? keep(rearranged(binary(any()))) : write(pick(state_.variables));
     if (choice < 37) return results_.push_back(one_in(2) ? argmax(any(), axis()) : any() > 0);
     if (choice < 38) return check_finite(cast(any() > 0, DType::float32), "a mask");
     if (gradients_left_-- > 0) differentiate(one_in(3) ? 2 : 1);
@@ -234,15 +251,16 @@ class Improviser {
   std::array<int64_t, 3> widths_;
   std::vector<Tensor> pool_, results_;
   RandomProgram::State& state_;
+  bool is_pure_;
   int gradients_left_ = 2;
 };
 
 }  // namespace
 
-RandomProgram::RandomProgram(uint64_t seed, Size size) : seed_(seed) {
+RandomProgram::RandomProgram(uint64_t seed, Kind kind) : seed_(seed), kind_(kind) {
   Rng rng(stream_key(seed, "shapes"));
-  const bool tall = size == Size::tall;
-  dtype_ = rng.below(2) == 0 ? DType::float32 : DType::float64;
+  const bool tall = kind == Kind::tall;
+  dtype_ = rng.below(2) == 0 && kind != Kind::pure ? DType::float32 : DType::float64;
   rows_ = tall ? (dtype_ == DType::float32 ? 576 : 288) + rng.below(3) * rng.below(40) : 1 + rng.below(9);
   widths_ = {tall ? 57 + rng.below(16) : 1 + rng.below(6), 1 + rng.below(4), 14 + rng.below(6)};
 }
@@ -261,11 +279,11 @@ RandomProgram::State RandomProgram::initial_state() const {
 std::vector<Tensor> RandomProgram::arguments(int call) const {
   Generator generator(seed_, text("call ", call), device());
   return {generator.normal({rows_, widths_[0]}, dtype_), generator.normal({rows_, widths_[1]}, dtype_),
-          generator.normal({1, widths_[2]}, other_float(dtype_))};
+          generator.normal({1, widths_[2]}, kind_ == Kind::pure ? dtype_ : other_float(dtype_))};
 }
 
 std::vector<Tensor> RandomProgram::operator()(const std::vector<Tensor>& arguments, State& state) const {
-  return Improviser(Rng(stream_key(seed_, "moves")), widths_, arguments, state).run();
+  return Improviser(Rng(stream_key(seed_, "moves")), widths_, arguments, state, kind_ == Kind::pure).run();
 }
 
 }  // namespace pullback::test

@@ -9,14 +9,16 @@ namespace pullback::test {
 /// every order.
 class RandomProgram {
  public:
-  enum class Size { small, tall };  ///< Tall programs have enough rows for row blocks
+  /// Tall programs have enough rows for row blocks. Pure ones write no variable, which would cut a path, and
+  /// are mostly in float64, so that differences can check them closely.
+  enum class Kind { small, tall, pure };
 
   struct State {
     std::vector<Variable> variables;
     Generator generator;
   };
 
-  RandomProgram(uint64_t seed, Size size);
+  RandomProgram(uint64_t seed, Kind kind);
 
   State initial_state() const;
   std::vector<Tensor> arguments(int call) const;
@@ -25,6 +27,7 @@ class RandomProgram {
 
  private:
   uint64_t seed_;
+  Kind kind_;
   DType dtype_;
   int64_t rows_;
   std::array<int64_t, 3> widths_;

@@ -1,6 +1,10 @@
 // A longer search: --gtest_filter='RandomPrograms.*' --gtest_shuffle --gtest_repeat=100 draws new programs on
 // each repeat.
+#include <set>
+
+#include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/node.h>
 #include <pullback/tests/engine/random_program.h>
 #include <pullback/tests/support/expect.h>
 
@@ -61,7 +65,7 @@ TEST(RandomPrograms, SmallOnesMatchEagerWithAllPassesNoneAndEachLeftOut) {
   uint64_t telling = 0;
   for (uint64_t seed = first_seed(); seed < first_seed() + count; ++seed) {
     SCOPED_TRACE(text("seed ", seed));
-    const RandomProgram program(seed, RandomProgram::Size::small);
+    const RandomProgram program(seed, RandomProgram::Kind::small);
     const std::vector<Tensor> eager = run_eagerly(program);
     telling += is_free_of_nan(eager) ? 1 : 0;
     ASSERT_TRUE(compiles_to(eager, program, {}));
@@ -79,7 +83,7 @@ TEST(RandomPrograms, TallOnesMatchEagerInRowBlocks) {
   uint64_t blocked = 0;
   for (uint64_t seed = first_seed(); seed < first_seed() + kCount; ++seed) {
     SCOPED_TRACE(text("seed ", seed));
-    const RandomProgram program(seed, RandomProgram::Size::tall);
+    const RandomProgram program(seed, RandomProgram::Kind::tall);
     const std::vector<Tensor> eager = run_eagerly(program);
     std::ostringstream listing;
     ASSERT_TRUE(compiles_to(eager, program, {.listing = &listing}));
@@ -89,6 +93,51 @@ TEST(RandomPrograms, TallOnesMatchEagerInRowBlocks) {
     blocked += has_blocks && is_free_of_nan(eager) ? 1 : 0;
   }
   EXPECT_GT(blocked, kCount / 4);
+}
+
+void add_history(const Tensor& y, std::set<std::string>& names) {
+  std::set<const Node*> seen;
+  for (std::vector<const Node*> pending{&y.node()}; !pending.empty();) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    if (!node->tracked || !seen.insert(node).second) continue;
+    names.insert(node->name());
+    for (const Tensor& input : node->inputs) pending.push_back(&input.node());
+  }
+}
+
+/// Returns the names of the ops whose derivatives the programs applied.
+std::set<std::string> expect_right_to_third_order(uint64_t first, uint64_t count) {
+  std::set<std::string> differentiated;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const RandomProgram program(seed, RandomProgram::Kind::pure);
+    RandomProgram::State state = program.initial_state();
+    const auto function = [&](const std::vector<Tensor>& arguments) {
+      std::vector<Tensor> parts;
+      for (const Tensor& result : program(arguments, state))
+        parts.push_back(reshape(cast(result, DType::float64), {-1}));
+      return concatenate(parts, 0);
+    };
+    std::vector<Tensor> arguments = program.arguments(0);
+    const Gradcheck result = gradcheck(function, arguments, {.order = 3, .compiled = true, .seed = seed});
+    EXPECT_TRUE(result.passed()) << "seed " << seed << ": " << result;
+
+    for (Tensor& argument : arguments) argument = argument.requires_grad();
+    add_history(function(arguments), differentiated);
+  }
+  return differentiated;
+}
+
+TEST(RandomPrograms, PureOnesMatchDifferencesToThirdOrderEagerAndCompiled) {
+  expect_right_to_third_order(first_seed(), on_host() ? 3 : 2);
+}
+
+TEST(AtLength, RandomProgramsOverEveryDifferentiableOpMatchDifferences) {
+  std::set<std::string> covered = expect_right_to_third_order(first_seed(), 100);
+  // These have no derivative, except that transfers and users' ops have tests of their own.
+  covered.insert({"remainder", "less", "less_equal", "equal", "leaf", "full", "stop_gradient", "put",
+                  "uniform", "permutation", "check_finite", "transfer", "external"});
+  for (const char* op : kOpNames) EXPECT_TRUE(covered.contains(op)) << op;
 }
 
 }  // namespace

@@ -1,12 +1,18 @@
 #include <cmath>
+#include <numbers>
 
+#include <pullback/algos/advantages.h>
+#include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/ops/rules.h>
-#include <pullback/tests/autodiff/cases.h>
+#include <pullback/nn/distributions.h>
+#include <pullback/nn/losses.h>
+#include <pullback/nn/steps.h>
+#include <pullback/runs/op_cases.h>
 
 // A row's function, of its inputs x[0], x[1] and so on.
 #define OF_X(expression) [](const std::vector<Tensor>& x) -> Tensor { return expression; }
 
-namespace pullback::test {
+namespace pullback {
 namespace {
 
 using Values = std::vector<double>;
@@ -38,9 +44,12 @@ class Table {
     add_reductions();
     add_indexing();
     add_composed();
+    add_distributions();
+    add_learning();
+    add_derivatives();
   }
 
-  std::vector<Case> rows;
+  std::vector<OpCase> rows;
 
  private:
   Tensor real(const Values& values, const Shape& shape) const { return tensor(values, shape, device_); }
@@ -53,8 +62,8 @@ class Table {
     return reshape(arange(shape.count(), DType::float64, device_) + 1, shape);
   }
 
-  void row(std::string name, Problem::Function f, std::vector<Tensor> inputs, Values expected) {
-    rows.push_back({std::move(name), {std::move(f), std::move(inputs)}, std::move(expected)});
+  void row(std::string name, OpCase::Function f, std::vector<Tensor> inputs, Values expected) {
+    rows.push_back({std::move(name), std::move(f), std::move(inputs), std::move(expected)});
   }
 
   void add_unary() {
@@ -113,6 +122,8 @@ class Table {
     row("concatenate", OF_X(concatenate({x[1], x[0], x[1]}, -1)), {a, column},
         {7, 1, 2, 3, 7, 8, 4, 5, 6, 8});
     row("concatenate a constant", OF_X(concatenate({zeros_like(x[0]), x[0]}, 0)), {column}, {0, 0, 7, 8});
+    row("squeeze", OF_X(squeeze(x[0], 1)), {column}, {7, 8});
+    row("expand_dims", OF_X(expand_dims(x[0], 0)), {column}, {7, 8});
     row("stack", OF_X(stack({x[0], -x[0]}, 1)), {real({1, 2})}, {1, -1, 2, -2});
   }
 
@@ -200,13 +211,66 @@ class Table {
     row("softmax masked", OF_X(softmax(x[0], 0)), {masked}, {0.25, 0, 0.75});
   }
 
+  void add_distributions() {
+    const double ln2 = std::log(2.0), ln3 = std::log(3.0), ln2pi = std::log(2 * std::numbers::pi);
+    const Tensor mean = real({1, -1}), log_std = real({0, ln2}), point = real({2, 3});
+    row("Gaussian::log_prob", OF_X(Gaussian(x[0], x[1]).log_prob(x[2])), {mean, log_std, point},
+        {-2.5 - ln2 - ln2pi});
+    row("Gaussian::entropy", OF_X(Gaussian(x[0], x[1]).entropy()), {mean, log_std}, {1 + ln2 + ln2pi});
+    row("Gaussian::from_noise", OF_X(Gaussian(x[0], x[1]).from_noise(x[2])), {mean, log_std, point}, {3, 5});
+    row("Gaussian::squash", OF_X(Gaussian(x[0], x[1]).squash(x[0]).log_prob), {real({0, 30}), log_std},
+        {2 * std::log(std::cosh(30.0)) - ln2 - ln2pi});
+    row("kl_divergence of Gaussians", OF_X(kl_divergence(Gaussian(x[0], x[1]), Gaussian(x[2], -x[1]))),
+        {mean, log_std, point}, {40 - 2 * ln2});
+
+    const Tensor leaning = real({1, -1, 0, ln2, 2}), standard = real({0, 0, 0, 0, 0});
+    row("FullGaussian::log_prob", OF_X(FullGaussian(x[0]).log_prob(x[1])), {leaning, reshape(point, {1, 2})},
+        {-1 - ln2 - ln2pi});
+    row("FullGaussian::covariance", OF_X(FullGaussian(x[0]).covariance()), {leaning}, {1, 2, 2, 8});
+    row("kl_divergence of full Gaussians", OF_X(kl_divergence(FullGaussian(x[0]), FullGaussian(x[1]))),
+        {leaning, standard}, {4.5 - ln2});
+
+    const Tensor masked = real({0, -HUGE_VAL, ln3}), even = real({2, 2, 2});
+    const double entropy = 2 * ln2 - 0.75 * ln3;
+    row("Categorical::log_prob", OF_X(Categorical(x[0]).log_prob(x[1])), {masked, whole({2})[0]},
+        {ln3 - 2 * ln2});
+    row("Categorical::entropy", OF_X(Categorical(x[0]).entropy()), {masked}, {entropy});
+    row("kl_divergence of choices", OF_X(kl_divergence(Categorical(x[0]), Categorical(x[1]))), {masked, even},
+        {ln3 - entropy});
+  }
+
+  void add_learning() {
+    const Tensor a = real({1, 3}), b = real({2, 0}), steps = counting({3, 1});
+    row("mean_squared_error", OF_X(mean_squared_error(x[0], x[1])), {a, b}, {5});
+    row("clipped_surrogate", OF_X(clipped_surrogate(x[0], x[1], 0.25)),
+        {real({1, 2, 2, 0.5}), real({3, 4, -4, -4})}, {3, 5, -8, -3});
+    row("clip_norm", OF_X(flatten(clip_norm({{"a", x[0]}, {"b", x[1]}}, 1))), {real({3}), real({4})},
+        {0.6, 0.8});
+    row("adam_step",
+        OF_X(adam_step(x[0], {x[1], x[2]}, x[3], x[3], {.beta1 = 0.5, .beta2 = 0.5, .epsilon = 1}).movement),
+        {real({3}), real({9}), real({16}), real({1}, {})}, {2});
+    row("standardize", OF_X(standardize(x[0])), {real({-1, 3})}, {-2 / (2 + 1e-8), 2 / (2 + 1e-8)});
+    row("generalized_advantages",
+        OF_X(generalized_advantages(x[0], x[1], x[2], {x[3] == 3, x[3] == 1}, 0.5, 0.5).advantages),
+        {steps, 2 * steps, 4 * steps, cast(steps, DType::int64)}, {1, 1.25, -3});
+  }
+
+  void add_derivatives() {
+    const Tensor a = real({1, 2}), v = real({3, -1});
+    row("grad", OF_X(grad(sum(pow(x[0], 5)), x[0])), {a}, {5, 80});
+    row("jvp", OF_X(jvp(pow(x[0], 4), x[0], x[1])), {a, v}, {12, -32});
+    row("hvp", OF_X(hvp(square(sum(square(x[0]))), x[0], x[1])), {a, v}, {68, -4});
+    row("jacobian", OF_X(jacobian(pow(x[0], 3) * x[0][0], x[0])), {a}, {4, 0, 8, 12});
+    row("hessian", OF_X(hessian(square(sum(square(x[0]))), x[0])), {a}, {28, 16, 16, 52});
+  }
+
   Device device_;
 };
 
 }  // namespace
 
-std::vector<Case> op_cases(Device device) { return Table(device).rows; }
+std::vector<OpCase> op_cases(Device device) { return Table(device).rows; }
 
-}  // namespace pullback::test
+}  // namespace pullback
 
 #undef OF_X

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include <pullback/engine/named.h>
+
+namespace pullback {
+
+/// Named terms, of one float each, as a function of named weights.
+using LossFunction = std::function<Tensors(const Tensors&)>;
+
+/// Where a loss's gradient goes, and where it is lost. It prints as a table and a list.
+struct Explanation {
+  enum class Cause : std::uint8_t {
+    unused,              ///< No term reads the parameter
+    unlisted_parameter,  ///< A term depends on a parameter that is not among the weights
+    stop_gradient,
+    no_grad,
+    detached_gradient,  ///< An inner `grad` gave constants
+    new_leaf,           ///< requires_grad() on a tracked tensor
+    discrete,           ///< The path goes through an integer or a bool
+    dead_relu,
+    saturated_tanh,
+    clipped,  ///< maximum, minimum or where took the other operand everywhere
+    one_class_softmax,
+    zero_factor,
+    cancelled,
+    flat,  ///< Any other op whose slope is 0 at all its inputs
+    not_finite,
+  };
+
+  struct Finding {
+    Cause cause;
+    std::string message;
+    std::vector<std::string> terms{}, parameters{};  ///< Those that it affects
+  };
+
+  struct Path {
+    std::string term, parameter;
+    /// The highest derivative that the gradient takes: 2 through an inner `grad`, and 0 if there is no path.
+    int order = 0;
+    double norm = 0;
+    /// Which finding says why the path is cut, or the gradient zero or not finite.
+    std::optional<size_t> finding{};
+
+    bool exists() const { return order > 0; }
+  };
+
+  std::map<std::string, double> terms;
+  std::vector<Path> paths;  ///< For each term, each parameter
+  std::vector<Finding> findings;
+  /// The ops between the parameters and the terms, for Graphviz. Cut edges are dashed, and findings red.
+  std::string dot;
+
+  const Path& path(std::string_view term, std::string_view parameter) const;
+};
+
+/// The enumerator's own name.
+const char* name_of(Explanation::Cause cause);
+std::ostream& operator<<(std::ostream& out, const Explanation& explanation);
+
+/// Calls the loss once, keeping every value, and follows each term's gradient back to each weight.
+Explanation explain(const LossFunction& loss, const Tensors& weights);
+/// For one term, which is named "loss".
+Explanation explain(const std::function<Tensor(const Tensors&)>& loss, const Tensors& weights);
+
+}  // namespace pullback

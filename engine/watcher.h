@@ -1,0 +1,37 @@
+#pragma once
+
+#include <utility>
+
+#include <pullback/engine/node.h>
+
+namespace pullback {
+
+/// Sees each op that a thread applies. Meanwhile every node keeps its inputs, tracked or not, and compiled
+/// functions simply run, so nothing that a function does is hidden.
+class Watcher {
+ public:
+  /// The watcher watches while one of these lives.
+  class Scope {
+   public:
+    explicit Scope(Watcher& watcher) : previous_(std::exchange(current_, &watcher)) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { current_ = previous_; }
+
+   private:
+    Watcher* previous_;
+  };
+
+  virtual ~Watcher() = default;
+  static Watcher* current() { return current_; }
+
+  /// A result to use without running this node, or an empty tensor.
+  virtual Tensor substitute(const Node& node) = 0;
+  /// Is told of each node that has run.
+  virtual void note(const Tensor& result) = 0;
+
+ private:
+  static inline thread_local Watcher* current_ = nullptr;
+};
+
+}  // namespace pullback

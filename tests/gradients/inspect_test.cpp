@@ -1,0 +1,81 @@
+#include <pullback/algos/ppo.h>
+#include <pullback/autodiff/grad.h>
+#include <pullback/runs/inspect.h>
+#include <pullback/runs/run.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+struct Pair {
+  const char *algorithm, *environment;
+  std::vector<const char*> settings;
+  size_t terms;
+
+  std::unique_ptr<Practice> build() const {
+    Config config(algorithm, environment);
+    for (const char* setting : settings) config.set(setting);
+    return build_practice(config, device());
+  }
+};
+
+std::vector<Pair> small_pairs() {
+  const std::vector ppo{"hidden=3", "envs=2", "rollout=4", "batch=8", "epochs=1", "lr=0.1", "max_kl=0"};
+  const std::vector ddpg{"hidden=3",           "envs=1",       "warmup=6", "batch=4", "replay=16",
+                         "updates_per_step=1", "actor_delay=1"};
+  return {{"ppo", "Pendulum-v1", ppo, 4},
+          {"ppo", "CartPole-v1", ppo, 4},
+          {"ddpg", "Pendulum-v1", ddpg, 2},
+          {"td3", "Pendulum-v1", ddpg, 2}};
+}
+
+TEST(Losses, OfEveryAlgorithmMatchFiniteDifferences) {
+  std::vector<Pair> pairs = small_pairs();
+  pairs.push_back(
+      {"maml", "Bandit", {"hidden=3", "tasks=1", "episodes=6", "inner_steps=2", "outer=trpo"}, 5});
+  pairs.push_back({"spdl", "PointMass2D", {"hidden=3", "envs=2", "rollout=50", "batch=8", "epochs=1"}, 8});
+  for (const Pair& pair : pairs) {
+    const std::vector<CheckedCase> cases = gradcheck(*pair.build(), on_host() ? 2 : 1);
+    EXPECT_EQ(cases.size(), pair.terms) << pair.algorithm;
+    for (const auto& [name, result] : cases)
+      EXPECT_TRUE(result.passed()) << pair.algorithm << ", " << name << ": " << result;
+  }
+}
+
+TEST(Losses, AreThoseThatTheNextUpdateDifferentiatesAndAskingChangesNothing) {
+  for (const Pair& pair : small_pairs()) {
+    SCOPED_TRACE(pair.algorithm);
+    const std::unique_ptr<Practice> practice = pair.build();
+    Learner& learner = practice->learner();
+    learner.set_progress(0);
+    practice->collect();
+    const Tensors before = learner.state();
+    const Loss loss = learner.losses().front();
+    for (const auto& [name, variable] : learner.state())
+      EXPECT_TRUE(same_bits(variable, before[name])) << name;
+
+    const Tensors expected = grad(loss.terms(loss.weights)[loss.name], loss.weights);
+    learner.update();
+    for (const auto& [name, gradient] : expected)
+      EXPECT_TRUE(all_close(learner.gradients()[name], gradient, 1e-5)) << name;
+  }
+}
+
+TEST(Losses, ExplainWhichTermReachesWhichNetwork) {
+  const std::vector<ExplainedLoss> losses = explain(*small_pairs()[0].build(), {.plan = true});
+  ASSERT_EQ(losses.size(), 1);
+  const Explanation& explanation = losses[0].explanation;
+  for (const Explanation::Path& path : explanation.paths) {
+    const bool is_reached =
+        path.term == "loss" ||
+        (path.term == "entropy" ? path.parameter == "actor.log_std"
+                                : (path.term == "value_loss") == path.parameter.starts_with("critic"));
+    EXPECT_EQ(path.order, is_reached ? 1 : 0) << path.term << ", " << path.parameter;
+    EXPECT_EQ(path.norm > 0, is_reached) << path.term << ", " << path.parameter;
+  }
+  for (const std::string& pass : pass_names())
+    EXPECT_NE(losses[0].plan.find("== after " + pass), std::string::npos);
+}
+
+}  // namespace
+}  // namespace pullback::test
