@@ -32,15 +32,33 @@ Spec fit_for_maml(Spec spec, const MamlOptions& options) {
   if (options.inner_steps * options.inner_epochs > kLongestChain)
     fail<InputError>("inner_steps times inner_epochs must be at most ", kLongestChain, ", but is ",
                      options.inner_steps, " times ", options.inner_epochs);
+  if (options.episodes == 1 && spec.max_steps == 1 &&
+      (options.linear_baseline || options.normalize_advantages))
+    fail<InputError>(
+        "one episode of one step has nothing to be compared with, so every gradient would be 0; raise "
+        "episodes");
   if (options.min_std >= options.initial_std)
     fail<InputError>("min_std must be below initial_std, or the deviation would never learn");
   return spec;
 }
 
-std::string describe(const Task& task) {
-  std::vector<std::string> elements;
-  for (const float element : task) elements.push_back(text(element));
-  return '[' + join(elements) + ']';
+std::ostream& operator<<(std::ostream& out, const Task& task) {
+  for (size_t i = 0; i < task.size(); ++i) out << (i == 0 ? "[" : ", ") << task[i];
+  return out << ']';
+}
+
+constexpr const char* kAdvice = " (a lower inner_lr, or inner_max_norm, shortens the inner steps)";
+
+/// Runs `work`, and says where in the algorithm a NaN stopped it.
+template <class Work, class... Parts>
+auto in_context(const Work& work, const Parts&... context) {
+  try {
+    return work();
+  } catch (const NonFiniteError& error) {
+    std::ostringstream place;
+    (place << ... << context);
+    fail<NonFiniteError>(place.str(), ": ", error.what());
+  }
 }
 
 }  // namespace
@@ -69,21 +87,20 @@ class Maml::Worker {
     Option{"the number of inner steps", &steps, {}, {0, kLongestChain}}.validate();
     Experience experience{weights};
     for (int64_t step = 0; step <= steps; ++step) {
-      try {
-        if (step > 0) take_inner_step(experience, step);
-        const Played played =
-            player_.play(experience.weights, task, stream_key(seed, "inner step", step), usual_return);
-        experience.batches.push_back(played.batch);
-        experience.returns.push_back(played.mean_return.item());
-        experience.discounted_return = played.discounted_return.item();
-        experience.steps.push_back(played.steps.item());
-      } catch (const NonFiniteError& error) {
-        if (step == 0)
-          fail<NonFiniteError>("on the task ", describe(task), ", before adapting, ", error.what());
-        fail<NonFiniteError>("MAML's inner loop diverged on the task ", describe(task), " at step ", step,
-                             " of ", steps, ": ", error.what(),
-                             "\nA lower inner_lr, or inner_max_norm, shortens the inner steps.");
+      if (step > 0) {
+        in_context([&] { take_inner_step(experience, step); }, "MAML's inner loop diverged on the task ",
+                   task, " at step ", step, " of ", steps, kAdvice);
       }
+      in_context(
+          [&] {
+            const Played played =
+                player_.play(experience.weights, task, stream_key(seed, "inner step", step), usual_return);
+            experience.batches.push_back(played.batch);
+            experience.returns.push_back(played.mean_return.item());
+            experience.discounted_return = played.discounted_return.item();
+            experience.steps.push_back(played.steps.item());
+          },
+          "playing the task ", task, " after ", step, " of ", steps, " inner steps");
     }
     return experience;
   }
@@ -128,7 +145,8 @@ class Maml::Worker {
                                                                  const Tensor& lr) const {
     const MamlObjective::InnerStep stepped = objective_.inner_step(weights, batch, lr);
     check_finite(stepped.gradient_norm, "the inner gradient");
-    return {stepped, sqrt(squared_norm(descend(stepped.weights, weights, 1)) / (1 + squared_norm(weights)))};
+    return {stepped,
+            sqrt(sum(square(flatten(stepped.weights) - flatten(weights))) / (1 + squared_norm(weights)))};
   }
 
   const MamlObjective& objective_;
@@ -163,8 +181,9 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
 
 Maml::~Maml() = default;
 
-double Maml::bytes_needed(const Spec& spec, const MamlOptions& options) {
+double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads) {
   // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
+  const int64_t workers = std::min(threads, options.tasks);
   const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
   const Mlp network("actor", spec.observation.size(), options.hidden,
                     ActionHead("actor", spec.action).outputs());
@@ -174,9 +193,10 @@ double Maml::bytes_needed(const Spec& spec, const MamlOptions& options) {
   const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
                        network.weight_count();
   const auto batches =
-      static_cast<double>((revisits_batches(options) ? options.tasks : 1) * (options.inner_steps + 1));
-  return sizeof(float) *
-         (steps * per_unit * (rows * network.unit_count() + network.weight_count()) + batches * batch);
+      static_cast<double>((revisits_batches(options) ? options.tasks : workers) * (options.inner_steps + 1));
+  return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
+                              (rows * network.unit_count() + network.weight_count()) +
+                          batches * batch);
 }
 
 Tensors Maml::initial_weights() const {
@@ -206,7 +226,9 @@ int64_t Maml::collect() {
   first_pass_ = crew_->mean(options_.tasks, pool_, [&](Worker& worker, int64_t task) {
     Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
                                    usual_return);
-    Tensors results = worker.meta_gradient(weights, seen.batches);
+    Tensors results = in_context([&] { return worker.meta_gradient(weights, seen.batches); },
+                                 "MAML's inner loop diverged on the task ", tasks[task],
+                                 " on the way back through its ", options_.inner_steps, " steps", kAdvice);
     results.add_all({{"return_before", tensor(seen.returns.front())},
                      {"return_after", tensor(seen.returns.back())},
                      {"discounted_return", tensor(seen.discounted_return)},
@@ -252,6 +274,7 @@ void Maml::promp_step() {
     });
     optimizer_.step(unflatten(terms["gradient"], weights));
     note_update(terms);
+    if (epoch > 0 && epoch + 1 == options_.epochs) means_.add("kl", terms["kl"].to(Device::cpu()));
   }
 }
 
@@ -276,6 +299,8 @@ void Maml::trpo_step() {
                          .cg_iterations = options_.cg_iterations,
                          .backtracks = 15,
                          .shrink = 0.8});
+  if (result.outcome == TrustRegionStep::Outcome::non_finite)
+    fail<NonFiniteError>("TRPO's step is not finite; a larger cg_damping steadies it");
   assign(weights_, moved(result.step));
   means_.add("kl", tensor(result.accepted() ? result.trials.back().kl : 0));
   note_update(first_pass_);
@@ -284,9 +309,7 @@ void Maml::trpo_step() {
 void Maml::note_update(const Tensors& terms) {
   latest_gradient_ = terms["gradient"];
   means_.add("meta_gradient_norm", sqrt(sum(square(latest_gradient_))).to(Device::cpu()));
-  for (const char* name : {"entropy", "kl"}) {
-    if (terms.contains(name)) means_.add(name, terms[name].to(Device::cpu()));
-  }
+  means_.add("entropy", terms["entropy"].to(Device::cpu()));
   updates_.assign(updates_ + 1);
 }
 

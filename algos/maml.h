@@ -30,8 +30,8 @@ class Maml final : public Learner, public Practice {
  public:
   explicit Maml(EnvironmentType environment, const MamlOptions& options = {});
   ~Maml() override;
-  /// Roughly the most memory that training on one thread will take.
-  static double bytes_needed(const Spec& spec, const MamlOptions& options);
+  /// Roughly the most memory that training will take.
+  static double bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads);
 
   /// Takes `steps` inner steps on a task, from the learned weights, which stay as they are.
   Adaptation adapt(const Task& task, int64_t steps, uint64_t seed = 0) const;

@@ -74,23 +74,25 @@ void print_profile(const Progress& progress) {
                       std::setw(9), seconds, " s", std::setprecision(0), std::setw(5),
                       100 * seconds / progress.seconds, "%\n");
   };
-  row("acting and stepping environments", progress.collect_seconds);
+  row("collecting (for MAML, with its gradients)", progress.collect_seconds);
   row("updating", progress.update_seconds);
   row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
 }
 
-void write_policy(const Policy& policy, const ExportArguments& arguments) {
+using PolicyWriter = std::function<void(const Policy&)>;
+
+/// Refuses a wrong format or place before any work is done.
+PolicyWriter policy_writer(const ExportArguments& arguments) {
   const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
   if (is_run_file(arguments.out))
     fail<InputError>(arguments.out, " is part of a run; export to another file");
   if (std::filesystem::is_directory(arguments.out))
     fail<InputError>(arguments.out, " is a folder; --out names the file to write");
-  if (as_c) {
+  return [=](const Policy& policy) {
+    if (!as_c) return save_policy(policy, arguments.out);
     replace_file(arguments.out,
                  [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
-  } else {
-    save_policy(policy, arguments.out);
-  }
+  };
 }
 
 }  // namespace
@@ -147,7 +149,8 @@ ExitStatus eval(const EvalArguments& arguments) {
   int64_t episodes = 0, seed = 0;
   set_option({"episodes", &episodes, {}, {1}}, arguments.episodes);
   set_option({"seed", &seed, {}}, arguments.seed);
-  const Evaluation result = evaluate_run(arguments.folder, episodes, seed);
+  ThreadPool threads(usable_cores());
+  const Evaluation result = evaluate_run(arguments.folder, episodes, seed, &threads);
   if (arguments.json) {
     nlohmann::json object{{"mean_return", result.mean_return},
                           {"episodes", result.episodes},
@@ -159,23 +162,26 @@ ExitStatus eval(const EvalArguments& arguments) {
     print_json(object);
   } else {
     std::cout << std::fixed << std::setprecision(2) << "Mean return " << result.mean_return << " over "
-              << result.episodes << " episodes (standard deviation " << result.return_std << ", mean length "
-              << result.mean_length << ")\n";
+              << result.episodes << (result.details.contains("return_after_steps") ? " tasks" : " episodes")
+              << " (standard deviation " << result.return_std << ", mean length " << result.mean_length
+              << ")\n";
     for (const auto& [name, value] : result.details) print_numbers(name, value.to_vector<double>());
   }
   return kDone;
 }
 
 ExitStatus export_policy(const ExportArguments& arguments) {
-  write_policy(load_policy(arguments.folder), arguments);
+  const PolicyWriter write = policy_writer(arguments);
+  write(load_policy(arguments.folder));
   return kDone;
 }
 
 ExitStatus adapt(const AdaptArguments& arguments) {
   int64_t seed = 0;
   set_option({"seed", &seed, {}}, arguments.seed);
+  const PolicyWriter write = policy_writer(arguments.result);
   const auto [policy, returns] = adapt_run(arguments.result.folder, arguments.task, arguments.steps, seed);
-  if (!arguments.result.out.empty()) write_policy(policy, arguments.result);
+  if (!arguments.result.out.empty()) write(policy);
   arguments.json ? print_json({{"return_after_steps", returns}})
                  : print_numbers("return_after_steps", returns);
   return kDone;

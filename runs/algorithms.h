@@ -13,6 +13,7 @@ struct Setting {
   EnvironmentType environment;
   uint64_t seed = 0;
   Device device{};
+  ThreadPool* threads = nullptr;
 };
 
 /// One algorithm's options, and the ways to train and to score with them.

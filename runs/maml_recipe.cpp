@@ -1,3 +1,4 @@
+#include <pullback/engine/thread_pool.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/memory_limit.h>
@@ -8,8 +9,11 @@ std::unique_ptr<Maml> MamlRecipe::make(const Setting& setting) const {
   MamlOptions options = options_;
   options.seed = setting.seed;
   options.device = setting.device;
-  require_memory(Maml::bytes_needed(setting.environment.spec(), options));
-  return std::make_unique<Maml>(setting.environment, options);
+  require_memory(Maml::bytes_needed(setting.environment.spec(), options,
+                                    setting.threads != nullptr ? setting.threads->size() : 1));
+  auto maml = std::make_unique<Maml>(setting.environment, options);
+  maml->use_threads(setting.threads);
+  return maml;
 }
 
 std::unique_ptr<Maml> MamlRecipe::load(const std::filesystem::path& folder, const Setting& setting) const {

@@ -99,16 +99,16 @@ constexpr Preset kPresets[] = {
       kl_weight = 0
     )"},
     {"maml", "Navigation2D", R"(
-      steps = 32_000_000
+      steps = 20_000_000
       hidden = [32, 32]
-      activation = "relu"
-      min_std = 0.45
+      tasks = 10
       lambda = 0.8
       epochs = 1
       lr = [7e-3, 0]
       max_norm = 0.01
       kl_weight = 0
       test_episodes = 40
+      later_lr_scale = 0.35
     )"},
     // Until an episode first succeeds the advantages are mere noise, and standardising that can freeze the
     // policy.

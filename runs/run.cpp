@@ -31,8 +31,8 @@ fs::path claim_numbered_folder(const Config& config) {
 
 /// A config, brought to life.
 struct LiveRun {
-  LiveRun(const Config& settings, Device device)
-      : config(settings), practice(build_practice(config, device)) {}
+  LiveRun(const Config& settings, const RunControl& control)
+      : config(settings), practice(build_practice(config, control.device, control.threads)) {}
 
   RunResult train_in(const fs::path& folder, const RunControl& control) const {
     practice->use_threads(control.threads);
@@ -55,9 +55,9 @@ struct LiveRun {
 
 }  // namespace
 
-std::unique_ptr<Practice> build_practice(const Config& config, Device device) {
+std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
   return config.recipe().build(
-      {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device});
+      {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device, threads});
 }
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
@@ -67,7 +67,7 @@ RunResult start_run(const Config& config, fs::path folder, const fs::path& init,
     fail<InputError>(folder.string(), " already holds ", file.filename().string(),
                      "; choose another folder, or resume the run");
   }
-  const LiveRun run(config, control.device);
+  const LiveRun run(config, control);
   if (!init.empty()) load_learned(init, run.practice->learner());
   if (folder.empty()) folder = claim_numbered_folder(config);
   return run.train_in(folder, control);
@@ -77,7 +77,7 @@ Config run_config(const fs::path& folder) { return Config::load(config_path(fold
 
 RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
   open_file(checkpoint_path(folder));  // Without it, starting over would wipe the metrics.
-  return LiveRun(config, control.device).train_in(folder, control);
+  return LiveRun(config, control).train_in(folder, control);
 }
 
 bool is_run_file(const fs::path& file) {
@@ -86,10 +86,12 @@ bool is_run_file(const fs::path& file) {
          std::ranges::count(run_files(folder), folder / file.filename()) > 0;
 }
 
-Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed) {
+Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {
   const Config config = run_config(folder);
   return config.recipe().evaluate(
-      folder, {built_in_environment(config.environment()), stream_key(seed, "evaluation")}, episodes);
+      folder,
+      {built_in_environment(config.environment()), stream_key(seed, "evaluation"), Device::cpu(), threads},
+      episodes);
 }
 
 Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int64_t> steps, uint64_t seed) {

@@ -22,7 +22,7 @@ struct RunResult {
 };
 
 /// A new learner in its environments.
-std::unique_ptr<Practice> build_practice(const Config& config, Device device);
+std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);
 
 /// Trains in `folder`, which must not hold a run. If that is empty, it takes the next number under "out".
 /// With `init`, it starts from what that run has learned.
@@ -38,7 +38,8 @@ RunResult resume_run(const Config& config, const std::filesystem::path& folder, 
 bool is_run_file(const std::filesystem::path& file);
 
 /// Plays the run's policy on episodes that do not depend on those it trained on.
-Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed);
+Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
+                        ThreadPool* threads = nullptr);
 
 /// Adapts a MAML run's policy to a task, by default for as many steps as `evaluate_run` takes.
 Adaptation adapt_run(const std::filesystem::path& folder, const Task& task, std::optional<int64_t> steps,

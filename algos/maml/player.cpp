@@ -75,7 +75,7 @@ Played EpisodePlayer::appraise(const Tensor& usual_return) const {
   const Tensor observations = blanked(rollout_.observations()), actions = blanked(rollout_.actions());
   const Tensor rewards = where(real, rollout_.rewards(), 0), nothing = zeros_like(rewards);
 
-  // The objective is an episode's return, and the baseline knows the time, so a time limit is a true ending.
+  // The objective is an episode's return and there is no critic, so being cut short is a true ending.
   const Endings endings{times + 1 >= lengths, zeros(shape, DType::boolean, envs_.device())};
   const Tensor returns =
       generalized_advantages(rewards, nothing, nothing, endings, options_.gamma, 1).returns;
@@ -89,18 +89,20 @@ Played EpisodePlayer::appraise(const Tensor& usual_return) const {
 
   const Tensor steps = cast(sum(lengths_), DType::float32), shares = cast(real, DType::float32) / steps;
   const Tensor discounted_return = mean(returns[0]);
-  Tensor excess_return = (discounted_return - usual_return) * episodes_ / steps;
+  Tensor excess_return = discounted_return - usual_return;
   if (options_.normalize_advantages) {
     const Tensor centred = advantages - sum(shares * advantages);
     const auto size_of = [&](const Tensor& x) { return sqrt(sum(shares * square(x))); };
     // Where every episode earned the same, the advantages are rounding errors, and must not be blown up.
-    const Tensor scale = 1 / (size_of(centred) + 1e-4 * size_of(returns) + 1e-8);
-    advantages = centred * scale;
-    excess_return = excess_return * scale;
+    const Tensor spread = size_of(centred) + 1e-4 * size_of(returns) + 1e-8;
+    advantages = centred / spread;
+    // Unlike the advantages, this does not shrink with the spread when a policy has become sure of itself.
+    excess_return = clip(excess_return / spread, -1, 1);
   }
   const Tensor log_probs = head_.distribution(weights_, blanked(rollout_.outputs()))->log_prob(actions);
   check_finite(log_probs, "the log-probability of an action");
-  return {{observations, actions, reshape(log_probs, shape), advantages, shares, excess_return},
+  return {{observations, actions, reshape(log_probs, shape), advantages, shares,
+           excess_return * episodes_ / steps},
           sum(rewards) / episodes_,
           discounted_return,
           sum(lengths_)};

@@ -40,6 +40,9 @@ TEST(Trajectories, HoldEachEnvironmentsFirstEpisodeAndThenZeros) {
     EXPECT_TRUE(close(batch.observations, observations));
     EXPECT_TRUE(close(batch.advantages, advantages, 1e-6));
     EXPECT_TRUE(close(sum(batch.shares), {1}, 1e-6));
+    // A mean over steps is a mean over episodes, divided by their mean length.
+    EXPECT_TRUE(
+        close(batch.excess_return, {mean(batch.advantages[0]).item() / mean(reals(lengths)).item()}, 1e-6));
   }
 }
 
@@ -57,6 +60,7 @@ TEST(Trajectories, CarryNoSignalWhereEveryEpisodeEarnsTheSame) {
   };
   const Trajectories batch = Maml(environment([] { return Indifferent{}; }), small()).sample_batches(1)[0];
   EXPECT_LT(max(abs(batch.advantages)).item(), 0.1);
+  EXPECT_LE(std::abs(batch.excess_return.item()), 1);
 }
 
 TEST(LinearBaseline, RecoversItsOwnFeaturesAndIgnoresPadding) {

@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <pullback/autodiff/grad.h>
 #include <pullback/nn/steps.h>
 #include <pullback/tests/maml/families.h>
@@ -41,6 +43,38 @@ TEST(MetaLearningMemory, GrowsWithNeitherTasksNorIterations) {
   const std::vector<int64_t> few = blocks_held(3);
   EXPECT_EQ(few, std::vector(few.size(), few[0]));
   EXPECT_EQ(blocks_held(30), few);
+}
+
+/// The sizes of a robot arm's task.
+struct Arm {
+  static Spec spec() {
+    return {.observation = Box(39), .action = Box(4, -1, 1), .max_steps = 500, .task = Box(1, 0, 1)};
+  }
+  static void set_task(In) {}
+  static void reset(Rng& rng, Out observation) {
+    for (float& element : observation) element = static_cast<float>(rng.normal());
+  }
+  static Step step(In action, Rng& rng, Out observation) { return reset(rng, observation), Step{action[0]}; }
+};
+
+// It reads the process's peak, so it runs before the other long tests.
+TEST(AtLength, MamlsMemoryIsLinearInTheInnerSteps) {
+  const auto peak_megabytes = [](int64_t inner_steps) {
+    Maml maml(environment([] { return Arm{}; }), {.hidden = {128, 128},
+                                                  .tasks = 2,
+                                                  .episodes = 1,
+                                                  .inner_steps = inner_steps,
+                                                  .inner_lr = 0.01,
+                                                  .epochs = 1});
+    iterate(maml, 2);
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    std::cout << inner_steps << " inner steps: " << usage.ru_maxrss / 1024 << " MB\n";
+    return usage.ru_maxrss / 1024;
+  };
+  const long ten = peak_megabytes(10), twenty = peak_megabytes(20);
+  EXPECT_LT(twenty, 500);
+  EXPECT_LE(twenty, 2 * ten);
 }
 
 }  // namespace

@@ -185,7 +185,7 @@ TEST(TabularMdp, MetaGradientsOfOneEpisode) {
         << name;
 }
 
-TEST(TabularMdp, DISABLED_MetaGradientsOfTwoEpisodesAndTheTableInTheDocs) {
+TEST(AtLength, MetaGradientsOfTwoEpisodesAndTheTableInTheDocs) {
   const auto &infinite = oracle()["infinite_batch"], &one = oracle()["finite_batch"]["N=1"],
              &two = oracle()["finite_batch"]["N=2"];
   const std::string page = contents(PROJECT_FOLDER "/docs/maml.md");

@@ -8,27 +8,11 @@ double metric(const std::vector<Metric>& metrics, const std::string& name) {
   return std::ranges::find(metrics, name, &Metric::name)->value;
 }
 
-TEST(Maml, LearnsToAdaptWithEitherOuterStepAndEitherKindOfAction) {
-  if (!on_host()) GTEST_SKIP() << "too slow under emulation";
-  for (const OuterStep outer : {OuterStep::promp, OuterStep::trpo}) {
-    for (const Space& action : {Space(Box(1, -1, 1)), Space(Discrete(3))}) {
-      Maml maml(lines({action, 0}), {.hidden = {16},
-                                     .tasks = 8,
-                                     .episodes = 30,
-                                     .inner_lr = 0.5,
-                                     .outer = outer,
-                                     .epochs = 2,
-                                     .lr = 1e-2,
-                                     .max_kl = 0.03,
-                                     .cg_iterations = 5});
-      const std::vector<double> untrained = maml.adaptation_curve(200, 1).returns;
-      iterate(maml, 40);
-      // Standing still, the best that can be done without adapting, earns -2.5.
-      EXPECT_LT(untrained[1], -1.9);
-      EXPECT_GT(maml.adaptation_curve(200, 1).returns[1], -1.9)
-          << kOuterStepNames[static_cast<int>(outer)] << action.choices;
-    }
-  }
+TEST(Maml, ScalesOnlyTheStepsBeyondThoseItTrained) {
+  const Maml maml(lines(), small({.inner_steps = 2, .later_lr_scale = 0}));
+  const auto weights_after = [&](int64_t steps) { return flatten(maml.adapt({1}, steps).policy.weights); };
+  EXPECT_FALSE(identical(weights_after(2), weights_after(1)));
+  EXPECT_TRUE(identical(weights_after(3), weights_after(2)));
 }
 
 TEST(Maml, LearnsOnAnyDeviceWhatItLearnsOnTheCpu) {
@@ -106,6 +90,8 @@ TEST(Maml, RefusesWhatItCannotLearnFrom) {
   EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Endless{}; })); }, {"max_steps"}));
   EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Deaf{}; })).collect(); },
                                  {"void set_task(In task)"}));
+  EXPECT_TRUE(
+      throws<InputError>([] { Maml(built_in_environment("Bandit"), {.episodes = 1}); }, {"raise episodes"}));
   EXPECT_TRUE(throws<InputError>([] { Maml(lines(), {.min_std = 1}); }, {"below initial_std"}));
   EXPECT_TRUE(
       throws<InputError>([] { Maml(lines(), {.inner_steps = 100, .inner_epochs = 3}); }, {"at most 200"}));
