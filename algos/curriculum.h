@@ -22,6 +22,7 @@ class Curriculum : public Play {
   /// The student's and the teacher's. The student goes on learning until the teacher has seen episodes end.
   std::vector<Loss> collect_losses() override;
   std::vector<Metric> take_metrics() override;
+  std::vector<std::string> warnings() const override { return teacher_.warnings(); }
   Tensors save() const override;
   bool restore(const Tensors& saved) override;
 

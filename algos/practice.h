@@ -27,6 +27,8 @@ class Practice {
   /// The episodes that have finished since the last call.
   virtual Episodes take_episodes() = 0;
   virtual std::vector<Metric> take_metrics() { return learner().take_metrics(); }
+  /// What is amiss now, apart from the learner. `train` asks after each update, and passes each on once.
+  virtual std::vector<std::string> warnings() const { return {}; }
 
   /// What is needed to continue exactly, beside the learner's state.
   virtual Tensors save() const = 0;

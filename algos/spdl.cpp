@@ -65,11 +65,11 @@ std::vector<double> SelfPacedTeacher::non_exploratory_task() {
   return as_task(distribution_.draw(rng).point);
 }
 
-void SelfPacedTeacher::record_initial_state(std::vector<double> state, int64_t environment) {
+void SelfPacedTeacher::record_initial_state(const std::vector<double>& state, int64_t environment) {
   if (state.empty()) fail<InputError>("an initial state needs at least one element");
   Episode& episode = episode_in(environment);
   if (!episode.visit.state.empty()) episode = {episode.task, episode.visit};  // The last one was abandoned.
-  episode.visit.state = std::move(state);
+  episode.visit.state = state;
 }
 
 void SelfPacedTeacher::record_reward(double reward, int64_t environment) {
@@ -207,6 +207,15 @@ std::vector<Metric> SelfPacedTeacher::take_metrics() {
     metrics.push_back({text("task_std_", i), std::sqrt(covariance.data<double>()[i * bounds_.size() + i])});
   }
   return metrics;
+}
+
+std::vector<std::string> SelfPacedTeacher::warnings() const {
+  if (history().empty() || history().back().result != SpdlUpdate::Result::rejected ||
+      history().back().target_kl <= options_.max_kl)
+    return {};
+  return {
+      "no step passed the teacher's line search, so an update did not move it; rejected_step_share counts "
+      "these"};
 }
 
 Tensors SelfPacedTeacher::save() const {

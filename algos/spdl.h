@@ -35,7 +35,7 @@ class SelfPacedTeacher final : public Teacher {
   std::vector<double> sample_task(int64_t environment) override;
   /// A draw for a plot or a test, which leaves no trace in training.
   std::vector<double> non_exploratory_task();
-  void record_initial_state(std::vector<double> state, int64_t environment) override;
+  void record_initial_state(const std::vector<double>& state, int64_t environment) override;
   void record_reward(double reward, int64_t environment) override;
   /// Any task but the environment's latest sample counts as a draw from the present distribution.
   void episodic_update(const std::vector<double>& task, int64_t environment) override;
@@ -63,6 +63,8 @@ class SelfPacedTeacher final : public Teacher {
   /// The objective, and "curvature", whose gradient is the trust region's Hessian times a fixed vector.
   std::optional<std::vector<Loss>> losses() const override;
   std::vector<Metric> take_metrics() override;
+  /// Says if the latest update was rejected, unless that was for being on the target already.
+  std::vector<std::string> warnings() const override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 

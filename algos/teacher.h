@@ -43,7 +43,7 @@ class Teacher {
   virtual ~Teacher() = default;
 
   virtual std::vector<double> sample_task(int64_t environment) = 0;
-  virtual void record_initial_state(std::vector<double> /*state*/, int64_t /*environment*/) {}
+  virtual void record_initial_state(const std::vector<double>& /*state*/, int64_t /*environment*/) {}
   virtual void record_reward(double /*reward*/, int64_t /*environment*/) {}
   virtual void episodic_update(const std::vector<double>& /*task*/, int64_t /*environment*/) {}
   /// Called between the student's updates.
@@ -53,6 +53,7 @@ class Teacher {
   virtual std::optional<std::vector<Loss>> losses() const { return std::vector<Loss>(); }
   /// Always with the same names.
   virtual std::vector<Metric> take_metrics() { return {}; }
+  virtual std::vector<std::string> warnings() const { return {}; }
   /// Everything needed to continue exactly.
   virtual Tensors save() const = 0;
   virtual void restore(const Tensors& saved) = 0;

@@ -17,6 +17,7 @@ BENCH = Path(__file__).resolve().parent
 class Finished:
     output: str
     seconds: float
+    cpu_seconds: float
     peak_mb: float  # An upper bound: Linux starts a child's peak at its parent's size.
 
     def __getitem__(self, key: str) -> Any:
@@ -45,4 +46,4 @@ def run(*command: object) -> Finished:
         errors.seek(0)
         if process.returncode != 0:
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read()}")
-        return Finished(output.read(), seconds, usage.ru_maxrss * 1024 / 1e6)
+        return Finished(output.read(), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)

@@ -37,7 +37,8 @@ constexpr std::string_view kMountainCarOffPolicy = R"(
   noise_attraction = 0.05
 )";
 
-// The tasks and the floor are the paper's.
+// The tasks and the floor are the paper's. With its alpha_percentage of 1.4, the gate can narrow faster than
+// the student learns.
 constexpr std::string_view kPointMass2D = R"(
   initial_mean = [0, 4.25]
   initial_variance = [4, 3.515625]
@@ -46,7 +47,7 @@ constexpr std::string_view kPointMass2D = R"(
   std_lower_bound = [0.2, 0.1875]
   kl_threshold = 8000
   teacher_max_kl = 0.05
-  alpha_percentage = 1.4
+  alpha_percentage = 0.6
   use_avg_performance = true
   discount_factor = 0.95
 )";
@@ -59,7 +60,7 @@ constexpr std::string_view kPointMass3D = R"(
   std_lower_bound = [0.2, 0.1875, 0.1]
   kl_threshold = 8000
   teacher_max_kl = 0.05
-  alpha_percentage = 1.4
+  alpha_percentage = 0.6
   use_avg_performance = true
   discount_factor = 0.95
 )";
@@ -82,6 +83,21 @@ constexpr std::string_view kPointMassPpo = R"(
   lambda = 0.99
   normalize_observations = false
   normalize_rewards = false
+)";
+
+constexpr std::string_view kPointMassOffPolicy = R"(
+  steps = 409_600
+  log_every = 10_240
+  test_every = 51_200
+  replay = 100_000
+  warmup = 10_000
+  batch = 64
+  updates_per_step = 0.125
+  actor_lr = [3e-4, 0]
+  critic_lr = [2e-3, 0]
+  gamma = 0.95
+  tau = 0.02
+  noise_std = 0.3
 )";
 
 constexpr Preset kPresets[] = {
@@ -153,6 +169,10 @@ constexpr Preset kPresets[] = {
     {"spdl", "PointMass3D", kPointMass3D},
     {"spdl ppo", "PointMass2D", kPointMassPpo},
     {"spdl ppo", "PointMass3D", kPointMassPpo},
+    {"spdl ddpg", "PointMass2D", kPointMassOffPolicy},
+    {"spdl ddpg", "PointMass3D", kPointMassOffPolicy},
+    {"spdl td3", "PointMass2D", kPointMassOffPolicy},
+    {"spdl td3", "PointMass3D", kPointMassOffPolicy},
     // The teacher is as in TeachMyAgent's benchmark, with its easy start. The student is the walker's.
     {"spdl", "StumpTracks", R"(
       steps = 10_000_000

@@ -98,8 +98,11 @@ class Trainer {
   }
 
   void check_guards(bool final) {
-    const std::vector<std::string> warnings =
+    std::vector<std::string> warnings =
         guards_.value().check(progress_.steps - progress_.resumed_steps, final);
+    for (const std::string& warning : practice_.warnings()) {
+      if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
+    }
     std::ranges::copy(warnings, std::back_inserter(progress_.warnings));
     if (!warnings.empty() && options_.on_progress) options_.on_progress(current());
   }

@@ -51,6 +51,13 @@ TEST(HostMemory, ReplayingATrainingStepAllocatesNothing) {
   }
 }
 
+TEST(HostMemory, ReplayingAFactorisationAndItsGradientAllocatesNothing) {
+  auto slope = compile([](const Tensor& a) { return grad(sum(solve_triangular(cholesky(a), a)), a); });
+  const Tensor a = tensor({4.0, 2.0, 2.0, 10.0}, {2, 2});
+  slope(a);
+  EXPECT_EQ(allocations_in([&] { slope(a); }), 0);
+}
+
 TEST(HostMemory, GraphsAndPlansLeaveNothingBehind) {
   const Variable w = Variable::parameter(ones({100}));
   const auto outer_step = [&] {

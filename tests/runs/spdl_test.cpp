@@ -8,6 +8,7 @@ namespace pullback::test {
 namespace {
 
 using SpdlRun = InScratchFolder;
+using AtLength = InScratchFolder;
 
 Config point_mass(const std::vector<std::string>& settings) {
   Config config("spdl", "PointMass3D");
@@ -15,11 +16,17 @@ Config point_mass(const std::vector<std::string>& settings) {
   return config;
 }
 
-TEST_F(SpdlRun, LearnsToPassTheTargetsGate) {
-  start_run(point_mass({"steps=307200"}), "run", {}, {});
-  // Staying above the wall, at least 3 from the goal, earns less than this.
-  const double without_the_gate = std::exp(-0.6 * 3) / (1 - 0.95);
-  EXPECT_GT(evaluate_run("run", 20, 0).details["discounted_return"].item(), 2 * without_the_gate);
+TEST_F(AtLength, SpdlPassesTheTargetsGateAndBeatsThePapersScore) {
+  EXPECT_TRUE(start_run(point_mass({}), "run", {}, {}).progress.warnings.empty());
+  EXPECT_GT(evaluate_run("run", 20, 0).details["discounted_return"].item(), 9.35);
+}
+
+TEST_F(SpdlRun, WarnsOnceOfRejectedUpdates) {
+  // So long a step overshoots, and there is no second trial.
+  const Config config = point_mass({"steps=10240", "update_offset=0", "teacher_max_kl=100", "backtracks=1"});
+  const std::vector<std::string> warnings = start_run(config, "run", {}, {}).progress.warnings;
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_NE(warnings[0].find("teacher's line search"), std::string::npos);
 }
 
 TEST_F(SpdlRun, ResumesExactlyWithEveryStudentAndCurriculum) {
