@@ -5,6 +5,19 @@
 #include <pullback/algos/packing.h>
 
 namespace pullback {
+namespace {
+
+/// The estimator that a curriculum lends its teacher. Its type tells it from one of the user's.
+struct LentCritic {
+  const Agent* student;
+  Device device;
+
+  Tensor operator()(const Tensor& states) const {
+    return student->values(cast(states, DType::float32).to(device));
+  }
+};
+
+}  // namespace
 
 std::vector<float> environment_task(const Space& space, const std::vector<double>& task) {
   std::vector<float> narrow(task.begin(), task.end());
@@ -16,13 +29,15 @@ Curriculum::Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest 
     : Play(student, envs), teacher_(teacher), test_(std::move(test)) {
   require_tasks("a curriculum", envs.spec());
   if (test_.every < 1) fail<InputError>("tests must be at least 1 step apart, not ", test_.every);
-  if (!teacher.value_estimator) {
-    teacher.value_estimator = [&student, device = envs.device()](const Tensor& states) {
-      return student.values(cast(states, DType::float32).to(device));
-    };
-  }
   state_.tasks.resize(envs.spec().count);
   start_all_episodes();
+  if (!teacher.value_estimator || teacher.value_estimator.target<LentCritic>() != nullptr)
+    teacher.value_estimator = LentCritic{&student, envs.device()};
+}
+
+Curriculum::~Curriculum() {
+  const LentCritic* lent = teacher_.value_estimator.target<LentCritic>();
+  if (lent != nullptr && lent->student == &Play::learner()) teacher_.value_estimator = nullptr;
 }
 
 int64_t Curriculum::collect() {

@@ -12,10 +12,11 @@ struct TargetTest {
 };
 
 /// A student whose teacher chooses the task of every episode. All three must outlive this. A teacher with no
-/// value estimator is given the student's critic.
+/// value estimator of its own borrows the student's critic, until this ends or it gets another student.
 class Curriculum : public Play {
  public:
   Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest test = {});
+  ~Curriculum() override;
 
   /// The teacher reviews first, and so sees the critic as the student's latest update left it.
   int64_t collect() override;

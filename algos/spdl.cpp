@@ -67,6 +67,9 @@ std::vector<double> SelfPacedTeacher::non_exploratory_task() {
 
 void SelfPacedTeacher::record_initial_state(const std::vector<double>& state, int64_t environment) {
   if (state.empty()) fail<InputError>("an initial state needs at least one element");
+  // In the buffer it would spoil every later update, because one that fails forgets nothing.
+  if (!std::ranges::all_of(state, [](double element) { return std::isfinite(element); }))
+    fail<NonFiniteError>("the teacher was given an initial state that is not finite");
   Episode& episode = episode_in(environment);
   if (!episode.visit.state.empty()) episode = {episode.task, episode.visit};  // The last one was abandoned.
   episode.visit.state = state;
@@ -210,12 +213,16 @@ std::vector<Metric> SelfPacedTeacher::take_metrics() {
 }
 
 std::vector<std::string> SelfPacedTeacher::warnings() const {
-  if (history().empty() || history().back().result != SpdlUpdate::Result::rejected ||
-      history().back().target_kl <= options_.max_kl)
-    return {};
-  return {
-      "no step passed the teacher's line search, so an update did not move it; rejected_step_share counts "
-      "these"};
+  if (history().empty() || history().back().target_kl <= options_.max_kl) return {};
+  const SpdlUpdate& last = history().back();
+  if (last.result == SpdlUpdate::Result::rejected)
+    return {"no step passed the teacher's line search in an update; rejected_step_share counts these"};
+  if (last.result == SpdlUpdate::Result::flat && last.number >= options_.alpha.offset) {
+    return {
+        "the teacher is stuck short of its target: the values of its tasks are all equal, and alpha is 0, as "
+        "it is while the performance is not above 0"};
+  }
+  return {};
 }
 
 Tensors SelfPacedTeacher::save() const {

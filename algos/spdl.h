@@ -63,7 +63,7 @@ class SelfPacedTeacher final : public Teacher {
   /// The objective, and "curvature", whose gradient is the trust region's Hessian times a fixed vector.
   std::optional<std::vector<Loss>> losses() const override;
   std::vector<Metric> take_metrics() override;
-  /// Says if the latest update was rejected, unless that was for being on the target already.
+  /// Says if the latest update was rejected or had nothing to follow, unless it is on the target already.
   std::vector<std::string> warnings() const override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;

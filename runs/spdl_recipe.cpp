@@ -95,17 +95,17 @@ class SpdlRecipe final : public Recipe {
 
   TaskBounds bounds_in(const Spec& spec) const {
     require_tasks("spdl", spec);
-    // Each discrete task owns the numbers that round to it.
-    const double margin = spec.task.is_discrete() ? 0.5 : 0;
-    const auto side = [](const char* name, const std::vector<double>& given, const std::vector<float>& own,
-                         double shift) {
+    const auto side = [&](const char* name, const std::vector<double>& given, const std::vector<float>& own,
+                          float half) {
       if (!given.empty() && given.size() != own.size())
         fail<InputError>(name, " must have ", own.size(), " elements, not ", given.size());
       std::vector<double> chosen = given.empty() ? std::vector<double>(own.begin(), own.end()) : given;
-      for (double& bound : chosen) bound += shift;
+      // A discrete task owns the numbers that round to it, which stop just short of halfway to the next.
+      if (const auto task = static_cast<float>(chosen[0]); spec.task.is_discrete())
+        chosen[0] = std::nextafter(task + half, task);
       return chosen;
     };
-    return {side("task_low", low_, spec.task.low, -margin), side("task_high", high_, spec.task.high, margin)};
+    return {side("task_low", low_, spec.task.low, -0.5F), side("task_high", high_, spec.task.high, 0.5F)};
   }
 
   std::function<std::vector<double>(Rng&)> target_tasks(const Spec& spec) const {

@@ -235,6 +235,18 @@ TEST(SelfPacedTeacher, StaysFiniteOnItsTarget) {
   EXPECT_EQ(lessons.play(5, [](const Task&) { return 3; }).update_if_due(), Result::flat);
   EXPECT_EQ(lessons.teacher.history()[0].alpha, 1e5);
   EXPECT_EQ(lessons.teacher.target_kl(), 0);
+  EXPECT_TRUE(lessons.teacher.warnings().empty());
+}
+
+TEST(SelfPacedTeacher, WarnsWhenNeitherItsValuesNorItsTargetCanMoveIt) {
+  for (const double value : {-3, 3}) {
+    Lessons lessons(plane(), {.alpha = {2, 1}});
+    const auto constant = [&](const Task&) { return value; };
+    lessons.play(5, constant).update_if_due();
+    EXPECT_TRUE(lessons.teacher.warnings().empty()) << "the target does not pull yet";
+    EXPECT_EQ(lessons.play(5, constant).update_if_due(), value < 0 ? Result::flat : Result::moved);
+    EXPECT_EQ(lessons.teacher.warnings().size(), value < 0 ? 1 : 0);
+  }
 }
 
 TEST(SelfPacedTeacher, SaysWhyAnUpdateFailedAndKeepsItsDistribution) {
@@ -253,6 +265,7 @@ TEST(SelfPacedTeacher, SaysWhyAnUpdateFailedAndKeepsItsDistribution) {
         [&] { update_with([](const Tensor& states) { return squeeze(states, 1) / 0; }); },
         {"as it was", "a value"}));
     EXPECT_TRUE(throws<NonFiniteError>([&] { teacher.record_reward(NAN, 0); }, {"reward"}));
+    EXPECT_TRUE(throws<NonFiniteError>([&] { teacher.record_initial_state({NAN}, 0); }, {"initial state"}));
     EXPECT_TRUE(throws([&] { teacher.episodic_update({0, 0}, 0); }, {"record_initial_state"}));
     teacher.record_initial_state({1, 2, 3}, 0);
     EXPECT_TRUE(throws<InputError>([&] { teacher.episodic_update({0, 0}, 0); }, {"3 elements", "had 1"}));
@@ -347,6 +360,25 @@ TEST(Curriculum, AStudentsValuesAreInTheUnitsOfRawReturns) {
   };
   EXPECT_NEAR(learned_value(ppo, 6400), 25 + 0.5 * 25, 1);
   EXPECT_NEAR(learned_value(ddpg, 3000), 25 + 0.5 * 25, 1);
+}
+
+TEST(Curriculum, LendsTheTeacherItsLatestStudentsCriticAndTakesItBack) {
+  Envs batch = envs([] { return Payday(); }, 2);
+  Ppo first(batch.spec(), {.hidden = {4}, .seed = 1}), second(batch.spec(), {.hidden = {4}, .seed = 2});
+  SelfPacedTeacher teacher({{0}, {1}});
+  const Tensor state = reals({0.25, 2}, {1, 2});
+  const auto value_by = [&](const Ppo& student) {
+    return student.values(cast(state, DType::float32)).item();
+  };
+  ASSERT_NE(value_by(first), value_by(second));
+
+  auto earlier = std::make_unique<Curriculum>(first, batch, teacher);
+  EXPECT_EQ(teacher.value_estimator(state).item(), value_by(first));
+  auto later = std::make_unique<Curriculum>(second, batch, teacher);
+  earlier.reset();
+  EXPECT_EQ(teacher.value_estimator(state).item(), value_by(second));
+  later.reset();
+  EXPECT_FALSE(teacher.value_estimator);
 }
 
 TEST(Curriculum, RoundsToADiscreteTask) {

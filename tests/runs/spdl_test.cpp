@@ -80,6 +80,25 @@ TEST_F(SpdlRun, IsScoredOnTheTargetAndOnAGridWithItsEnds) {
   EXPECT_EQ(result.details["share_mastered"].item(), 0.06);
 }
 
+/// Lasts one step, and pays the number of its task.
+struct Menu : Toll {
+  static Spec spec() {
+    return {.observation = Box(1), .action = Box(1, -1, 1), .max_steps = 1, .task = Discrete(9)};
+  }
+  void set_task(In task) { fee = task[0]; }
+};
+
+TEST_F(SpdlRun, ClipsDiscreteTasksToTheChoicesWithinItsBounds) {
+  for (const auto& [beyond, nearest] : {std::pair{"target_mean=-50", 2}, {"target_mean=50", 5}}) {
+    Config config("spdl", "Pendulum-v1");
+    config.set_all({"rollout=4", "curriculum=target", "task_low=2", "task_high=5", beyond});
+    const std::unique_ptr<Practice> practice = config.recipe().build({environment([] { return Menu(); })});
+    practice->collect();
+    const Episodes played = practice->take_episodes();
+    EXPECT_EQ(played.total_return / static_cast<double>(played.count), nearest);
+  }
+}
+
 TEST_F(SpdlRun, RefusesBeforeItTrains) {
   const auto refuses = [](const Config& config, std::string_view words) {
     return throws<InputError>([&] { start_run(config, "run", {}, {}); }, {words});
