@@ -61,6 +61,18 @@ auto in_context(const Work& work, const Parts&... context) {
   }
 }
 
+/// The first steps of each episode, with the weight of them all. Checking whole batches would take minutes.
+Trajectories opening_of(Trajectories batch) {
+  constexpr int64_t kMostRows = 1000;
+  const int64_t episodes = batch.shares.shape()[1], steps = std::max<int64_t>(kMostRows / episodes, 1);
+  const Tensor whole = sum(batch.shares);
+  for (Tensor* field : {&batch.observations, &batch.actions}) *field = slice(*field, 0, 0, steps * episodes);
+  for (Tensor* field : {&batch.log_probs, &batch.advantages, &batch.shares})
+    *field = slice(*field, 0, 0, steps);
+  batch.shares = batch.shares * (whole / sum(batch.shares));
+  return batch;
+}
+
 }  // namespace
 
 /// What came of adapting to one task.
@@ -216,14 +228,14 @@ void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? p
 
 // Training
 
-int64_t Maml::collect() {
+int64_t Maml::collect_tasks(int64_t count) {
   const uint64_t seed = stream_key(options_.seed, "iteration", static_cast<uint64_t>(iterations_.item()));
-  const std::vector<Task> tasks = tasks_.training(options_.tasks, seed);
+  const std::vector<Task> tasks = tasks_.training(count, seed);
   const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
   batches_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
-  first_pass_ = crew_->mean(options_.tasks, pool_, [&](Worker& worker, int64_t task) {
+  first_pass_ = crew_->mean(count, pool_, [&](Worker& worker, int64_t task) {
     Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
                                    usual_return);
     Tensors results = in_context([&] { return worker.meta_gradient(weights, seen.batches); },
@@ -239,11 +251,9 @@ int64_t Maml::collect() {
     return results;
   });
 
-  const auto total = [&](const char* name) {
-    return first_pass_[name].item() * static_cast<double>(options_.tasks);
-  };
+  const auto total = [&](const char* name) { return first_pass_[name].item() * static_cast<double>(count); };
   const auto episodes = static_cast<double>(options_.episodes);
-  finished_.assign(finished_ + tensor({episodes * static_cast<double>(options_.tasks),
+  finished_.assign(finished_ + tensor({episodes * static_cast<double>(count),
                                        episodes * total("return_after"), std::round(total("last_steps"))}));
   means_.add("return_before", first_pass_["return_before"]);
   if (options_.inner_steps > 0)
@@ -261,7 +271,7 @@ void Maml::update() {
 }
 
 Tensors Maml::revisit(const std::function<Tensors(Worker&, const Batches&)>& f) {
-  return crew_->mean(options_.tasks, pool_,
+  return crew_->mean(std::ssize(batches_), pool_,
                      [&](Worker& worker, int64_t task) { return f(worker, batches_[task]); });
 }
 
@@ -321,7 +331,8 @@ std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
 }
 
 std::vector<Loss> Maml::losses() {
-  const Batches batches = sample_batches(stream_key(options_.seed, "inspection"));
+  Batches batches = sample_batches(stream_key(options_.seed, "inspection"));
+  for (Trajectories& batch : batches) batch = opening_of(batch);
   const auto outer = [this, batches](const Tensors& weights) {
     const Tensors terms = objective_.meta_loss(weights, in_type_of(weights, batches));
     Tensors used = terms.only({"loss", "policy_loss", "entropy"});

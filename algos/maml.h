@@ -39,7 +39,12 @@ class Maml final : public Learner, public Practice {
   AdaptationCurve adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed = 0) const;
 
   /// Adapts to each task of an iteration, and finds the meta-gradient.
-  int64_t collect() override;
+  int64_t collect() override { return collect_tasks(options_.tasks); }
+  /// Plays one task, and not a whole iteration's.
+  std::vector<Loss> collect_losses() override {
+    collect_tasks(1);
+    return losses();
+  }
   /// Takes the outer step.
   void update() override;
 
@@ -50,6 +55,7 @@ class Maml final : public Learner, public Practice {
   Episodes take_episodes() override;
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;
+  /// On one task, and on about the first 1,000 rows of each of its batches.
   std::vector<Loss> losses() override;
   Variables learned() const override { return weights_; }
   Variables state() const override;
@@ -68,6 +74,7 @@ class Maml final : public Learner, public Practice {
   struct Experience;
 
   Tensors initial_weights() const;
+  int64_t collect_tasks(int64_t count);
   Policy policy_with(const Tensors& weights) const;
   std::unique_ptr<Crew<Worker>> make_crew(int64_t episodes) const;
   /// The mean over this iteration's tasks of a function of their batches.

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cmath>
 
 #include <pullback/autodiff/grad.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/autodiff/recording.h>
 #include <pullback/runs/inspect.h>
+#include <pullback/runs/memory_limit.h>
 #include <pullback/runs/op_cases.h>
 #include <pullback/runs/run.h>
 
@@ -15,6 +17,16 @@ std::vector<Loss> losses_of(Practice& practice, double progress, bool updated) {
   if (losses.empty()) fail<InputError>("this learner does not define losses(), so it has nothing to inspect");
   if (updated) practice.learner().update();
   return losses;
+}
+
+/// A check keeps every value, in float64, and each order has about four times those of the one before.
+double bytes_to_check(const Loss& loss, int order) {
+  Recording recording;
+  const Watcher::Scope watching(recording);
+  loss.terms(loss.weights);
+  double values = 0;
+  for (const Recording::Step& step : recording.steps()) values += static_cast<double>(step.result.count());
+  return sizeof(double) * values * std::pow(4, order);
 }
 
 std::string plan_for(const Loss& loss) {
@@ -43,6 +55,7 @@ std::vector<CheckedCase> gradcheck_ops(int order, Device device) {
 std::vector<CheckedCase> gradcheck(Practice& practice, int order) {
   std::vector<CheckedCase> all;
   for (const Loss& loss : losses_of(practice, /*progress=*/0, /*updated=*/true)) {
+    require_memory(bytes_to_check(loss, order), "a lower order, or smaller networks and batches");
     for (const std::string& name : loss.terms(loss.weights).names()) {
       const auto term = [&](const Tensors& weights) { return loss.terms(weights)[name]; };
       all.push_back({name, gradcheck(term, loss.weights, {.order = order, .compiled = true})});

@@ -21,12 +21,11 @@ double memory_limit() {
 
 }  // namespace
 
-void require_memory(double bytes) {
+void require_memory(double bytes, const char* remedy) {
   const double limit = memory_limit();
   if (bytes <= limit) return;
   fail<InputError>(std::fixed, std::setprecision(1), "these settings need about ", bytes / 1e9,
-                   " GB of memory, and there is ", limit / 1e9,
-                   " GB; choose smaller networks, fewer environments or a shorter rollout");
+                   " GB of memory, and there is ", limit / 1e9, " GB; choose ", remedy);
 }
 
 }  // namespace pullback

@@ -15,9 +15,10 @@ get_property(shared_tests GLOBAL PROPERTY PULLBACK_DEVICE_TESTS)
 pullback_test_objects(pullback_cuda_test_objects USES pullback::runs SOURCES cuda_device.cpp backend_test.cpp training_test.cpp)
 list(APPEND shared_tests pullback_cuda_test_objects)
 
-pullback_test_objects(pullback_traffic_test_objects USES pullback::runs pullback_emulator SOURCES traffic_test.cpp)
+# Those that need the emulator itself.
+pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp traffic_test.cpp)
 add_executable(pullback_emulated_test)
-target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_traffic_test_objects pullback_test_main pullback_emulated_cuda)
+target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_emulated_only_objects pullback_test_main pullback_emulated_cuda)
 
 function(pullback_emulated_run name filter)
   add_test(NAME emulated.${name} COMMAND pullback_emulated_test --gtest_filter=${filter})

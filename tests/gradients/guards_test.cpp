@@ -80,6 +80,17 @@ TEST_F(GuardedRun, WarnsIfPposFirstRatioIsNotOne) {
   EXPECT_TRUE(warnings[0].starts_with("PPO's probability ratio is not 1")) << warnings[0];
 }
 
+TEST(Guards, ChangeNoBitOfARunAndAreSilentOnAHealthyOne) {
+  const auto final_state = [](bool guards) -> Tensors {
+    Envs envs = built_in_environment("CartPole-v1").make(on_host() ? 250 : 2, 1, device());
+    Ppo ppo(envs.spec(), {.hidden = {2}, .rollout = 4, .epochs = 1, .batch = 500, .device = device()});
+    EXPECT_EQ(train(ppo, envs, {.steps = 6 * 4 * envs.spec().count, .guards = guards}).warnings, Warnings{});
+    return ppo.state();
+  };
+  const Tensors watched = final_state(true);
+  for (const auto& [name, value] : final_state(false)) EXPECT_TRUE(same_bits(watched[name], value)) << name;
+}
+
 TEST_F(GuardedRun, ReportsDeadUnitsThroughItsProgressUnlessTheGuardsAreOff) {
   if (!on_host()) GTEST_SKIP() << "the guards wait for thousands of steps";
   shift("critic.0.bias", -100);

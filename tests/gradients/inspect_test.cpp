@@ -1,7 +1,8 @@
-#include <pullback/algos/ppo.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/envs/built_in.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/run.h>
+#include <pullback/tests/autodiff/planted.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -59,6 +60,41 @@ TEST(Losses, AreThoseThatTheNextUpdateDifferentiatesAndAskingChangesNothing) {
     for (const auto& [name, gradient] : expected)
       EXPECT_TRUE(all_close(learner.gradients()[name], gradient, 1e-5)) << name;
   }
+}
+
+/// An agent from outside the library, whose one loss is given.
+struct Outsider final : Agent {
+  Tensor act(const Tensor& observations) override { return zeros_like(slice(observations, 1, 0, 1)); }
+  void observe(const Outcome& outcome) override { rewards = outcome.rewards; }
+  bool ready() const override { return true; }
+  void update() override {}
+  int64_t updates() const override { return 0; }
+  std::vector<Metric> take_metrics() override { return {}; }
+  Variables learned() const override { return weights; }
+  Variables state() const override { return weights; }
+  Policy policy() const override { fail("it has no network"); }
+  std::vector<Loss> losses() override {
+    if (!activation) return {};
+    const auto terms = [this](const Tensors& w) {
+      return Tensors{{"fit", sum(square(activation(w["w"]) - in_type_of(w, rewards)))}};
+    };
+    return {{"fit", weights, terms}};
+  }
+
+  Variables weights = parameters({{"w", tensor(0.5F, device())}});
+  std::function<Tensor(const Tensor&)> activation;
+  Tensor rewards;
+};
+
+TEST(Losses, OfAUsersAgentAreCheckedAndCanFail) {
+  Envs envs = built_in_environment("Pendulum-v1").make(2, 1, device());
+  Outsider agent;
+  Play play(agent, envs);
+  EXPECT_TRUE(throws<InputError>([&] { gradcheck(play, 2); }, {"does not define losses()"}));
+  agent.activation = [](const Tensor& x) { return tanh(x); };
+  EXPECT_TRUE(gradcheck(play, 2).at(0).result.passed());
+  agent.activation = cube([](auto x, auto, auto g) { return 2 * g * x * x; });
+  EXPECT_EQ(gradcheck(play, 2).at(0).result.failure.value().op, "cube");
 }
 
 TEST(Losses, ExplainWhichTermReachesWhichNetwork) {

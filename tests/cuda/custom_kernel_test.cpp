@@ -1,0 +1,37 @@
+// A user's op with a GPU kernel of its own.
+#include <cuda_runtime.h>
+
+#include <pullback/pullback.h>
+#include <pullback/tests/autodiff/planted.h>
+#include <pullback/tests/support/expect.h>
+
+namespace pullback::test {
+namespace {
+
+template <class T>
+__global__ void cube_kernel(const T* x, T* y) {
+  y[threadIdx.x] = x[threadIdx.x] * x[threadIdx.x] * x[threadIdx.x];
+}
+
+TEST(CustomKernel, RunsInAGpusPlanAndPassesGradcheck) {
+  // The host's kernel is wrong, so it cannot be what ran.
+  OpDefinition definition = elementwise_op("cube", std::sin, right_cube_rule);
+  definition.cuda_forward = []<class T>(const Arrays<T>& arrays) {
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(1);
+    config.blockDim = dim3(static_cast<unsigned>(arrays.output().size()));
+    config.stream = static_cast<cudaStream_t>(arrays.stream());
+    EXPECT_EQ(cudaLaunchKernelEx(&config, cube_kernel<T>, arrays.input(0).data(), arrays.output().data()),
+              cudaSuccess);
+  };
+  const CustomOp op(definition);
+  const auto f = [&](const Tensor& x) { return op(x + 1); };
+  auto compiled = compile(f);
+  for (const double x : {1, 2})
+    EXPECT_TRUE(close(compiled(reals({x, -x})), {std::pow(1 + x, 3), std::pow(1 - x, 3)}));
+  const Gradcheck result = gradcheck(f, reals({0.5, -2}), {.order = 3, .compiled = true});
+  EXPECT_TRUE(result.passed()) << result;
+}
+
+}  // namespace
+}  // namespace pullback::test
