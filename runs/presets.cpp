@@ -139,12 +139,13 @@ constexpr Preset kPresets[] = {
       normalize_advantages = false
     )"},
     {"ppo", "BipedalWalker-v3", R"(
-      steps = 5_000_000
+      steps = 5_500_000
       envs = 64
       initial_std = 0.6
-      epochs = 8
+      epochs = 6
       batch = 1024
-      lr = [5e-4, 0]
+      lr = [7e-4, 0]
+      gamma = 0.993
     )"},
     {"ppo", "CartPole-v1", R"(
       steps = 400_000
