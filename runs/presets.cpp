@@ -115,10 +115,12 @@ constexpr Preset kPresets[] = {
       kl_weight = 0
     )"},
     {"maml", "Navigation2D", R"(
-      steps = 20_000_000
+      steps = 24_000_000
       hidden = [32, 32]
+      initial_std = 1.15
       tasks = 10
-      lambda = 0.8
+      gamma = 0.995
+      lambda = 0.9
       epochs = 1
       lr = [7e-3, 0]
       max_norm = 0.01

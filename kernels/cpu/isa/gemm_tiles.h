@@ -71,7 +71,8 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
 
     const T* a = block.a + row * a_pitch;
     const T* b = block.b + column;
-    int64_t remaining = block.depth;
+    // With no counter the loop is shorter, which shows when another thread shares the core.
+    const T* const end = b + block.depth * b_pitch;
     do {
       Pack from_b[packs];
       PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + j * S::kLanes, lanes...);
@@ -82,7 +83,7 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
       }
       a += a_step;
       b += b_pitch;
-    } while (--remaining > 0);
+    } while (b != end);
 
     if (block.addend != nullptr) {
       const int64_t pitch = block.addend_pitch;
