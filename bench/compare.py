@@ -40,7 +40,9 @@ def training(args: argparse.Namespace) -> tuple[Measure, list[object]]:
 
     def measure(seed: int) -> tuple[float, float]:
         with tempfile.TemporaryDirectory() as folder:
-            trained = run(*train, f"--steps={workload['steps']}", f"--seed={seed}", "--threads=1", "--out", folder)
+            trained = run(
+                *train, f"--steps={workload['steps']}", f"--seed={seed}", "--threads=1", "--out", folder
+            )
         return trained.seconds, trained.peak_mb
 
     return measure, [BENCH / "peers/jax_rl.py", *peer_flags(workload)]
@@ -59,7 +61,9 @@ def meta_gradient(args: argparse.Namespace) -> tuple[Measure, list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", help="a file in bench/workloads, or a benchmark such as MetaGradient/point/1")
+    parser.add_argument(
+        "workload", help="a file in bench/workloads, or a benchmark such as MetaGradient/point/1"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="a shorter run than the workload's")
     parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)))

@@ -31,9 +31,9 @@ std::vector<std::string> notes_on(const Probe& probe) {
   if (probe.holds_constants() && std::ranges::count(steps, Cut::detached_gradient, &Recording::Step::cut) > 0)
     notes.emplace_back("A gradient that is taken with create_graph = false was held constant.");
   std::unordered_set<const Node*> reached{&run.output.node()};
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    const Node& node = step->result.node();
-    if (step->cut != Cut::none || !reached.contains(&node)) continue;
+  for (size_t index = steps.size(); index-- > 0;) {
+    const Node& node = steps[index].result.node();
+    if (steps[index].cut != Cut::none || !reached.contains(&node)) continue;
     for (const Tensor& input : node.inputs) reached.insert(&input.node());
   }
   for (const Tensor& leaf : run.leaves) {

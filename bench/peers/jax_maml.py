@@ -4,6 +4,7 @@ Both losses are -mean(log_prob * advantage), and every inner step reuses the tas
 """
 
 import argparse
+import itertools
 
 from common import report, summary, timed
 
@@ -21,11 +22,11 @@ Arrays = list[jax.Array]
 def problem(sizes: tuple[int, ...]) -> tuple[Arrays, Arrays]:
     """The weights; and observations, actions and advantages for before and after adaptation."""
     rng = np.random.default_rng(0)
-    layers = zip(sizes, sizes[1:], strict=False)
+    layers = itertools.pairwise(sizes)
     weights = [rng.uniform(-1, 1, shape) / np.sqrt(i) for i, o in layers for shape in ((i, o), (o,))]
     log_std = np.zeros(sizes[-1])
     data = [rng.standard_normal((TASKS, SAMPLES, *tail)) for tail in 2 * (sizes[:1], sizes[-1:], ())]
-    return [jnp.asarray(w, jnp.float32) for w in (*weights, log_std)], [jnp.asarray(d, jnp.float32) for d in data]
+    return [jnp.float32(w) for w in (*weights, log_std)], [jnp.float32(d) for d in data]
 
 
 def main() -> None:

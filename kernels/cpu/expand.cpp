@@ -75,7 +75,8 @@ void expand(const Layout& layout, const void* source, int64_t begin, int64_t cou
     index[last] = 0;
     for (int axis = last - 1; axis >= 0; --axis, rows = 1) {
       offset += rows * axes[axis].stride;
-      if ((index[axis] += rows) < axes[axis].extent) break;
+      index[axis] += rows;
+      if (index[axis] < axes[axis].extent) break;
       offset -= axes[axis].extent * axes[axis].stride;
       index[axis] = 0;
     }

@@ -13,6 +13,7 @@ import mpmath
 from mpmath import exp, log, mp, mpf, pi, sqrt, tanh
 
 Real = Any  # mpmath's numbers
+Points = Sequence[Sequence[float]]
 mp.dps = 1000
 STEP = mpf(10) ** -200
 
@@ -57,7 +58,9 @@ def full_kl(*weights: Real) -> Real:
 
 
 def categorical_kl(*logits: Real) -> Real:
-    return sum(p * log(p / q) for p, q in zip(softmax(*logits[:3]), softmax(*logits[3:]), strict=True) if p > 0)
+    return sum(
+        p * log(p / q) for p, q in zip(softmax(*logits[:3]), softmax(*logits[3:]), strict=True) if p > 0
+    )
 
 
 def clip(x: Real, low: float, high: float) -> Real:
@@ -68,9 +71,9 @@ def cholesky(a: Real, b: Real, c: Real) -> Real:
     return weighted([sqrt(a), b / sqrt(a), sqrt(c - b * b / a)])
 
 
-LINE = [[x] for x in (0, 1e-300, -1e-300, 40, -40, 700, -700, 1e300, -1e300)]
-POSITIVE = [[1e-50], [1], [1e50]]
-LOGITS = [
+LINE: Points = [[x] for x in (0, 1e-300, -1e-300, 40, -40, 700, -700, 1e300, -1e300)]
+POSITIVE: Points = [[1e-50], [1], [1e50]]
+LOGITS: Points = [
     [0, 0, 0],
     [1e-300, 0, -1e-300],
     [1000, 1000, 999],
@@ -80,7 +83,7 @@ LOGITS = [
     [0, -inf, 1],
     [-inf, -inf, 3],
 ]
-FUNCTIONS: dict[str, tuple[Callable[..., Real], Sequence[Sequence[float]]]] = {
+FUNCTIONS: dict[str, tuple[Callable[..., Real], Points]] = {
     "sigmoid": (lambda x: 1 / (1 + exp(-x)), LINE),
     "softplus": (lambda x: log(1 + exp(x)), LINE),
     "tanh": (tanh, LINE),
@@ -104,7 +107,10 @@ FUNCTIONS: dict[str, tuple[Callable[..., Real], Sequence[Sequence[float]]]] = {
         [[1, 1, 2], [1e-9, 0, 3e-9], [1e30, 0, -2e30]],
     ),
     "mean_squared_error": (lambda a, b: (a - b) ** 2, [[0, 0], [1e150, 1e150], [1e-150, 0]]),
-    "scan": (lambda a, b, decay: weighted([a, b + decay * a, decay * (b + decay * a)]), [[1, 2, 0], [0, 0, 0]]),
+    "scan": (
+        lambda a, b, decay: weighted([a, b + decay * a, decay * (b + decay * a)]),
+        [[1, 2, 0], [0, 0, 0]],
+    ),
     "clip_norm": (
         lambda *x: weighted(x) / max(1, sqrt(sum(value**2 for value in x))),
         [[0, 0, 0], [1e-200, 0, 0], [0, 1 + 1e-15, 0], [1e30, 0, -1e30]],
@@ -119,7 +125,10 @@ FUNCTIONS: dict[str, tuple[Callable[..., Real], Sequence[Sequence[float]]]] = {
         [[0, 0, 0], [12, 0, 12], [40, -3, 40], [-400, 1, -401]],
     ),
     "Gaussian::kl": (gaussian_kl, [[0, 0, 0, 0], [3, -30, 3, -30], [0, -400, 1, 0], [0, 50, 1e20, 40]]),
-    "FullGaussian::log_prob": (full_log_density, [[1, 2, 0, 0, 0], [1, 2, -20, -20, 0], [0, 0, 30, -10, 1e8]]),
+    "FullGaussian::log_prob": (
+        full_log_density,
+        [[1, 2, 0, 0, 0], [1, 2, -20, -20, 0], [0, 0, 30, -10, 1e8]],
+    ),
     "FullGaussian::kl": (full_kl, [[1, 2, 0, 0, 0.5], [1, 2, -40, -40, 0], [1e8, 0, 30, 0, 0]]),
     "Categorical::log_prob": (lambda *x: log(softmax(*x)[2]), LOGITS),
     "Categorical::entropy": (lambda *x: -sum(p * log(p) for p in softmax(*x) if p > 0), LOGITS),

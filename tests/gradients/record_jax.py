@@ -25,7 +25,9 @@ def draw(*shape: int, scale: float = 1) -> Array:
 def record(prefix: str, tree: Tree) -> None:
     for name, value in tree.items():
         shape = ", ".join(map(str, jnp.shape(value)))
-        print(f'{{"{prefix}.{name}", {{{shape}}}, {{{", ".join(repr(float(x)) for x in jnp.ravel(value))}}}}},')
+        print(
+            f'{{"{prefix}.{name}", {{{shape}}}, {{{", ".join(repr(float(x)) for x in jnp.ravel(value))}}}}},'
+        )
 
 
 def record_loss(prefix: str, loss: Callable[[Tree], Array], weights: Tree) -> None:
@@ -36,12 +38,20 @@ def record_loss(prefix: str, loss: Callable[[Tree], Array], weights: Tree) -> No
 
 
 def network(name: str, inputs: int, outputs: int) -> Tree:
-    shapes = {"0.weight": (inputs, HIDDEN), "0.bias": (HIDDEN,), "1.weight": (HIDDEN, outputs), "1.bias": (outputs,)}
+    shapes = {
+        "0.weight": (inputs, HIDDEN),
+        "0.bias": (HIDDEN,),
+        "1.weight": (HIDDEN, outputs),
+        "1.bias": (outputs,),
+    }
     return {f"{name}.{part}": draw(*shape, scale=0.5) for part, shape in shapes.items()}
 
 
 def forward(w: Tree, name: str, x: Array, activation: Callable[[Array], Array] = jnp.tanh) -> Array:
-    return activation(x @ w[f"{name}.0.weight"] + w[f"{name}.0.bias"]) @ w[f"{name}.1.weight"] + w[f"{name}.1.bias"]
+    return (
+        activation(x @ w[f"{name}.0.weight"] + w[f"{name}.0.bias"]) @ w[f"{name}.1.weight"]
+        + w[f"{name}.1.bias"]
+    )
 
 
 def log_prob_and_entropy(w: Tree, observations: Array, actions: Array) -> tuple[Array, Array]:
@@ -62,7 +72,12 @@ def experience(w: Tree) -> Tree:
     observations = draw(ROWS, OBSERVATIONS)
     actions = draw(ROWS, 2) if "actor.log_std" in w else jnp.asarray(random.integers(2, size=ROWS))
     log_probs = jnp.round(log_prob_and_entropy(w, observations, actions)[0], 3) + draw(ROWS, scale=0.3)
-    return {"observations": observations, "actions": actions, "log_probs": log_probs, "advantages": draw(ROWS)}
+    return {
+        "observations": observations,
+        "actions": actions,
+        "log_probs": log_probs,
+        "advantages": draw(ROWS),
+    }
 
 
 def ppo(prefix: str, head: Tree) -> None:
@@ -99,7 +114,9 @@ def ddpg(prefix: str, count: int, noise: float) -> None:
     record(prefix, {"observations": s, "actions": a, "rewards": r, "next_observations": after})
     record(prefix, {"terminated": ended, "smoothing": smoothing})
     record(f"{prefix}.targets", targets)
-    record_loss(f"{prefix}.critic", lambda w: sum(((q(w, i, s, a) - y) ** 2).mean() for i in range(count)), critics)
+    record_loss(
+        f"{prefix}.critic", lambda w: sum(((q(w, i, s, a) - y) ** 2).mean() for i in range(count)), critics
+    )
     record_loss(f"{prefix}.actor", lambda w: -q(critics, 0, s, act(w, s)).mean(), actor)
 
 
@@ -110,10 +127,14 @@ def maml() -> None:
     player = {name: value + draw(*value.shape, scale=0.1) for name, value in weights.items()}
 
     def ratio(w: Tree, batch: Tree) -> Array:
-        return jnp.exp(log_prob_and_entropy(w, batch["observations"], batch["actions"])[0] - batch["log_probs"])
+        return jnp.exp(
+            log_prob_and_entropy(w, batch["observations"], batch["actions"])[0] - batch["log_probs"]
+        )
 
     def kl_from_player(w: Tree, batch: Tree) -> Array:
-        (m, s), (n, t) = ((forward(p, "actor", batch["observations"]), jnp.exp(p["actor.log_std"])) for p in (player, w))
+        (m, s), (n, t) = (
+            (forward(p, "actor", batch["observations"]), jnp.exp(p["actor.log_std"])) for p in (player, w)
+        )
         return (jnp.log(t / s) + (s**2 + (m - n) ** 2) / (2 * t**2) - 0.5).sum(-1).mean()
 
     def loss(w: Tree) -> Array:
@@ -140,7 +161,9 @@ def spdl() -> None:
     def kl(a: Array, b: Array) -> Array:
         (m, p), (n, q) = moments(a), moments(b)
         ratio = jnp.linalg.solve(q, p)
-        return (jnp.trace(ratio) + (n - m) @ jnp.linalg.solve(q, n - m) - 3 - jnp.log(jnp.linalg.det(ratio))) / 2
+        return (
+            jnp.trace(ratio) + (n - m) @ jnp.linalg.solve(q, n - m) - 3 - jnp.log(jnp.linalg.det(ratio))
+        ) / 2
 
     theta, target, tasks, values = draw(9, scale=0.3), draw(9, scale=0.3), draw(ROWS, 3), draw(ROWS)
     log_probs = multivariate_normal.logpdf(tasks, *moments(theta + draw(9, scale=0.1)))
