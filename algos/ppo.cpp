@@ -271,8 +271,7 @@ std::vector<std::string> Ppo::warnings() const {
   if (first_kl_.item() < 1e-6) return {};
   return {
       "PPO's probability ratio is not 1 on an update's first pass, so it is learning about a policy other "
-      "than the "
-      "one that acted; were its weights or its normaliser changed during a rollout?"};
+      "than the one that acted; were its weights or its normaliser changed during a rollout?"};
 }
 
 // State

@@ -56,7 +56,9 @@ std::vector<CheckedCase> gradcheck(Practice& practice, int order) {
   std::vector<CheckedCase> all;
   for (const Loss& loss : losses_of(practice, /*progress=*/0, /*updated=*/true)) {
     require_memory(bytes_to_check(loss, order), "a lower order, or smaller networks and batches");
-    for (const std::string& name : loss.terms(loss.weights).names()) {
+    const Tensors terms = loss.terms(loss.weights);
+    for (const std::string& name : terms.names()) {
+      if (name != loss.name && !terms[name].tracked()) continue;  // A metric has no gradient to check.
       const auto term = [&](const Tensors& weights) { return loss.terms(weights)[name]; };
       all.push_back({name, gradcheck(term, loss.weights, {.order = order, .compiled = true})});
       if (name != loss.name) all.back().result.notes.clear();  // A single term need not reach every weight.

@@ -251,8 +251,9 @@ class Table {
         {real({3}), real({9}), real({16}), real({1}, {})}, {2});
     row("standardize", OF_X(standardize(x[0])), {real({-1, 3})}, {-2 / (2 + 1e-8), 2 / (2 + 1e-8)});
     row("generalized_advantages",
-        OF_X(generalized_advantages(x[0], x[1], x[2], {x[3] == 3, x[3] == 1}, 0.5, 0.5).advantages),
-        {steps, 2 * steps, 4 * steps, cast(steps, DType::int64)}, {1, 1.25, -3});
+        OF_X(weighted(generalized_advantages(x[0], x[1], x[2], {x[3] == 3, x[3] == 1}, 0.5, 0.5).advantages,
+                      x[0])),
+        {steps, 2 * steps, 4 * steps, cast(steps, DType::int64)}, {1, 2.5, -9});
   }
 
   void add_derivatives() {

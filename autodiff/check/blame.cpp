@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include <pullback/autodiff/check/blame.h>
+#include <pullback/autodiff/rules.h>
 #include <pullback/engine/diagnose.h>
 #include <pullback/engine/ops.h>
 
@@ -67,6 +68,18 @@ std::optional<int> wrong_order(const Node& node, int highest, double tolerance) 
   return std::nullopt;
 }
 
+/// Whether the op's rule makes something of a cotangent of zeros.
+bool ignores_cotangent(const Tensor& result) {
+  const Tensor nothing = zeros_like(result);
+  VectorJacobianRule rule(result, nothing);
+  const Inputs& inputs = result.node().inputs;
+  const auto is_something = [](double share) { return std::abs(share) > 0; };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].tracked() && std::ranges::any_of(values_of(rule.for_input(i)), is_something)) return true;
+  }
+  return false;
+}
+
 struct Culprit {
   std::string op, sentence;
 };
@@ -82,8 +95,9 @@ std::optional<Culprit> first_wrong_rule(std::span<const Recording::Step> steps, 
     if (!wrong) continue;
     std::vector<std::string> operands;
     std::ranges::transform(node.inputs, std::back_inserter(operands), describe);
+    const char* hint = ignores_cotangent(step.result) ? " It does not multiply by the cotangent." : "";
     return Culprit{node.name(), text("The first op whose rule disagrees is ", node.name(), '(',
-                                     join(operands), "), at order ", *wrong, '.')};
+                                     join(operands), "), at order ", *wrong, '.', hint)};
   }
   return std::nullopt;
 }
@@ -143,7 +157,7 @@ Gradcheck::Failure blame_disagreement(const Probe& probe, const Trial& trial, do
   if (const auto outputs = support(std::span(trial.query.point).subspan(cotangent.begin));
       outputs.size() == 1) {
     const size_t at = cotangent.begin + outputs[0];
-    output = cotangent.example.count() == 1 ? "the output" : text("output", cotangent.index_of(at));
+    output = probe.has_one_output() ? "the output" : text("output", cotangent.index_of(at));
     if (moving[0] < cotangent.begin) weight *= trial.query.point[at];
   }
 

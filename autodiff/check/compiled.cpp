@@ -37,11 +37,12 @@ void compare_once(const Probe& probe, Search& search, const Site& site, bool is_
 
     const size_t at = part.begin + (std::ranges::max_element(own) - own.begin());
     Gradcheck::Failure& failure = result.failure.emplace(failure_at(probe, site.query.order(), at));
-    failure.found = compiled[at];
-    failure.expected = eager[at];
+    const double weight = probe.has_one_output() ? site.query.point.back() : 1;
+    failure.found = compiled[at] / weight;
+    failure.expected = eager[at] / weight;
     failure.message =
-        text("the derivative by ", part.name_of(at), " is ", precisely(compiled[at]), " when compiled in ",
-             part.example.dtype(), ", but ", precisely(eager[at]), " when run eagerly in float64.");
+        text("the derivative by ", part.name_of(at), " is ", precisely(failure.found), " when compiled in ",
+             part.example.dtype(), ", but ", precisely(failure.expected), " when run eagerly in float64.");
     return;
   }
 }

@@ -12,9 +12,8 @@ constexpr int kMostSteps = 28;
 
 struct Difference {
   double slope = std::nan("");
-  double gap =
-      std::nan("");  ///< Between the slopes on the two sides. At a kink it does not shrink with the step.
-  double blur = 0;   ///< How far rounding may move the slope
+  double gap = std::nan("");  ///< Between the two sides' slopes. At a kink it does not shrink with the step.
+  double blur = 0;            ///< How far rounding may move the slope
 };
 
 Difference difference(const std::function<double(double)>& height, const Claim& claim, double step) {

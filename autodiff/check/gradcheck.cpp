@@ -18,27 +18,30 @@ void validate(const GradcheckOptions& options) {
 
 void require_repeatable(const Probe& probe) {
   if (same_values(probe.first_run().output, probe.run({probe.origin()}, /*fresh=*/true).output)) return;
-  fail(
-      "gradcheck: two calls with the same inputs gave different outputs. The function must not change what "
-      "it ",
-      "reads, and only random numbers from a Generator can be held fixed");
+  fail("gradcheck: two calls with the same inputs gave different outputs. The function must not change ",
+       "what it reads, and only random numbers from a Generator can be held fixed");
 }
 
-std::vector<std::string> notes_on(const Probe& probe) {
-  const Run& run = probe.first_run();
+std::vector<std::string> inputs_with_no_path(const Run& run) {
   const std::vector<Recording::Step>& steps = run.recording.steps();
-  std::vector<std::string> notes, unreached;
-  if (probe.holds_constants() && std::ranges::count(steps, Cut::detached_gradient, &Recording::Step::cut) > 0)
-    notes.emplace_back("A gradient that is taken with create_graph = false was held constant.");
   std::unordered_set<const Node*> reached{&run.output.node()};
   for (size_t index = steps.size(); index-- > 0;) {
     const Node& node = steps[index].result.node();
     if (steps[index].cut != Cut::none || !reached.contains(&node)) continue;
     for (const Tensor& input : node.inputs) reached.insert(&input.node());
   }
+  std::vector<std::string> names;
   for (const Tensor& leaf : run.leaves) {
-    if (!reached.contains(&leaf.node())) unreached.push_back(leaf.node().attributes.label);
+    if (!reached.contains(&leaf.node())) names.push_back(leaf.node().attributes.label);
   }
+  return names;
+}
+
+std::vector<std::string> notes_on(const Probe& probe, const std::vector<std::string>& unreached) {
+  const std::vector<Recording::Step>& steps = probe.first_run().recording.steps();
+  std::vector<std::string> notes;
+  if (probe.holds_constants() && std::ranges::count(steps, Cut::detached_gradient, &Recording::Step::cut) > 0)
+    notes.emplace_back("A gradient that is taken with create_graph = false was held constant.");
   if (!unreached.empty()) notes.push_back("There is no path to the output from " + join(unreached) + '.');
   return notes;
 }
@@ -59,12 +62,17 @@ Gradcheck check_all(Function f, std::vector<Tensor> inputs, const std::vector<st
   const Probe probe(std::move(f), std::move(inputs), names, options.hold_constants);
   require_repeatable(probe);
   Search search(probe, options);
-  Gradcheck result{.order = options.order, .notes = notes_on(probe)};
+  const std::vector<std::string> unreached = inputs_with_no_path(probe.first_run());
+  Gradcheck result{.order = options.order, .notes = notes_on(probe, unreached)};
   for (Query query = search.first_query(); query.order() <= options.order && result.passed();
        query = search.next_order(query)) {
     Site site(probe, query);
     result.failure = failure_in(probe, search, site, options.tolerance);
     if (options.compiled && result.passed()) compare_compiled(probe, search, site, result);
+  }
+  if (result.passed() && unreached.size() == probe.inputs().size()) {
+    fail("gradcheck: no input has a path to the output, so there is no derivative to check. The function ",
+         "must compute from its arguments, and not from the tensors or variables that they are copies of");
   }
   for (const Trial& trial : search.at_kinks()) {
     const std::optional<std::string> op = op_at_kink(probe, trial);

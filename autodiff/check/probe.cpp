@@ -15,8 +15,8 @@ void append(Flat& flat, const Tensor& x) { std::ranges::copy(values_of(x), std::
 
 /// Each value is rounded by up to an epsilon of itself, and its cotangent says how far that moves the height.
 double rounding_noise(const std::vector<Tensor>& nodes, const std::vector<Tensor>& cotangents) {
-  constexpr double kMargin =
-      32;  // For long sums, and functions that are off by a few units in the last place
+  // For long sums, and functions that are off by a few units in the last place.
+  constexpr double kMargin = 32;
   long double squares = 0;
   for (size_t i = 0; i < nodes.size(); ++i) {
     const double epsilon = nodes[i].dtype() == DType::float32 ? std::numeric_limits<float>::epsilon()
@@ -65,6 +65,8 @@ Probe::Probe(Function f, std::vector<Tensor> inputs, const std::vector<std::stri
   if (!is_float(first_.output.dtype()))
     fail("gradcheck: the output ", describe(first_.output), " is not a float");
   add_part("cotangent", first_.output);
+  has_finite_output_ =
+      std::ranges::any_of(values_of(first_.output), [](double y) { return std::isfinite(y); });
 }
 
 const Part& Probe::part_at(size_t position) const {
@@ -92,8 +94,9 @@ Tensor Probe::call(const std::vector<Tensor>& leaves) const {
 }
 
 Tensor Probe::height_of(const Tensor& output, const std::vector<Tensor>& leaves, const Query& query) const {
-  const Tensor unmasked = where(abs(output) == std::numeric_limits<double>::infinity(), 0, output);
-  Tensor height = sum(cast(unmasked, DType::float64) * leaves.back());
+  // Infinities are left out as masks, unless that would leave nothing to check.
+  const Tensor checked = has_finite_output_ ? where(abs(output) == HUGE_VAL, 0, output) : output;
+  Tensor height = sum(cast(checked, DType::float64) * leaves.back());
   const std::vector<Tensor> inputs(leaves.begin(), leaves.end() - 1);
   for (const Flat& direction : query.directions) {
     const std::vector<Tensor> gradients = grad(height, inputs, {.allow_unused = true});

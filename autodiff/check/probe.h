@@ -58,6 +58,7 @@ class Probe {
   std::span<const Part> inputs() const { return std::span(parts_).first(parts_.size() - 1); }
   const Part& cotangent() const { return parts_.back(); }
   const Part& part_at(size_t position) const;
+  bool has_one_output() const { return cotangent().example.count() == 1; }
   bool holds_constants() const { return hold_constants_; }
   /// The inputs as given, and a cotangent of ones.
   Flat origin() const;
@@ -78,7 +79,7 @@ class Probe {
 
   Function f_;
   std::vector<Tensor> inputs_;
-  bool hold_constants_;
+  bool hold_constants_, has_finite_output_ = false;
   std::vector<Part> parts_;
   Run first_;
 };

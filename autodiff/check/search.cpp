@@ -40,7 +40,12 @@ Search::Search(const Probe& probe, const GradcheckOptions& options)
       tolerance_(options.tolerance),
       rng_(stream_key(options.seed, "gradcheck")),
       first_{probe.origin()} {
-  if (probe.cotangent().example.count() > 1) fill_randomly(first_.point, probe.cotangent());
+  // Under a cotangent of 1, a rule that forgets to multiply by it would be right. A half rounds nothing.
+  if (probe.has_one_output()) {
+    first_.point.back() = 0.5;
+  } else {
+    fill_randomly(first_.point, probe.cotangent());
+  }
 }
 
 // It keeps away from 0, so that no element goes unchecked.

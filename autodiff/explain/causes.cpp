@@ -97,7 +97,10 @@ Diagnosis diagnose_edge(const Graph& graph, size_t at, size_t input, const Tenso
             place};
   }
   switch (node.op) {
-    case Op::relu: return dead_relu(graph, at);
+    case Op::relu:
+      if (is_zero(y)) return dead_relu(graph, at);
+      return {Cause::dead_relu,
+              text(graph.locate(at), " gives 0 wherever a gradient reaches it, and passes none on."), at};
     case Op::tanh: return saturated_tanh(graph, at);
     case Op::maximum:
     case Op::minimum:
@@ -129,8 +132,7 @@ Diagnosis diagnose_cut(const Graph& graph, size_t at) {
     case Cut::detached_gradient:
       return {Cause::detached_gradient,
               "An inner gradient is a constant, from create_graph = false or a NoGrad scope, so no second "
-              "derivative "
-              "flows through it. That is right only for a first-order method.",
+              "derivative flows through it. That is right only for a first-order method.",
               at};
     case Cut::new_leaf:
       return {Cause::new_leaf,

@@ -60,6 +60,8 @@ TEST(Explain, FindsWhereAGradientBecomesZero) {
   const Tensor x = reals({1, 2}, {2, 1});
   EXPECT_TRUE(blames([](auto t) { return exp(tanh(50 * t)); }, x, Cause::saturated_tanh, {"2 of its 2"}));
   EXPECT_TRUE(blames([](auto t) { return exp(relu(-t)); }, x, Cause::dead_relu, {"1 of the 1 units"}));
+  EXPECT_TRUE(
+      blames([](auto t) { return relu(t - 1.5)[0]; }, x, Cause::dead_relu, {"0 wherever a gradient"}));
   EXPECT_TRUE(blames([&](auto t) { return matmul(2 * relu(-x), t, {.a = true}); }, x, Cause::dead_relu));
   EXPECT_TRUE(blames([](auto t) { return minimum(3 * exp(t), 3 * clip(exp(t), 0.8, 1.2)); }, x,
                      Cause::clipped, {"fully clipped"}));

@@ -54,6 +54,14 @@ TEST(Gradcheck, FindsAFactorThatIsSlightlyOffInALossOfAnySize) {
   }
 }
 
+TEST(Gradcheck, FindsARuleThatIgnoresItsCotangentEvenAtTheEndOfALoss) {
+  const CustomOp op = cube([](auto x, auto, auto) { return 3 * x * x; });
+  for (const Tensor& at : {reals({2}, {}), reals({1, 2})}) {
+    EXPECT_TRUE(fails_at(gradcheck([&](const Tensor& x) { return sum(op(x)); }, at), 1, "cube",
+                         {"does not multiply by the cotangent"}));
+  }
+}
+
 TEST(Gradcheck, FindsAMissingBroadcastSum) {
   const auto check = [](const std::function<Tensor(const Tensor&)>& gather) {
     return gradcheck([&](const std::vector<Tensor>& x) { return sum(scale_rows(gather)(x[0], x[1])); },
@@ -168,6 +176,13 @@ TEST(Gradcheck, NeverAcceptsNaNAndTracesIt) {
       fails_at(gradcheck(root, reals({1, 0})), 1, "sqrt", {"by x[1] is not finite", "derivative of sqrt"}));
 }
 
+TEST(Gradcheck, LeavesOutMaskedOutputsButNeverAllOfThem) {
+  const auto masked = [](const Tensor& x) { return x + log(reals({1, 0})); };
+  EXPECT_TRUE(passes(gradcheck(masked, reals({1, 2}))));
+  EXPECT_TRUE(fails_at(gradcheck([&](const Tensor& x) { return sum(masked(x)); }, reals({1, 2})), 1, "log",
+                       {"the output is not finite", "log(0)"}));
+}
+
 TEST(Gradcheck, ComparesCompiledFloat32WithEagerFloat64) {
   const Tensor x = cast(reals({0.3, -1.2}), DType::float32);
   const Gradcheck sound =
@@ -186,6 +201,9 @@ TEST(Gradcheck, RefusesWhatItCannotCheck) {
       throws<InputError>([&] { gradcheck(same, reals({1}), {.order = 0}); }, {"order must be from 1 to 8"}));
   EXPECT_TRUE(throws([&] { gradcheck(same, integers({1})); }, {"no input is a float"}));
   EXPECT_TRUE(throws([&] { gradcheck([](const Tensor& x) { return x > 0; }, reals({1})); }, {"not a float"}));
+  const Variable w = Variable::parameter(reals({1}));
+  EXPECT_TRUE(throws([&] { gradcheck([&](const Tensor&) { return square(w); }, reals({1})); },
+                     {"no input has a path"}));
   int calls = 0;
   EXPECT_TRUE(throws([&] { gradcheck([&](const Tensor& x) { return x * ++calls; }, reals({1})); },
                      {"different outputs"}));

@@ -113,7 +113,7 @@ std::set<std::string> expect_right_to_third_order(uint64_t first, uint64_t count
     const RandomProgram program(seed, RandomProgram::Kind::pure);
     RandomProgram::State state = program.initial_state();
     const auto function = [&](const std::vector<Tensor>& arguments) {
-      std::vector<Tensor> parts;
+      std::vector parts{arguments[2][0]};  // The program's own results may happen to read no argument.
       for (const Tensor& result : program(arguments, state))
         parts.push_back(reshape(cast(result, DType::float64), {-1}));
       return concatenate(parts, 0);
