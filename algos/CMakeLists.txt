@@ -9,6 +9,7 @@ pullback_layer(algos ABOVE nn envs SOURCES
   maml/options.cpp
   maml/player.cpp
   maml/tasks.cpp
+  maml/worker.cpp
   means.cpp
   noise.cpp
   options.cpp

@@ -1,16 +1,12 @@
 #include <pullback/algos/maml.h>
 #include <pullback/algos/maml/crew.h>
-#include <pullback/algos/maml/player.h>
-#include <pullback/autodiff/derivatives.h>
-#include <pullback/nn/steps.h>
+#include <pullback/algos/maml/worker.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {
 namespace {
 
-using Batches = std::vector<Trajectories>;
-
-constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = 200;
+using Experience = TaskWorker::Experience;
 
 int64_t episodes_for_testing(const MamlOptions& options) {
   return options.test_episodes > 0 ? options.test_episodes : options.episodes;
@@ -21,6 +17,7 @@ bool revisits_batches(const MamlOptions& options) {
 }
 
 Spec fit_for_maml(Spec spec, const MamlOptions& options) {
+  constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = TaskWorker::kLongestChain;
   validated(options);
   require_tasks("MAML", spec);
   if (spec.max_steps < 1)
@@ -42,25 +39,6 @@ Spec fit_for_maml(Spec spec, const MamlOptions& options) {
   return spec;
 }
 
-std::ostream& operator<<(std::ostream& out, const Task& task) {
-  for (size_t i = 0; i < task.size(); ++i) out << (i == 0 ? "[" : ", ") << task[i];
-  return out << ']';
-}
-
-constexpr const char* kAdvice = " (a lower inner_lr, or inner_max_norm, shortens the inner steps)";
-
-/// Runs `work`, and says where in the algorithm a NaN stopped it.
-template <class Work, class... Parts>
-auto in_context(const Work& work, const Parts&... context) {
-  try {
-    return work();
-  } catch (const NonFiniteError& error) {
-    std::ostringstream place;
-    (place << ... << context);
-    fail<NonFiniteError>(place.str(), ": ", error.what());
-  }
-}
-
 /// The first steps of each episode, with the weight of them all. Checking whole batches would take minutes.
 Trajectories opening_of(Trajectories batch) {
   constexpr int64_t kMostRows = 1000;
@@ -74,99 +52,6 @@ Trajectories opening_of(Trajectories batch) {
 }
 
 }  // namespace
-
-/// What came of adapting to one task.
-struct Maml::Experience {
-  Tensors weights;
-  Batches batches{};
-  std::vector<double> returns{}, steps{};  ///< Of each batch
-  double discounted_return = 0;            ///< Of the last
-  double gradient_norms = 0;
-};
-
-/// One thread's environments and plans. A plan's memory holds one task's graph at a time.
-class Maml::Worker {
- public:
-  Worker(const Maml& maml, int64_t episodes)
-      : objective_(maml.objective_),
-        options_(maml.options_),
-        player_(maml.environment_.make(episodes, 0, options_.device), maml.network_, maml.head_,
-                maml.initial_weights(), options_) {}
-
-  /// The inner loop.
-  Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed,
-                   const Tensor& usual_return) {
-    Option{"the number of inner steps", &steps, {}, {0, kLongestChain}}.validate();
-    Experience experience{weights};
-    for (int64_t step = 0; step <= steps; ++step) {
-      if (step > 0) {
-        in_context([&] { take_inner_step(experience, step); }, "MAML's inner loop diverged on the task ",
-                   task, " at step ", step, " of ", steps, kAdvice);
-      }
-      in_context(
-          [&] {
-            const Played played =
-                player_.play(experience.weights, task, stream_key(seed, "inner step", step), usual_return);
-            experience.batches.push_back(played.batch);
-            experience.returns.push_back(played.mean_return.item());
-            experience.discounted_return = played.discounted_return.item();
-            experience.steps.push_back(played.steps.item());
-          },
-          "playing the task ", task, " after ", step, " of ", steps, " inner steps");
-    }
-    return experience;
-  }
-
-  /// The terms of the loss, and its flat "gradient".
-  Compiled<Tensors(Tensors, Batches)> meta_gradient{[this](const Tensors& weights, const Batches& batches) {
-    const Tensors terms = objective_.meta_loss(weights, batches);
-    const Tensor gradient = flatten(grad(terms["loss"], weights));
-    check_finite(gradient, "MAML's meta-gradient");
-    Tensors results{{"gradient", gradient}};
-    for (const char* name : {"loss", "entropy"}) results.add(name, terms[name]);
-    // It costs a pass through the network, and is 0 until the weights have moved.
-    if (options_.outer == OuterStep::promp && options_.epochs > 1) results.add("kl", terms["kl"]);
-    return results;
-  }};
-  Compiled<Tensors(Tensors, Batches)> meta_loss{[this](const Tensors& weights, const Batches& batches) {
-    return objective_.meta_loss(weights, batches);
-  }};
-  /// The KL is taken after the inner steps, so this is a third derivative of their loss.
-  Compiled<Tensors(Tensors, Batches, Tensor)> curvature{
-      [this](const Tensors& weights, const Batches& batches, const Tensor& direction) {
-        const Tensor kl = objective_.meta_loss(weights, batches)["kl"];
-        return Tensors{{"product", flatten(hvp(kl, weights, unflatten(direction, weights)))}};
-      }};
-
- private:
-  void take_inner_step(Experience& experience, int64_t step) {
-    // Saturated networks can keep every number finite long after it has lost all meaning.
-    constexpr double kRunaway = 1e3;
-    const double lr =
-        options_.inner_lr * (step > std::max<int64_t>(options_.inner_steps, 1) ? options_.later_lr_scale : 1);
-    const auto [stepped, movement] = inner_step_(experience.weights, experience.batches.back(),
-                                                 tensor(static_cast<float>(lr), options_.device));
-    if (!(movement.item() < kRunaway))
-      fail<NonFiniteError>("it moved the weights by ", movement.item(), " times their norm.");
-    experience.weights = stepped.weights;
-    experience.gradient_norms += stepped.gradient_norm.item();
-  }
-
-  std::pair<MamlObjective::InnerStep, Tensor> checked_inner_step(const Tensors& weights,
-                                                                 const Trajectories& batch,
-                                                                 const Tensor& lr) const {
-    const MamlObjective::InnerStep stepped = objective_.inner_step(weights, batch, lr);
-    check_finite(stepped.gradient_norm, "the inner gradient");
-    return {stepped,
-            sqrt(sum(square(flatten(stepped.weights) - flatten(weights))) / (1 + squared_norm(weights)))};
-  }
-
-  const MamlObjective& objective_;
-  const MamlOptions& options_;
-  EpisodePlayer player_;
-  Compiled<std::pair<MamlObjective::InnerStep, Tensor>(Tensors, Trajectories, Tensor)> inner_step_{
-      std::bind_front(&Worker::checked_inner_step, this)};
-};
 
 Maml::Maml(EnvironmentType environment, const MamlOptions& options)
     : environment_(std::move(environment)),
@@ -187,7 +72,7 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       usual_return_(tensor(0.0F, options.device), "usual_return"),
       finished_(zeros({3}, DType::float64), "finished"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
-      crew_(make_crew(options.episodes)),
+      crew_(std::make_unique<Crew<TaskWorker>>([this] { return make_worker(options_.episodes); })),
 
       latest_gradient_(zeros_like(flatten(weights_))) {}
 
@@ -218,9 +103,10 @@ Tensors Maml::initial_weights() const {
   return initial;
 }
 
-std::unique_ptr<Crew<Maml::Worker>> Maml::make_crew(int64_t episodes) const {
-  return std::make_unique<Crew<Worker>>(
-      [this, episodes] { return std::make_unique<Worker>(*this, episodes); });
+std::unique_ptr<TaskWorker> Maml::make_worker(int64_t episodes) const {
+  auto player = std::make_unique<EpisodePlayer>(environment_.make(episodes, 0, options_.device), network_,
+                                                head_, initial_weights(), options_);
+  return std::make_unique<TaskWorker>(std::move(player), objective_, options_);
 }
 
 // A device has one queue, which further threads could only wait for.
@@ -233,21 +119,19 @@ int64_t Maml::collect_tasks(int64_t count) {
   const std::vector<Task> tasks = tasks_.training(count, seed);
   const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
-  batches_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
+  kept_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
-  first_pass_ = crew_->mean(count, pool_, [&](Worker& worker, int64_t task) {
+  first_pass_ = crew_->mean(count, pool_, [&](TaskWorker& worker, int64_t task) {
     Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
                                    usual_return);
-    Tensors results = in_context([&] { return worker.meta_gradient(weights, seen.batches); },
-                                 "MAML's inner loop diverged on the task ", tasks[task],
-                                 " on the way back through its ", options_.inner_steps, " steps", kAdvice);
+    Tensors results = worker.meta_gradient(weights, tasks[task], seen.batches);
     results.add_all({{"return_before", tensor(seen.returns.front())},
                      {"return_after", tensor(seen.returns.back())},
                      {"discounted_return", tensor(seen.discounted_return)},
                      {"inner_gradient_norms", tensor(seen.gradient_norms)},
                      {"last_steps", tensor(seen.steps.back())},
                      {"steps", sum(tensor(seen.steps))}});
-    if (!batches_.empty()) batches_[task] = std::move(seen.batches);
+    if (!kept_.empty()) kept_[task] = {tasks[task], std::move(seen.batches)};
     return results;
   });
 
@@ -267,20 +151,20 @@ void Maml::update() {
   if (first_pass_.size() == 0) fail("Maml::update: there is nothing to learn from; call collect() first");
   options_.outer == OuterStep::promp ? promp_step() : trpo_step();
   first_pass_ = {};
-  batches_.clear();
+  kept_.clear();
 }
 
-Tensors Maml::revisit(const std::function<Tensors(Worker&, const Batches&)>& f) {
-  return crew_->mean(std::ssize(batches_), pool_,
-                     [&](Worker& worker, int64_t task) { return f(worker, batches_[task]); });
+Tensors Maml::revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f) {
+  return crew_->mean(std::ssize(kept_), pool_,
+                     [&](TaskWorker& worker, int64_t task) { return f(worker, kept_[task]); });
 }
 
 // Rothfuss et al. (2019). Each epoch takes the inner steps again, from the weights as they now are.
 void Maml::promp_step() {
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
     const Tensors weights = frozen(weights_);
-    const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](Worker& worker, const Batches& batches) {
-      return worker.meta_gradient(weights, batches);
+    const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](TaskWorker& worker, const Kept& kept) {
+      return worker.meta_gradient(weights, kept.task, kept.batches);
     });
     optimizer_.step(unflatten(terms["gradient"], weights));
     note_update(terms);
@@ -292,13 +176,13 @@ void Maml::trpo_step() {
   const Tensors weights = frozen(weights_);
   const auto moved = [&](const Tensor& step) { return unflatten(flatten(weights) + step, weights); };
   const auto curvature = [&](const Tensor& direction) {
-    return revisit([&](Worker& worker, const Batches& batches) {
-      return worker.curvature(weights, batches, direction);
+    return revisit([&](TaskWorker& worker, const Kept& kept) {
+      return Tensors{{"product", worker.curvature(weights, kept.batches, direction)}};
     })["product"];
   };
   const auto attempt = [&](const Tensor& step) {
-    const Tensors terms = revisit([trial = moved(step)](Worker& worker, const Batches& batches) {
-      return worker.meta_loss(trial, batches);
+    const Tensors terms = revisit([trial = moved(step)](TaskWorker& worker, const Kept& kept) {
+      return worker.meta_loss(trial, kept.batches);
     });
     return Trial{-terms["loss"].item(), terms["kl"].item()};
   };
@@ -324,14 +208,14 @@ void Maml::note_update(const Tensors& terms) {
 }
 
 std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
-  return Worker(*this, options_.episodes)
-      .adapt(frozen(weights_), tasks_.training(1, seed)[0], options_.inner_steps, seed,
-             stop_gradient(usual_return_))
+  return make_worker(options_.episodes)
+      ->adapt(frozen(weights_), tasks_.training(1, seed)[0], options_.inner_steps, seed,
+              stop_gradient(usual_return_))
       .batches;
 }
 
 std::vector<Loss> Maml::losses() {
-  Batches batches = sample_batches(stream_key(options_.seed, "inspection"));
+  std::vector<Trajectories> batches = sample_batches(stream_key(options_.seed, "inspection"));
   for (Trajectories& batch : batches) batch = opening_of(batch);
   const auto outer = [this, batches](const Tensors& weights) {
     const Tensors terms = objective_.meta_loss(weights, in_type_of(weights, batches));
@@ -348,8 +232,8 @@ std::vector<Loss> Maml::losses() {
 // Adapting
 
 Adaptation Maml::adapt(const Task& task, int64_t steps, uint64_t seed) const {
-  const Experience seen = Worker(*this, episodes_for_testing(options_))
-                              .adapt(frozen(weights_), task, steps, seed, stop_gradient(usual_return_));
+  const Experience seen = make_worker(episodes_for_testing(options_))
+                              ->adapt(frozen(weights_), task, steps, seed, stop_gradient(usual_return_));
   return {policy_with(seen.weights), seen.returns};
 }
 
@@ -358,7 +242,8 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
   const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
   const int64_t episodes = episodes_for_testing(options_);
-  const Tensors means = make_crew(episodes)->mean(tasks, pool_, [&](Worker& worker, int64_t task) {
+  Crew<TaskWorker> testers([&] { return make_worker(episodes); });
+  const Tensors means = testers.mean(tasks, pool_, [&](TaskWorker& worker, int64_t task) {
     const Experience seen =
         worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
     const Tensor returns = tensor(seen.returns);

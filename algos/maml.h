@@ -11,6 +11,7 @@ namespace pullback {
 
 template <class Worker>
 class Crew;
+class TaskWorker;
 
 struct Adaptation {
   Policy policy;
@@ -70,15 +71,18 @@ class Maml final : public Learner, public Practice {
   std::vector<Trajectories> sample_batches(uint64_t seed) const;
 
  private:
-  class Worker;
-  struct Experience;
+  /// One task's episodes, for an outer step that needs them again.
+  struct Kept {
+    Task task;
+    std::vector<Trajectories> batches;
+  };
 
   Tensors initial_weights() const;
   int64_t collect_tasks(int64_t count);
   Policy policy_with(const Tensors& weights) const;
-  std::unique_ptr<Crew<Worker>> make_crew(int64_t episodes) const;
+  std::unique_ptr<TaskWorker> make_worker(int64_t episodes) const;
   /// The mean over this iteration's tasks of a function of their batches.
-  Tensors revisit(const std::function<Tensors(Worker&, const std::vector<Trajectories>&)>& f);
+  Tensors revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f);
   void promp_step();
   void trpo_step();
   void note_update(const Tensors& terms);
@@ -98,9 +102,9 @@ class Maml final : public Learner, public Practice {
   Means means_;
 
   ThreadPool* pool_ = nullptr;
-  std::unique_ptr<Crew<Worker>> crew_;
-  Tensors first_pass_;                              ///< The mean terms and gradient from `collect`
-  std::vector<std::vector<Trajectories>> batches_;  ///< By task, if the outer step needs them again
+  std::unique_ptr<Crew<TaskWorker>> crew_;
+  Tensors first_pass_;  ///< The mean terms and gradient from `collect`
+  std::vector<Kept> kept_;
   Tensor latest_gradient_;
 };
 

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <pullback/algos/maml/player.h>
+#include <pullback/algos/maml/tasks.h>
+
+namespace pullback {
+
+/// One thread's environments and plans, for all of MAML's work on one task. A plan's memory holds one task's
+/// graph at a time.
+class TaskWorker {
+ public:
+  static constexpr int64_t kLongestChain = 200;
+  using Batches = std::vector<Trajectories>;
+
+  /// What came of adapting to one task.
+  struct Experience {
+    Tensors weights;
+    Batches batches{};
+    std::vector<double> returns{}, steps{};  ///< Of each batch
+    double discounted_return = 0;            ///< Of the last
+    double gradient_norms = 0;
+  };
+
+  /// The objective and the options must outlive it.
+  TaskWorker(std::unique_ptr<EpisodePlayer> player, const MamlObjective& objective,
+             const MamlOptions& options)
+      : player_(std::move(player)), objective_(objective), options_(options) {}
+  TaskWorker(const TaskWorker&) = delete;
+  TaskWorker& operator=(const TaskWorker&) = delete;
+
+  /// The inner loop.
+  Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed,
+                   const Tensor& usual_return);
+
+  /// The terms of the meta-loss, and its flat "gradient".
+  Tensors meta_gradient(const Tensors& weights, const Task& task, const Batches& batches);
+  Tensors meta_loss(const Tensors& weights, const Batches& batches) { return meta_loss_(weights, batches); }
+  /// The Hessian of the adapted policy's KL divergence, times a flat direction.
+  Tensor curvature(const Tensors& weights, const Batches& batches, const Tensor& direction) {
+    return curvature_(weights, batches, direction);
+  }
+
+ private:
+  /// The second is the length of the step, as a multiple of the weights' norm.
+  using MeasuredStep = std::pair<MamlObjective::InnerStep, Tensor>;
+
+  void take_inner_step(Experience& experience, int64_t step);
+  void play(Experience& experience, const Task& task, uint64_t seed, const Tensor& usual_return);
+  MeasuredStep measured_step(const Tensors& weights, const Trajectories& batch, const Tensor& lr) const;
+  Tensors differentiate(const Tensors& weights, const Batches& batches) const;
+  Tensor curve(const Tensors& weights, const Batches& batches, const Tensor& direction) const;
+
+  std::unique_ptr<EpisodePlayer> player_;
+  const MamlObjective& objective_;
+  const MamlOptions& options_;
+
+  Compiled<MeasuredStep(Tensors, Trajectories, Tensor)> inner_step_{
+      std::bind_front(&TaskWorker::measured_step, this)};
+  Compiled<Tensors(Tensors, Batches)> meta_gradient_{std::bind_front(&TaskWorker::differentiate, this)};
+  Compiled<Tensors(Tensors, Batches)> meta_loss_{std::bind_front(&MamlObjective::meta_loss, &objective_)};
+  Compiled<Tensor(Tensors, Batches, Tensor)> curvature_{std::bind_front(&TaskWorker::curve, this)};
+};
+
+}  // namespace pullback
