@@ -13,6 +13,8 @@ function(pullback_kernel_set isa)
   target_compile_definitions(${target} PRIVATE PULLBACK_ISA=${isa} PULLBACK_ISA_NAME="${isa}" Eigen=Eigen_${isa})
   target_compile_options(${target} PRIVATE ${ARGN} $<IF:$<CONFIG:Debug>,-O1,-O3> -fno-lto -fwrapv -fno-math-errno -fno-trapping-math
                                            -Wno-ignored-attributes)
+  # UBSan makes the unrolled loops five times slower to compile. AddressSanitizer still checks them.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-fno-sanitize=undefined>)
   # GCC 12 warns about the undefined vectors in its own AVX-512 header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
   target_sources(pullback_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
