@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 using Cli = InScratchFolder;
-using Defaults = InScratchFolder;
+using AtLength = InScratchFolder;
 
 /// Two iterations of 64 steps, each with 2 epochs of 2 minibatches.
 const std::string kBrief =
@@ -231,10 +231,10 @@ double default_score(const std::string& environment) {
   return run("eval run --episodes 300 --json").json().at("mean_return");
 }
 
-TEST_F(Defaults, SwingThePendulumUp) { EXPECT_GE(default_score("Pendulum-v1"), -170); }
-TEST_F(Defaults, BalanceThePole) { EXPECT_GE(default_score("CartPole-v1"), 495); }
+TEST_F(AtLength, DefaultsSwingThePendulumUp) { EXPECT_GE(default_score("Pendulum-v1"), -170); }
+TEST_F(AtLength, DefaultsBalanceThePole) { EXPECT_GE(default_score("CartPole-v1"), 495); }
 
-TEST_F(Defaults, AdaptToABanditBetterThanAfterOrdinaryTraining) {
+TEST_F(AtLength, DefaultsAdaptToABanditBetterThanAfterOrdinaryTraining) {
   const auto after_a_step = [](const std::string& steps) -> double {
     EXPECT_EQ(run("train maml Bandit --set inner_steps=" + steps + " --out " + steps).status, 0);
     return run("eval --episodes 500 --json " + steps).json().at("return_after_steps")[1];

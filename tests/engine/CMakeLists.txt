@@ -4,3 +4,8 @@ pullback_test(compile ON_EACH_DEVICE ON_EACH_KERNEL_SET AT_LENGTH USES pullback:
 
 pullback_test(engine_host USES pullback::autodiff pullback_test_allocations
               SOURCES host_memory_test.cpp tensor_file_test.cpp)
+
+# The passes are the same for every kernel set, so the slow sanitizer build tries them on one.
+if(TEST compile.avx2)
+  set_tests_properties(compile.baseline compile.avx512 PROPERTIES LABELS optimised)
+endif()
