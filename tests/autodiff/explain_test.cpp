@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <pullback/autodiff/explain.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/tests/support/expect.h>
