@@ -13,7 +13,7 @@ Inputs::~Inputs() {
   while (!empty()) {
     const Tensor last = std::move(back());
     pop_back();
-    if (last.handle().use_count() != 1) continue;
+    if (!is_sole_owner(last.handle())) continue;
     // Nobody else can see this node, so its inputs can join the work list.
     auto& theirs = const_cast<Inputs&>(last.handle()->inputs);
     std::ranges::move(theirs, std::back_inserter(*this));

@@ -54,6 +54,16 @@ constexpr bool is_elementwise(Op op) { return op < Op::leaf; }
 /// Whether the op's result is its input's memory.
 constexpr bool is_view(Op op) { return op == Op::leaf || op == Op::stop_gradient || op == Op::reshape; }
 
+/// Whether nobody else holds this, so that it may be written. The last other holder may have been another
+/// thread, whose reads must come first. `use_count` orders nothing, but dropping a copy does, and unlike a
+/// fence, in a way that ThreadSanitizer can see.
+template <class T>
+bool is_sole_owner(const std::shared_ptr<T>& pointer) {
+  if (pointer.use_count() != 1) return false;
+  std::shared_ptr<T>(pointer).reset();
+  return true;
+}
+
 struct OpDefinition;
 
 struct Attributes {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include <pullback/engine/error.h>
@@ -96,10 +95,8 @@ const void* Tensor::host_data(DType expected) const {
 
 void* Tensor::recycle() {
   const Node& old = node();
-  if (node_.use_count() == 1 && old.buffer.use_count() == 1 && old.op == Op::leaf && !old.tracked &&
-      old.attributes.variable == nullptr) {
-    // The last other holder may have been another thread, whose reads must come before our writes.
-    std::atomic_thread_fence(std::memory_order_acquire);
+  if (old.op == Op::leaf && !old.tracked && old.attributes.variable == nullptr && is_sole_owner(node_) &&
+      is_sole_owner(old.buffer)) {
     const_cast<Node&>(old).severed = false;
   } else {
     *this = wrap(blank(old.shape, old.dtype, old.device));
