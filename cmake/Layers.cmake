@@ -18,13 +18,19 @@ function(pullback_configure target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
-# pullback_layer(name SOURCES ... [ABOVE layers...] [USES private libraries...]) defines pullback::name.
+# pullback_layer(name SOURCES ... [APART sources...] [ABOVE layers...] [USES libraries...] [HEADERS_OF libraries...])
+# defines pullback::name. A source that is APART stays out of unity builds, so a program can link it without its
+# neighbours, and them without it. The libraries are private.
 function(pullback_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;ABOVE;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;APART;ABOVE;USES;HEADERS_OF")
   list(TRANSFORM layer_ABOVE PREPEND pullback::)
   pullback_expose(${name})
-  add_library(pullback_${name} ${layer_SOURCES})
+  add_library(pullback_${name} ${layer_SOURCES} ${layer_APART})
   add_library(pullback::${name} ALIAS pullback_${name})
   pullback_configure(pullback_${name})
+  set_source_files_properties(${layer_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(pullback_${name} PUBLIC ${layer_ABOVE} PRIVATE ${layer_USES})
+  foreach(library IN LISTS layer_HEADERS_OF)
+    target_include_directories(pullback_${name} SYSTEM PRIVATE $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+  endforeach()
 endfunction()

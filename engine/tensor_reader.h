@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include <pullback/engine/shape.h>
+
+namespace pullback {
+
+/// A safetensors file whose header has been read and checked. It deals in bytes, not tensors, so a program
+/// that only runs a policy links none of the engine. Everything throws `InputError`, with the source and the
+/// cause.
+class TensorReader {
+ public:
+  static constexpr const char* kMetadataKey = "__metadata__";
+  /// In the order of DType
+  static constexpr std::string_view kTypeCodes[] = {"F32", "F64", "I32", "I64", "BOOL"};
+
+  struct Entry {
+    std::string name;
+    DType dtype;
+    Shape shape;
+    uint64_t begin, end;
+  };
+
+  explicit TensorReader(const std::filesystem::path& path);
+  /// Reads a file's contents in place. They must outlive the reader.
+  explicit TensorReader(std::span<const std::byte> contents);
+
+  /// Fills `bytes` from a tensor, starting at its element `first`.
+  void read(const Entry& entry, std::span<std::byte> bytes, int64_t first = 0);
+  /// The file's path, or words for the contents in memory.
+  const std::string& source() const { return source_; }
+
+  std::vector<Entry> entries;
+  std::map<std::string, std::string> metadata;
+
+ private:
+  void read_header(uint64_t size);
+  void read_entries(uint64_t size);
+  [[nodiscard]] bool fetch(uint64_t position, std::span<std::byte> bytes);
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+  std::string source_;
+  std::ifstream file_;
+  std::span<const std::byte> contents_;
+  uint64_t data_start_ = 0;
+};
+
+}  // namespace pullback
