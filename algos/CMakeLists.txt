@@ -13,7 +13,7 @@ pullback_layer(algos ABOVE nn envs SOURCES
   means.cpp
   noise.cpp
   options.cpp
-  policy.cpp
+  policy_tensors.cpp
   ppo.cpp
   practice.cpp
   replay.cpp
@@ -22,4 +22,5 @@ pullback_layer(algos ABOVE nn envs SOURCES
   spdl/options.cpp
   spdl/step.cpp
   teacher.cpp
+  APART policy.cpp
 )

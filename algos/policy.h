@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 
 #include <pullback/envs/environment.h>
@@ -18,20 +19,73 @@ struct ActionScale {
   std::vector<float> centre, radius, low, high;
 };
 
-/// A trained agent's deterministic behaviour: raw observations in, the environment's actions out.
-struct Policy {
-  std::optional<Standardization> standardization;
-  Mlp network;
-  Tensors weights;
-  Space action;
-  bool squashes = false;  ///< Whether continuous outputs pass through tanh
+/// A trained agent's deterministic behaviour: raw observations in, the environment's actions out. A discrete
+/// action is its index, as one float.
+///
+/// It never changes, so any number of threads may use one at once, and copies are cheap. It holds plain
+/// numbers, so a program that only loads one and acts links none of the tensor engine.
+class Policy {
+ public:
+  struct Layer {
+    std::vector<float> weight, bias;  ///< Inputs by outputs, and outputs
+  };
+  struct Parts {
+    std::vector<Layer> layers;
+    Activation activation;
+    Space action;
+    bool squashes = false;                ///< Whether continuous outputs pass through tanh
+    std::vector<float> shift{}, scale{};  ///< Those of a `Standardization`, or empty
+  };
+  /// The same things as a learner holds them, on any device.
+  struct Live {
+    std::optional<Standardization> standardization;
+    Mlp network;
+    Tensors weights;
+    Space action;
+    bool squashes = false;
+  };
 
-  /// A copy on the CPU, with constant weights, and only those that its network uses.
-  static Policy snapshot(const Policy& live);
+  enum class Status : std::uint8_t {
+    ok,
+    wrong_size,     ///< The spans are not the same whole number of observations and actions
+    not_finite,     ///< An observation holds an infinity or a NaN
+    overflow,       ///< The observations are so large that an action would have no meaning
+    needs_scratch,  ///< `scratch` is shorter than `scratch_size()`
+  };
 
-  int64_t observation_size() const { return network.sizes().front(); }
-  /// Takes float32[..., observation size]. A discrete action is its index, as one float.
+  /// Throws `InputError` unless the parts fit each other.
+  explicit Policy(Parts parts);
+  static Policy snapshot(const Live& live);
+  // With no move, no policy is ever empty.
+  Policy(const Policy&) = default;
+  Policy& operator=(const Policy&) = default;
+
+  /// These three are defined in runs/. The first takes a file from `save`, a checkpoint or a run's folder,
+  /// and the second such a file's contents. Both throw `InputError` if it is damaged.
+  static Policy load(const std::filesystem::path& path);
+  static Policy from_bytes(std::span<const std::byte> contents);
+  void save(const std::filesystem::path& file) const;
+
+  /// Takes one observation, or several end to end, and writes as many actions. It never allocates or locks.
+  /// Only after an `overflow` does a failure leave any action changed.
+  [[nodiscard]] Status act(std::span<const float> observations, std::span<float> actions,
+                           std::span<float> scratch = {}) const noexcept;
+  /// 0, unless a layer is over 2048 wide and so too large for `act` to keep on the stack.
+  size_t scratch_size() const noexcept;
+
+  /// The same function in tensor ops, which can be compiled. Takes float32[..., observation size].
   Tensor operator()(const Tensor& observations) const;
+
+  int64_t observation_size() const noexcept { return sizes().front(); }
+  int64_t action_size() const noexcept { return parts().action.size(); }
+  /// The inputs, each hidden layer's width, and the outputs.
+  const std::vector<int64_t>& sizes() const noexcept;
+  const Parts& parts() const noexcept;
+
+ private:
+  class Runner;
+
+  std::shared_ptr<const Runner> runner_;
 };
 
 }  // namespace pullback

@@ -89,7 +89,7 @@ PolicyWriter policy_writer(const ExportArguments& arguments) {
   if (std::filesystem::is_directory(arguments.out))
     fail<InputError>(arguments.out, " is a folder; --out names the file to write");
   return [=](const Policy& policy) {
-    if (!as_c) return save_policy(policy, arguments.out);
+    if (!as_c) return policy.save(arguments.out);
     replace_file(arguments.out,
                  [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
   };
@@ -172,7 +172,7 @@ ExitStatus eval(const EvalArguments& arguments) {
 
 ExitStatus export_policy(const ExportArguments& arguments) {
   const PolicyWriter write = policy_writer(arguments);
-  write(load_policy(arguments.folder));
+  write(Policy::load(arguments.folder));
   return kDone;
 }
 

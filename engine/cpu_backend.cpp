@@ -1,9 +1,9 @@
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
 #include <pullback/engine/backend.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/kernel_choice.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback {
@@ -84,20 +84,11 @@ class CpuBackend final : public Backend {
   const KernelSet& set_;
 };
 
-const KernelSet& chosen_kernel_set() {
-  const auto sets = kernels::cpu::supported_kernel_sets();
-  const char* wanted = std::getenv("PULLBACK_CPU_KERNELS");
-  if (wanted == nullptr || *wanted == '\0') return *sets.back();
-  std::vector<std::string> names;
-  for (const KernelSet* set : sets) names.emplace_back(set->name);
-  return *sets[find_name("or unsupported PULLBACK_CPU_KERNELS", wanted, names)];
-}
-
 }  // namespace
 
 Device Device::cpu() {
   // Never destroyed, because tensors with static lifetime may outlive it.
-  static const Backend* const backend = new CpuBackend(chosen_kernel_set());
+  static const Backend* const backend = new CpuBackend(chosen_kernels(kernels::cpu::supported_kernel_sets()));
   return Device(*backend);
 }
 

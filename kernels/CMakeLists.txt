@@ -1,12 +1,13 @@
-pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/kernel_set.cpp cpu/map.cpp cpu/routine.cpp)
+pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/routine.cpp
+               APART cpu/dense.cpp cpu/kernel_set.cpp)
 
 # Compiles cpu/isa/ for one instruction set. Renaming Eigen keeps each copy's symbols apart, from each other
 # and from any Eigen in the host program. Without optimisation, or with LTO, shared inline functions would
 # be emitted with the wrong instructions; tests/kernels/check_symbols.cmake guards against that.
 function(pullback_kernel_set isa)
   set(target pullback_kernels_${isa})
-  add_library(${target} OBJECT cpu/isa/entry_points.cpp cpu/isa/gemm.cpp cpu/isa/loops.cpp cpu/isa/random.cpp
-                               cpu/isa/reduce.cpp)
+  add_library(${target} OBJECT cpu/isa/dense.cpp cpu/isa/entry_points.cpp cpu/isa/gemm.cpp cpu/isa/loops.cpp
+                               cpu/isa/random.cpp cpu/isa/reduce.cpp)
   pullback_configure(${target})
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
@@ -21,8 +22,32 @@ function(pullback_kernel_set isa)
   set_property(TARGET pullback_kernels APPEND PROPERTY PULLBACK_KERNEL_SETS ${isa})
 endfunction()
 
-pullback_kernel_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  pullback_kernel_set(avx2 -mavx2 -mfma)
-  pullback_kernel_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+# The sets for this processor family, the fastest last. The compiler knows the family better than CMake does.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ cstddef PULLBACK_TARGETS_X86_64)
+check_cxx_symbol_exists(__aarch64__ cstddef PULLBACK_TARGETS_AARCH64)
+if(PULLBACK_TARGETS_X86_64)
+  set(sets baseline avx2 avx512)
+elseif(PULLBACK_TARGETS_AARCH64)
+  set(sets neon)
+else()
+  set(sets baseline)
 endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+
+set(PULLBACK_CPU_KERNELS "${sets}" CACHE STRING "The CPU kernel sets to compile: a list of some of ${sets}")
+set(unknown ${PULLBACK_CPU_KERNELS})
+list(REMOVE_ITEM unknown ${sets})
+if(unknown OR NOT PULLBACK_CPU_KERNELS)
+  message(FATAL_ERROR "PULLBACK_CPU_KERNELS is '${PULLBACK_CPU_KERNELS}', but must list some of ${sets}")
+endif()
+
+set(compiled "")
+foreach(isa IN LISTS sets)
+  if(isa IN_LIST PULLBACK_CPU_KERNELS)
+    pullback_kernel_set(${isa} ${${isa}_flags})
+    string(APPEND compiled "PULLBACK_SET(${isa})")
+  endif()
+endforeach()
+set_source_files_properties(cpu/dense.cpp cpu/kernel_set.cpp PROPERTIES COMPILE_DEFINITIONS "PULLBACK_KERNEL_SETS=${compiled}")

@@ -47,7 +47,7 @@ class OwningPlay final : Players, public Play {
 
 Evaluation Recipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
                             int64_t episodes) const {
-  return pullback::evaluate(load_policy(folder), setting.environment, {episodes, setting.seed});
+  return pullback::evaluate(Policy::load(folder), setting.environment, {episodes, setting.seed});
 }
 
 std::vector<Option> AgentRecipe::declare() {

@@ -6,7 +6,9 @@
 
 namespace pullback {
 
-std::filesystem::path checkpoint_path(const std::filesystem::path& folder);
+inline std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
+  return folder / "checkpoint.safetensors";
+}
 
 /// All of a run's state. docs/files.md gives the format.
 struct Checkpoint {
@@ -28,10 +30,5 @@ struct Checkpoint {
 
 /// Gives a learner what the run in `folder` has learned. It must be built in the same way.
 void load_learned(const std::filesystem::path& folder, const Learner& learner);
-
-/// Writes the policy alone, as safetensors.
-void save_policy(const Policy& policy, const std::filesystem::path& file);
-/// Takes such a file, a checkpoint, or a run's folder.
-Policy load_policy(const std::filesystem::path& path);
 
 }  // namespace pullback

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include <pullback/engine/ops.h>
 #include <pullback/runs/export_c.h>
 
 namespace pullback {
@@ -18,7 +17,7 @@ std::string c_literal(float value) {
 /// In the text, $ stands for the name and ^ for the name in capitals.
 class HeaderWriter {
  public:
-  explicit HeaderWriter(const Policy& policy) : policy_(policy), sizes_(policy.network.sizes()) {}
+  explicit HeaderWriter(const Policy& policy) : policy_(policy.parts()), sizes_(policy.sizes()) {}
 
   std::string write() {
     line("/* A policy exported by pullback. It uses no heap and keeps no state. */");
@@ -66,13 +65,13 @@ class HeaderWriter {
   }
 
   void write_data() {
-    if (policy_.standardization) {
-      array("shift", policy_.standardization->shift.to_vector<float>());
-      array("scale", policy_.standardization->scale.to_vector<float>());
+    if (!policy_.shift.empty()) {
+      array("shift", policy_.shift);
+      array("scale", policy_.scale);
     }
-    for (size_t layer = 0; layer < policy_.network.layers(); ++layer) {
-      array(text("weight", layer), policy_.weights[policy_.network.weight_name(layer)].to_vector<float>());
-      array(text("bias", layer), policy_.weights[policy_.network.bias_name(layer)].to_vector<float>());
+    for (size_t layer = 0; layer < policy_.layers.size(); ++layer) {
+      array(text("weight", layer), policy_.layers[layer].weight);
+      array(text("bias", layer), policy_.layers[layer].bias);
     }
     if (policy_.action.is_discrete()) return;
     const ActionScale scale(policy_.action);
@@ -86,7 +85,7 @@ class HeaderWriter {
     for (size_t layer = 0; layer < sizes_.size(); ++layer) line("  float x", layer, '[', sizes_[layer], "];");
     const std::string limit = c_literal(Standardization::kLimit);
     line("  for (int i = 0; i < ", sizes_.front(), "; ++i) x0[i] = ",
-         policy_.standardization
+         !policy_.shift.empty()
              ? text("$_clip((observation[i] - shift[i]) * scale[i], -", limit, ", ", limit, ");")
              : "observation[i];");
     for (size_t from = 0, to = 1; to < sizes_.size(); from = to++) {
@@ -95,8 +94,8 @@ class HeaderWriter {
       if (to + 1 == sizes_.size()) break;
       const std::string unit = text('x', to, "[i]");
       line("  for (int i = 0; i < ", sizes_[to], "; ++i) ", unit, " = ",
-           policy_.network.activation() == Activation::relu ? text(unit, " > 0.0f ? ", unit, " : 0.0f;")
-                                                            : text("tanhf(", unit, ");"));
+           policy_.activation == Activation::relu ? text(unit, " > 0.0f ? ", unit, " : 0.0f;")
+                                                  : text("tanhf(", unit, ");"));
     }
   }
 
@@ -113,7 +112,7 @@ class HeaderWriter {
     }
   }
 
-  const Policy& policy_;
+  const Policy::Parts& policy_;
   const std::vector<int64_t>& sizes_;
   std::string source_;
 };

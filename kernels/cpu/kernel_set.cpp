@@ -1,33 +1,20 @@
-// Compiled without instruction-set flags: this code must run on every processor.
 #include <pullback/kernels/cpu/kernel_set.h>
+#include <pullback/kernels/cpu/processor.h>
 
 namespace pullback::kernels::cpu {
 
-namespace baseline {
-extern const KernelSet kKernelSet;
-}
-namespace avx2 {
-extern const KernelSet kKernelSet;
-}
-namespace avx512 {
-extern const KernelSet kKernelSet;
-}
+#define PULLBACK_SET(name)           \
+  namespace name {                   \
+  extern const KernelSet kKernelSet; \
+  }
+PULLBACK_KERNEL_SETS
+#undef PULLBACK_SET
 
 std::span<const KernelSet* const> supported_kernel_sets() {
-  static const std::vector<const KernelSet*> sets = [] {
-    std::vector<const KernelSet*> found{&baseline::kKernelSet};
-#ifdef __x86_64__
-    __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
-    found.push_back(&avx2::kKernelSet);
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-      found.push_back(&avx512::kKernelSet);
-    }
-#endif
-    return found;
-  }();
-  return sets;
+#define PULLBACK_SET(name) &name::kKernelSet,
+  static const auto supported = runnable<KernelSet>({PULLBACK_KERNEL_SETS});
+#undef PULLBACK_SET
+  return supported;
 }
 
 }  // namespace pullback::kernels::cpu

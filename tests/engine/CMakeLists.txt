@@ -6,6 +6,10 @@ pullback_test(engine_host USES pullback::autodiff pullback_test_allocations
               SOURCES host_memory_test.cpp tensor_file_test.cpp)
 
 # The passes are the same for every kernel set, so the slow sanitizer build tries them on one.
-if(TEST compile.avx2)
-  set_tests_properties(compile.baseline compile.avx512 PROPERTIES LABELS optimised)
+get_target_property(sets pullback_kernels PULLBACK_KERNEL_SETS)
+if(avx2 IN_LIST sets)
+  list(REMOVE_ITEM sets avx2)
+  foreach(set IN LISTS sets)
+    set_tests_properties(compile.${set} PROPERTIES LABELS optimised)
+  endforeach()
 endif()

@@ -28,11 +28,11 @@ struct Recital {
 /// Saves a policy with one thing changed, and loads it.
 void load_altered(const std::function<void(TensorFile&)>& alter) {
   Generator generator(1);
-  save_policy(random_policies(generator)[0], "altered.safetensors");
+  random_policies(generator)[0].save("altered.safetensors");
   TensorFile file = TensorFile::load("altered.safetensors");
   alter(file);
   file.save("altered.safetensors");
-  load_policy("altered.safetensors");
+  Policy::load("altered.safetensors");
 }
 
 TEST_F(Checkpoints, CarryTheNormaliser) {
@@ -43,9 +43,9 @@ TEST_F(Checkpoints, CarryTheNormaliser) {
     return ppo.policy();
   };
   const Tensor fourteen = full({1, 1}, 14), action = train_to(2)(fourteen);
-  const Policy loaded = load_policy("run");
+  const Policy loaded = Policy::load("run");
   EXPECT_TRUE(identical(loaded(fourteen), action));
-  EXPECT_TRUE(close(loaded.standardization.value()(fourteen), {2}, 1e-6));
+  EXPECT_NEAR((14 - loaded.parts().shift.at(0)) * loaded.parts().scale.at(0), 2, 1e-6);
 
   train_to(3);
   const Tensors statistics = Checkpoint::load("run").agent.under("observations.");
@@ -57,8 +57,8 @@ TEST_F(Checkpoints, APolicyFileActsAsThePolicyDid) {
   Generator generator(1);
   const Tensor observations = generator.normal({50, 3});
   for (const Policy& policy : random_policies(generator)) {
-    save_policy(policy, "policy.safetensors");
-    EXPECT_TRUE(identical(load_policy("policy.safetensors")(observations), policy(observations)));
+    policy.save("policy.safetensors");
+    EXPECT_TRUE(identical(Policy::load("policy.safetensors")(observations), policy(observations)));
   }
 }
 

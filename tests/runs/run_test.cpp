@@ -120,7 +120,7 @@ TEST_F(Runs, AreNotScoredOnEpisodesThatHaveBegun) {
   start_run(brief(), "run", {}, {});
   Envs used = built_in_environment("Pendulum-v1").make(1, 1);
   used.step(zeros({1, 1}));
-  EXPECT_TRUE(throws<InputError>([&] { evaluate(load_policy("run"), std::move(used), 1); }, {"partway"}));
+  EXPECT_TRUE(throws<InputError>([&] { evaluate(Policy::load("run"), std::move(used), 1); }, {"partway"}));
 }
 
 }  // namespace

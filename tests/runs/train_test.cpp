@@ -12,8 +12,7 @@ namespace {
 using Train = InScratchFolder;
 
 Policy idle_policy() {
-  return {
-      {}, Mlp("net", 1, {}, 1), {{"net.0.weight", zeros({1, 1})}, {"net.0.bias", zeros({1})}}, Box(1, -1, 1)};
+  return Policy({.layers = {{{0}, {0}}}, .activation = Activation::tanh, .action = Box(1, -1, 1)});
 }
 
 /// A user's own agent, which updates every second step and reports the progress that it was last told.

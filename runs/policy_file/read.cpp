@@ -1,0 +1,106 @@
+// Nothing here may use a Tensor, or every program that runs a policy would carry the engine.
+#include <algorithm>
+
+#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/policy_file.h>
+
+namespace pullback {
+namespace {
+
+class PolicyReader {
+ public:
+  explicit PolicyReader(TensorReader& file) : file_(file) {}
+
+  Policy read() {
+    if (const std::string& version = note("format_version"); version != kFormatVersion) {
+      fail("it has format version ", version.substr(0, 20), ", and this pullback reads version ",
+           kFormatVersion);
+    }
+    const auto activation = static_cast<Activation>(find_name(
+        "activation", note("policy.activation"), {std::begin(kActivationNames), std::end(kActivationNames)}));
+    Policy::Parts parts{{}, activation, {}};
+
+    const int64_t inputs = entry("policy.0.weight").shape[0];
+    int64_t width = inputs;
+    for (std::string layer = "policy.0";
+         find(layer + ".weight") != nullptr && parts.layers.size() <= Mlp::kMostHiddenLayers + 1;
+         layer = text("policy.", parts.layers.size())) {
+      const int64_t outputs = entry(layer + ".weight").shape[1];
+      parts.layers.push_back(
+          {finite(layer + ".weight", {width, outputs}), finite(layer + ".bias", {outputs})});
+      width = outputs;
+    }
+
+    const size_t head = find_name("head", note("policy.head"), {"argmax", "clip", "tanh"});
+    parts.squashes = head == 2;
+    parts.action =
+        head == 0 ? Space(Discrete(width))
+                  : Space(Box(floats("policy.action_low", {width}), floats("policy.action_high", {width})));
+    if (find("policy.observation_shift") != nullptr || find("policy.observation_scale") != nullptr) {
+      parts.shift = finite("policy.observation_shift", {inputs});
+      parts.scale = finite("policy.observation_scale", {inputs});
+    }
+    return Policy(std::move(parts));
+  }
+
+ private:
+  using Entry = TensorReader::Entry;
+
+  const std::string& note(const std::string& key) const {
+    const auto found = file_.metadata.find(key);
+    if (found == file_.metadata.end()) fail("its metadata has no '", key, "', so pullback did not write it");
+    return found->second;
+  }
+
+  const Entry* find(const std::string& name) const {
+    const auto found = std::ranges::find(file_.entries, name, &Entry::name);
+    return found == file_.entries.end() ? nullptr : &*found;
+  }
+
+  const Entry& entry(const std::string& name) const {
+    const Entry* found = find(name);
+    if (found == nullptr) fail("it has no tensor '", name, '\'');
+    return *found;
+  }
+
+  std::vector<float> floats(const std::string& name, const Shape& shape) {
+    const Entry& stored = entry(name);
+    if (stored.shape != shape || stored.dtype != DType::float32)
+      fail('\'', name, "' must be float32", shape, ", but is ", stored.dtype, stored.shape);
+    std::vector<float> values(shape.count());
+    file_.read(stored, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+
+  std::vector<float> finite(const std::string& name, const Shape& shape) {
+    std::vector<float> values = floats(name, shape);
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      fail('\'', name, "' holds an infinity or a NaN");
+    return values;
+  }
+
+  TensorReader& file_;
+};
+
+}  // namespace
+
+Policy read_policy(TensorReader& file) {
+  try {
+    return PolicyReader(file).read();
+  } catch (const Error& error) {
+    fail<InputError>("cannot use ", file.source(), ": ", error.what());
+  }
+}
+
+Policy Policy::load(const std::filesystem::path& path) {
+  std::error_code ignored;  // Opening the path will say what is wrong with it.
+  TensorReader file(is_directory(path, ignored) ? checkpoint_path(path) : path);
+  return read_policy(file);
+}
+
+Policy Policy::from_bytes(std::span<const std::byte> contents) {
+  TensorReader file(contents);
+  return read_policy(file);
+}
+
+}  // namespace pullback
