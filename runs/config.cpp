@@ -181,25 +181,52 @@ toml::table parse_value(std::string_view value, const Option& option) {
   return toml::table{{"value", std::string(value)}};
 }
 
+constexpr std::string_view kFromPython = "python.";
+
+EnvironmentType find_environment(std::string_view name) {
+  if (!name.starts_with(kFromPython)) return built_in_environment(name);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '+' || c == '-';
+  };
+  if (!std::ranges::all_of(name, is_plain))
+    fail<InputError>("an environment's name may hold only letters, digits and . _ + -");
+  const auto refuse =
+      [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<AnyEnvironment> {
+    fail<InputError>("this needs the environment ", own,
+                     ", which only Python can make. There, use pullback.load(folder, env).evaluate() or "
+                     "pullback.resume(folder, env), where env is the function that makes it");
+  };
+  return {refuse, std::string(name)};
+}
+
+/// An environment from Python shares the preset of its built-in namesake, if there is one.
+std::string_view preset_for(std::string_view algorithm, std::string_view environment) {
+  if (!environment.starts_with(kFromPython)) return preset(algorithm, environment);
+  const std::string_view shared = preset(algorithm, environment.substr(kFromPython.size()));
+  return shared.empty() ? preset(algorithm, kFromPython) : shared;
+}
+
 }  // namespace
 
 Config::Config(const Algorithm& algorithm) : algorithm_(algorithm.name), recipe_(algorithm.defaults()) {}
 
 Config::Config(std::string_view algorithm, std::string_view environment)
     : Config(find_named("algorithm", algorithm, algorithms())) {
-  environment_ = built_in_environment(environment).name;
-  merge(preset(algorithm_, environment_), "the preset");
+  environment_ = find_environment(environment);
+  merge(preset_for(algorithm_, environment_.name), "the preset");
   given_.clear();
   for (const Option& option : declare()) {
     if (option.selects) follow(option);
   }
 }
 
+bool Config::is_built_in() const { return !environment().starts_with(kFromPython); }
+
 void Config::follow(const Option& selector) {
   const Choice& choice = std::get<Choice>(selector.target);
   const std::string& chosen = choice.names[*choice.index];
   auto given = given_;
-  merge(preset(text(algorithm_, ' ', chosen), environment_), "the preset");
+  merge(preset_for(text(algorithm_, ' ', chosen), environment()), "the preset");
   given_ = std::move(given);
   const std::vector<Option> options = declare();
   for (const auto& [name, value] : given_) {
@@ -268,7 +295,7 @@ void Config::merge(std::string_view toml, const std::string& source) {
           const std::string& named = find_named(name, node.value_or(""), algorithms()).name;
           if (named != algorithm_) fail<InputError>("these settings are for ", named, ", not ", algorithm_);
         } else if (name == "environment") {
-          built_in_environment(node.value_or(""));
+          find_environment(node.value_or(""));
         } else {
           change(options[index], [&] { read(node, options[index]); });
         }
@@ -304,7 +331,7 @@ void set_option(const Option& option, std::string_view value) {
 }
 
 std::string Config::to_toml() const {
-  std::string toml = text("algorithm = \"", algorithm_, "\"\nenvironment = \"", environment_, "\"\n");
+  std::string toml = text("algorithm = \"", algorithm_, "\"\nenvironment = \"", environment(), "\"\n");
   // Declaring needs write access, but nothing here writes through it.
   for (const Option& option : const_cast<Config*>(this)->declare())
     toml += text(option.name, " = ", written(option), "  # ", option.help, '\n');

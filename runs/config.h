@@ -9,13 +9,14 @@ namespace pullback {
 /// Gives an option a value as it is typed on a command line.
 void set_option(const Option& option, std::string_view value);
 
-/// Every setting of a run on a built-in environment. Each method throws `InputError` for a wrong name or
-/// value, with where it stands, the valid range and the nearest valid name.
+/// Every setting of a run. Each method throws `InputError` for a wrong name or value, with where it stands,
+/// the valid range and the nearest valid name.
 class Config {
  public:
   static constexpr int64_t kMaxFileBytes = 1 << 16;
 
-  /// The defaults, and over them the preset for this pair. Names may be in any letter case.
+  /// The defaults, and over them the preset for this pair. Names may be in any letter case. The environment
+  /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`.
   Config(std::string_view algorithm, std::string_view environment);
   /// From a file that names its own algorithm and environment, as a run's config.toml does.
   static Config load(const std::filesystem::path& file);
@@ -33,7 +34,11 @@ class Config {
   static std::string describe_options(const Algorithm& algorithm);
 
   const std::string& algorithm() const { return algorithm_; }
-  const std::string& environment() const { return environment_; }
+  const std::string& environment() const { return environment_.name; }
+  const EnvironmentType& environment_type() const { return environment_; }
+  bool is_built_in() const;
+  /// Says how to make the environment. Until then, making one that is not built in throws `InputError`.
+  void supply(decltype(EnvironmentType::make_one) make_one) { environment_.make_one = std::move(make_one); }
   const Recipe& recipe() const { return *recipe_; }
 
   int64_t seed = 0, steps = 100'000, log_every = 2000;
@@ -49,7 +54,8 @@ class Config {
   /// Takes the preset of what was chosen, and over it everything that was given before.
   void follow(const Option& selector);
 
-  std::string algorithm_, environment_;
+  std::string algorithm_;
+  EnvironmentType environment_;
   std::unique_ptr<Recipe> recipe_;
   std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
 };

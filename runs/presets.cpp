@@ -101,6 +101,8 @@ constexpr std::string_view kPointMassOffPolicy = R"(
 )";
 
 constexpr Preset kPresets[] = {
+    // For any other environment from Python. Its steps cost more than updates do, so small minibatches pay.
+    {"ppo", "python.", "batch = 64"},
     {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
     {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
     {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},

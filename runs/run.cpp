@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <pullback/engine/files.h>
-#include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>
@@ -57,7 +56,7 @@ struct LiveRun {
 
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
   return config.recipe().build(
-      {built_in_environment(config.environment()), static_cast<uint64_t>(config.seed), device, threads});
+      {config.environment_type(), static_cast<uint64_t>(config.seed), device, threads});
 }
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
@@ -89,9 +88,7 @@ bool is_run_file(const fs::path& file) {
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {
   const Config config = run_config(folder);
   return config.recipe().evaluate(
-      folder,
-      {built_in_environment(config.environment()), stream_key(seed, "evaluation"), Device::cpu(), threads},
-      episodes);
+      folder, {config.environment_type(), stream_key(seed, "evaluation"), Device::cpu(), threads}, episodes);
 }
 
 Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int64_t> steps, uint64_t seed) {
@@ -99,7 +96,7 @@ Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int
   const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
   if (recipe == nullptr)
     fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");
-  return recipe->adapt(folder, {built_in_environment(config.environment()), seed}, task, steps);
+  return recipe->adapt(folder, {config.environment_type(), seed}, task, steps);
 }
 
 }  // namespace pullback
