@@ -190,8 +190,10 @@ ExitStatus adapt(const AdaptArguments& arguments) {
 std::string options_help() {
   std::string help;
   for (const Algorithm& algorithm : algorithms()) {
-    help += text("Settings of ", algorithm.name, ", before each environment's preset:\n",
-                 Config::describe_options(algorithm));
+    help += text("Settings of ", algorithm.name, ", before each environment's preset:\n");
+    for (const OptionText& option : Config::describe_options(algorithm))
+      help +=
+          text("  ", option.name, " = ", option.value, "\n      ", option.help, " (", option.allowed, ")\n");
   }
   return help;
 }

@@ -24,6 +24,13 @@ bool read(const toml::node& node, T* target) {
   return value.has_value();
 }
 
+bool read(const toml::node& node, bool* target) {
+  const std::optional<std::string> word = node.value<std::string>();
+  if (!word) return read<bool>(node, target);
+  *target = find_name("value", *word, {"true", "false"}) == 0;  // As in `--set guards=False`
+  return true;
+}
+
 bool read(const toml::node& node, Schedule* target) {
   const toml::array* ends = node.as_array();
   if (ends == nullptr) return read(node, &target->start) && read(node, &target->end);
@@ -77,7 +84,9 @@ std::string written(const std::vector<T>* values) {
 }
 
 std::string expected(const bool*, const Range&) { return "true or false"; }
-std::string expected(const Choice& choice, const Range&) { return join(choice.names, " or "); }
+std::string expected(const Choice& choice, const Range&) {
+  return text(join({choice.names.begin(), choice.names.end() - 1}), " or ", choice.names.back());
+}
 std::string expected(const int64_t*, const Range& range) { return "a whole number, " + range.description(); }
 std::string expected(const double*, const Range& range) { return "a number, " + range.description(); }
 std::string expected(const std::optional<double>*, const Range& range) {
@@ -103,7 +112,7 @@ std::string expected(const Option& option) {
 
 void read(const toml::node& node, const Option& option) {
   if (!std::visit([&](const auto& target) { return read(node, target); }, option.target)) {
-    fail<InputError>(option.name, " must be ", expected(option));
+    fail<InputError>(option.name, " must be ", expected(option), node.is_string() ? ", not text" : "");
   }
   option.validate();
 }
@@ -338,14 +347,12 @@ std::string Config::to_toml() const {
   return toml;
 }
 
-std::string Config::describe_options(const Algorithm& algorithm) {
+std::vector<OptionText> Config::describe_options(const Algorithm& algorithm) {
   Config defaults(algorithm);
-  std::string lines;
-  for (const Option& option : defaults.declare()) {
-    lines += text("  ", option.name, " = ", written(option), "\n      ", option.help, " (", expected(option),
-                  ")\n");
-  }
-  return lines;
+  std::vector<OptionText> described;
+  for (const Option& option : defaults.declare())
+    described.push_back({option.name, written(option), option.help, expected(option)});
+  return described;
 }
 
 }  // namespace pullback

@@ -9,6 +9,13 @@ namespace pullback {
 /// Gives an option a value as it is typed on a command line.
 void set_option(const Option& option, std::string_view value);
 
+/// An option in words, with its value as a config file has it.
+struct OptionText {
+  std::string name, value, help, allowed;
+
+  bool operator==(const OptionText&) const = default;
+};
+
 /// Every setting of a run. Each method throws `InputError` for a wrong name or value, with where it stands,
 /// the valid range and the nearest valid name.
 class Config {
@@ -30,8 +37,8 @@ class Config {
 
   /// Every setting, as a file that `load` and `merge` read back exactly.
   std::string to_toml() const;
-  /// An algorithm's options with their defaults and ranges, for people.
-  static std::string describe_options(const Algorithm& algorithm);
+  /// An algorithm's options, with their defaults before any preset.
+  static std::vector<OptionText> describe_options(const Algorithm& algorithm);
 
   const std::string& algorithm() const { return algorithm_; }
   const std::string& environment() const { return environment_.name; }

@@ -63,6 +63,7 @@ TEST(Config, TakesValuesAsPeopleTypeThem) {
                                                {"hidden=[]", "hidden", "[]"},
                                                {"activation=ReLU", "activation", "\"relu\""},
                                                {"activation='tanh'", "activation", "\"tanh\""},
+                                               {"guards=False", "guards", "false"},
                                                {"shared_network=true", "shared_network", "true"}}) {
     EXPECT_EQ(value_of(with_setting(assignment), name), expected) << assignment;
   }
@@ -122,7 +123,7 @@ TEST_F(ConfigFile, FaultsComeWithTheFileAndLine) {
   for (const auto& fault :
        std::vector<std::array<const char*, 2>>{{"gama = 1", "mean 'gamma'"},
                                                {"gamma = 2", "from 0 to 1"},
-                                               {"gamma = '1'", "a number"},
+                                               {"gamma = '1'", "a number, from 0 to 1, not text"},
                                                {"gamma 1", "expected '='"},
                                                {"seed = 2", "redefine"},
                                                {"[ppo]", "unknown option 'ppo'"},
