@@ -15,6 +15,7 @@
 #include <pullback/engine/tensor_file.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/envs/frame.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/steps.h>
 #include <pullback/nn/trust_region.h>

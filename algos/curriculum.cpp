@@ -7,6 +7,8 @@
 namespace pullback {
 namespace {
 
+constexpr const char* kTargetReturn = "target_return";
+
 /// The estimator that a curriculum lends its teacher. Its type tells it from one of the user's.
 struct LentCritic {
   const Agent* student;
@@ -108,8 +110,23 @@ std::vector<Metric> Curriculum::take_metrics() {
   if (!test_.mean_return) return metrics;
   const bool is_due = state_.steps / test_.every > state_.tested_steps / test_.every;
   if (is_due) state_.tested_steps = state_.steps;
-  metrics.push_back({"target_return", is_due ? test_.mean_return(learner().policy()) : std::nan("")});
+  metrics.push_back({kTargetReturn, is_due ? test_.mean_return(learner().policy()) : std::nan("")});
   return metrics;
+}
+
+std::optional<std::string> Curriculum::score_metric() const {
+  if (!test_.mean_return) return std::nullopt;
+  return kTargetReturn;
+}
+
+Showcase Curriculum::showcase() const {
+  Showcase shown = Play::showcase();
+  shown.target = teacher_.destination();
+  if (shown.target && shown.stage) {
+    const TaskBounds bounds(shown.target->low, shown.target->high);
+    shown.performances[0].task = environment_task(shown.stage->spec().task, bounds.clip(shown.target->mean));
+  }
+  return shown;
 }
 
 Tensors Curriculum::save() const {

@@ -23,7 +23,11 @@ class Curriculum : public Play {
   /// The student's and the teacher's. The student goes on learning until the teacher has seen episodes end.
   std::vector<Loss> collect_losses() override;
   std::vector<Metric> take_metrics() override;
+  /// Easy tasks earn the most, so only the test on the target can say which policy is best.
+  std::optional<std::string> score_metric() const override;
   std::vector<std::string> warnings() const override { return teacher_.warnings(); }
+  /// The student plays the task in the middle of the teacher's destination.
+  Showcase showcase() const override;
   Tensors save() const override;
   bool restore(const Tensors& saved) override;
 

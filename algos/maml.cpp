@@ -255,6 +255,19 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
           means["lengths"].to_vector<double>()};
 }
 
+Showcase Maml::showcase() const {
+  constexpr int64_t kFewestTasks = 4, kMostTasks = 40, kTrainedPerShown = 500;
+  const uint64_t seed = stream_key(options_.seed, "showcase");
+  const int64_t trained = static_cast<int64_t>(iterations_.item()) * options_.tasks;
+  Showcase shown{.adapted_tasks = std::clamp(trained / kTrainedPerShown, kFewestTasks, kMostTasks)};
+  shown.adaptation = adaptation_curve(shown.adapted_tasks, std::max<int64_t>(options_.inner_steps, 3), seed);
+  shown.stage = environment_.make_one();
+  if (!shown.stage->can_draw()) shown.stage = nullptr;
+  for (const Task& task : shown.stage ? tasks_.held_out(kFewestTasks, seed) : std::vector<Task>())
+    shown.performances.push_back({adapt(task, options_.inner_steps, seed).policy, task, policy()});
+  return shown;
+}
+
 // State
 
 Episodes Maml::take_episodes() {

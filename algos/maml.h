@@ -19,12 +19,6 @@ struct Adaptation {
   std::vector<double> returns;
 };
 
-/// Each has an entry before adapting, and one after each step.
-struct AdaptationCurve {
-  std::vector<double> returns, deviations;  ///< The mean and the standard deviation over tasks
-  std::vector<double> lengths;              ///< Of an episode, on average
-};
-
 /// Model-agnostic meta-learning (Finn et al., 2017): learns weights from which a few policy-gradient steps
 /// solve any task of a family. It makes its own environments, so it is trained by `train(maml, options)`.
 class Maml final : public Learner, public Practice {
@@ -58,6 +52,8 @@ class Maml final : public Learner, public Practice {
   Tensors gradients() const override;
   /// On one task, and on about the first 1,000 rows of each of its batches.
   std::vector<Loss> losses() override;
+  /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
+  Showcase showcase() const override;
   Variables learned() const override { return weights_; }
   Variables state() const override;
   /// The policy before adaptation.

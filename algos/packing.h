@@ -1,10 +1,10 @@
 #pragma once
 
+#include <cmath>
 #include <tuple>
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/tensor.h>
-#include <pullback/kernels/scalar_math.h>
 
 // Host state whose size varies, as one float64 vector for a checkpoint. It may be made of numbers, enums,
 // vectors, and structs with `members()`.
@@ -34,8 +34,9 @@ void read(T& value, std::span<const double>& numbers) {
     for (auto& item : value) read(item, numbers);
   } else {
     if (numbers.empty()) fail("the saved state ends early");
-    value = static_cast<T>(
-        kernels::convert<std::conditional_t<std::is_floating_point_v<T>, T, int64_t>>(numbers[0]));
+    using Wide = std::conditional_t<std::is_floating_point_v<T>, T, int64_t>;
+    if (std::is_integral_v<Wide> && !(std::fabs(numbers[0]) <= 0x1p53)) fail("the saved state is damaged");
+    value = static_cast<T>(static_cast<Wide>(numbers[0]));
     numbers = numbers.subspan(1);
   }
 }

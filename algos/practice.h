@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/agent.h>
+#include <pullback/algos/showcase.h>
 #include <pullback/engine/compile.h>
 
 namespace pullback {
@@ -27,8 +28,12 @@ class Practice {
   /// The episodes that have finished since the last call.
   virtual Episodes take_episodes() = 0;
   virtual std::vector<Metric> take_metrics() { return learner().take_metrics(); }
+  /// The metric that scores the present policy, if the returns of training are no guide to which is best.
+  virtual std::optional<std::string> score_metric() const { return {}; }
   /// What is amiss now, apart from the learner. `train` asks after each update, and passes each on once.
   virtual std::vector<std::string> warnings() const { return {}; }
+  /// It may play episodes of its own, but leaves no trace in training.
+  virtual Showcase showcase() const { return {}; }
 
   /// What is needed to continue exactly, beside the learner's state.
   virtual Tensors save() const = 0;
@@ -45,6 +50,7 @@ class Play : public Practice {
   int64_t collect() override;
   void use_threads(ThreadPool* pool) override { envs_.use_threads(pool); }
   Episodes take_episodes() override { return envs_.take_episodes(); }
+  Showcase showcase() const override { return {envs_.spare(), {{agent_.policy()}}}; }
   Tensors save() const override { return envs_.save(); }
   bool restore(const Tensors& saved) override { return envs_.restore(saved); }
 

@@ -6,6 +6,17 @@
 #include <pullback/autodiff/grad.h>
 
 namespace pullback {
+namespace {
+
+std::vector<double> deviations_of(const FullGaussian& gaussian) {
+  const Tensor covariance = gaussian.covariance();
+  const int64_t size = covariance.shape()[0];
+  std::vector<double> deviations(size);
+  for (int64_t i = 0; i < size; ++i) deviations[i] = std::sqrt(covariance.data<double>()[i * size + i]);
+  return deviations;
+}
+
+}  // namespace
 
 SelfPacedTeacher::SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options)
     : bounds_(std::move(bounds)),
@@ -54,7 +65,7 @@ std::vector<double> SelfPacedTeacher::sample_task(int64_t environment) {
   Episode& episode = episode_in(environment);
   Rng rng(stream_key(options_.seed, "task", state_.draws++));
   const auto [point, log_prob] = distribution_.draw(rng);
-  state_.clipped.add(bounds_.clip(point) == point ? 0 : 1);
+  state_.unreported.clipped.add(bounds_.clip(point) == point ? 0 : 1);
   episode.visit.point = point;
   episode.visit.log_prob = log_prob;
   return episode.task = as_task(point);
@@ -126,7 +137,7 @@ SpdlBatch SelfPacedTeacher::batch() const {
     fail("no episode has ended since the teacher's last update");
   const Tensor tasks = rows_of(&Visit::point), values = estimate_values();
   const double performance = options_.use_avg_performance ? state_.returns.mean() : mean(values).item();
-  const Tensor alpha = tensor(options_.alpha_function(std::ssize(history()) + 1, performance, target_kl()));
+  const Tensor alpha = tensor(options_.alpha_function(state_.updates + 1, performance, target_kl()));
   // TeachMyAgent takes every task for a draw from the present distribution, and has no baseline.
   if (options_.reference) return {tasks, distribution_.log_prob(tasks), values, target_.weights(), alpha};
   std::vector<double> log_probs(state_.buffer.size());
@@ -160,7 +171,7 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
   const SpdlBatch experience = batch();
   const Tensor before = distribution_.weights();
   const auto [after, gradient, search] = optimizer_.step(before, experience);
-  const int64_t number = std::ssize(history()) + 1;
+  const int64_t number = state_.updates + 1;
   if (search.outcome == Search::non_finite) {
     const auto is_finite = [](const Tensor& x) { return std::isfinite(sum(x).item()); };
     fail<NonFiniteError>("the teacher's update ", number, " left its distribution as it was, because ",
@@ -171,6 +182,8 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
   }
 
   distribution_ = FullGaussian(after);
+  state_.updates = number;
+  if (history().size() >= kLongestHistory) state_.history.erase(state_.history.begin());
   state_.history.push_back({.result = search.accepted()                ? Result::moved
                                       : search.outcome == Search::flat ? Result::flat
                                                                        : Result::rejected,
@@ -182,34 +195,37 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
                             .step_kl = spdl_step_kl(after, before).item(),
                             .alpha = experience.alpha.item(),
                             .effective_share = spdl_objective(before, experience)["effective_share"].item()});
+  const SpdlUpdate& entry = history().back();
+  state_.unreported.alpha.add(entry.alpha);
+  state_.unreported.step_kl.add(entry.step_kl);
+  state_.unreported.effective.add(entry.effective_share);
+  state_.unreported.rejected.add(entry.result == Result::rejected ? 1 : 0);
   state_.returns = {};
   if (options_.reset_contexts) state_.buffer.clear();
-  return history().back().result;
+  return entry.result;
 }
 
 // Records
 
 std::vector<Metric> SelfPacedTeacher::take_metrics() {
-  Tally alpha, step_kl, effective, rejected;
-  for (int64_t& next = state_.reported_updates; next < std::ssize(history()); ++next) {
-    const SpdlUpdate& entry = history().at(next);
-    alpha.add(entry.alpha);
-    step_kl.add(entry.step_kl);
-    effective.add(entry.effective_share);
-    rejected.add(entry.result == SpdlUpdate::Result::rejected ? 1 : 0);
-  }
+  const auto [clipped, alpha, step_kl, effective, rejected] = std::exchange(state_.unreported, {});
   std::vector<Metric> metrics{{"target_kl", target_kl()},
                               {"alpha", alpha.mean()},
-                              {"clipped_task_share", std::exchange(state_.clipped, {}).mean()},
+                              {"clipped_task_share", clipped.mean()},
                               {"teacher_kl", step_kl.mean()},
                               {"effective_task_share", effective.mean()},
                               {"rejected_step_share", rejected.mean()}};
-  const Tensor covariance = distribution_.covariance();
+  const std::vector<double> deviations = deviations_of(distribution_);
   for (int64_t i = 0; i < bounds_.size(); ++i) {
     metrics.push_back({text("task_mean_", i), distribution_.mean().data<double>()[i]});
-    metrics.push_back({text("task_std_", i), std::sqrt(covariance.data<double>()[i * bounds_.size() + i])});
+    metrics.push_back({text("task_std_", i), deviations[i]});
   }
   return metrics;
+}
+
+std::optional<TaskTarget> SelfPacedTeacher::destination() const {
+  return TaskTarget{bounds_.low(), bounds_.high(), target_.mean().to_vector<double>(),
+                    deviations_of(target_)};
 }
 
 std::vector<std::string> SelfPacedTeacher::warnings() const {

@@ -29,6 +29,8 @@ struct SpdlUpdate {
 /// SPDL's teacher, with the behaviour of TeachMyAgent's class of this name. It works in float64 on the CPU.
 class SelfPacedTeacher final : public Teacher {
  public:
+  static constexpr size_t kLongestHistory = 256;
+
   explicit SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options = {});
 
   /// A draw, clipped to the bounds and rounded to float32.
@@ -58,6 +60,7 @@ class SelfPacedTeacher final : public Teacher {
   double target_kl() const { return kl_divergence(distribution_, target_).item(); }
   /// Replaces the distribution alone.
   void set_weights(const Tensor& weights);
+  /// The latest updates, oldest first.
   const std::vector<SpdlUpdate>& history() const { return state_.history; }
 
   /// The objective, and "curvature", whose gradient is the trust region's Hessian times a fixed vector.
@@ -65,6 +68,7 @@ class SelfPacedTeacher final : public Teacher {
   std::vector<Metric> take_metrics() override;
   /// Says if the latest update was rejected or had nothing to follow, unless it is on the target already.
   std::vector<std::string> warnings() const override;
+  std::optional<TaskTarget> destination() const override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 
@@ -93,16 +97,23 @@ class SelfPacedTeacher final : public Teacher {
     double mean() const { return count > 0 ? total / count : std::nan(""); }
     auto members() { return std::tie(total, count); }
   };
+  /// Since the metrics were last taken
+  struct Unreported {
+    Tally clipped{}, alpha{}, step_kl{}, effective{}, rejected{};
+
+    auto members() { return std::tie(clipped, alpha, step_kl, effective, rejected); }
+  };
   struct State {
-    int64_t steps = 0, draws = 0, spare_draws = 0, reported_updates = 0;
+    int64_t steps = 0, draws = 0, spare_draws = 0, updates = 0;
     bool is_due = false;
-    Tally returns{}, clipped{};
+    Tally returns{};
+    Unreported unreported{};
     std::vector<Episode> episodes{};
     std::deque<Visit> buffer{};
     std::vector<SpdlUpdate> history{};
 
     auto members() {
-      return std::tie(steps, draws, spare_draws, reported_updates, is_due, returns, clipped, episodes, buffer,
+      return std::tie(steps, draws, spare_draws, updates, is_due, returns, unreported, episodes, buffer,
                       history);
     }
   };

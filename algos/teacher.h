@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <pullback/algos/learner.h>
+#include <pullback/algos/showcase.h>
 
 namespace pullback {
 
@@ -54,6 +55,8 @@ class Teacher {
   /// Always with the same names.
   virtual std::vector<Metric> take_metrics() { return {}; }
   virtual std::vector<std::string> warnings() const { return {}; }
+  /// The tasks that it leads towards, if it has any.
+  virtual std::optional<TaskTarget> destination() const { return {}; }
   /// Everything needed to continue exactly.
   virtual Tensors save() const = 0;
   virtual void restore(const Tensors& saved) = 0;

@@ -19,9 +19,9 @@ foreach(header IN ITEMS
     engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
-    envs/built_in envs/environment envs/envs
+    envs/built_in envs/environment envs/envs envs/frame
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
-    algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout
+    algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
     runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/teacher_file runs/train

@@ -4,9 +4,10 @@
 #include <fstream>
 #include <functional>
 
+// Every failure here is thrown with the path and the cause.
 namespace pullback {
 
-/// Throws `InputError`, with the path and the cause, unless it is a file that can be read.
+/// Throws `InputError` unless it is a file that can be read.
 std::ifstream open_file(const std::filesystem::path& path);
 
 /// Throws `InputError` if the path is a pipe, a socket or a device.
@@ -15,10 +16,39 @@ void refuse_special_file(const std::filesystem::path& path);
 /// Makes the folder and its parents, and returns false if it was there already.
 bool create_folder(const std::filesystem::path& path);
 
-/// Has `write` fill a temporary file, which then takes the place of `path` in one step.
+/// Has `write` fill a temporary file, which takes the place of `path` in one step once it is on the disk. So
+/// whatever fails, even the power, `path` is either the old file or the whole new one.
 void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 
-/// Throws, with the path and the cause, if anything written to the stream could not be stored.
-void flush_file(std::ostream& out, const std::filesystem::path& path);
+/// A file that grows at its end. Nothing is buffered, so other processes see each write at once.
+class OutputFile {
+ public:
+  /// Makes the file, or cuts it to its first `bytes`.
+  explicit OutputFile(std::filesystem::path path, int64_t bytes = 0);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void append(std::string_view bytes);
+  /// Returns once all that was appended is on the disk.
+  void sync();
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// Keeps all other holders out of a folder, until it or its process ends. It leaves nothing on the disk.
+class FolderLock {
+ public:
+  /// Throws `InputError` if the folder is held.
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <pullback/engine/checksum.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/node.h>
 #include <pullback/engine/ops.h>
@@ -23,7 +24,7 @@ Tensor read_part(TensorReader& reader, const Entry& entry, const Shape& shape, i
   return value;
 }
 
-void read_into(TensorReader& reader, const Entry& entry, const Variable& variable) {
+void read_in_pieces(TensorReader& reader, const Entry& entry, const Variable& variable) {
   constexpr int64_t kElementsAtOnce = 1 << 16;
   const Shape& shape = entry.shape;
   const Device device = variable.device();
@@ -38,30 +39,37 @@ void read_into(TensorReader& reader, const Entry& entry, const Variable& variabl
 
 }  // namespace
 
-TensorFile TensorFile::load(const std::filesystem::path& path,
-                            const std::function<bool(const std::string&)>& is_wanted) {
-  TensorReader reader(path);
-  TensorFile file{.metadata = reader.metadata};
+Tensors read_tensors(TensorReader& reader, std::string_view prefix) {
+  reader.verify();
+  Tensors tensors;
   for (const Entry& entry : reader.entries) {
-    if (!is_wanted || is_wanted(entry.name))
-      file.tensors.add(entry.name, read_part(reader, entry, entry.shape));
+    if (entry.name.starts_with(prefix))
+      tensors.add(entry.name.substr(prefix.size()), read_part(reader, entry, entry.shape));
   }
-  return file;
+  return tensors;
 }
 
-void TensorFile::load_into(const std::filesystem::path& path, const Variables& variables) {
-  TensorReader reader(path);
-  std::erase_if(reader.entries, [&](const Entry& entry) { return !variables.contains(entry.name); });
+void read_into(TensorReader& reader, const Variables& variables, const std::string& prefix) {
+  reader.verify();
+  Variables wanted;
+  wanted.add_all(variables, prefix);
+  std::vector<Entry> entries = reader.entries;
+  std::erase_if(entries, [&](const Entry& entry) { return !wanted.contains(entry.name); });
   std::vector<std::string> found;
-  for (const Entry& entry : reader.entries) {
-    const Variable& variable = variables[found.emplace_back(entry.name)];
+  for (const Entry& entry : entries) {
+    const Variable& variable = wanted[found.emplace_back(entry.name)];
     if (entry.shape == variable.shape() && entry.dtype == variable.dtype()) continue;
     fail('\'', entry.name, "' is ", variable.dtype(), variable.shape(), ", but the file has ", entry.dtype,
          entry.shape);
   }
   std::ranges::sort(found);
-  require_same_names("load", variables.names(), found);
-  for (const Entry& entry : reader.entries) read_into(reader, entry, variables[entry.name]);
+  require_same_names("load", wanted.names(), found);
+  for (const Entry& entry : entries) read_in_pieces(reader, entry, wanted[entry.name]);
+}
+
+TensorFile TensorFile::load(const std::filesystem::path& path) {
+  TensorReader reader(path);
+  return {read_tensors(reader), reader.metadata};
 }
 
 void TensorFile::save(const std::filesystem::path& path) const {
@@ -71,9 +79,14 @@ void TensorFile::save(const std::filesystem::path& path) const {
   std::vector<std::string> order = tensors.names();
   std::ranges::stable_sort(order, std::greater<>(),
                            [&](const auto& name) { return size_of(tensors[name].dtype()); });
+  const auto for_each_tensor = [&](const std::function<void(std::string_view)>& take) {
+    for (const std::string& name : order) {
+      const Tensor value = stop_gradient(tensors[name]).to(Device::cpu());
+      take({value.node().data(), value.node().bytes()});
+    }
+  };
 
   json fields = json::object();
-  if (!metadata.empty()) fields[TensorReader::kMetadataKey] = metadata;
   int64_t offset = 0;
   for (const std::string& name : order) {
     const Tensor& value = tensors[name];
@@ -82,23 +95,21 @@ void TensorFile::save(const std::filesystem::path& path) const {
                     {"shape", std::vector(value.shape().begin(), value.shape().end())},
                     {"data_offsets", {begin, offset}}};
   }
+  uint32_t data_sum = 0;
+  for_each_tensor([&](std::string_view bytes) { data_sum = checksum(bytes, data_sum); });
   std::string header;
   try {
-    header = fields.dump();
+    header = TensorReader::sealed_header(fields.dump(), metadata, data_sum);
   } catch (const json::type_error&) {
     fail("cannot write ", path.string(), ": names and metadata must be UTF-8");
   }
-  header.resize((header.size() + 7) / 8 * 8, ' ');
   const uint64_t length = header.size();
   if (length > kMaxHeaderBytes)
     fail("cannot write ", path.string(), ": its header would be over ", kMaxHeaderBytes, " bytes");
 
   replace_file(path, [&](std::ostream& out) {
     out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
-    for (const std::string& name : order) {
-      const Tensor value = stop_gradient(tensors[name]).to(Device::cpu());
-      out.write(value.node().data(), static_cast<std::streamsize>(value.node().bytes()));
-    }
+    for_each_tensor([&](std::string_view bytes) { out << bytes; });
   });
 }
 

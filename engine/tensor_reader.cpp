@@ -1,10 +1,12 @@
 // A safetensors file is the header's length as eight bytes, a JSON header, and the tensors' bytes end to end.
 #include <algorithm>
 #include <bit>
+#include <iomanip>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include <pullback/engine/checksum.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/engine/tensor_reader.h>
@@ -18,6 +20,17 @@ using Entry = TensorReader::Entry;
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 constexpr int kDeepestJson = 3;
+
+// A header that pullback wrote opens with the checksum of the rest of itself, which holds that of the data.
+constexpr const char *kHeaderSumKey = "header_crc32", *kDataSumKey = "data_crc32";
+constexpr std::string_view kOpening = R"({"__metadata__":{"header_crc32":")";
+constexpr size_t kSumDigits = 8;
+
+std::string digits_of(uint32_t sum) { return text(std::hex, std::setfill('0'), std::setw(kSumDigits), sum); }
+
+std::string header_sum(std::string_view header) {
+  return digits_of(checksum(header.substr(kOpening.size() + kSumDigits)));
+}
 
 uint64_t natural(const json& number) {
   if (!number.is_number_unsigned())
@@ -43,11 +56,18 @@ Entry parse_entry(const std::string& name, const json& fields) {
   return entry;
 }
 
-json parse_header(const std::string& header) {
-  return json::parse(header, [](int depth, json::parse_event_t, const json&) {
-    if (depth > kDeepestJson) fail("its header is nested too deeply");
-    return true;
-  });
+/// The parser's own hook for this takes quadratic time.
+void refuse_deep_nesting(std::string_view header) {
+  int depth = 0;
+  bool is_quoted = false;
+  for (size_t at = 0; at < header.size(); ++at) {
+    const char letter = header[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (letter == ']' || letter == '}') --depth;
+    if ((letter == '[' || letter == '{') && ++depth > kDeepestJson) fail("its header is nested too deeply");
+  }
 }
 
 }  // namespace
@@ -55,15 +75,43 @@ json parse_header(const std::string& header) {
 TensorReader::TensorReader(const std::filesystem::path& path) : source_(path.string()) {
   refuse_special_file(path);
   file_ = open_file(path);
-  read_header(std::max<std::streamoff>(file_.seekg(0, std::ios::end).tellg(), 0));
+  size_ = std::max<std::streamoff>(file_.seekg(0, std::ios::end).tellg(), 0);
+  read_header();
 }
 
 TensorReader::TensorReader(std::span<const std::byte> contents)
-    : source_("the file in memory"), contents_(contents) {
-  read_header(contents.size());
+    : source_("the file in memory"), contents_(contents), size_(contents.size()) {
+  read_header();
+}
+
+std::string TensorReader::sealed_header(const std::string& entries,
+                                        std::map<std::string, std::string> metadata, uint32_t data_checksum) {
+  metadata.erase(kHeaderSumKey);
+  metadata[kDataSumKey] = digits_of(data_checksum);
+  std::string header = text(kOpening, digits_of(0), "\",", json(metadata).dump().substr(1),
+                            entries == "{}" ? "" : ",", entries.substr(1));
+  header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data.
+  return header.replace(kOpening.size(), kSumDigits, header_sum(header));
+}
+
+void TensorReader::verify() {
+  constexpr uint64_t kBytesAtOnce = 1 << 16;
+  if (!is_header_intact_) refuse("its header fails its checksum, so it was damaged or edited");
+  if (!data_checksum_) return;
+  std::string piece;
+  uint32_t sum = 0;
+  for (uint64_t at = data_start_; at < size_; at += piece.size()) {
+    piece.resize(std::min(kBytesAtOnce, size_ - at));
+    if (!fetch(at, std::as_writable_bytes(std::span(piece)))) refuse(text("reading failed at byte ", at));
+    sum = checksum(piece, sum);
+  }
+  if (digits_of(sum) != data_checksum_)
+    refuse("its tensors fail their checksum, so it was damaged or edited");
+  data_checksum_.reset();
 }
 
 void TensorReader::read(const Entry& entry, std::span<std::byte> bytes, int64_t first) {
+  verify();
   if (!fetch(data_start_ + entry.begin + first * size_of(entry.dtype), bytes))
     refuse(text("reading '", entry.name, "' failed"));
   if (entry.dtype == DType::boolean &&
@@ -71,26 +119,27 @@ void TensorReader::read(const Entry& entry, std::span<std::byte> bytes, int64_t 
     refuse(text('\'', entry.name, "' holds a bool that is neither 0 nor 1"));
 }
 
-void TensorReader::read_header(uint64_t size) {
+void TensorReader::read_header() {
   try {
-    read_entries(size);
+    read_entries();
   } catch (const std::exception& error) {
-    refuse(std::string_view(error.what()).substr(0, 300));
+    refuse(error.what());
   }
 }
 
-void TensorReader::read_entries(uint64_t size) {
+void TensorReader::read_entries() {
   uint64_t length = 0;
   if (!fetch(0, std::as_writable_bytes(std::span(&length, 1)))) fail("it is too short to have a header");
-  if (length > size - sizeof length)
-    fail("its header claims ", length, " bytes, but only ", size - sizeof length, " follow");
+  if (length > size_ - sizeof length)
+    fail("its header claims ", length, " bytes, but only ", size_ - sizeof length, " follow");
   if (length > TensorFile::kMaxHeaderBytes)
     fail("its header is over the limit of ", TensorFile::kMaxHeaderBytes, " bytes");
   std::string written(length, '\0');
   if (!fetch(sizeof length, std::as_writable_bytes(std::span(written)))) fail("reading its header failed");
   data_start_ = sizeof length + length;
 
-  const json header = parse_header(written);
+  refuse_deep_nesting(written);
+  const json header = json::parse(written);
   for (const auto& [name, fields] : header.get_ref<const json::object_t&>()) {
     if (name == kMetadataKey) {
       fields.get_to(metadata);
@@ -104,8 +153,15 @@ void TensorReader::read_entries(uint64_t size) {
     if (entry.begin != next) fail("'", entry.name, "' does not start where the tensor before it ends");
     next = entry.end;
   }
-  if (next != size - data_start_)
-    fail("its header describes ", next, " bytes of tensors, but it holds ", size - data_start_);
+  if (next != size_ - data_start_)
+    fail("its header describes ", next, " bytes of tensors, but it holds ", size_ - data_start_);
+
+  // Either key is enough to be judged by, so that damage to the other cannot switch the checks off.
+  const auto own_sum = metadata.extract(kHeaderSumKey), data_sum = metadata.extract(kDataSumKey);
+  if (data_sum) data_checksum_ = data_sum.mapped();
+  if (own_sum || data_sum)
+    is_header_intact_ =
+        own_sum && data_sum && written.starts_with(kOpening) && own_sum.mapped() == header_sum(written);
 }
 
 bool TensorReader::fetch(uint64_t position, std::span<std::byte> bytes) {
@@ -119,7 +175,11 @@ bool TensorReader::fetch(uint64_t position, std::span<std::byte> bytes) {
 }
 
 void TensorReader::refuse(std::string_view cause) const {
-  fail<InputError>(source_, " is not a sound safetensors file: ", cause);
+  // The cause may quote the file, so it is cut short and kept from steering a terminal.
+  std::string shown(cause.substr(0, 300));
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  fail<InputError>(source_, " is not a sound safetensors file: ", shown);
 }
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include <pullback/engine/shape.h>
@@ -11,7 +12,7 @@ namespace pullback {
 
 /// A safetensors file whose header has been read and checked. It deals in bytes, not tensors, so a program
 /// that only runs a policy links none of the engine. Everything throws `InputError`, with the source and the
-/// cause.
+/// cause. If the file has checksums, which cover every byte, the first `read` compares them.
 class TensorReader {
  public:
   static constexpr const char* kMetadataKey = "__metadata__";
@@ -29,6 +30,12 @@ class TensorReader {
   /// Reads a file's contents in place. They must outlive the reader.
   explicit TensorReader(std::span<const std::byte> contents);
 
+  /// Adds the checksums to a header, in the form that this reads. `entries` is a JSON object.
+  static std::string sealed_header(const std::string& entries, std::map<std::string, std::string> metadata,
+                                   uint32_t data_checksum);
+
+  /// Compares the checksums, unless that has been done.
+  void verify();
   /// Fills `bytes` from a tensor, starting at its element `first`.
   void read(const Entry& entry, std::span<std::byte> bytes, int64_t first = 0);
   /// The file's path, or words for the contents in memory.
@@ -38,15 +45,17 @@ class TensorReader {
   std::map<std::string, std::string> metadata;
 
  private:
-  void read_header(uint64_t size);
-  void read_entries(uint64_t size);
+  void read_header();
+  void read_entries();
   [[nodiscard]] bool fetch(uint64_t position, std::span<std::byte> bytes);
   [[noreturn]] void refuse(std::string_view cause) const;
 
   std::string source_;
   std::ifstream file_;
   std::span<const std::byte> contents_;
-  uint64_t data_start_ = 0;
+  uint64_t size_ = 0, data_start_ = 0;
+  bool is_header_intact_ = true;
+  std::optional<std::string> data_checksum_;  ///< Until it has been compared
 };
 
 }  // namespace pullback

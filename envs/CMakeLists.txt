@@ -1,1 +1,1 @@
-pullback_layer(envs ABOVE engine SOURCES built_in.cpp envs.cpp host_batch.cpp resident_batch.cpp APART environment.cpp)
+pullback_layer(envs ABOVE engine SOURCES built_in.cpp drawings.cpp envs.cpp host_batch.cpp replayed.cpp resident_batch.cpp APART environment.cpp)

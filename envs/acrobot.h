@@ -43,6 +43,8 @@ class Acrobot {
     return {is_up ? 0.0 : -1.0, is_up};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr double kPi = 3.14159265358979323846, kGravity = 9.8, kTimeStep = 0.2;
   static constexpr double kMaxShoulderSpeed = 4 * kPi, kMaxElbowSpeed = 9 * kPi;

@@ -8,7 +8,7 @@ namespace pullback {
 /// A batch's whole state. It is the same wherever the batch runs, so a checkpoint opens on any device.
 struct BatchState {
   std::vector<float> observations;
-  std::vector<std::byte> states;  ///< Each environment's bytes in turn, or none
+  std::vector<std::string> states;  ///< One for each environment, or none
   std::vector<Lane> lanes;
   Episodes finished;
 };
@@ -23,8 +23,15 @@ class Batch {
   virtual void use_threads(ThreadPool*) {}
   virtual Episodes take_episodes() = 0;
   virtual BatchState save() const = 0;
-  virtual void restore(const BatchState& state) = 0;
+  /// Returns false if any episode could not be continued.
+  virtual bool restore(const BatchState& state) = 0;
 };
+
+/// Throws `InputError` unless `set_task` may be given this.
+void require_task(const Space& space, const std::vector<float>& task);
+
+/// Gives a replayable environment a `save` and a `load`, by recording its episode in progress.
+std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environment);
 
 /// Steps the environments on the host, and hands their tensors over on `device`.
 std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,

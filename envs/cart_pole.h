@@ -40,6 +40,8 @@ struct CartPole {
     return {1, std::fabs(position) > kMaxPosition || std::fabs(angle) > kMaxAngle};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr double kGravity = 9.8, kForce = 10, kTimeStep = 0.02;
   static constexpr double kPoleMass = 0.1, kTotalMass = kPoleMass + 1, kHalfLength = 0.5,

@@ -11,12 +11,23 @@
 //   void reset(Rng& rng, Out observation);
 //   Step step(In action, Rng& rng, Out observation);
 //
-// The library batches it, resets it and enforces its time limit. If it is trivially copyable and holds no
-// pointers, checkpoints keep its episodes in progress too. A task space in its spec, and a fourth member,
-// open it to MAML and SPDL:
+// The library batches it, resets it and enforces its time limit. A task space in its spec, and a fourth
+// member, open it to MAML and SPDL:
 //
 //   void set_task(In task);  // A reset follows.
+//
+// With one more, a run's report shows the trained agent playing an episode:
+//
+//   void draw(Frame& frame) const;  // See frame.h.
+//
+// Checkpoints keep its episodes in progress if it is trivially copyable and holds no pointers, if its spec
+// says that it is replayable, or if it has these:
+//
+//   std::string save() const;
+//   void load(std::string_view saved);
 namespace pullback {
+
+class Frame;
 
 /// A vector of bounded floats, or a choice among `choices` that travels as its index in one float.
 struct Space {
@@ -47,6 +58,10 @@ struct Spec {
   Space observation, action;
   int64_t max_steps = 0;  ///< Episodes are truncated after this many steps; 0 is no limit
   Space task{};           ///< What `set_task` accepts; empty if there are no tasks
+  /// Whether an episode depends only on its task, its `Rng` and its actions. A checkpoint then holds those,
+  /// and resuming plays the episode again, which suits a simulator whose state cannot be saved.
+  bool replayable = false;
+  int64_t heap_bytes = 0;  ///< Roughly what one allocates, so that a batch too large for memory is refused
 };
 
 /// Throws `InputError`, saying what to add, unless there is a task space with finite bounds.

@@ -8,6 +8,36 @@ namespace {
 
 constexpr int64_t kMostEnvironments = 1 << 20;
 
+template <class T>
+Tensor pack(std::span<T> items) {
+  std::vector<int64_t> words((items.size_bytes() + 7) / 8);
+  std::ranges::copy(std::as_bytes(items), std::as_writable_bytes(std::span(words)).begin());
+  return tensor(words);
+}
+
+template <class T>
+void unpack(const Tensor& words, std::span<T> items) {
+  if (const auto count = static_cast<int64_t>((items.size_bytes() + 7) / 8);
+      words.dtype() != DType::int64 || words.shape() != Shape{count})
+    fail("the environments' state must be int64[", count, "], but is ", describe(words));
+  std::ranges::copy(std::as_bytes(words.data<int64_t>()).first(items.size_bytes()),
+                    std::as_writable_bytes(items).begin());
+}
+
+/// Cuts the words into one string for each of `sizes`.
+std::vector<std::string> unpack_states(const Tensor& words, const Tensor& sizes) {
+  std::span<const std::byte> remaining = std::as_bytes(words.data<int64_t>());
+  std::vector<std::string> states;
+  for (const int64_t size : sizes.data<int64_t>()) {
+    if (size < 0 || size > std::ssize(remaining)) fail("the environments' states end early");
+    states.emplace_back(reinterpret_cast<const char*>(remaining.data()), size);
+    remaining = remaining.subspan(size);
+  }
+  return states;
+}
+
+}  // namespace
+
 void require_task(const Space& space, const std::vector<float>& task) {
   if (std::ssize(task) != space.size())
     fail<InputError>("a task of this environment has ", space.size(), " elements, but got ", task.size());
@@ -18,21 +48,6 @@ void require_task(const Space& space, const std::vector<float>& task) {
   if (space.is_discrete() && !space.has_choice(task[0]))
     fail<InputError>("this environment has tasks 0 to ", space.choices - 1, ", but got ", task[0]);
 }
-
-template <class T>
-Tensor pack(std::span<T> items) {
-  std::vector<int64_t> words((items.size_bytes() + 7) / 8);
-  std::ranges::copy(std::as_bytes(items), std::as_writable_bytes(std::span(words)).begin());
-  return tensor(words);
-}
-
-template <class T>
-void unpack(const Tensor& words, std::span<T> items) {
-  std::ranges::copy(std::as_bytes(words.data<int64_t>()).first(items.size_bytes()),
-                    std::as_writable_bytes(items).begin());
-}
-
-}  // namespace
 
 Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed,
            Device device, std::string_view kernel)
@@ -50,7 +65,11 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
   if (spec_.observation.is_discrete()) {
     fail<InputError>("a network would read a Discrete observation as a quantity; write it one-hot in a Box");
   }
+  if (environments[0]->can_draw()) spare_ = make();
   action_shape_ = {count, spec_.action.size()};
+  if (spec_.replayable) {
+    for (auto& environment : environments) environment = replayed(std::move(environment));
+  }
   batch_ = host_batch(std::move(environments), spec_, seed, device);
   if (is_resident_) batch_ = resident_batch(std::move(batch_), spec_, device, kernel);
 }
@@ -58,6 +77,16 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
 Envs::Envs(Envs&&) noexcept = default;
 Envs& Envs::operator=(Envs&&) noexcept = default;
 Envs::~Envs() = default;
+
+double Envs::bytes_needed(const Spec& spec, int64_t count) {
+  // A step holds a few copies of each observation, and a save a few of each state.
+  constexpr double kCopies = 4, kUsualBytes = 128;
+  const double recorded = spec.replayable ? static_cast<double>(spec.max_steps) : 0;
+  const double floats =
+      static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size());
+  return static_cast<double>(count) *
+         (static_cast<double>(spec.heap_bytes) + kCopies * (kUsualBytes + sizeof(float) * floats));
+}
 
 const Tensor& Envs::observations() const { return batch_->observations(); }
 
@@ -90,21 +119,33 @@ Episodes Envs::take_episodes() { return batch_->take_episodes(); }
 
 Tensors Envs::save() const {
   const BatchState state = batch_->save();
+  const std::string states = join(state.states, "");
+  std::vector<int64_t> sizes(state.states.size());
+  std::ranges::transform(state.states, sizes.begin(), std::ranges::ssize);
   return {{"observations", tensor(state.observations, {spec_.count, spec_.observation.size()})},
-          {"states", pack(std::span(state.states))},
+          {"states", pack(std::span(states))},
+          {"state_sizes", tensor(sizes)},
           {"lanes", pack(std::span(state.lanes))},
           {"finished", pack(std::span(&state.finished, 1))}};
 }
 
 bool Envs::restore(const Tensors& saved) {
-  assign(variables(save()), saved);  // Checks every name, type and shape.
-  BatchState state = batch_->save();
-  state.observations = saved["observations"].to_vector<float>();
-  unpack(saved["states"], std::span(state.states));
+  BatchState state{.observations = std::vector<float>(spec_.count * spec_.observation.size()),
+                   .states = unpack_states(saved["states"], saved["state_sizes"]),
+                   .lanes = std::vector<Lane>(spec_.count),
+                   .finished = {}};
   unpack(saved["lanes"], std::span(state.lanes));
   unpack(saved["finished"], std::span(&state.finished, 1));
-  batch_->restore(state);
-  return !state.states.empty();
+  const Tensor& observations = saved["observations"];
+  if (const Shape shape{spec_.count, spec_.observation.size()}; observations.shape() != shape)
+    fail("the environments' observations must be ", shape, ", but are ", describe(observations));
+  std::ranges::copy(observations.data<float>(), state.observations.begin());
+
+  const auto is_count = [](int64_t count) { return count >= 0 && count < INT64_MAX / 2; };
+  if (!is_count(state.finished.count) || !std::ranges::all_of(state.lanes, is_count, &Lane::length) ||
+      (!state.states.empty() && std::ssize(state.states) != spec_.count))
+    fail("the environments' counts are damaged");
+  return batch_->restore(state);
 }
 
 }  // namespace pullback

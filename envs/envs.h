@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <tuple>
@@ -36,8 +37,17 @@ class AnyEnvironment {
   virtual void reset(Rng& rng, Out observation) = 0;
   virtual Step step(In action, Rng& rng, Out observation) = 0;
   virtual void set_task(In task) = 0;
-  /// Its whole state, or nothing if that is not plain bytes.
-  virtual std::span<std::byte> bytes() = 0;
+  virtual bool can_draw() const { return false; }
+  virtual void draw(Frame& /*frame*/) {}
+  /// Its whole state, or nothing if that cannot be saved.
+  virtual std::optional<std::string> save() const { return std::nullopt; }
+  /// Returns false if it cannot continue from there, and then a reset follows.
+  virtual bool load(std::string_view /*saved*/) { return false; }
+
+  /// An environment that lives in another process may begin its work on hearing these. A batch tells all its
+  /// environments before it calls the first one's `step`, or the `reset` that follows `set_task`.
+  virtual void expect_step(In /*action*/) {}
+  virtual void expect_reset(Rng /*rng*/) {}
 };
 
 /// A task for one environment of a batch.
@@ -60,11 +70,16 @@ class Envs {
   Envs(Envs&&) noexcept;
   Envs& operator=(Envs&&) noexcept;
   ~Envs();
+  /// Roughly the most memory that so many will take.
+  static double bytes_needed(const Spec& spec, int64_t count);
 
   const BatchSpec& spec() const { return spec_; }
   Device device() const { return device_; }
   /// Whether they live on the device, in which case `observations` and `step` can be compiled.
   bool is_resident() const { return is_resident_; }
+
+  /// If they can draw themselves, one more is made, which never steps with them. Otherwise this is null.
+  const std::shared_ptr<AnyEnvironment>& spare() const { return spare_; }
 
   /// float32[count, observation size]: what to act on next.
   const Tensor& observations() const;
@@ -87,7 +102,7 @@ class Envs {
   Episodes take_episodes();
 
   Tensors save() const;
-  /// Environments that are not plain bytes start new episodes, and then this returns false.
+  /// Environments that cannot continue their episodes start new ones, and then this returns false.
   bool restore(const Tensors& saved);
 
  private:
@@ -96,12 +111,33 @@ class Envs {
   Device device_;
   bool is_resident_;
   std::unique_ptr<Batch> batch_;
+  std::shared_ptr<AnyEnvironment> spare_;
 };
 
 namespace detail {
 
 template <class Environment>
+concept Drawable = requires(Environment& environment, Frame& frame) {
+  environment.draw(frame);
+};
+
+template <class Environment>
+concept Saves = requires(Environment& environment) {
+  std::string(environment.save());
+};
+
+template <class Environment>
+concept SavesAndLoads = requires(const Environment& source, Environment& target, std::string_view saved) {
+  std::string(source.save());
+  target.load(saved);
+};
+
+template <class Environment>
 class Erased final : public AnyEnvironment {
+  static_assert(
+      SavesAndLoads<Environment> || !Saves<Environment>,
+      "an environment needs both std::string save() const and void load(std::string_view), or neither");
+
  public:
   template <class Make>
   explicit Erased(Make& make) : environment_(make()) {}
@@ -118,9 +154,28 @@ class Erased final : public AnyEnvironment {
       fail<InputError>("this environment has a task space, but no public member void set_task(In task)");
     }
   }
-  std::span<std::byte> bytes() override {
-    return std::as_writable_bytes(
-        std::span(&environment_, std::is_trivially_copyable_v<Environment> ? 1 : 0));
+  bool can_draw() const override { return Drawable<Environment>; }
+  void draw([[maybe_unused]] Frame& frame) override {
+    if constexpr (Drawable<Environment>) environment_.draw(frame);
+  }
+  std::optional<std::string> save() const override {
+    if constexpr (Saves<Environment>) {
+      return environment_.save();
+    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
+      return std::string(reinterpret_cast<const char*>(&environment_), sizeof environment_);
+    } else {
+      return std::nullopt;
+    }
+  }
+  bool load([[maybe_unused]] std::string_view saved) override {
+    if constexpr (Saves<Environment>) {
+      environment_.load(saved);
+    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
+      if (saved.size() != sizeof environment_)
+        fail("an environment takes ", sizeof environment_, " bytes, but ", saved.size(), " were saved");
+      std::memcpy(static_cast<void*>(&environment_), saved.data(), saved.size());
+    }
+    return Saves<Environment> || std::is_trivially_copyable_v<Environment>;
   }
 
  private:

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 
@@ -59,8 +60,9 @@ class HostBatch final : public Batch {
     for (const auto& [index, task] : assignments) {
       if (seed) lanes_[index].rng = stream(*seed, index);
       environments_[index]->set_task({task.data(), std::ssize(task)});
-      begin_episode(index, observations);
+      environments_[index]->expect_reset(lanes_[index].rng);
     }
+    for (const Assignment& assignment : assignments) begin_episode(assignment.environment, observations);
   }
 
   void use_threads(ThreadPool* pool) override { pool_ = pool; }
@@ -69,23 +71,30 @@ class HostBatch final : public Batch {
 
   BatchState save() const override {
     BatchState state{observations_.to_vector<float>(), {}, lanes_, finished_};
-    for (const auto& environment : environments_)
-      std::ranges::copy(environment->bytes(), std::back_inserter(state.states));
+    for (const auto& environment : environments_) {
+      if (std::optional<std::string> saved = environment->save()) state.states.push_back(*std::move(saved));
+    }
+    if (state.states.size() < environments_.size()) state.states.clear();
     return state;
   }
 
-  void restore(const BatchState& state) override {
+  bool restore(const BatchState& state) override {
     lanes_ = state.lanes;
     finished_ = state.finished;
     auto* observations = static_cast<float*>(observations_.recycle());
     std::ranges::copy(state.observations, observations);
-    std::span<const std::byte> remaining = state.states;
-    for (int64_t index = 0; index < spec_.count; ++index) {
-      const std::span<std::byte> bytes = environments_[index]->bytes();
-      if (bytes.empty()) begin_episode(index, observations);
-      std::ranges::copy(remaining.first(bytes.size()), bytes.begin());
-      remaining = remaining.subspan(bytes.size());
+    std::atomic<bool> continues = true;
+    const auto load = [&](int64_t index) {
+      if (!state.states.empty() && environments_[index]->load(state.states[index])) return;
+      continues = false;
+      begin_episode(index, observations);
+    };
+    if (pool_ != nullptr && spec_.replayable) {
+      pool_->for_each(spec_.count, load);
+    } else {
+      for (int64_t index = 0; index < spec_.count; ++index) load(index);
     }
+    return continues;
   }
 
  private:
@@ -107,12 +116,13 @@ class HostBatch final : public Batch {
     auto* truncated = static_cast<bool*>(outcome_.truncated.recycle());
     auto* next = static_cast<float*>(outcome_.next_observations.recycle());
     auto* observations = static_cast<float*>(observations_.recycle());
+    const auto action_of = [&](int64_t index) { return In(actions + index * action_width, action_width); };
+    for (int64_t index = 0; index < spec_.count; ++index) environments_[index]->expect_step(action_of(index));
     for_each_environment([&](int64_t index) {
       Lane& lane = lanes_[index];
-      const In action(actions + index * action_width, action_width);
       const Out observation = blank_row(next, index, width);
       const Step step =
-          lane.count(environments_[index]->step(action, lane.rng, observation), spec_.max_steps);
+          lane.count(environments_[index]->step(action_of(index), lane.rng, observation), spec_.max_steps);
       rewards[index] = static_cast<float>(step.reward);
       terminated[index] = step.terminated;
       truncated[index] = step.truncated;

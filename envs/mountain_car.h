@@ -34,6 +34,8 @@ struct MountainCarContinuous {
     return {(has_arrived ? 100 : 0) - 0.1 * (force * force), has_arrived};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr float kLeftWall = -1.2F, kRightEnd = 0.6F, kGoal = 0.45F, kMaxSpeed = 0.07F;
   static constexpr double kPower = 0.0015, kGravity = 0.0025;

@@ -29,6 +29,8 @@ class Navigation2D {
     return {-std::sqrt(dx * dx + dy * dy), std::fabs(dx) < kNear && std::fabs(dy) < kNear};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr float kStride = 0.1F, kNear = 0.01F;
 

@@ -37,6 +37,8 @@ class Pendulum {
     return {-cost};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr double kPi = 3.14159265358979323846, kTimeStep = 0.05;
   static constexpr float kMaxSpeed = 8, kMaxTorque = 2;

@@ -54,6 +54,8 @@ class PointMass {
     return {std::exp(-0.6 * std::sqrt(x_.position * x_.position + above_goal * above_goal)), crashed};
   }
 
+  void draw(Frame& frame) const;
+
  private:
   static constexpr int kSubSteps = 10;
   static constexpr float kMaxForce = 10;

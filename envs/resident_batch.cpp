@@ -13,14 +13,14 @@ class ResidentBatch final : public Batch {
   ResidentBatch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device, std::string_view kernel)
       : host_(std::move(host)),
         count_(spec.count),
-        row_{std::ssize(host_->save().states) / count_, spec.observation.size()},
+        row_{std::ssize(host_->save().states.at(0)), spec.observation.size()},
         kernel_(std::make_shared<kernels::External>(kernels::External{
             text("step ", kernel), device.backend().find_external(kernel),
             PackedStep{row_, count_, spec.action.size(), spec.action.choices, spec.max_steps}
                 .to_parameters()})),
         rows_(zeros({count_, row_.width()}, DType::float32, device), "environments"),
         finished_(zeros({count_, 3}, DType::float64, device), "finished episodes") {
-    restore(host_->save());
+    upload();
   }
 
   const Tensor& observations() override {
@@ -47,7 +47,7 @@ class ResidentBatch final : public Batch {
   void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
     host_->restore(save());
     host_->start_tasks(assignments, seed);
-    restore(host_->save());
+    upload();
   }
 
   Episodes take_episodes() override {
@@ -58,7 +58,7 @@ class ResidentBatch final : public Batch {
 
   BatchState save() const override {
     BatchState state{std::vector<float>(count_ * row_.observation_size),
-                     std::vector<std::byte>(count_ * row_.state_bytes), std::vector<Lane>(count_),
+                     std::vector(count_, std::string(row_.state_bytes, '\0')), std::vector<Lane>(count_),
                      episodes()};
     std::vector<float> rows = rows_.read().to_vector<float>();
     for_each_part(rows, state,
@@ -66,7 +66,16 @@ class ResidentBatch final : public Batch {
     return state;
   }
 
-  void restore(const BatchState& state) override {
+  bool restore(const BatchState& state) override {
+    // The host's environments judge whether the state is theirs.
+    const bool continues = host_->restore(state);
+    upload();
+    return continues;
+  }
+
+ private:
+  void upload() {
+    const BatchState state = host_->save();
     std::vector<float> rows(rows_.shape().count());
     for_each_part(rows, state,
                   [](void* packed, const void* part, size_t bytes) { std::memcpy(packed, part, bytes); });
@@ -77,7 +86,6 @@ class ResidentBatch final : public Batch {
     finished_.assign(tensor(totals, finished_.shape(), finished_.device()));
   }
 
- private:
   Episodes episodes() const {
     const std::vector<double> totals = sum(finished_, 0).to_vector<double>();
     return {static_cast<int64_t>(totals[0]), totals[1], totals[2]};
@@ -89,7 +97,7 @@ class ResidentBatch final : public Batch {
     for (int64_t index = 0; index < count_; ++index) {
       float* row = &rows[index * row_.width()];
       f(row, &state.lanes[index], sizeof(Lane));
-      f(row + PackedRow::kState, &state.states[index * row_.state_bytes], row_.state_bytes);
+      f(row + PackedRow::kState, state.states[index].data(), row_.state_bytes);
       f(row + row_.observation(), &state.observations[index * row_.observation_size],
         row_.observation_size * sizeof(float));
     }

@@ -15,16 +15,15 @@ std::string sizes_text(const Policy& policy) {
 }  // namespace
 
 Checkpoint Checkpoint::load(const std::filesystem::path& folder, bool with_agent) {
-  const auto is_wanted = [=](const std::string& name) { return with_agent || !name.starts_with("agent."); };
-  const TensorFile file = TensorFile::load(checkpoint_path(folder), is_wanted);
-  return {file.tensors.under("agent."), file.tensors.under("environments."), file.tensors.under("run."),
-          Policy::load(checkpoint_path(folder)), file.metadata};
+  TensorReader file(checkpoint_path(folder));
+  const Policy policy = read_policy(file);
+  return {with_agent ? read_tensors(file, "agent.") : Tensors(), read_tensors(file, "environments."),
+          read_tensors(file, "run."), policy, file.metadata};
 }
 
 void Checkpoint::load_agent(const std::filesystem::path& folder, const Variables& variables) {
-  Variables stored;
-  stored.add_all(variables, "agent.");
-  TensorFile::load_into(checkpoint_path(folder), stored);
+  TensorReader file(checkpoint_path(folder));
+  read_into(file, variables, "agent.");
 }
 
 void Checkpoint::save(const std::filesystem::path& folder) const {

@@ -14,17 +14,17 @@ std::string heading(const std::string& name) {
   return text(std::quoted(is_formula ? '\'' + name : name, '"', '"'));
 }
 
+int64_t existing(const std::filesystem::path& path, int64_t bytes) {
+  std::error_code missing;
+  if (const auto size = static_cast<int64_t>(file_size(path, missing)); bytes > 0 && size < bytes)
+    fail<InputError>(path.string(), " is missing rows that the checkpoint had already written");
+  return bytes;
+}
+
 }  // namespace
 
-MetricsFile::MetricsFile(std::filesystem::path path, int64_t bytes) : path_(std::move(path)), bytes_(bytes) {
-  std::error_code missing;
-  if (const auto size = static_cast<int64_t>(file_size(path_, missing)); bytes > 0 && size < bytes) {
-    fail<InputError>(path_.string(), " is missing rows that the checkpoint had already written");
-  }
-  out_.open(path_, std::ios::binary | std::ios::app);
-  flush_file(out_, path_);
-  resize_file(path_, bytes);
-}
+MetricsFile::MetricsFile(const std::filesystem::path& path, int64_t bytes)
+    : file_(path, existing(path, bytes)), bytes_(bytes) {}
 
 void MetricsFile::append(const std::vector<std::pair<std::string, int64_t>>& counts,
                          const std::vector<Metric>& means) {
@@ -38,7 +38,7 @@ void MetricsFile::append(const std::vector<std::pair<std::string, int64_t>>& cou
     cells.push_back(std::isfinite(mean) ? text(mean) : "");
   }
   const std::string lines = (bytes_ == 0 ? join(headings, ",") + '\n' : "") + join(cells, ",") + '\n';
-  flush_file(out_ << lines, path_);
+  file_.append(lines);
   bytes_ += std::ssize(lines);
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <filesystem>
-#include <fstream>
-
-#include <pullback/algos/agent.h>
+#include <pullback/algos/learner.h>
+#include <pullback/engine/files.h>
 
 namespace pullback {
 
@@ -15,15 +13,14 @@ inline std::filesystem::path metrics_path(const std::filesystem::path& folder) {
 class MetricsFile {
  public:
   /// Keeps the first `bytes` of the file, which drops any rows that came after the checkpoint.
-  MetricsFile(std::filesystem::path path, int64_t bytes);
+  MetricsFile(const std::filesystem::path& path, int64_t bytes);
 
   /// A mean that is not finite leaves its cell empty.
   void append(const std::vector<std::pair<std::string, int64_t>>& counts, const std::vector<Metric>& means);
   int64_t bytes() const { return bytes_; }
 
  private:
-  std::filesystem::path path_;
-  std::ofstream out_;
+  OutputFile file_;
   int64_t bytes_;
 };
 

@@ -33,7 +33,11 @@ Spec BipedalWalker::spec() {
   }
   low.insert(low.end(), kRays, -1);
   high.insert(high.end(), kRays, 1);
-  return {.observation = Box(low, high), .action = Box(kMotors, -1, 1), .max_steps = 1600};
+  return {.observation = Box(low, high),
+          .action = Box(kMotors, -1, 1),
+          .max_steps = 1600,
+          .replayable = true,
+          .heap_bytes = 200'000};
 }
 
 void BipedalWalker::start(const walker::AnyCourse& course, Out observation) {

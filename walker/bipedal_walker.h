@@ -12,7 +12,7 @@ class World;
 }
 
 /// Gymnasium's BipedalWalker-v3: drive two hips and two knees to cross rough ground without falling. Box2D's
-/// state cannot be saved, so its episodes start afresh when a run resumes.
+/// state cannot be saved, so a run that resumes plays its episodes in progress again.
 class BipedalWalker {
  public:
   static constexpr const char* kName = "BipedalWalker-v3";

@@ -3,9 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <pullback/engine/checksum.h>
 #include <pullback/engine/files.h>
-#include <pullback/engine/rng.h>
 #include <pullback/engine/tensor_file.h>
+#include <pullback/engine/tensor_reader.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -53,12 +54,19 @@ TEST_F(TensorFiles, EveryTypeAndShapeSurvivesARoundTrip) {
 }
 
 TEST_F(TensorFiles, TheBytesAreThoseOfTheFormat) {
-  std::string header = '{' + entry("x", "I32", "[2]", 0, 8) + '}';
-  header.append((8 - header.size() % 8) % 8, ' ');
-  const std::string bytes = framed(header, std::string("\x01\0\0\0\xFE\xFF\xFF\xFF", 8));
-  EXPECT_TRUE(same_bits(load(bytes).tensors["x"], tensor({1, -2})));
+  const std::string x = entry("x", "I32", "[2]", 0, 8), data("\x01\0\0\0\xFE\xFF\xFF\xFF", 8);
+  EXPECT_TRUE(same_bits(load(framed('{' + x + '}', data)).tensors["x"], tensor({1, -2})));
   TensorFile{{{"x", tensor({1, -2})}}}.save(path_);
-  EXPECT_EQ(contents(), bytes);
+  // The sums are from Python's zlib.crc32.
+  EXPECT_EQ(contents(),
+            framed(R"({"__metadata__":{"header_crc32":"61fecc1d","data_crc32":"cf8f9871"},)" + x + "}       ",
+                   data));
+}
+
+TEST(Checksum, IsTheStandardCrc32HoweverTheBytesAreDivided) {
+  const std::string_view bytes = "The quick brown fox jumps over the lazy dog";
+  for (size_t cut = 0; cut <= bytes.size(); ++cut)
+    EXPECT_EQ(checksum(bytes.substr(cut), checksum(bytes.substr(0, cut))), 0x414FA339) << cut;
 }
 
 TEST_F(TensorFiles, MalformedOnesAreRefusedWithThePathAndTheCause) {
@@ -71,6 +79,8 @@ TEST_F(TensorFiles, MalformedOnesAreRefusedWithThePathAndTheCause) {
   EXPECT_TRUE(refuses(framed("{"), "parse error"));
   EXPECT_TRUE(refuses(framed("[]"), "array"));
   EXPECT_TRUE(refuses(framed(std::string(100'000, '[')), "nested too deeply"));
+  EXPECT_TRUE(refuses(framed(std::string(TensorFile::kMaxHeaderBytes + 1, ' ')), "over the limit"));
+  EXPECT_TRUE(refuses(one(R"("[[[[\"[[[[":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("x":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("__metadata__":{"a":1})", ""), "string"));
   EXPECT_TRUE(refuses(one(entry("x", "F16", "[1]", 0, 2), "ab"), "F16"));
@@ -86,21 +96,42 @@ TEST_F(TensorFiles, MalformedOnesAreRefusedWithThePathAndTheCause) {
   EXPECT_TRUE(throws<InputError>([&] { TensorFile::load(folder_); }, {"folder"}));
 }
 
-TEST_F(TensorFiles, ADamagedFileIsRefusedOrReadWithinItsBounds) {
+TEST_F(TensorFiles, EveryCutAndEveryFlippedBitIsRefused) {
   TensorFile{{{"a", ones({2, 3})}, {"b", arange(2)}}, {{"k", "v"}}}.save(path_);
   const std::string sound = contents();
-  Rng rng(1);
+  const auto is_refused = [](const std::string& bytes) {
+    return throws<InputError>([&] { TensorReader(std::as_bytes(std::span(bytes))).verify(); },
+                              {"not a sound"});
+  };
+  ASSERT_FALSE(is_refused(sound));
   for (size_t at = 0; at < sound.size(); ++at) {
     EXPECT_TRUE(refuses(sound.substr(0, at), "")) << "cut at " << at;
-    std::string damaged = sound;
-    damaged[at] = static_cast<char>(damaged[at] ^ 1 << rng.below(8));
-    try {
-      int64_t bytes = 0;
-      for (const auto& [name, value] : load(damaged).tensors) bytes += value.count() * size_of(value.dtype());
-      EXPECT_EQ(bytes, 40);
-    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): refusing is right too
+    for (int bit = 0; bit < 8; ++bit) {
+      std::string damaged = sound;
+      damaged[at] = static_cast<char>(damaged[at] ^ 1 << bit);
+      EXPECT_TRUE(is_refused(damaged)) << "bit " << bit << " of byte " << at;
     }
   }
+}
+
+TEST_F(TensorFiles, ADamagedOneFillsNoVariable) {
+  TensorFile{{{"a", ones({2})}, {"b", ones({2})}}}.save(path_);
+  std::string damaged = contents();
+  damaged.back() ^= 1;
+  TensorReader reader(std::as_bytes(std::span(damaged)));
+  const Variables targets = variables({{"a", zeros({2})}});
+  EXPECT_TRUE(throws<InputError>([&] { read_into(reader, targets); }, {"checksum"}));
+  EXPECT_TRUE(identical(targets["a"], zeros({2})));
+}
+
+TEST_F(TensorFiles, AFolderHasOneHolderAtATime) {
+  {
+    const FolderLock held(folder_);
+    EXPECT_TRUE(
+        throws<InputError>([&] { const FolderLock second(folder_ / "."); }, {folder_.native(), "locked"}));
+  }
+  const FolderLock again(folder_);
+  EXPECT_TRUE(is_empty(folder_));
 }
 
 TEST_F(TensorFiles, AFailedWriteLeavesTheOldFileAndNothingElse) {
@@ -126,23 +157,23 @@ TEST(TensorFilePieces, FillLargeVariablesAndNoneIfOneDoesNotFit) {
   const Tensor large = reshape(arange(210'003, DType::int32), {70'001, 3}), small = tensor({1.0, 2.0});
   TensorFile{{{"large", large}, {"small", small}, {"unused", small}}}.save(path);
   const Variables targets = variables({{"large", zeros_like(large)}, {"small", zeros_like(small)}});
+  TensorReader reader(path);
 
   EXPECT_TRUE(throws(
       [&] {
-        TensorFile::load_into(path, {{"large", targets["large"]}, {"small", targets["large"]}});
+        read_into(reader, {{"large", targets["large"]}, {"small", targets["large"]}});
       },
       {"'small'", "float64[2]"}));
   EXPECT_TRUE(throws(
       [&] {
-        TensorFile::load_into(path, {{"large", targets["large"]}, {"other", targets["small"]}});
+        read_into(reader, {{"large", targets["large"]}, {"other", targets["small"]}});
       },
       {"other"}));
   EXPECT_EQ(max(targets["large"]).item(), 0);
-  TensorFile::load_into(path, targets);
+  read_into(reader, targets);
   EXPECT_TRUE(identical(targets["large"], large));
   EXPECT_TRUE(identical(targets["small"], small));
-  EXPECT_EQ(TensorFile::load(path, [](const std::string& name) { return name == "small"; }).tensors.size(),
-            1);
+  EXPECT_EQ(read_tensors(reader, "sm").names(), std::vector<std::string>{"all"});
   std::filesystem::remove(path);
 }
 

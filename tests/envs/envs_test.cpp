@@ -1,3 +1,5 @@
+#include <iomanip>
+
 #include <pullback/envs/built_in.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/support/expect.h>
@@ -127,6 +129,54 @@ TEST(Envs, ThoseThatAreNotPlainBytesRestoreToANewEpisode) {
   play(original, 1);
   EXPECT_FALSE(restored.restore(original.save()));
   EXPECT_EQ(play(restored, 2), (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}}));
+}
+
+/// Sums its task, its actions and its draws, in memory that is not its own bytes.
+struct Summing {
+  bool replayable = false;
+  double drift = 0;
+  std::vector<double> task_and_sum{0, 0};
+
+  Spec spec() const { return {Box(1), Box(1), /*max_steps=*/5, Box(1, 0, 9), replayable}; }
+  void set_task(In task) { task_and_sum[0] = task[0]; }
+  void reset(Rng& rng, Out observation) {
+    observation[0] = static_cast<float>(task_and_sum[1] = rng.uniform());
+  }
+  Step step(In action, Rng& rng, Out observation) {
+    observation[0] =
+        static_cast<float>(task_and_sum[1] += task_and_sum[0] + action[0] + rng.uniform() + drift);
+    return {};
+  }
+};
+
+struct SavedSumming : Summing {
+  std::string save() const { return text(std::setprecision(17), task_and_sum[0], ' ', task_and_sum[1]); }
+  void load(std::string_view saved) {
+    std::istringstream(std::string(saved)) >> task_and_sum[0] >> task_and_sum[1];
+  }
+};
+
+TEST(Envs, ThoseThatSaveThemselvesOrAreReplayableContinueFromEveryStep) {
+  for (const EnvironmentType& type : {environment([] { return SavedSumming{}; }),
+                                      environment([] { return Summing{.replayable = true}; })}) {
+    Envs unbroken = type.make(2, 1), broken = type.make(2, 1);
+    for (Envs* batch : {&unbroken, &broken}) batch->start_tasks({{{1, {7}}}});
+    for (int step = 0; step < 12; ++step) {
+      const Tensors saved = broken.save();
+      broken = type.make(2, 99);
+      ASSERT_TRUE(broken.restore(saved));
+      for (Envs* batch : {&unbroken, &broken}) batch->step(full({2, 1}, step));
+      ASSERT_TRUE(same_bits(broken.observations(), unbroken.observations())) << step;
+    }
+  }
+}
+
+TEST(Envs, AReplayThatGoesElsewhereStartsANewEpisode) {
+  Envs original = envs([] { return Summing{.replayable = true}; }, 1),
+       changed = envs([] { return Summing{.replayable = true, .drift = 0.01}; }, 1);
+  play(original, 2);
+  EXPECT_FALSE(changed.restore(original.save()));
+  EXPECT_TRUE(changed.is_fresh());
 }
 
 TEST(Spaces, RefuseWhatCannotBeActedIn) {

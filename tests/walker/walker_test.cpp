@@ -172,21 +172,23 @@ TEST(Course, IsAsRoughAsGymnasiums) {
   EXPECT_NEAR(square_push / courses, 25.0 / 3, 5 * 25 * std::sqrt(4.0 / 45 / courses));
 }
 
-TEST(BipedalWalker, IsOfferedByNameAndStartsAfreshOnRestoring) {
+TEST(BipedalWalker, IsOfferedByNameAndContinuesExactlyOnRestoring) {
   offer_walker();
-  Envs original = built_in_environment("bipedalwalker-v3").make(2, 1);
-  EXPECT_EQ(original.spec().observation.size(), 24);
-  original.step(full({2, 4}, 0.5));
-  ASSERT_FALSE(original.is_fresh());
-  const Tensors saved = original.save();
-
-  Envs copy = built_in_environment("BipedalWalker-v3").make(2, 2);
-  for (Envs* batch : {&original, &copy}) {
-    batch->restore(saved);
-    EXPECT_TRUE(batch->is_fresh());
-    for (int step = 0; step < 50; ++step) batch->step(full({2, 4}, -0.5));
+  for (const char* name : {"bipedalwalker-v3", "StumpTracks"}) {
+    Envs original = built_in_environment(name).make(2, 1), copy = built_in_environment(name).make(2, 2);
+    EXPECT_EQ(original.spec().observation.size(), 24);
+    if (original.spec().task.size() > 0) original.start_tasks({{{0, {2, 0.5}}}});
+    const auto flail = [](Envs& batch, int first, int last) {
+      for (int step = first; step < last; ++step)
+        batch.step(reshape(sin(0.1 * step * arange(8, DType::float32)), {2, 4}));
+    };
+    flail(original, 0, 45);
+    ASSERT_TRUE(copy.restore(original.save()));
+    ASSERT_FALSE(copy.is_fresh());
+    for (Envs* batch : {&original, &copy}) flail(*batch, 45, 200);
+    for (const auto& [part, value] : original.save())
+      EXPECT_TRUE(same_bits(copy.save()[part], value)) << part;
   }
-  EXPECT_TRUE(identical(copy.observations(), original.observations()));
 }
 
 }  // namespace

@@ -1,0 +1,44 @@
+#include <array>
+
+#include <pullback/engine/checksum.h>
+
+namespace pullback {
+namespace {
+
+constexpr size_t kBytesAtOnce = 16;
+
+/// Row k holds each byte's effect on the remainder once k more bytes have passed.
+constexpr auto kRemainders = [] {
+  constexpr uint32_t kPolynomial = 0xEDB88320;
+  std::array<std::array<uint32_t, 256>, kBytesAtOnce> rows{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    uint32_t remainder = byte;
+    for (auto& row : rows) {
+      for (int bit = 0; bit < 8; ++bit) remainder = (remainder >> 1) ^ ((remainder & 1) * kPolynomial);
+      row[byte] = remainder;
+    }
+  }
+  return rows;
+}();
+
+}  // namespace
+
+uint32_t checksum(std::string_view bytes, uint32_t so_far) {
+  const auto* next = reinterpret_cast<const unsigned char*>(bytes.data());
+  size_t left = bytes.size();
+  uint32_t remainder = ~so_far;
+  for (; left >= kBytesAtOnce; left -= kBytesAtOnce, next += kBytesAtOnce) {
+    // Only the first four bytes wait for the previous remainder, so they go last.
+    uint32_t sum = 0;
+#pragma GCC unroll 16
+    for (size_t later = 0; later < kBytesAtOnce; ++later) {
+      const size_t at = kBytesAtOnce - 1 - later;
+      sum ^= kRemainders[later][(next[at] ^ (at < 4 ? remainder >> (8 * at) : 0)) & 0xFF];
+    }
+    remainder = sum;
+  }
+  for (; left > 0; --left, ++next) remainder = (remainder >> 8) ^ kRemainders[0][(remainder ^ *next) & 0xFF];
+  return ~remainder;
+}
+
+}  // namespace pullback
