@@ -2,7 +2,7 @@ pullback_layer(
   runs
   ABOVE algos
   HEADERS_OF tomlplusplus::tomlplusplus
-  SOURCES algorithms.cpp checkpoint.cpp config.cpp evaluate.cpp export_c.cpp guards.cpp
+  SOURCES algorithms.cpp best_policy.cpp checkpoint.cpp config.cpp evaluate.cpp export_c.cpp guards.cpp
           maml_recipe.cpp memory_limit.cpp metrics_file.cpp presets.cpp run.cpp seeds.cpp spdl_recipe.cpp
           statistics.cpp teacher_file.cpp train.cpp
   APART inspect.cpp op_cases.cpp policy_file/read.cpp policy_file/write.cpp)

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/algorithms.h>
@@ -18,7 +20,8 @@ class RecipeFor final : public AgentRecipe {
     Options options = options_;
     options.seed = setting.seed;
     options.device = setting.device;
-    require_memory(Kind::bytes_needed(spec, options));
+    require_memory(Kind::bytes_needed(spec, options) + Envs::bytes_needed(spec, spec.count),
+                   setting.concurrent_runs);
     return std::make_unique<Kind>(spec, options);
   }
 
@@ -54,6 +57,18 @@ std::vector<Option> AgentRecipe::declare() {
   std::vector<Option> options = declare_agent();
   options.insert(options.begin(), {"envs", &envs_, "environments that step together", {1, 1 << 20}});
   return options;
+}
+
+Envs AgentRecipe::make_envs(const Setting& setting) const {
+  // One may be slow to make, so the batch's first is the one that is measured.
+  bool is_first = true;
+  const auto make_one = [&] {
+    std::unique_ptr<AnyEnvironment> one = setting.environment.make_one();
+    if (std::exchange(is_first, false))
+      require_memory(Envs::bytes_needed(one->spec(), envs_), setting.concurrent_runs);
+    return one;
+  };
+  return {make_one, envs_, setting.seed, setting.device, setting.environment.name};
 }
 
 std::unique_ptr<Practice> AgentRecipe::build(const Setting& setting) const {

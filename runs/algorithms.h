@@ -14,6 +14,7 @@ struct Setting {
   uint64_t seed = 0;
   Device device{};
   ThreadPool* threads = nullptr;
+  int64_t concurrent_runs = 1;  ///< How many like it share the memory
 };
 
 /// One algorithm's options, and the ways to train and to score with them.
@@ -34,9 +35,7 @@ class AgentRecipe : public Recipe {
   std::vector<Option> declare() override;
   std::unique_ptr<Practice> build(const Setting& setting) const override;
 
-  Envs make_envs(const Setting& setting) const {
-    return setting.environment.make(envs_, setting.seed, setting.device);
-  }
+  Envs make_envs(const Setting& setting) const;
   virtual std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const Setting& setting) const = 0;
 
  private:

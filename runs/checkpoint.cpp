@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/runs/checkpoint.h>
@@ -6,36 +8,61 @@
 namespace pullback {
 namespace {
 
+constexpr const char* kAgent = "agent.";
+
 std::string sizes_text(const Policy& policy) {
   std::vector<std::string> sizes;
   for (const int64_t size : policy.sizes()) sizes.push_back(text(size));
   return join(sizes, "-");
 }
 
+TensorReader open_checkpoint(const std::filesystem::path& path) {
+  std::error_code ignored;  // Opening the path will say what is wrong with it.
+  return TensorReader(is_directory(path, ignored) ? checkpoint_path(path) : path);
+}
+
+Checkpoint all_but_the_agent(TensorReader& file) {
+  const Policy policy = read_policy(file);
+  return {{}, read_tensors(file, "environments."), read_tensors(file, "run."), policy, file.metadata};
+}
+
 }  // namespace
 
-Checkpoint Checkpoint::load(const std::filesystem::path& folder, bool with_agent) {
-  TensorReader file(checkpoint_path(folder));
-  const Policy policy = read_policy(file);
-  return {with_agent ? read_tensors(file, "agent.") : Tensors(), read_tensors(file, "environments."),
-          read_tensors(file, "run."), policy, file.metadata};
+Checkpoint Checkpoint::load(const std::filesystem::path& path) {
+  TensorReader file = open_checkpoint(path);
+  Checkpoint checkpoint = all_but_the_agent(file);
+  checkpoint.agent = read_tensors(file, kAgent);
+  return checkpoint;
 }
 
-void Checkpoint::load_agent(const std::filesystem::path& folder, const Variables& variables) {
-  TensorReader file(checkpoint_path(folder));
-  read_into(file, variables, "agent.");
+void Checkpoint::load_into(const std::filesystem::path& path, const Learner& learner,
+                           const std::function<void(const Checkpoint&)>& use) {
+  TensorReader file = open_checkpoint(path);
+  const Checkpoint rest = all_but_the_agent(file);
+  try {
+    require_fit(rest.policy, learner.policy());
+    const Variables state = learner.state();
+    for (const TensorReader::Entry& entry : file.entries) {
+      if (entry.name.starts_with(kAgent) && !state.contains(entry.name.substr(std::strlen(kAgent))))
+        fail("this agent has nothing like '", entry.name, '\'');
+    }
+    read_into(file, state, kAgent);
+    use(rest);
+  } catch (const Error& error) {
+    fail<InputError>(file.source(), " does not fit this run: ", error.what());
+  }
 }
 
-void Checkpoint::save(const std::filesystem::path& folder) const {
-  TensorFile file = policy_file(policy, "pullback checkpoint");
-  file.metadata.insert(metadata.begin(), metadata.end());
-  file.tensors.add_all(agent, "agent.");
-  file.tensors.add_all(environments, "environments.");
-  file.tensors.add_all(run, "run.");
-  file.save(checkpoint_path(folder));
+void Checkpoint::save(const std::filesystem::path& file, const char* format) const {
+  TensorFile contents = policy_file(policy, format);
+  contents.metadata.insert(metadata.begin(), metadata.end());
+  contents.tensors.add_all(agent, kAgent);
+  contents.tensors.add_all(environments, "environments.");
+  contents.tensors.add_all(run, "run.");
+  contents.save(file);
 }
 
-void Checkpoint::require_fit(const Policy& other) const {
+void require_fit(const Policy& policy, const Policy& other) {
   const Policy::Parts &stored = policy.parts(), &wanted = other.parts();
   if (wanted.activation != stored.activation) fail("the activations differ");
   if (other.sizes() != policy.sizes())
@@ -45,13 +72,14 @@ void Checkpoint::require_fit(const Policy& other) const {
     fail("the action spaces differ");
 }
 
-void load_learned(const std::filesystem::path& folder, const Learner& learner) {
-  const Checkpoint source = Checkpoint::load(folder, /*with_agent=*/false);
+void load_learned(const std::filesystem::path& path, const Learner& learner) {
+  TensorReader file = open_checkpoint(path);
+  const Policy policy = read_policy(file);
   try {
-    source.require_fit(learner.policy());
-    Checkpoint::load_agent(folder, learner.learned());
+    require_fit(policy, learner.policy());
+    read_into(file, learner.learned(), kAgent);
   } catch (const Error& error) {
-    fail<InputError>("cannot start from ", folder.string(),
+    fail<InputError>("cannot start from ", file.source(),
                      ", whose agent is built differently: ", error.what());
   }
 }

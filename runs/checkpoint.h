@@ -10,7 +10,11 @@ inline std::filesystem::path checkpoint_path(const std::filesystem::path& folder
   return folder / "checkpoint.safetensors";
 }
 
-/// All of a run's state. docs/files.md gives the format.
+inline std::filesystem::path best_path(const std::filesystem::path& folder) {
+  return folder / "best.safetensors";
+}
+
+/// All of a run's state. docs/files.md gives the format. A `path` here is a file or a run's folder.
 struct Checkpoint {
   Tensors agent, environments, run;
   /// Kept apart from the agent, so that it can be used without knowing the algorithm.
@@ -18,17 +22,20 @@ struct Checkpoint {
   std::map<std::string, std::string> metadata;
 
   /// Throws `InputError`, naming the file, if it is damaged or of a newer format.
-  static Checkpoint load(const std::filesystem::path& folder, bool with_agent = true);
-  /// Reads the agent's part straight into its variables. With a replay buffer, that is most of the file.
-  static void load_agent(const std::filesystem::path& folder, const Variables& variables);
-  void save(const std::filesystem::path& folder) const;
-
-  /// Throws if its weights would mean something else to an agent with this policy, even with the right
-  /// shapes.
-  void require_fit(const Policy& other) const;
+  static Checkpoint load(const std::filesystem::path& path);
+  /// The same, but the agent's part goes straight into the learner, because a replay buffer may not fit in
+  /// memory twice. Then `use` gets the rest, and what it throws is blamed on the file too.
+  static void load_into(const std::filesystem::path& path, const Learner& learner,
+                        const std::function<void(const Checkpoint&)>& use);
+  void save(const std::filesystem::path& file, const char* format = "pullback checkpoint") const;
 };
 
-/// Gives a learner what the run in `folder` has learned. It must be built in the same way.
-void load_learned(const std::filesystem::path& folder, const Learner& learner);
+/// Throws if the weights behind `policy` would mean something else to an agent with the other one, even with
+/// the right shapes.
+void require_fit(const Policy& policy, const Policy& other);
+
+/// Gives a learner what a run has learned, from its folder or its best.safetensors. It must be built in the
+/// same way.
+void load_learned(const std::filesystem::path& path, const Learner& learner);
 
 }  // namespace pullback

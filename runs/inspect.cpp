@@ -55,7 +55,7 @@ std::vector<CheckedCase> gradcheck_ops(int order, Device device) {
 std::vector<CheckedCase> gradcheck(Practice& practice, int order) {
   std::vector<CheckedCase> all;
   for (const Loss& loss : losses_of(practice, /*progress=*/0, /*updated=*/true)) {
-    require_memory(bytes_to_check(loss, order), "a lower order, or smaller networks and batches");
+    require_memory(bytes_to_check(loss, order), /*runs=*/1, "a lower order, or smaller networks and batches");
     const Tensors terms = loss.terms(loss.weights);
     for (const std::string& name : terms.names()) {
       if (name != loss.name && !terms[name].tracked()) continue;  // A metric has no gradient to check.

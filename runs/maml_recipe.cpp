@@ -9,8 +9,12 @@ std::unique_ptr<Maml> MamlRecipe::make(const Setting& setting) const {
   MamlOptions options = options_;
   options.seed = setting.seed;
   options.device = setting.device;
-  require_memory(Maml::bytes_needed(setting.environment.spec(), options,
-                                    setting.threads != nullptr ? setting.threads->size() : 1));
+  const Spec spec = setting.environment.spec();
+  const int64_t threads = setting.threads != nullptr ? setting.threads->size() : 1;
+  const int64_t environments =
+      std::min(threads, options.tasks) * std::max(options.episodes, options.test_episodes);
+  require_memory(Maml::bytes_needed(spec, options, threads) + Envs::bytes_needed(spec, environments),
+                 setting.concurrent_runs);
   auto maml = std::make_unique<Maml>(setting.environment, options);
   maml->use_threads(setting.threads);
   return maml;

@@ -4,6 +4,7 @@
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>
+#include <pullback/runs/policy_file.h>
 #include <pullback/runs/run.h>
 
 namespace pullback {
@@ -14,11 +15,77 @@ namespace fs = std::filesystem;
 fs::path config_path(const fs::path& folder) { return folder / "config.toml"; }
 
 std::vector<fs::path> run_files(const fs::path& folder) {
-  return {config_path(folder), checkpoint_path(folder), metrics_path(folder)};
+  return {config_path(folder), checkpoint_path(folder), metrics_path(folder), best_path(folder)};
 }
 
 void write_config(const Config& config, const fs::path& folder) {
   replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(); });
+}
+
+/// A kill between a run's first checkpoint and its config leaves something that is no run, and holds no work.
+void clear_false_start(const fs::path& folder) {
+  const FolderLock lock(folder);
+  const auto is_there = [](const fs::path& file) { return exists(file); };
+  if (!is_there(checkpoint_path(folder)) || std::ranges::count_if(run_files(folder), is_there) > 1) return;
+  try {
+    TensorReader checkpoint(checkpoint_path(folder));
+    read_policy(checkpoint);
+    if (read_tensors(checkpoint, "run.")["steps"].item() == 0) remove(checkpoint_path(folder));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays, and so the folder is refused
+  }
+}
+
+void require_vacant(const fs::path& folder) {
+  if (!exists(folder)) return;
+  if (!is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
+  clear_false_start(folder);
+  for (const fs::path& file : run_files(folder)) {
+    if (!exists(file)) continue;
+    fail<InputError>(folder.string(), " already holds ", file.filename().string(),
+                     "; choose another folder, or resume the run");
+  }
+}
+
+std::unique_ptr<Practice> build_for(const Config& config, const RunControl& control) {
+  std::unique_ptr<Practice> practice =
+      config.recipe().build({config.environment_type(), static_cast<uint64_t>(config.seed), control.device,
+                             control.threads, control.concurrent_runs});
+  practice->use_threads(control.threads);
+  return practice;
+}
+
+/// Chooses the folder if there is none, but only once nothing else can be refused.
+std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, const fs::path& init,
+                                        const RunControl& control) {
+  require_vacant(folder);
+  std::unique_ptr<Practice> practice = build_for(config, control);
+  if (!init.empty()) load_learned(init, practice->learner());
+  if (folder.empty()) folder = claim_numbered_folder(config);
+  return practice;
+}
+
+TrainOptions options_for(const Config& config, const fs::path& folder, const RunControl& control,
+                         bool resume) {
+  return {.steps = config.steps,
+          .out = folder,
+          .resume = resume,
+          .log_every = config.log_every,
+          .checkpoint_seconds = config.checkpoint_seconds,
+          .guards = config.guards,
+          .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
+          .on_start =
+              [&] {
+                write_config(config, folder);
+                if (control.on_start) control.on_start(folder);
+              },
+          .on_progress = control.on_progress,
+          .stop = control.stop};
+}
+
+}  // namespace
+
+std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
+  return build_for(config, {.device = device, .threads = threads});
 }
 
 fs::path claim_numbered_folder(const Config& config) {
@@ -28,55 +95,28 @@ fs::path claim_numbered_folder(const Config& config) {
   }
 }
 
-/// A config, brought to life.
-struct LiveRun {
-  LiveRun(const Config& settings, const RunControl& control)
-      : config(settings), practice(build_practice(config, control.device, control.threads)) {}
-
-  RunResult train_in(const fs::path& folder, const RunControl& control) const {
-    practice->use_threads(control.threads);
-    return {folder, train(*practice, {.steps = config.steps,
-                                      .out = folder,
-                                      .resume = true,
-                                      .log_every = config.log_every,
-                                      .checkpoint_seconds = config.checkpoint_seconds,
-                                      .guards = config.guards,
-                                      .metadata = {{"algorithm", config.algorithm()},
-                                                   {"environment", config.environment()}},
-                                      .on_start = [&] { write_config(config, folder); },
-                                      .on_progress = control.on_progress,
-                                      .stop = control.stop})};
-  }
-
-  const Config& config;
-  std::unique_ptr<Practice> practice;
-};
-
-}  // namespace
-
-std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
-  return config.recipe().build(
-      {config.environment_type(), static_cast<uint64_t>(config.seed), device, threads});
-}
-
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
-  if (exists(folder) && !is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
-  for (const fs::path& file : run_files(folder)) {
-    if (folder.empty() || !exists(file)) continue;
-    fail<InputError>(folder.string(), " already holds ", file.filename().string(),
-                     "; choose another folder, or resume the run");
-  }
-  const LiveRun run(config, control);
-  if (!init.empty()) load_learned(init, run.practice->learner());
-  if (folder.empty()) folder = claim_numbered_folder(config);
-  return run.train_in(folder, control);
+  const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
+  return {folder, train(*practice, options_for(config, folder, control, /*resume=*/false))};
 }
 
-Config run_config(const fs::path& folder) { return Config::load(config_path(folder)); }
+fs::path create_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
+  const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
+  prepare_training(*practice, options_for(config, folder, control, /*resume=*/false));
+  return folder;
+}
+
+Config run_config(const fs::path& folder) {
+  return Config::load(config_path(is_regular_file(folder) ? folder.parent_path() : folder));
+}
 
 RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
-  open_file(checkpoint_path(folder));  // Without it, starting over would wipe the metrics.
-  return LiveRun(config, control).train_in(folder, control);
+  if (is_regular_file(folder))
+    fail<InputError>("only a run's folder can be resumed, and ", folder.string(),
+                     " is a file; a new run can start from its weights");
+  // Starting over is no substitute for a missing one, and a damaged one is refused before anything is built.
+  const TensorReader readable(checkpoint_path(folder));
+  return {folder, train(*build_for(config, control), options_for(config, folder, control, /*resume=*/true))};
 }
 
 bool is_run_file(const fs::path& file) {
@@ -86,13 +126,21 @@ bool is_run_file(const fs::path& file) {
 }
 
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {
-  const Config config = run_config(folder);
+  return evaluate_run(run_config(folder), folder, episodes, seed, threads);
+}
+
+Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed,
+                        ThreadPool* threads) {
   return config.recipe().evaluate(
       folder, {config.environment_type(), stream_key(seed, "evaluation"), Device::cpu(), threads}, episodes);
 }
 
 Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int64_t> steps, uint64_t seed) {
-  const Config config = run_config(folder);
+  return adapt_run(run_config(folder), folder, task, steps, seed);
+}
+
+Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task,
+                     std::optional<int64_t> steps, uint64_t seed) {
   const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
   if (recipe == nullptr)
     fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");

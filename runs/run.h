@@ -5,7 +5,8 @@
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/train.h>
 
-// A run is a folder: its config, its metrics and its checkpoint.
+// A run is a folder: its config, its metrics, its checkpoint and its best policy. Where a run is only read,
+// the path of its best.safetensors may stand for the folder.
 namespace pullback {
 
 /// What may differ between one sitting of a run and the next without changing what the run is.
@@ -14,6 +15,9 @@ struct RunControl {
   std::function<void(const Progress&)> on_progress{};
   const std::atomic<bool>* stop = nullptr;
   ThreadPool* threads = nullptr;
+  int64_t concurrent_runs = 1;  ///< How many like it share the memory
+  /// Called before the first step, once the folder is locked and holds its config.
+  std::function<void(const std::filesystem::path& folder)> on_start{};
 };
 
 struct RunResult {
@@ -24,10 +28,16 @@ struct RunResult {
 /// A new learner in its environments.
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);
 
+/// Makes the next numbered folder under "out".
+std::filesystem::path claim_numbered_folder(const Config& config);
+
 /// Trains in `folder`, which must not hold a run. If that is empty, it takes the next number under "out".
 /// With `init`, it starts from what that run has learned.
 RunResult start_run(const Config& config, std::filesystem::path folder, const std::filesystem::path& init,
                     const RunControl& control);
+/// The same, but it stops before the first step, for `resume_run` to go on from. It returns the folder.
+std::filesystem::path create_run(const Config& config, std::filesystem::path folder,
+                                 const std::filesystem::path& init, const RunControl& control);
 
 Config run_config(const std::filesystem::path& folder);
 /// Continues a run with its own config, whose total of steps may have been changed. A finished run is left as
@@ -40,9 +50,13 @@ bool is_run_file(const std::filesystem::path& file);
 /// Plays the run's policy on episodes that do not depend on those it trained on.
 Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
                         ThreadPool* threads = nullptr);
+Evaluation evaluate_run(const Config& config, const std::filesystem::path& folder, int64_t episodes,
+                        uint64_t seed, ThreadPool* threads = nullptr);
 
 /// Adapts a MAML run's policy to a task, by default for as many steps as `evaluate_run` takes.
 Adaptation adapt_run(const std::filesystem::path& folder, const Task& task, std::optional<int64_t> steps,
                      uint64_t seed);
+Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,
+                     std::optional<int64_t> steps, uint64_t seed);
 
 }  // namespace pullback

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include <pullback/engine/files.h>
 #include <pullback/engine/ops.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/best_policy.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/train.h>
@@ -20,30 +21,54 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-struct Restored {
-  Progress progress;
-  int64_t logged_steps, metrics_bytes;
+void operator+=(Episodes& total, const Episodes& more) {
+  total = {total.count + more.count, total.total_return + more.total_return,
+           total.total_length + more.total_length};
+}
+
+/// The driver's own part of a checkpoint.
+struct Ledger {
+  int64_t steps = 0, logged_steps = 0, rows = 0;
+  std::optional<double> mean_return;
+  Episodes unlogged, unscored;
+
+  Tensors save() const {
+    return {{"steps", tensor(steps)},
+            {"logged_steps", tensor(logged_steps)},
+            {"rows", tensor(rows)},
+            {"mean_return", tensor(mean_return.value_or(std::nan("")))},
+            {"episodes", tensor({unlogged.count, unscored.count})},
+            {"returns", tensor({unlogged.total_return, unscored.total_return})},
+            {"lengths", tensor({unlogged.total_length, unscored.total_length})}};
+  }
+
+  static Ledger load(const Tensors& saved) {
+    assign(variables(Ledger().save()), saved);  // Checks every name, type and shape.
+    const auto count = [&](const char* name, size_t at = 0) {
+      const int64_t value = saved[name].data<int64_t>()[at];
+      if (value < 0 || value > INT64_MAX / 2) fail("'", name, "' is not a count");
+      return value;
+    };
+    const auto episodes = [&](size_t at) {
+      return Episodes{count("episodes", at), saved["returns"].data<double>()[at],
+                      saved["lengths"].data<double>()[at]};
+    };
+    const double last = saved["mean_return"].item();
+    return {count("steps"), count("logged_steps"),
+            count("rows"),  std::isnan(last) ? std::nullopt : std::optional(last),
+            episodes(0),    episodes(1)};
+  }
 };
 
-Restored restore_all(Practice& practice, const std::filesystem::path& folder) {
-  const Checkpoint checkpoint = Checkpoint::load(folder, /*with_agent=*/false);
-  try {
-    const auto counter = [&](const char* name) {
-      const std::vector<int64_t> values = checkpoint.run[name].to_vector<int64_t>();
-      if (values.size() != 1 || values[0] < 0) fail("'", name, "' is not a count");
-      return values[0];
-    };
-    checkpoint.require_fit(practice.learner().policy());
-    Checkpoint::load_agent(folder, practice.learner().state());
-    Progress progress;
-    progress.restarted_episodes = !practice.restore(checkpoint.environments);
-    progress.steps = progress.resumed_steps = counter("steps");
-    if (const double last = checkpoint.run["mean_return"].item(); !std::isnan(last))
-      progress.mean_return = last;
-    return {progress, counter("logged_steps"), counter("metrics_bytes")};
-  } catch (const Error& error) {
-    fail<InputError>(checkpoint_path(folder).string(), " does not fit this run: ", error.what());
-  }
+Ledger restore_all(Practice& practice, const std::filesystem::path& folder, Progress& progress) {
+  Ledger ledger;
+  Checkpoint::load_into(folder, practice.learner(), [&](const Checkpoint& rest) {
+    ledger = Ledger::load(rest.run);
+    progress.restarted_episodes = !practice.restore(rest.environments);
+  });
+  progress.steps = progress.resumed_steps = ledger.steps;
+  progress.mean_return = ledger.mean_return;
+  return ledger;
 }
 
 class Trainer {
@@ -52,54 +77,85 @@ class Trainer {
       : practice_(practice),
         learner_(practice.learner()),
         options_(options),
+        score_metric_(practice.score_metric()),
         progress_{.total_steps = options.steps} {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
-    if (options.out.empty()) return;
-    const bool has_checkpoint = exists(checkpoint_path(options.out));
-    if (has_checkpoint && !options.resume) fail<InputError>(options.out.string(), " already holds a run");
-    const int64_t metrics_bytes = has_checkpoint ? resume() : 0;
-    if (progress_.finished()) return;
-    create_folder(options.out);
-    metrics_.emplace(metrics_path(options.out), metrics_bytes);
-    if (!has_checkpoint) save();
-    if (options.on_start) options.on_start();
+    if (!options.out.empty()) open(options.out);
   }
 
   Progress run() {
     if (options_.guards) guards_.emplace(learner_);
     try {
-      for (bool stops = false; !stops && !progress_.finished();) {
+      for (bool stops = false; !stops && !finished();) {
         iterate();
-        if (progress_.finished() || progress_.steps - logged_steps_ >= options_.log_every) log();
+        if (finished() || ledger_.steps - ledger_.logged_steps >= options_.log_every) log();
         stops = options_.stop != nullptr && *options_.stop;
-        if (guards_) check_guards(stops || progress_.finished());
-        if (metrics_ &&
-            (stops || progress_.finished() || since_save_.seconds() >= options_.checkpoint_seconds))
-          save();
+        if (guards_) check_guards(stops || finished());
+        if (metrics_ && (stops || finished() || since_save_.seconds() >= options_.checkpoint_seconds)) save();
       }
     } catch (const NonFiniteError& error) {
       const std::string left =
           text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
-      fail<NonFiniteError>("after ", progress_.steps, " steps and ", learner_.updates(), " updates, ",
+      fail<NonFiniteError>("after ", ledger_.steps, " steps and ", learner_.updates(), " updates, ",
                            error.what(), metrics_ ? left : "");
     }
     return current();
   }
 
  private:
+  bool finished() const { return ledger_.steps >= options_.steps; }
+
+  // The checkpoint is the first file to be written, so that whatever else a kill leaves can be resumed.
+  void open(const std::filesystem::path& folder) {
+    create_folder(folder);
+    lock_.emplace(folder);
+    if (options_.resume && exists(checkpoint_path(folder))) {
+      ledger_ = restore_all(practice_, checkpoint_path(folder), progress_);
+      saved_steps_ = ledger_.steps;
+    } else {
+      for (const auto& file : {checkpoint_path(folder), metrics_path(folder), best_path(folder)}) {
+        if (exists(file))
+          fail<InputError>(folder.string(), " already holds a run's ", file.filename().string());
+      }
+      require_finite_weights();
+      save_checkpoint();
+    }
+    if (finished()) return;
+    best_.emplace(best_path(folder), options_.metadata);
+    if (options_.on_start) options_.on_start();
+    if (const int64_t rows = metrics_.emplace(metrics_path(folder), ledger_.steps).rows();
+        rows != ledger_.rows) {
+      progress_.warnings.push_back(
+          text(metrics_path(folder).string(), " has ", rows, " of the ", ledger_.rows,
+               " rows that were written before the checkpoint; the run goes on after them"));
+      ledger_.rows = rows;
+    }
+  }
+
   void iterate() {
-    learner_.set_progress(static_cast<double>(progress_.steps) / static_cast<double>(options_.steps));
+    learner_.set_progress(static_cast<double>(ledger_.steps) / static_cast<double>(options_.steps));
     const Stopwatch collecting;
-    progress_.steps += practice_.collect();
+    ledger_.steps += practice_.collect();
     progress_.collect_seconds += collecting.seconds();
+    count_episodes();
     const Stopwatch updating;
     learner_.update();
     progress_.update_seconds += updating.seconds();
   }
 
+  /// This comes before the update, so that a score goes to the policy that has just played.
+  void count_episodes() {
+    const Episodes ended = practice_.take_episodes();
+    ledger_.unlogged += ended;
+    if (!best_ || score_metric_) return;
+    ledger_.unscored += ended;
+    if (!BestPolicy::can_score(ledger_.unscored)) return;
+    const Episodes scored = std::exchange(ledger_.unscored, {});
+    best_->offer(scored.total_return / static_cast<double>(scored.count), learner_, ledger_.steps);
+  }
+
   void check_guards(bool final) {
-    std::vector<std::string> warnings =
-        guards_.value().check(progress_.steps - progress_.resumed_steps, final);
+    std::vector<std::string> warnings = guards_.value().check(ledger_.steps - progress_.resumed_steps, final);
     for (const std::string& warning : practice_.warnings()) {
       if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
     }
@@ -108,60 +164,71 @@ class Trainer {
   }
 
   const Progress& current() {
+    progress_.steps = ledger_.steps;
+    progress_.mean_return = ledger_.mean_return;
     progress_.updates = learner_.updates();
     progress_.seconds = since_start_.seconds();
     return progress_;
   }
 
   void log() {
-    logged_steps_ = progress_.steps;
-    const Episodes episodes = practice_.take_episodes();
+    ledger_.logged_steps = ledger_.steps;
+    ++ledger_.rows;
+    const Episodes episodes = std::exchange(ledger_.unlogged, {});
     const double count = episodes.count > 0 ? static_cast<double>(episodes.count) : std::nan("");
-    if (episodes.count > 0) progress_.mean_return = episodes.total_return / count;
-    std::vector<Metric> means{{"return", episodes.total_return / count},
-                              {"length", episodes.total_length / count}};
-    std::ranges::copy(practice_.take_metrics(), std::back_inserter(means));
-    current();
+    if (episodes.count > 0) ledger_.mean_return = episodes.total_return / count;
+    Progress row = current();
+    row.metrics = {{"return", episodes.total_return / count}, {"length", episodes.total_length / count}};
+    std::ranges::move(practice_.take_metrics(), std::back_inserter(row.metrics));
+    for (const auto& [name, value] : row.metrics) {
+      if (best_ && name == score_metric_) best_->offer(value, learner_, row.steps);
+    }
     if (metrics_)
-      metrics_->append(
-          {{"steps", progress_.steps}, {"updates", progress_.updates}, {"episodes", episodes.count}}, means);
-    if (options_.on_progress) options_.on_progress(progress_);
+      metrics_->append({{"steps", row.steps}, {"updates", row.updates}, {"episodes", episodes.count}},
+                       row.metrics);
+    if (options_.on_progress) options_.on_progress(row);
   }
 
+  // The checkpoint goes last, because resuming from it will not write again what came before it.
   void save() {
-    const Checkpoint checkpoint{
-        .agent = learner_.state().map(
-            [](const std::string&, const Variable& variable) { return variable.live(); }),
-        .environments = practice_.save(),
-        .run = {{"steps", tensor(progress_.steps)},
-                {"logged_steps", tensor(logged_steps_)},
-                {"metrics_bytes", tensor(metrics_.value().bytes())},
-                {"mean_return", tensor(progress_.mean_return.value_or(std::nan("")))}},
-        .policy = learner_.policy(),
-        .metadata = options_.metadata};
-    for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
-    checkpoint.save(options_.out);
-    saved_steps_ = progress_.steps;
-    since_save_ = {};
+    require_finite_weights();
+    try {
+      metrics_.value().sync();
+      best_.value().save(learner_, ledger_.steps);
+      save_checkpoint();
+    } catch (const Error& error) {
+      fail(error.what(), "\nThe run in ", options_.out.string(),
+           " can still be resumed, from its last checkpoint");
+    }
   }
 
-  /// Returns how much of metrics.csv the checkpoint had written.
-  int64_t resume() {
-    const Restored restored = restore_all(practice_, options_.out);
-    progress_ = restored.progress;
-    progress_.total_steps = options_.steps;
-    saved_steps_ = progress_.steps;
-    logged_steps_ = restored.logged_steps;
-    return restored.metrics_bytes;
+  void require_finite_weights() const {
+    for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
+  }
+
+  void save_checkpoint() {
+    const auto in_place = [](const std::string&, const Variable& variable) { return variable.live(); };
+    Checkpoint{.agent = learner_.state().map(in_place),
+               .environments = practice_.save(),
+               .run = ledger_.save(),
+               .policy = learner_.policy(),
+               .metadata = options_.metadata}
+        .save(checkpoint_path(options_.out));
+    saved_steps_ = ledger_.steps;
+    since_save_ = {};
   }
 
   Practice& practice_;
   Learner& learner_;
   const TrainOptions& options_;
+  std::optional<std::string> score_metric_;
   Progress progress_;
+  Ledger ledger_;
+  std::optional<FolderLock> lock_;
   std::optional<MetricsFile> metrics_;
+  std::optional<BestPolicy> best_;
   std::optional<Guards> guards_;
-  int64_t logged_steps_ = 0, saved_steps_ = 0;
+  int64_t saved_steps_ = 0;
   Stopwatch since_start_, since_save_;
 };
 
@@ -174,8 +241,14 @@ Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
   return train(play, options);
 }
 
+void prepare_training(Practice& practice, const TrainOptions& options) {
+  const Trainer opened(practice, options);
+}
+
 Progress restore(Practice& practice, const std::filesystem::path& folder) {
-  return restore_all(practice, folder).progress;
+  Progress progress;
+  restore_all(practice, folder, progress);
+  return progress;
 }
 
 }  // namespace pullback

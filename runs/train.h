@@ -11,11 +11,13 @@ struct Progress {
   int64_t steps = 0, total_steps = 0, updates = 0;
   /// The mean over the latest row of metrics in which an episode finished.
   std::optional<double> mean_return{};
+  /// The means in the latest row of metrics. It is empty in a call that only brings a warning.
+  std::vector<Metric> metrics{};
   int64_t resumed_steps = 0;        ///< How many of the steps were already done when this call began
   bool restarted_episodes = false;  ///< Whether resuming could not continue the episodes in progress
   double seconds = 0;               ///< In this call
   double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
-  std::vector<std::string> warnings{};             ///< All that the guards have given in this call
+  std::vector<std::string> warnings{};             ///< All that have been given in this call
 
   bool finished() const { return steps >= total_steps; }
 };
@@ -23,7 +25,7 @@ struct Progress {
 struct TrainOptions {
   /// The run's total of environment steps. It ends with the first update at or after this.
   int64_t steps = 100'000;
-  /// The folder for metrics.csv and checkpoint.safetensors. If it is empty, nothing is written.
+  /// The run's folder, which is locked while it trains. If it is empty, nothing is written.
   std::filesystem::path out{};
   /// Continues from the checkpoint in `out`, if there is one. Without this, one that is there is an error.
   bool resume = false;
@@ -45,6 +47,9 @@ struct TrainOptions {
 /// it was. A `NonFiniteError` says at which step it arose.
 Progress train(Practice& practice, const TrainOptions& options = {});
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
+
+/// Only leaves `out` as `train` would before its first step, to be resumed later.
+void prepare_training(Practice& practice, const TrainOptions& options);
 
 /// Puts a learner and its environments back as they were at the checkpoint in `folder`, and says how far that
 /// was.

@@ -11,11 +11,14 @@ class PolicyReader {
  public:
   explicit PolicyReader(TensorReader& file) : file_(file) {}
 
-  Policy read() {
+  void require_version() const {
     if (const std::string& version = note("format_version"); version != kFormatVersion) {
       fail("it has format version ", version.substr(0, 20), ", and this pullback reads version ",
            kFormatVersion);
     }
+  }
+
+  Policy read() {
     const auto activation = static_cast<Activation>(find_name(
         "activation", note("policy.activation"), {std::begin(kActivationNames), std::end(kActivationNames)}));
     Policy::Parts parts{{}, activation, {}};
@@ -85,11 +88,17 @@ class PolicyReader {
 }  // namespace
 
 Policy read_policy(TensorReader& file) {
-  try {
-    return PolicyReader(file).read();
-  } catch (const Error& error) {
-    fail<InputError>("cannot use ", file.source(), ": ", error.what());
-  }
+  const auto blaming_the_file = [&](const auto& step) {
+    try {
+      return step();
+    } catch (const Error& error) {
+      fail<InputError>("cannot use ", file.source(), ": ", error.what());
+    }
+  };
+  // A newer format may check itself in another way, and is not to be called damaged.
+  blaming_the_file([&] { PolicyReader(file).require_version(); });
+  file.verify();
+  return blaming_the_file([&] { return PolicyReader(file).read(); });
 }
 
 Policy Policy::load(const std::filesystem::path& path) {

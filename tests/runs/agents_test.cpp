@@ -3,34 +3,20 @@
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/run.h>
 #include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/runs/short_run.h>
 #include <pullback/tests/support/expect.h>
+#include <pullback/walker/bipedal_walker.h>
 
 namespace pullback::test {
 namespace {
 
 using EveryAlgorithm = InScratchFolder;
-
-Config short_run(const Algorithm& algorithm) {
-  if (algorithm.name == "maml") {
-    Config config(algorithm.name, "Bandit");
-    for (const char* setting : {"steps=448", "tasks=2", "episodes=10", "estimator=emaml", "log_every=100"})
-      config.set(setting);
-    return config;
-  }
-  Config config(algorithm.name, algorithm.name == "spdl" ? "PointMass2D" : "Pendulum-v1");
-  const std::vector<const char*> on_policy{"rollout=32", "lr=1e-3"},
-      off_policy{"warmup=50",        "replay=100",    "noise=ou",
-                 "noise_decay=0.99", "actor_lr=1e-3", "critic_lr=1e-3"};
-  for (const char* setting : {"steps=448", "envs=2", "batch=16", "hidden=8", "log_every=100"})
-    config.set(setting);
-  for (const char* setting : algorithm.name == "ppo" || algorithm.name == "spdl" ? on_policy : off_policy)
-    config.set(setting);
-  return config;
-}
+using Curricula = InScratchFolder;
+using AtLength = InScratchFolder;
 
 TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
   for (const Algorithm& algorithm : algorithms()) {
-    const Config config = short_run(algorithm);
+    const Config config = short_run(algorithm.name);
     const auto* recipe = dynamic_cast<const AgentRecipe*>(&config.recipe());
     if (recipe == nullptr) continue;
     start_run(config, algorithm.name, {}, {});
@@ -50,18 +36,112 @@ TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
   }
 }
 
+/// Stops after the first iteration, which is between rows of metrics, and again past halfway.
+testing::AssertionResult resumes_exactly(const Config& config) {
+  for (const char* folder : {"unbroken", "broken"}) std::filesystem::remove_all(folder);
+  start_run(config, "unbroken", {}, {});
+  std::atomic<bool> stop = true;
+  const auto past_halfway = [&](const Progress& progress) { stop = 2 * progress.steps >= config.steps; };
+  if (start_run(config, "broken", {}, {.stop = &stop}).progress.finished())
+    return testing::AssertionFailure() << "it was too short to stop";
+  stop = false;
+  resume_run(run_config("broken"), "broken", {.on_progress = past_halfway, .stop = &stop});
+  resume_run(run_config("broken"), "broken", {});
+  return same_run("unbroken", "broken");
+}
+
 TEST_F(EveryAlgorithm, ResumesExactly) {
-  for (const Algorithm& algorithm : algorithms()) {
-    const Config config = short_run(algorithm);
-    const std::string broken = algorithm.name + "-broken";
-    start_run(config, algorithm.name, {}, {});
-    std::atomic<bool> stop = false;
-    const auto at_second_row = [&](const Progress& progress) { stop = progress.steps >= 200; };
-    EXPECT_FALSE(
-        start_run(config, broken, {}, {.on_progress = at_second_row, .stop = &stop}).progress.finished());
-    resume_run(run_config(broken), broken, {});
-    EXPECT_TRUE(same_run(algorithm.name, broken)) << algorithm.name;
+  for (const Algorithm& algorithm : algorithms())
+    EXPECT_TRUE(resumes_exactly(short_run(algorithm.name))) << algorithm.name;
+}
+
+TEST_F(AtLength, EveryAlgorithmResumesExactlyInEveryEnvironment) {
+  offer_walker();
+  int pairs = 0;
+  for (const BuiltInEnvironment& environment : built_in_environments()) {
+    if (throws<InputError>([&] { environment.spec(); }, {"Box2D"})) continue;
+    const Spec spec = environment.spec();
+    for (const auto& [algorithm, setting] :
+         std::vector<std::pair<std::string, std::string>>{{"ppo", "seed=1"},
+                                                          {"ddpg", "seed=1"},
+                                                          {"td3", "seed=1"},
+                                                          {"maml", "outer=promp"},
+                                                          {"maml", "outer=trpo"},
+                                                          {"spdl", "curriculum=self_paced"},
+                                                          {"spdl", "curriculum=random"},
+                                                          {"spdl", "student=td3"}}) {
+      const bool needs_tasks = algorithm == "maml" || algorithm == "spdl",
+                 is_off_policy = algorithm == "ddpg" || algorithm == "td3" || setting == "student=td3";
+      if ((needs_tasks && spec.task.size() == 0) || (is_off_policy && spec.action.is_discrete())) continue;
+      EXPECT_TRUE(resumes_exactly(short_run(algorithm, environment.name, setting)))
+          << algorithm << ' ' << environment.name << ' ' << setting;
+      ++pairs;
+    }
   }
+  EXPECT_GE(pairs, 37);
+}
+
+TEST_F(EveryAlgorithm, LearnsTheSameHoweverOftenItLogsSavesAndIsTested) {
+  for (const Algorithm& algorithm : algorithms()) {
+    const std::string watched = algorithm.name + "-watched";
+    Config config = short_run(algorithm.name);
+    config.steps = 128;
+    config.set_all({"log_every=1e6", "guards=false"});
+    start_run(config, algorithm.name, {}, {});
+    config.set_all({"log_every=1", "guards=true", "checkpoint_seconds=0"});
+    if (algorithm.name == "spdl") config.set("test_every=1");
+    start_run(config, watched, {}, {});
+
+    const Tensors expected = Checkpoint::load(algorithm.name).agent;
+    for (const auto& [name, value] : Checkpoint::load(watched).agent)
+      EXPECT_TRUE(same_bits(value, expected[name])) << algorithm.name << ' ' << name;
+  }
+}
+
+TEST_F(EveryAlgorithm, CountsOnFromJustUnder31Bits) {
+  constexpr int64_t kAdded = (int64_t{1} << 31) - 200;
+  for (const Algorithm& algorithm : algorithms()) {
+    Config config = short_run(algorithm.name);
+    config.steps = 192;
+    const Progress before = start_run(config, algorithm.name, {}, {}).progress;
+    Checkpoint checkpoint = Checkpoint::load(algorithm.name);
+    for (Tensors* part : {&checkpoint.run, &checkpoint.agent}) {
+      for (auto& [name, value] : *part) {
+        if (name.ends_with("steps") || name == "updates" || name == "iterations" || name == "replay.recorded")
+          value = value + kAdded;
+      }
+    }
+    checkpoint.save(checkpoint_path(algorithm.name));
+
+    config.steps = kAdded + before.steps + 192;
+    const Progress after = resume_run(config, algorithm.name, {}).progress;
+    EXPECT_EQ(after.steps, kAdded + 2 * before.steps) << algorithm.name;
+    EXPECT_GE(after.updates, kAdded + 2 * before.updates) << algorithm.name;
+    EXPECT_LE(after.updates, kAdded + before.updates + before.steps) << algorithm.name;
+  }
+}
+
+TEST_F(EveryAlgorithm, HasABestPolicyToScoreAndToStartFrom) {
+  for (const Algorithm& algorithm : algorithms()) {
+    const Config config = short_run(algorithm.name);
+    const std::filesystem::path best = best_path(algorithm.name);
+    start_run(config, algorithm.name, {}, {});
+    const std::filesystem::path heir = create_run(config, {}, best, {});
+    const Tensors weights = Checkpoint::load(heir).agent;
+    for (const auto& [name, value] : Checkpoint::load(best).agent)
+      EXPECT_TRUE(same_bits(weights[name], value)) << name;
+    EXPECT_EQ(evaluate_run(best, 2, 0).mean_return, evaluate_run(heir, 2, 0).mean_return) << algorithm.name;
+  }
+}
+
+TEST_F(Curricula, KeepThePolicyThatDidBestOnItsTarget) {
+  double highest = -1;
+  const auto note = [&](const Progress& progress) {
+    for (const auto& [name, value] : progress.metrics)
+      highest = name == "target_return" ? std::fmax(highest, value) : highest;
+  };
+  start_run(short_run("spdl"), "run", {}, {.on_progress = note});
+  EXPECT_EQ(Checkpoint::load(best_path("run")).run["score"].item(), highest);
 }
 
 }  // namespace

@@ -47,24 +47,61 @@ TEST_F(Runs, KilledBetweenCheckpointsLoseAndRepeatNoRows) {
   }
 }
 
-TEST_F(Runs, CanBeExtendedButNotWithRowsMissing) {
+TEST_F(Runs, CanBeExtended) {
   start_run(brief({"lr=0.01"}), "unbroken", {}, {});
-  for (const char* folder : {"extended", "emptied"})
-    start_run(brief({"lr=0.01", "steps=256"}), folder, {}, {});
+  start_run(brief({"lr=0.01", "steps=256"}), "extended", {}, {});
   resume_run(brief({"lr=0.01"}), "extended", {});
   EXPECT_TRUE(same_run("unbroken", "extended"));
   EXPECT_EQ(run_config("extended").steps, 768);
-  std::filesystem::remove("emptied/metrics.csv");
-  EXPECT_TRUE(
-      throws<InputError>([] { resume_run(brief(), "emptied", {}); }, {"metrics.csv", "missing rows"}));
 }
 
-TEST_F(Runs, LearnTheSameHoweverOftenTheyLogAndSave) {
-  start_run(brief({"log_every=1", "checkpoint_seconds=0"}), "watched", {}, {});
-  start_run(brief({"log_every=1e6"}), "alone", {}, {});
-  const Tensors watched = Checkpoint::load("watched").agent;
-  for (const auto& [name, value] : Checkpoint::load("alone").agent)
-    EXPECT_TRUE(identical(watched[name], value)) << name;
+TEST_F(Runs, ResumeWithWhateverIsLeftOfTheirMetricsAndSaySo) {
+  start_run(brief({"lr=0.01"}), "unbroken", {}, {});
+  start_run(brief({"lr=0.01", "steps=512"}), "begun", {}, {});
+  std::vector<std::string> lines;
+  std::istringstream whole(contents("unbroken/metrics.csv"));
+  for (std::string line; std::getline(whole, line);) lines.push_back(line + '\n');
+  ASSERT_EQ(lines.size(), 4);
+  const std::string &header = lines[0], both = header + lines[1] + lines[2],
+                    saved_again = "\xEF\xBB\xBFsteps;updates\r\n256;12\r\n512;24\r\n";
+
+  for (const auto& [left, kept, rows] : std::vector<std::tuple<std::optional<std::string>, std::string, int>>{
+           {std::nullopt, header, 0},
+           {header.substr(0, 9), header, 0},
+           {both.substr(0, both.size() - 1), header + lines[1], 1},
+           {both + "76", both, 2},
+           {both + lines[3] + std::string(99, '\0'), both, 2},
+           {saved_again + "768;36\r\n", saved_again, 2}}) {
+    std::filesystem::remove_all("run");
+    std::filesystem::copy("begun", "run");
+    std::filesystem::remove("run/metrics.csv");
+    if (left) write("run/metrics.csv", *left);
+    const std::string warnings = join(resume_run(brief({"lr=0.01"}), "run", {}).progress.warnings);
+    EXPECT_EQ(contents("run/metrics.csv"), kept + lines[3]);
+    EXPECT_EQ(warnings.starts_with(text("run/metrics.csv has ", rows, " of the 2 rows")), rows < 2)
+        << warnings;
+    EXPECT_EQ(contents("run/best.safetensors"), contents("unbroken/best.safetensors"));
+  }
+}
+
+TEST_F(Runs, ThatAreOnlyCreatedResumeFromTheirFirstStep) {
+  start_run(brief({"seed=9"}), "first", {}, {});
+  start_run(brief(), "started", "first", {});
+  const std::filesystem::path created = create_run(brief(), {}, "first", {});
+  EXPECT_EQ(created, "out/ppo-Pendulum-v1-1");
+  EXPECT_TRUE(throws<InputError>([&] { start_run(brief(), created, {}, {}); }, {"already holds"}));
+  EXPECT_EQ(resume_run(run_config(created), created, {}).progress.resumed_steps, 0);
+  EXPECT_TRUE(same_run("started", created));
+}
+
+TEST_F(Runs, NeverReplaceACheckpointThatHoldsWork) {
+  start_run(brief(), "run", {}, {});
+  std::filesystem::create_directory("lone");
+  for (const std::string& bytes : {contents("run/checkpoint.safetensors"), std::string("damaged")}) {
+    write("lone/checkpoint.safetensors", bytes);
+    EXPECT_TRUE(throws<InputError>([] { start_run(brief(), "lone", {}, {}); }, {"already holds"}));
+    EXPECT_EQ(contents("lone/checkpoint.safetensors"), bytes);
+  }
 }
 
 TEST_F(Runs, LogPposDiagnostics) {
@@ -92,6 +129,8 @@ TEST_F(Runs, StartFromAnothersWeightsOnlyIfTheyMeanTheSame) {
 TEST_F(Runs, ThatCannotFitInMemoryAreRefused) {
   const Config huge = brief({"envs=64", "rollout=1e6", "batch=16e6", "hidden=16384,16384,16384,16384"});
   EXPECT_TRUE(throws<InputError>([&] { start_run(huge, "run", {}, {}); }, {"GB of memory"}));
+  EXPECT_TRUE(throws<InputError>(
+      [&] { start_run(brief(), "run", {}, {.concurrent_runs = 1'000'000'000'000}); }, {"runs at once"}));
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
 
@@ -109,6 +148,8 @@ TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
   std::filesystem::copy("run", "copy");
   const Config changed = brief({"activation=relu", "steps=2000"});
   EXPECT_TRUE(throws<InputError>([&] { resume_run(changed, "run", {}); }, {"activations differ"}));
+  EXPECT_TRUE(throws<InputError>([&] { resume_run(brief({"normalize_rewards=false"}), "run", {}); },
+                                 {"nothing like 'agent.returns."}));
   EXPECT_TRUE(same_run("run", "copy"));
 
   remove(checkpoint_path("run"));

@@ -38,7 +38,7 @@ inline const char* write(const char* file, const std::string& bytes) {
 
 /// Whether two runs' folders hold the same bytes.
 inline testing::AssertionResult same_run(const std::filesystem::path& a, const std::filesystem::path& b) {
-  for (const char* file : {"metrics.csv", "checkpoint.safetensors"}) {
+  for (const char* file : {"metrics.csv", "checkpoint.safetensors", "best.safetensors"}) {
     if (contents(a / file) != contents(b / file)) return testing::AssertionFailure() << file << " differs";
   }
   return testing::AssertionSuccess();

@@ -1,6 +1,7 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>
+#include <pullback/runs/metrics_file.h>
 #include <pullback/runs/train.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/runs/scratch.h>
@@ -55,6 +56,98 @@ TEST_F(Train, WritesOneRowForEachStretchAndRoundsStepsUp) {
   EXPECT_EQ(progress.mean_return, 15);
   EXPECT_EQ(saved_steps(), 28);
   EXPECT_TRUE(throws<InputError>([&] { train(agent, counters, {.out = "run"}); }, {"already holds a run"}));
+  remove(checkpoint_path("run"));
+  EXPECT_TRUE(
+      throws<InputError>([&] { train(agent, counters, {.out = "run", .resume = true}); }, {"metrics.csv"}));
+}
+
+TEST_F(Train, KeepsEveryHeadingOneCellOfText) {
+  const std::vector<Metric> metrics{{"plain é", -1}, {" =1", 2},  {"@a", 3},    {"+a", 4},
+                                    {"-a", 5},       {"a;=b", 6}, {"a\n7,b", 7}};
+  MetricsFile("metrics.csv", 0).append({{"steps", 8}}, metrics);
+  MetricsFile again("metrics.csv", 8);
+  EXPECT_EQ(again.rows(), 1);
+  again.append({{"steps", 9}}, metrics);
+  EXPECT_EQ(contents("metrics.csv"),
+            "steps,plain é,\"' =1\",\"'@a\",\"'+a\",\"'-a\",\"a;=b\",\"a\n7,b\"\n"
+            "8,-1,2,3,4,5,6,7\n9,-1,2,3,4,5,6,7\n");
+  EXPECT_TRUE(throws([&] { again.append({{"steps", 10}}, {}); }, {"must keep their names"}));
+}
+
+TEST_F(Train, HoldsItsFolderAndShowsEachRowAtOnce) {
+  Envs counters = scripted(5), others = scripted(5);
+  IdleAgent agent, other;
+  int rows = 0;
+  const auto look = [&](const Progress& progress) {
+    EXPECT_EQ(std::ranges::count(contents("run/metrics.csv"), '\n'), 1 + ++rows);
+    EXPECT_EQ(progress.metrics.at(2).name, "progress");
+    EXPECT_TRUE(
+        throws<InputError>([&] { train(other, others, {.out = "run", .resume = true}); }, {"run is locked"}));
+  };
+  train(agent, counters, {.steps = 4, .out = "run", .log_every = 1, .on_progress = look});
+  EXPECT_EQ(rows, 2);
+  EXPECT_EQ(train(other, others, {.steps = 6, .out = "run", .resume = true}).resumed_steps, 4);
+}
+
+/// Each collection is `steps` long, and is ten episodes that earn the next of `returns`. Its weight counts
+/// its updates.
+class Recited final : public Practice {
+ public:
+  Recited(int64_t steps, std::vector<double> returns) : steps_(steps), returns_(std::move(returns)) {}
+
+  Learner& learner() override { return agent_; }
+  int64_t collect() override { return steps_; }
+  void use_threads(ThreadPool*) override {}
+  Episodes take_episodes() override {
+    const auto at = static_cast<size_t>(agent_.learned()["weight"].item());
+    return {10, 10 * returns_[at % returns_.size()], static_cast<double>(steps_)};
+  }
+  Tensors save() const override { return {}; }
+  bool restore(const Tensors&) override { return true; }
+
+ private:
+  IdleAgent agent_;
+  int64_t steps_;
+  std::vector<double> returns_;
+};
+
+TEST_F(Train, KeepsThePolicyThatPlayedTheBestTwentyEpisodes) {
+  // The pairs have means of 2, 5, 4, 5 and 0. The 9 is the best ten, and the 99 is not yet a pair.
+  const std::vector<double> returns{1, 3, 6, 4, 9, -1, 5, 5, 0, 0, 99};
+  for (const int64_t sitting : {11, 3, 1}) {
+    const std::filesystem::path folder = text(sitting);
+    for (int64_t done = 0; done < 11;) {
+      done = std::min<int64_t>(done + sitting, 11);
+      Recited practice(1000, returns);
+      train(practice, {.steps = 1000 * done, .out = folder, .resume = true, .log_every = 1000 * sitting});
+    }
+    const Checkpoint best = Checkpoint::load(best_path(folder));
+    EXPECT_EQ(best.run["score"].item(), 5);
+    EXPECT_EQ(best.run["steps"].item(), 8000);
+    EXPECT_EQ(best.agent["weight"].item(), 7);
+  }
+
+  Recited unscored(1000, returns);
+  train(unscored, {.steps = 1000, .out = "brief"});
+  EXPECT_EQ(Checkpoint::load(best_path("brief")).agent["weight"].item(), 1);
+  EXPECT_TRUE(std::isnan(Checkpoint::load(best_path("brief")).run["score"].item()));
+  write("brief/best.safetensors", "damaged");
+  EXPECT_TRUE(throws<InputError>([&] { train(unscored, {.out = "brief", .resume = true}); },
+                                 {"remove brief/best.safetensors"}));
+}
+
+TEST_F(Train, ResumesFromJustUnder31BitsAndEndsPast32) {
+  constexpr int64_t kStride = (int64_t{1} << 31) - 1, kTotal = (int64_t{1} << 32) + 1000;
+  const std::atomic<bool> stop = true;
+  for (int sitting = 1; sitting <= 3; ++sitting) {
+    Recited practice(kStride, {1});
+    const Progress progress = train(practice, {.steps = kTotal, .out = "run", .resume = true, .stop = &stop});
+    EXPECT_EQ(progress.steps, sitting * kStride);
+    EXPECT_EQ(progress.finished(), sitting == 3);
+  }
+  EXPECT_TRUE(contents("run/metrics.csv")
+                  .ends_with("\n2147483647,0,10,1,2.14748e+08,0,\n4294967294,0,10,1,2.14748e+08,0.5,\n"
+                             "6442450941,0,10,1,2.14748e+08,1,\n"));
 }
 
 TEST_F(Train, WritesNothingWithoutAFolderAndCountsPast32Bits) {

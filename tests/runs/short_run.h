@@ -1,0 +1,32 @@
+#pragma once
+
+#include <pullback/runs/config.h>
+
+namespace pullback::test {
+
+/// A few iterations of tiny networks, in which replay wraps round and a teacher updates.
+inline Config short_run(const std::string& algorithm, std::string environment = {},
+                        const std::string& choice = "seed=0") {
+  if (environment.empty())
+    environment = algorithm == "maml" ? "Bandit" : algorithm == "spdl" ? "PointMass2D" : "Pendulum-v1";
+  Config config(algorithm, environment);
+  config.set_all({choice, "steps=448", "log_every=100", "hidden=8"});
+  if (algorithm == "maml") {
+    const int64_t longest = config.environment_type().spec().max_steps, episodes = longest == 1 ? 8 : 1;
+    config.set_all({"tasks=2", text("episodes=", episodes), "inner_lr=0.01"});
+    config.steps += 4 * episodes * longest;  // The most that one iteration can take
+    return config;
+  }
+  config.set_all({"envs=2", "batch=16"});
+  if (algorithm == "spdl")
+    config.set_all({"update_offset=0", "update_frequency=64", "test_every=100", "test_episodes=1"});
+  if (algorithm == "ppo" || (algorithm == "spdl" && choice != "student=td3")) {
+    config.set_all({"rollout=32", "epochs=2", "lr=1e-3"});
+  } else {
+    config.set_all({"warmup=50", "replay=100", "updates_per_step=1", "noise=ou", "noise_decay=0.99",
+                    "actor_lr=1e-3", "critic_lr=1e-3"});
+  }
+  return config;
+}
+
+}  // namespace pullback::test
