@@ -1,12 +1,10 @@
-#include <csignal>
 #include <iomanip>
 #include <iostream>
 
-#include <sched.h>
-
 #include <pullback/cli/commands.h>
 #include <pullback/cli/common.h>
-#include <pullback/cli/progress_line.h>
+#include <pullback/cli/cores.h>
+#include <pullback/cli/seed_scores.h>
 #include <pullback/engine/files.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
@@ -17,66 +15,10 @@
 namespace pullback::cli {
 namespace {
 
-std::atomic<bool> interrupted = false;
-
-/// The first signal asks the run to save and stop. A second one ends the program at once.
-void stop_on_signals() {
-  for (const int number : {SIGINT, SIGTERM}) {
-    std::signal(number, [](int received) {
-      interrupted = true;
-      std::signal(received, SIG_DFL);
-    });
-  }
-}
-
-/// The cores that this process may run on, which can be far fewer than the machine has.
-int usable_cores() {
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
-}
-
 void print_numbers(const std::string& name, const std::vector<double>& numbers) {
   std::cout << name << ':' << std::fixed << std::setprecision(2);
   for (const double number : numbers) std::cout << ' ' << number;
   std::cout << '\n';
-}
-
-/// A path as it must be typed into a shell.
-std::string shell_word(const std::string& path) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(path, is_plain)) return path;
-  std::string word = "'";
-  for (const char c : path) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + '\'';
-}
-
-RunResult start_or_resume(const TrainArguments& arguments, const RunControl& control) {
-  const bool resumes = !arguments.resume.empty();
-  if (!resumes && arguments.environment.empty()) {
-    fail<InputError>("train needs an algorithm and an environment, as in: pullback train ppo Pendulum-v1");
-  }
-  Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
-  if (!arguments.config.empty()) config.merge(arguments.config);
-  config.set_all(arguments.settings);
-  if (arguments.seed) config.set("seed=" + *arguments.seed);
-  if (arguments.steps) config.set("steps=" + *arguments.steps);
-  return resumes ? resume_run(config, arguments.resume, control)
-                 : start_run(config, arguments.out, arguments.init, control);
-}
-
-void print_profile(const Progress& progress) {
-  const auto row = [&](const char* phase, double seconds) {
-    std::cerr << text(std::left, std::setw(42), phase, std::right, std::fixed, std::setprecision(3),
-                      std::setw(9), seconds, " s", std::setprecision(0), std::setw(5),
-                      100 * seconds / progress.seconds, "%\n");
-  };
-  row("collecting (for MAML, with its gradients)", progress.collect_seconds);
-  row("updating", progress.update_seconds);
-  row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
 }
 
 using PolicyWriter = std::function<void(const Policy&)>;
@@ -117,39 +59,16 @@ ExitStatus list() {
   return kDone;
 }
 
-ExitStatus train(const TrainArguments& arguments) {
-  stop_on_signals();
-  ProgressLine line;
-  ThreadPool threads(arguments.threads > 0 ? arguments.threads : usable_cores());
-  const auto [folder, progress] =
-      start_or_resume(arguments, {find_device(arguments.device), std::ref(line), &interrupted, &threads});
-  line.finish(progress);
-  if (progress.restarted_episodes && progress.steps > progress.resumed_steps) {
-    std::cerr
-        << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
-  }
-  if (arguments.profile) print_profile(progress);
-  const std::string word = shell_word(folder.string());
-  if (arguments.json) {
-    print_json({{"steps", progress.steps},
-                {"updates", progress.updates},
-                {"train_seconds", progress.seconds},
-                {"out", folder.string()}});
-  } else if (progress.finished()) {
-    std::cout << "Trained for " << progress.steps << " steps and " << progress.updates
-              << " updates. To score it: pullback eval " << word << '\n';
-  }
-  if (progress.finished()) return kDone;
-  std::cerr << "Saved at step " << progress.steps << ". To continue: pullback train --resume " << word
-            << '\n';
-  return kInterrupted;
-}
-
 ExitStatus eval(const EvalArguments& arguments) {
   int64_t episodes = 0, seed = 0;
   set_option({"episodes", &episodes, {}, {1}}, arguments.episodes);
   set_option({"seed", &seed, {}}, arguments.seed);
   ThreadPool threads(usable_cores());
+  if (!seed_folders(arguments.folder).empty()) {
+    const SeedScores scores = evaluate_seeds(arguments.folder, episodes, seed, threads);
+    arguments.json ? print_json(to_json(scores)) : print(scores);
+    return kDone;
+  }
   const Evaluation result = evaluate_run(arguments.folder, episodes, seed, &threads);
   if (arguments.json) {
     nlohmann::json object{{"mean_return", result.mean_return},
@@ -185,17 +104,6 @@ ExitStatus adapt(const AdaptArguments& arguments) {
   arguments.json ? print_json({{"return_after_steps", returns}})
                  : print_numbers("return_after_steps", returns);
   return kDone;
-}
-
-std::string options_help() {
-  std::string help;
-  for (const Algorithm& algorithm : algorithms()) {
-    help += text("Settings of ", algorithm.name, ", before each environment's preset:\n");
-    for (const OptionText& option : Config::describe_options(algorithm))
-      help +=
-          text("  ", option.name, " = ", option.value, "\n      ", option.help, " (", option.allowed, ")\n");
-  }
-  return help;
 }
 
 }  // namespace pullback::cli

@@ -8,17 +8,11 @@ namespace pullback::cli {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2, kInterrupted = 130 };
 
-struct TrainArguments {
-  std::string algorithm, environment, config, out, init, resume, device = "cpu";
-  std::vector<std::string> settings;
-  std::optional<std::string> seed, steps;  ///< As text, so that 1e6 means what it does in a config file
-  int threads = 0;
-  bool profile = false, json = false;
-};
+inline constexpr int64_t kEvalEpisodes = 100;
 
 struct EvalArguments {
   std::string folder;
-  std::string episodes = "100", seed = "0";
+  std::string episodes = std::to_string(kEvalEpisodes), seed = "0";
   bool json = false;
 };
 
@@ -35,12 +29,8 @@ struct AdaptArguments {
 };
 
 ExitStatus list();
-ExitStatus train(const TrainArguments& arguments);
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus export_policy(const ExportArguments& arguments);
 ExitStatus adapt(const AdaptArguments& arguments);
-
-/// Each algorithm's options, for `train --help`.
-std::string options_help();
 
 }  // namespace pullback::cli

@@ -5,6 +5,7 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/cli/commands.h>
 #include <pullback/cli/inspect.h>
+#include <pullback/cli/train.h>
 #include <pullback/engine/error.h>
 #include <pullback/walker/bipedal_walker.h>
 
@@ -20,6 +21,10 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
           ->type_name("KEY=VALUE")
           ->allow_extra_args(false),
       command.add_option("--seed", arguments.seed, "Short for --set seed=N")->type_name("N"),
+      command
+          .add_option("--seeds", arguments.seeds,
+                      "Train this many seeds, from --seed upwards, and score them")
+          ->type_name("N"),
       command.add_option("--out", arguments.out, "The run's folder; by default a new one under out/")
           ->type_name("DIR"),
       command.add_option("--init", arguments.init, "Start from another run's weights")->type_name("DIR"),
@@ -30,7 +35,7 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
   command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
   command
       .add_option("--threads", arguments.threads,
-                  "The most threads for environments and tasks; by default, one for each core")
+                  "The most threads for seeds, environments and tasks; by default, one for each core")
       ->check(CLI::Range(1, 4096));
   command.add_flag("--profile", arguments.profile, "Say where the time went");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");

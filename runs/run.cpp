@@ -6,13 +6,12 @@
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/policy_file.h>
 #include <pullback/runs/run.h>
+#include <pullback/runs/seeds.h>
 
 namespace pullback {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path config_path(const fs::path& folder) { return folder / "config.toml"; }
 
 std::vector<fs::path> run_files(const fs::path& folder) {
   return {config_path(folder), checkpoint_path(folder), metrics_path(folder), best_path(folder)};
@@ -32,17 +31,6 @@ void clear_false_start(const fs::path& folder) {
     read_policy(checkpoint);
     if (read_tensors(checkpoint, "run.")["steps"].item() == 0) remove(checkpoint_path(folder));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays, and so the folder is refused
-  }
-}
-
-void require_vacant(const fs::path& folder) {
-  if (!exists(folder)) return;
-  if (!is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
-  clear_false_start(folder);
-  for (const fs::path& file : run_files(folder)) {
-    if (!exists(file)) continue;
-    fail<InputError>(folder.string(), " already holds ", file.filename().string(),
-                     "; choose another folder, or resume the run");
   }
 }
 
@@ -84,6 +72,22 @@ TrainOptions options_for(const Config& config, const fs::path& folder, const Run
 
 }  // namespace
 
+fs::path config_path(const fs::path& folder) { return folder / "config.toml"; }
+
+void require_vacant(const fs::path& folder) {
+  if (!exists(folder)) return;
+  if (!is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
+  if (!seed_folders(folder).empty())
+    fail<InputError>(folder.string(),
+                     " already holds runs of several seeds; choose another folder, or resume them");
+  clear_false_start(folder);
+  for (const fs::path& file : run_files(folder)) {
+    if (!exists(file)) continue;
+    fail<InputError>(folder.string(), " already holds ", file.filename().string(),
+                     "; choose another folder, or resume the run");
+  }
+}
+
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
   return build_for(config, {.device = device, .threads = threads});
 }
@@ -107,6 +111,9 @@ fs::path create_run(const Config& config, fs::path folder, const fs::path& init,
 }
 
 Config run_config(const fs::path& folder) {
+  if (const std::vector<fs::path> seeds = seed_folders(folder); !seeds.empty())
+    fail<InputError>(folder.string(), " holds runs of several seeds; choose one, such as ",
+                     seeds[0].string());
   return Config::load(config_path(is_regular_file(folder) ? folder.parent_path() : folder));
 }
 

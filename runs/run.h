@@ -25,6 +25,11 @@ struct RunResult {
   Progress progress;
 };
 
+std::filesystem::path config_path(const std::filesystem::path& folder);
+
+/// Throws `InputError` unless a new run may go there.
+void require_vacant(const std::filesystem::path& folder);
+
 /// A new learner in its environments.
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);
 

@@ -1,12 +1,36 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
+#include <pullback/runs/run.h>
+#include <pullback/runs/statistics.h>
 
 // Several seeds of one config: a folder that holds the runs seed-0, seed-1 and so on.
 namespace pullback {
 
+inline constexpr int64_t kMostSeeds = 1000;
+
 /// The runs of such a folder, in the order of their seeds. Any other path has none.
 std::vector<std::filesystem::path> seed_folders(const std::filesystem::path& folder);
+
+/// Creates `count` runs, from the config's own seed upwards, and returns their folder. The other arguments
+/// are as for `start_run`.
+std::filesystem::path create_seeds(Config config, int64_t count, std::filesystem::path folder,
+                                   const std::filesystem::path& init, RunControl control);
+
+/// Trains those runs side by side on the threads, each to the bits that it would have alone. One that fails
+/// does not stop the others, and is thrown at the end. `amend` may change each one's total of steps. Progress
+/// is summed over the seeds, and reported by one thread at a time.
+Progress resume_seeds(const std::filesystem::path& folder, const std::function<void(Config&)>& amend,
+                      const RunControl& control);
+
+struct SeedScores {
+  std::vector<std::filesystem::path> runs;
+  int64_t episodes = 0;  ///< Of each run
+  std::vector<double> mean_returns;
+  Interval over_seeds;
+};
+
+/// Evaluates every run on the same episodes.
+SeedScores evaluate_seeds(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
+                          ThreadPool& threads);
 
 }  // namespace pullback

@@ -97,6 +97,38 @@ TEST_F(Cli, ARunsConfigRepeatsItAndFlagsOverrideTheFile) {
   EXPECT_FALSE(same_run("first", "out/ppo-Pendulum-v1-2"));
 }
 
+TEST_F(Cli, EachOfSeveralSeedsIsTheRunThatItWouldBeAlone) {
+  const Result trained = run(kBrief + "--seed 9 --seeds 3 --threads 2 --out all --json");
+  ASSERT_EQ(trained.status, 0) << trained.err;
+  const nlohmann::json summary = trained.json();
+  EXPECT_EQ(summary["steps"], 3 * 128);
+  std::vector<double> returns;
+  for (const int seed : {9, 10, 11}) {
+    const std::string alone = std::to_string(seed), among = "all/seed-" + alone;
+    ASSERT_EQ(run(kBrief + "--seed " + alone + " --out " + alone).status, 0);
+    EXPECT_TRUE(same_run(among, alone));
+    returns.push_back(run("eval --json " + alone).json()["mean_return"]);
+    EXPECT_EQ(summary["seeds"][seed - 9], (nlohmann::json{{"out", among}, {"mean_return", returns.back()}}));
+  }
+  const double mean = (returns[0] + returns[1] + returns[2]) / 3;
+  const double error = std::hypot(returns[0] - mean, returns[1] - mean, returns[2] - mean) / std::sqrt(2 * 3);
+  const double t = 0.95 * std::sqrt(2 / (1 - 0.95 * 0.95));  // For two degrees of freedom
+  EXPECT_NEAR(summary["mean_return"], mean, 1e-9);
+  EXPECT_NEAR(summary["confidence_interval"][0], mean - t * error, 1e-6);
+  EXPECT_NEAR(summary["confidence_interval"][1], mean + t * error, 1e-6);
+  EXPECT_EQ(run("eval all --json").json()["confidence_interval"], summary["confidence_interval"]);
+
+  EXPECT_EQ(run("train --resume all --steps 200 --json").json()["steps"], 3 * 256);
+  ASSERT_EQ(run("train --resume 10 --steps 200").status, 0);
+  EXPECT_TRUE(same_run("all/seed-10", "10"));
+
+  EXPECT_TRUE(fails(kBrief + "--out all", "already holds runs of several seeds"));
+  EXPECT_TRUE(fails(kBrief + "--seeds 2 --out 9", "already holds"));
+  EXPECT_TRUE(fails("explain all", "such as all/seed-9"));
+  EXPECT_TRUE(fails(kBrief + "--seeds 0", "from 1 to 1000"));
+  EXPECT_TRUE(fails(kBrief + "--seeds 2 --seed 9223372036854775807", "not 2 seeds"));
+}
+
 TEST_F(Cli, AdaptsAMamlRunToATask) {
   ASSERT_EQ(run("train maml Navigation2D --steps 1 --set tasks=2 --set episodes=3 --out run").status, 0);
   const nlohmann::json scored = run("eval run --episodes 2 --json").json();

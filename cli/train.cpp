@@ -1,0 +1,133 @@
+#include <csignal>
+
+#include <pullback/cli/cores.h>
+#include <pullback/cli/progress_line.h>
+#include <pullback/cli/seed_scores.h>
+#include <pullback/cli/train.h>
+#include <pullback/engine/thread_pool.h>
+
+namespace pullback::cli {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal asks the run to save and stop. A second one ends the program at once.
+void stop_on_signals() {
+  for (const int number : {SIGINT, SIGTERM}) {
+    std::signal(number, [](int received) {
+      interrupted = true;
+      std::signal(received, SIG_DFL);
+    });
+  }
+}
+
+/// A path as it must be typed into a shell.
+std::string shell_word(const std::string& path) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(path, is_plain)) return path;
+  std::string word = "'";
+  for (const char c : path) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + '\'';
+}
+
+void print_profile(const Progress& progress) {
+  const auto row = [&](const char* phase, double seconds) {
+    std::cerr << text(std::left, std::setw(42), phase, std::right, std::fixed, std::setprecision(3),
+                      std::setw(9), seconds, " s", std::setprecision(0), std::setw(5),
+                      100 * seconds / progress.seconds, "%\n");
+  };
+  row("collecting (for MAML, with its gradients)", progress.collect_seconds);
+  row("updating", progress.update_seconds);
+  row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
+}
+
+void amend(Config& config, const TrainArguments& arguments) {
+  if (!arguments.config.empty()) config.merge(arguments.config);
+  config.set_all(arguments.settings);
+  if (arguments.seed) config.set("seed=" + *arguments.seed);
+  if (arguments.steps) config.set("steps=" + *arguments.steps);
+}
+
+Config config_of(const TrainArguments& arguments) {
+  const bool resumes = !arguments.resume.empty();
+  if (!resumes && arguments.environment.empty())
+    fail<InputError>("train needs an algorithm and an environment, as in: pullback train ppo Pendulum-v1");
+  Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
+  amend(config, arguments);
+  return config;
+}
+
+RunResult train_one(const TrainArguments& arguments, const RunControl& control) {
+  const Config config = config_of(arguments);
+  return arguments.resume.empty() ? start_run(config, arguments.out, arguments.init, control)
+                                  : resume_run(config, arguments.resume, control);
+}
+
+RunResult train_seeds(const TrainArguments& arguments, const RunControl& control) {
+  if (arguments.profile) fail<InputError>("--profile times one run, and not several seeds");
+  const std::filesystem::path folder = arguments.seeds ? create_seeds(config_of(arguments), *arguments.seeds,
+                                                                      arguments.out, arguments.init, control)
+                                                       : std::filesystem::path(arguments.resume);
+  const auto extend = [&](Config& config) {
+    if (arguments.steps) config.set("steps=" + *arguments.steps);
+  };
+  return {folder, resume_seeds(folder, extend, control)};
+}
+
+void print_summary(const RunResult& run, const std::optional<SeedScores>& scores, bool as_json) {
+  const auto& [folder, progress] = run;
+  if (as_json) {
+    nlohmann::json summary{{"steps", progress.steps},
+                           {"updates", progress.updates},
+                           {"train_seconds", progress.seconds},
+                           {"out", folder.string()}};
+    if (scores) summary.update(to_json(*scores));
+    print_json(summary);
+  } else if (scores) {
+    std::cout << "Trained for " << progress.steps << " steps in all, in " << folder.string() << '\n';
+    print(*scores);
+  } else if (progress.finished()) {
+    std::cout << "Trained for " << progress.steps << " steps and " << progress.updates
+              << " updates. To score it: pullback eval " << shell_word(folder.string()) << '\n';
+  }
+}
+
+}  // namespace
+
+ExitStatus train(const TrainArguments& arguments) {
+  stop_on_signals();
+  ProgressLine line;
+  ThreadPool threads(arguments.threads > 0 ? arguments.threads : usable_cores());
+  const RunControl control{find_device(arguments.device), std::ref(line), &interrupted, &threads};
+  const bool has_seeds = arguments.seeds || !seed_folders(arguments.resume).empty();
+  const RunResult run = has_seeds ? train_seeds(arguments, control) : train_one(arguments, control);
+
+  const auto& [folder, progress] = run;
+  line.finish(progress);
+  if (progress.restarted_episodes && progress.steps > progress.resumed_steps)
+    std::cerr
+        << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
+  if (arguments.profile) print_profile(progress);
+  std::optional<SeedScores> scores;
+  if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads);
+  print_summary(run, scores, arguments.json);
+  if (progress.finished()) return kDone;
+  std::cerr << "Saved at step " << progress.steps << ". To continue: pullback train --resume "
+            << shell_word(folder.string()) << '\n';
+  return kInterrupted;
+}
+
+std::string options_help() {
+  std::string help;
+  for (const Algorithm& algorithm : algorithms()) {
+    help += text("Settings of ", algorithm.name, ", before each environment's preset:\n");
+    for (const OptionText& option : Config::describe_options(algorithm))
+      help +=
+          text("  ", option.name, " = ", option.value, "\n      ", option.help, " (", option.allowed, ")\n");
+  }
+  return help;
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <pullback/cli/commands.h>
+
+namespace pullback::cli {
+
+struct TrainArguments {
+  std::string algorithm, environment, config, out, init, resume, device = "cpu";
+  std::vector<std::string> settings;
+  std::optional<std::string> seed, steps;  ///< As text, so that 1e6 means what it does in a config file
+  std::optional<int64_t> seeds;
+  int threads = 0;
+  bool profile = false, json = false;
+};
+
+ExitStatus train(const TrainArguments& arguments);
+
+/// Each algorithm's options, for `train --help`.
+std::string options_help();
+
+}  // namespace pullback::cli
