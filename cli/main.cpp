@@ -27,7 +27,10 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
           ->type_name("N"),
       command.add_option("--out", arguments.out, "The run's folder; by default a new one under out/")
           ->type_name("DIR"),
-      command.add_option("--init", arguments.init, "Start from another run's weights")->type_name("DIR"),
+      command
+          .add_option("--init", arguments.init,
+                      "Start from another run's weights, or from its best.safetensors")
+          ->type_name("DIR"),
   };
   command.add_option("--steps", arguments.steps, "The run's total of environment steps")->type_name("N");
   CLI::Option* resume = command.add_option("--resume", arguments.resume, "Continue a run")->type_name("DIR");
@@ -43,7 +46,8 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
 }
 
 void declare_eval(CLI::App& command, EvalArguments& arguments) {
-  command.add_option("DIR", arguments.folder, "The run's folder")->required();
+  command.add_option("DIR", arguments.folder, "The run's folder, its best.safetensors, or a folder of seeds")
+      ->required();
   command.add_option("--episodes", arguments.episodes, "How many to play; for MAML, how many tasks")
       ->type_name("N")
       ->capture_default_str();
@@ -52,7 +56,7 @@ void declare_eval(CLI::App& command, EvalArguments& arguments) {
 }
 
 void declare_export(CLI::App& command, ExportArguments& arguments, bool is_required = true) {
-  command.add_option("DIR", arguments.folder, "The run's folder")->required();
+  command.add_option("DIR", arguments.folder, "The run's folder, or its best.safetensors")->required();
   command.add_option("--format", arguments.format, "c (one C99 header) or safetensors")
       ->required(is_required)
       ->capture_default_str();
