@@ -1,3 +1,4 @@
+#include <chrono>
 #include <csignal>
 
 #include <pullback/cli/cores.h>
@@ -11,14 +12,22 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 
-/// The first signal asks the run to save and stop. A second one ends the program at once.
-void stop_on_signals() {
-  for (const int number : {SIGINT, SIGTERM}) {
-    std::signal(number, [](int received) {
-      interrupted = true;
-      std::signal(received, SIG_DFL);
-    });
+/// The first signal asks the run to save and stop. Another ends the program at once, but only after a second,
+/// because `timeout` and many schedulers signal a process and then its whole group.
+void on_signal(int number) {
+  static std::atomic<int64_t> first_time = 0;
+  const int64_t now = std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  if (int64_t first = 0; first_time.compare_exchange_strong(first, now) || now - first < 1000) {
+    interrupted = true;
+  } else {
+    std::signal(number, SIG_DFL);
+    std::raise(number);
   }
+}
+
+void stop_on_signals() {
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then fails a write, which names the file.
 }
 
 /// A path as it must be typed into a shell.

@@ -2,11 +2,7 @@
 #include <csignal>
 #include <thread>
 
-#include <nlohmann/json.hpp>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/cli/program.h>
 
 namespace pullback::test {
 namespace {
@@ -20,44 +16,6 @@ using AtLength = InScratchFolder;
 const std::string kBrief =
     "train ppo Pendulum-v1 --steps 100 --set envs=2 --set rollout=32 --set epochs=2 --set batch=32 "
     "--set hidden=8 --set max_kl=0 ";
-
-struct Result {
-  int status;  ///< Minus the signal, if one killed it
-  std::string out, err;
-
-  nlohmann::json json() const { return nlohmann::json::parse(out); }
-};
-
-/// Starts the real program. The arguments are as for a shell.
-pid_t start(const std::string& arguments) {
-  const std::string command = "exec '" PROGRAM "' " + arguments + " >stdout 2>stderr";
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
-  if (child > 0) return child;
-  execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
-  _exit(127);
-}
-
-Result wait_for(pid_t child) {
-  int status = 0;
-  EXPECT_EQ(waitpid(child, &status, 0), child);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents("stdout"),
-          contents("stderr")};
-}
-
-Result run(const std::string& arguments) { return wait_for(start(arguments)); }
-
-bool holds(const std::string& whole, const std::string& part) {
-  return whole.find(part) != std::string::npos;
-}
-
-testing::AssertionResult fails(const std::string& arguments, const std::string& message, int status = 2) {
-  const Result result = run(arguments);
-  if (result.status == status && result.out.empty() && holds(result.err, message))
-    return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "'" << arguments << "' gave " << result.status << ": " << result.out
-                                     << result.err;
-}
 
 TEST_F(Cli, ListsWhatThereIsAndExplainsEachOption) {
   const Result list = run("list"), help = run("train --help");

@@ -24,9 +24,12 @@ TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
     const Setting setting{built_in_environment(config.environment())};
     Envs envs = recipe->make_envs(setting);
     const auto agent = recipe->make_agent(envs.spec(), setting);
+    agent->set_progress(0);
     for (int64_t steps = 0; steps < config.steps; steps += envs.spec().count) {
       agent->observe(envs.step(agent->act(envs.observations())));
-      if (agent->ready()) agent->update();
+      if (!agent->ready()) continue;
+      agent->update();
+      agent->set_progress(static_cast<double>(steps + envs.spec().count) / static_cast<double>(config.steps));
     }
     EXPECT_GT(agent->updates(), 0);
     const Tensors driven = Checkpoint::load(algorithm.name).agent;

@@ -4,7 +4,7 @@
 
 namespace pullback::test {
 
-/// A few iterations of tiny networks, in which replay wraps round and a teacher updates.
+/// A few iterations of tiny networks, in which schedules move, replay wraps round and a teacher updates.
 inline Config short_run(const std::string& algorithm, std::string environment = {},
                         const std::string& choice = "seed=0") {
   if (environment.empty())
@@ -21,10 +21,10 @@ inline Config short_run(const std::string& algorithm, std::string environment = 
   if (algorithm == "spdl")
     config.set_all({"update_offset=0", "update_frequency=64", "test_every=100", "test_episodes=1"});
   if (algorithm == "ppo" || (algorithm == "spdl" && choice != "student=td3")) {
-    config.set_all({"rollout=32", "epochs=2", "lr=1e-3"});
+    config.set_all({"rollout=32", "epochs=2", "lr=[1e-3, 0]"});
   } else {
     config.set_all({"warmup=50", "replay=100", "updates_per_step=1", "noise=ou", "noise_decay=0.99",
-                    "actor_lr=1e-3", "critic_lr=1e-3"});
+                    "actor_lr=[1e-3, 0]", "critic_lr=[1e-3, 0]"});
   }
   return config;
 }
