@@ -16,6 +16,7 @@ BENCH = Path(__file__).resolve().parent
 @dataclass(frozen=True)
 class Finished:
     output: str
+    errors: str
     seconds: float
     cpu_seconds: float
     peak_mb: float  # An upper bound: Linux starts a child's peak at its parent's size.
@@ -46,4 +47,5 @@ def run(*command: object) -> Finished:
         errors.seek(0)
         if process.returncode != 0:
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read()}")
-        return Finished(output.read(), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Finished(output.read(), errors.read(), seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e6)

@@ -50,7 +50,7 @@ class OutputBuffer final : public std::streambuf {
     constexpr std::streamsize kMostPending = 1 << 16;
     if (std::ssize(pending_) + count > kMostPending) sync();
     if (count > kMostPending) {
-      file_.append({bytes, bytes + count});
+      append_sparsely({bytes, bytes + count});
     } else {
       pending_.append(bytes, count);
     }
@@ -60,6 +60,15 @@ class OutputBuffer final : public std::streambuf {
   int_type overflow(int_type letter) override {
     if (const auto byte = static_cast<char>(letter); letter != traits_type::eof()) xsputn(&byte, 1);
     return traits_type::not_eof(letter);
+  }
+
+  /// A replay that is not yet full ends in zeros, which may be most of a checkpoint.
+  void append_sparsely(std::string_view bytes) {
+    const std::string blank(4096, '\0');
+    std::string_view filled = bytes;
+    while (filled.ends_with(blank)) filled.remove_suffix(blank.size());
+    file_.append(filled);
+    if (filled.size() < bytes.size()) file_.append_zeros(std::ssize(bytes) - std::ssize(filled));
   }
 
   OutputFile& file_;
@@ -131,6 +140,10 @@ void OutputFile::append(std::string_view bytes) {
     if (written < 0 && errno != EINTR) refuse_write(path_, errno);
     if (written > 0) bytes.remove_prefix(written);
   }
+}
+
+void OutputFile::append_zeros(int64_t count) {
+  if (ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_END) + count) != 0) refuse_write(path_, errno);
 }
 
 void OutputFile::sync() {

@@ -30,6 +30,8 @@ class OutputFile {
   ~OutputFile();
 
   void append(std::string_view bytes);
+  /// As a hole, which takes no time and no room on most file systems.
+  void append_zeros(int64_t count);
   /// Returns once all that was appended is on the disk.
   void sync();
 

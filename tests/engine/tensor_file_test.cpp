@@ -53,6 +53,16 @@ TEST_F(TensorFiles, EveryTypeAndShapeSurvivesARoundTrip) {
   for (const auto& [name, value] : saved.tensors) EXPECT_TRUE(same_bits(loaded.tensors[name], value)) << name;
 }
 
+TEST_F(TensorFiles, LongRunsOfZerosSurviveAnywhere) {
+  for (const int64_t filled : {0, 1, 1024, 29'999}) {
+    const Tensor tailed = cast(arange(30'000) < filled, DType::float32);
+    TensorFile{{{"a", tailed}, {"b", ones({1})}, {"c", 1 - tailed}, {"d", tailed}}}.save(path_);
+    const Tensors loaded = TensorFile::load(path_).tensors;
+    EXPECT_TRUE(identical(loaded["a"], tailed) && identical(loaded["d"], tailed)) << filled;
+    EXPECT_TRUE(identical(loaded["c"], 1 - tailed)) << filled;
+  }
+}
+
 TEST_F(TensorFiles, TheBytesAreThoseOfTheFormat) {
   const std::string x = entry("x", "I32", "[2]", 0, 8), data("\x01\0\0\0\xFE\xFF\xFF\xFF", 8);
   EXPECT_TRUE(same_bits(load(framed('{' + x + '}', data)).tensors["x"], tensor({1, -2})));

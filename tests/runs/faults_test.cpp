@@ -142,13 +142,15 @@ TEST_F(Faults, ACallThatASignalInterruptsIsMadeAgain) {
   EXPECT_TRUE(same_run("unbroken", "run"));
 }
 
-TEST_F(Faults, MetricsThatCannotBeCutBackStopAResume) {
+TEST_F(Faults, AFileThatCannotBeResizedIsNamed) {
   create_run(config_, "run", "parent", {});
   write("run/metrics.csv", "steps\n64\n");
   const auto refuse_cut = [](const Call& call) { return call.kind == "cut" ? EIO : 0; };
   EXPECT_TRUE(throws([&] { watching(refuse_cut, [&] { resume_run(config_, "run", {}); }); },
                      {"run/metrics.csv", "Input/output error"}));
   EXPECT_TRUE(recovers("run"));
+  EXPECT_TRUE(throws([&] { watching(refuse_cut, [] { start_run({"ddpg", "Pendulum-v1"}, "holes", {}, {}); }); },
+                     {"holes/checkpoint.safetensors", "Input/output error"}));
 }
 
 TEST_F(AtLength, AFailureAtAnyCallNamesThePathAndTheCauseAndLosesNothing) {
