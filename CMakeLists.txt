@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 project(pullback VERSION 0.1.0 LANGUAGES CXX)
 
-option(PULLBACK_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+# As part of another project, pullback builds only its library unless it is asked for more.
+option(PULLBACK_CLI "Build the pullback program" ${PROJECT_IS_TOP_LEVEL})
+option(PULLBACK_INSTALL "Provide rules to install pullback" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(PULLBACK_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL} PULLBACK_CLI OFF)
 option(PULLBACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -9,6 +13,15 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
   endif()
+endif()
+
+# Most of a small file's compile time goes to the standard library.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+# A shared library with a host's hidden visibility would export nothing.
+if(BUILD_SHARED_LIBS)
+  set(CMAKE_CXX_VISIBILITY_PRESET "")
 endif()
 
 include(cmake/Cuda.cmake)
@@ -24,15 +37,14 @@ add_subdirectory(walker)
 add_subdirectory(cuda)
 add_subdirectory(algos)
 add_subdirectory(runs)
-add_subdirectory(cli)
-
-# Everything, for programs that include <pullback/pullback.h>.
+add_subdirectory(c)
 pullback_expose(pullback.h)
-add_library(pullback_library INTERFACE)
-add_library(pullback::pullback ALIAS pullback_library)
-target_link_libraries(pullback_library INTERFACE pullback::runs)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PULLBACK_CLI)
+  add_subdirectory(cli)
+endif()
+
+if(PULLBACK_INSTALL)
   include(cmake/Install.cmake)
 endif()
 

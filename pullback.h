@@ -2,6 +2,7 @@
 
 #include <pullback/algos/curriculum.h>
 #include <pullback/algos/ddpg.h>
+#include <pullback/algos/host_loop.h>
 #include <pullback/algos/maml.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/spdl.h>

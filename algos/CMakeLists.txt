@@ -1,26 +1,5 @@
-pullback_layer(algos ABOVE nn envs SOURCES
-  action_head.cpp
-  advantages.cpp
-  curriculum.cpp
-  ddpg.cpp
-  maml.cpp
-  maml/baseline.cpp
-  maml/objective.cpp
-  maml/options.cpp
-  maml/player.cpp
-  maml/tasks.cpp
-  maml/worker.cpp
-  means.cpp
-  noise.cpp
-  options.cpp
-  policy_tensors.cpp
-  ppo.cpp
-  practice.cpp
-  replay.cpp
-  rollout.cpp
-  spdl.cpp
-  spdl/options.cpp
-  spdl/step.cpp
-  teacher.cpp
-  APART policy.cpp
-)
+set(common action_head.cpp advantages.cpp means.cpp options.cpp policy_tensors.cpp ppo.cpp rollout.cpp)
+set(off_policy ddpg.cpp noise.cpp replay.cpp)
+set(meta maml.cpp maml/baseline.cpp maml/objective.cpp maml/options.cpp maml/player.cpp maml/tasks.cpp maml/worker.cpp)
+set(curricula curriculum.cpp spdl.cpp spdl/options.cpp spdl/step.cpp teacher.cpp)
+pullback_layer(algos ABOVE nn envs GROUPS common off_policy meta curricula APART host_loop.cpp policy.cpp practice.cpp)

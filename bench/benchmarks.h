@@ -19,5 +19,6 @@ void add(Device device, const std::string& name, Work work,
 void add_kernel_benchmarks(Device device);
 void add_engine_benchmarks(Device device);
 void add_maml_benchmarks(Device device);
+void add_policy_benchmarks();
 
 }  // namespace pullback::bench

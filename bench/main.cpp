@@ -39,6 +39,7 @@ int main(int argc, char** argv) {
       pullback::bench::add_kernel_benchmarks(device);
       pullback::bench::add_engine_benchmarks(device);
       pullback::bench::add_maml_benchmarks(device);
+      if (device.is_host()) pullback::bench::add_policy_benchmarks();
     } catch (const pullback::InputError& missing) {
       benchmark::AddCustomContext(name, missing.what());
     }

@@ -1,5 +1,5 @@
 # Enables CUDA wherever nvcc 12 or later is found.
-option(PULLBACK_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(PULLBACK_CUDA "Build the CUDA back end if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
 
 if(PULLBACK_CUDA)
   find_package(CUDAToolkit 12 QUIET)

@@ -1,14 +1,46 @@
-# The system's packages come first. A pinned release is fetched only where one is missing.
+# Header-only libraries. The system's come first, and a pinned release is fetched only where one is missing. Only
+# their headers are looked for, and none of their own CMake runs, so a host project's packages, options and targets
+# stay as they were.
 include(FetchContent)
 
-function(pullback_require package version url tag)
-  FetchContent_Declare(${package} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM
-                       FIND_PACKAGE_ARGS ${version} CONFIG GLOBAL)
-  FetchContent_MakeAvailable(${package})
+function(pullback_is_suitable result folder)
+  file(STRINGS ${folder}/${library_HEADER} lines REGEX "${library_SAYS}")
+  if(NOT lines)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# pullback_require(name target HEADER file SAYS regex GIT url tag folder) defines `target` for this project alone,
+# unless the host has. The cache variable PULLBACK_<name>_HEADERS says where the headers are.
+function(pullback_require name target)
+  cmake_parse_arguments(PARSE_ARGV 2 library "" "HEADER;SAYS" "GIT")
+  if(TARGET ${target})
+    return()
+  endif()
+  find_path(PULLBACK_${name}_HEADERS ${library_HEADER} PATH_SUFFIXES eigen3 VALIDATOR pullback_is_suitable
+            CMAKE_FIND_ROOT_PATH_BOTH)
+  set(headers ${PULLBACK_${name}_HEADERS})
+  if(NOT headers)
+    list(POP_FRONT library_GIT url tag folder)
+    message(STATUS "pullback found no suitable ${library_HEADER}, so it takes ${tag} from ${url}")
+    FetchContent_Declare(pullback_${name} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
+    FetchContent_MakeAvailable(pullback_${name})
+    FetchContent_GetProperties(pullback_${name} SOURCE_DIR source)
+    set(headers ${source}/${folder})
+  endif()
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${headers})
 endfunction()
 
 find_package(Threads REQUIRED)
-pullback_require(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0)
-pullback_require(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.2)
-pullback_require(tomlplusplus 3.3 https://github.com/marzer/tomlplusplus.git v3.3.0)
-pullback_require(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.1.2)
+# The kernels use the inside of Eigen 3.4, so they never take a host's Eigen3::Eigen, which may be any version.
+pullback_require(EIGEN pullback::eigen HEADER Eigen/src/Core/util/Macros.h SAYS "EIGEN_MAJOR_VERSION 4"
+                 GIT https://gitlab.com/libeigen/eigen.git 3.4.0 .)
+pullback_require(JSON nlohmann_json::nlohmann_json HEADER nlohmann/json.hpp SAYS "version 3\\.1[1-9]"
+                 GIT https://github.com/nlohmann/json.git v3.11.2 single_include)
+pullback_require(TOML tomlplusplus::tomlplusplus HEADER toml++/toml.h SAYS "TOMLPLUSPLUS_H"
+                 GIT https://github.com/marzer/tomlplusplus.git v3.3.0 include)
+if(PULLBACK_CLI)
+  pullback_require(CLI11 CLI11::CLI11 HEADER CLI/CLI.hpp SAYS "#pragma once"
+                   GIT https://github.com/CLIUtils/CLI11.git v2.1.2 include)
+endif()

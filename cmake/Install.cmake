@@ -1,17 +1,34 @@
-# `cmake --install` provides the program, and find_package(pullback) with the target pullback::pullback.
+# `cmake --install` provides the program, find_package(pullback) and a pkg-config file, in a tree that may be moved.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-set(layers kernels engine autodiff nn envs algos runs)
-foreach(layer IN LISTS layers)
-  set_target_properties(pullback_${layer} PROPERTIES EXPORT_NAME ${layer})
-endforeach()
-list(TRANSFORM layers PREPEND pullback_)
-set_target_properties(pullback_library PROPERTIES EXPORT_NAME pullback)
-install(TARGETS pullback_library ${layers} EXPORT pullback INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS pullback)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pullback)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
-# Only what pullback.h reaches is public.
+# Each component has a file of its own, so that only those who ask for CUDA need its toolkit.
+function(pullback_install_component name)
+  install(TARGETS ${ARGN} EXPORT pullback-${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT pullback-${name} NAMESPACE pullback:: DESTINATION ${package_folder})
+endfunction()
+
+set(archives "")
+if(NOT BUILD_SHARED_LIBS)
+  get_property(archives GLOBAL PROPERTY PULLBACK_CORE_LAYERS)
+endif()
+set_target_properties(pullback_library PROPERTIES EXPORT_NAME pullback)
+pullback_install_component(core pullback_library pullback_c ${archives})
+pullback_install_component(cuda pullback_cuda)
+pullback_install_component(walker pullback_walker)
+set_target_properties(pullback_cuda pullback_walker PROPERTIES INSTALL_RPATH ${origin})
+if(PULLBACK_CLI)
+  install(TARGETS pullback)
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(pullback PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib})
+  endif()
+endif()
+
+# Only what pullback.h reaches is public, with the C API and the walkers.
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device engine/diagnose
@@ -25,12 +42,25 @@ foreach(header IN ITEMS
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
     runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/teacher_file runs/train
-    pullback)
+    algos/host_loop
+    walker/bipedal_walker walker/course walker/stump_course walker/stump_tracks
+    c/api pullback)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()
 
-set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pullback)
-write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT pullback NAMESPACE pullback:: FILE pullbackTargets.cmake DESTINATION ${package_folder})
-install(FILES cmake/pullbackConfig.cmake ${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake DESTINATION ${package_folder})
+# Before 1.0, a minor version may change the interface.
+write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+configure_file(cmake/pullbackConfig.cmake.in pullbackConfig.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/pullbackConfig.cmake ${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake
+        DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(libraries pullback)
+if(NOT BUILD_SHARED_LIBS)
+  list(REVERSE archives)
+  set(libraries pullback_c ${archives} ${PULLBACK_CXX_RUNTIME} pthread)
+endif()
+list(JOIN libraries " -l" libraries)
+configure_file(cmake/pullback.pc.in pullback.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/pullback.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -15,22 +15,59 @@ function(pullback_configure target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PULLBACK_INCLUDE_DIR}>)
   # Without contraction, a result depends only on the multiply-adds that the source spells out.
   set(flags -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wshadow -Wpedantic $<$<BOOL:${PULLBACK_WERROR}>:-Werror>)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    # A host's global flags reach these sources too, and it may have chosen no build type.
+    list(PREPEND flags -fno-fast-math -fexceptions -frtti $<$<NOT:$<BOOL:${PULLBACK_WERROR}>>:-w>
+                       $<$<CONFIG:>:-O2> $<$<CONFIG:>:-DNDEBUG>)
+  endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
-# pullback_layer(name SOURCES ... [APART sources...] [ABOVE layers...] [USES libraries...] [HEADERS_OF libraries...])
-# defines pullback::name. A source that is APART stays out of unity builds, so a program can link it without its
-# neighbours, and them without it. The libraries are private.
+# What a C linker must be told to add.
+set(PULLBACK_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER PULLBACK_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+
+# pullback::pullback is everything but the optional layers. In a static build, each layer is an archive. In a shared
+# build they all go into one library, so that a host has one file to ship and each thread one copy of its state.
+add_library(pullback_library INTERFACE)
+add_library(pullback::pullback ALIAS pullback_library)
+target_compile_features(pullback_library INTERFACE cxx_std_20)
+target_link_libraries(pullback_library INTERFACE pullback::c)
+
+# pullback_layer(name [OWN_LIBRARY] SOURCES ...|GROUPS ... [APART sources...] [ABOVE layers...]
+#                [USES libraries...] [HEADERS_OF libraries...]) defines pullback::name.
+#   OWN_LIBRARY       It is a library of its own in a shared build too.
+#   GROUPS            Variables that list sources. Each becomes one object, so a program links only those it uses.
+#   APART             These stay out of unity builds, so that a program can link them alone, or leave them out.
+#   USES, HEADERS_OF  These are private.
 function(pullback_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;APART;ABOVE;USES;HEADERS_OF")
+  cmake_parse_arguments(PARSE_ARGV 1 layer OWN_LIBRARY "" "SOURCES;GROUPS;APART;ABOVE;USES;HEADERS_OF")
   list(TRANSFORM layer_ABOVE PREPEND pullback::)
+  set(target pullback_${name})
   pullback_expose(${name})
-  add_library(pullback_${name} ${layer_SOURCES} ${layer_APART})
-  add_library(pullback::${name} ALIAS pullback_${name})
-  pullback_configure(pullback_${name})
+  if(BUILD_SHARED_LIBS AND NOT layer_OWN_LIBRARY)
+    add_library(${target} STATIC)
+    add_library(pullback::${name} ALIAS pullback_library)
+  else()
+    add_library(${target})
+    add_library(pullback::${name} ALIAS ${target})
+    target_link_libraries(${target} PUBLIC ${layer_ABOVE})
+  endif()
+  target_sources(${target} PRIVATE ${layer_SOURCES} ${layer_APART})
   set_source_files_properties(${layer_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_link_libraries(pullback_${name} PUBLIC ${layer_ABOVE} PRIVATE ${layer_USES})
-  foreach(library IN LISTS layer_HEADERS_OF)
-    target_include_directories(pullback_${name} SYSTEM PRIVATE $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+  foreach(group IN LISTS layer_GROUPS)
+    target_sources(${target} PRIVATE ${${group}})
+    set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   endforeach()
+  pullback_configure(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_link_libraries(${target} PRIVATE ${layer_USES})
+  foreach(library IN LISTS layer_HEADERS_OF)
+    target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+  endforeach()
+  if(NOT layer_OWN_LIBRARY)
+    set_property(GLOBAL APPEND PROPERTY PULLBACK_CORE_LAYERS ${target})
+  endif()
 endfunction()

@@ -3,9 +3,9 @@ set(sources allocator.cpp backend.cpp context.cpp cublas.cpp graph.cpp environme
             kernels/map.cu kernels/plain.cu kernels/random.cu kernels/reduce.cu)
 
 if(NOT PULLBACK_HAS_CUDA)
-  pullback_layer(cuda ABOVE envs SOURCES absent.cpp)
+  pullback_layer(cuda OWN_LIBRARY ABOVE envs SOURCES absent.cpp)
 else()
-  pullback_layer(cuda ABOVE envs USES CUDA::cudart_static ${CMAKE_DL_LIBS} SOURCES ${sources})
+  pullback_layer(cuda OWN_LIBRARY ABOVE envs USES CUDA::cudart_static ${CMAKE_DL_LIBS} SOURCES ${sources})
   target_compile_definitions(pullback_cuda PRIVATE PULLBACK_CUBLAS_NAME="libcublas.so.${CUDAToolkit_VERSION_MAJOR}"
                                                    PULLBACK_CUBLAS_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
   # CMake 3.25.1 does not know nvcc's flag for C++20. Spills are reported, and fail the build with PULLBACK_WERROR.

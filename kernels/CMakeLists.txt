@@ -10,7 +10,7 @@ function(pullback_kernel_set isa)
                                cpu/isa/random.cpp cpu/isa/reduce.cpp)
   pullback_configure(${target})
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
-  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
+  target_link_libraries(${target} PRIVATE pullback::eigen)
   target_compile_definitions(${target} PRIVATE PULLBACK_ISA=${isa} PULLBACK_ISA_NAME="${isa}" Eigen=Eigen_${isa})
   target_compile_options(${target} PRIVATE ${ARGN} $<IF:$<CONFIG:Debug>,-O1,-O3> -fno-lto -fwrapv -fno-math-errno -fno-trapping-math
                                            -Wno-ignored-attributes)

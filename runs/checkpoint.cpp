@@ -16,11 +16,6 @@ std::string sizes_text(const Policy& policy) {
   return join(sizes, "-");
 }
 
-TensorReader open_checkpoint(const std::filesystem::path& path) {
-  std::error_code ignored;  // Opening the path will say what is wrong with it.
-  return TensorReader(is_directory(path, ignored) ? checkpoint_path(path) : path);
-}
-
 Checkpoint all_but_the_agent(TensorReader& file) {
   const Policy policy = read_policy(file);
   return {{}, read_tensors(file, "environments."), read_tensors(file, "run."), policy, file.metadata};
@@ -29,7 +24,7 @@ Checkpoint all_but_the_agent(TensorReader& file) {
 }  // namespace
 
 Checkpoint Checkpoint::load(const std::filesystem::path& path) {
-  TensorReader file = open_checkpoint(path);
+  TensorReader file = open_policy_file(path);
   Checkpoint checkpoint = all_but_the_agent(file);
   checkpoint.agent = read_tensors(file, kAgent);
   return checkpoint;
@@ -37,7 +32,7 @@ Checkpoint Checkpoint::load(const std::filesystem::path& path) {
 
 void Checkpoint::load_into(const std::filesystem::path& path, const Learner& learner,
                            const std::function<void(const Checkpoint&)>& use) {
-  TensorReader file = open_checkpoint(path);
+  TensorReader file = open_policy_file(path);
   const Checkpoint rest = all_but_the_agent(file);
   try {
     require_fit(rest.policy, learner.policy());
@@ -73,7 +68,7 @@ void require_fit(const Policy& policy, const Policy& other) {
 }
 
 void load_learned(const std::filesystem::path& path, const Learner& learner) {
-  TensorReader file = open_checkpoint(path);
+  TensorReader file = open_policy_file(path);
   const Policy policy = read_policy(file);
   try {
     require_fit(policy, learner.policy());
@@ -82,6 +77,14 @@ void load_learned(const std::filesystem::path& path, const Learner& learner) {
     fail<InputError>("cannot start from ", file.source(),
                      ", whose agent is built differently: ", error.what());
   }
+}
+
+void save_agent(const Learner& learner, const std::filesystem::path& file) {
+  Checkpoint{learner.state(), {}, {}, learner.policy(), {}}.save(file, "pullback agent");
+}
+
+void load_agent(const Learner& learner, const std::filesystem::path& path) {
+  Checkpoint::load_into(path, learner, [](const Checkpoint&) {});
 }
 
 }  // namespace pullback

@@ -38,4 +38,11 @@ void require_fit(const Policy& policy, const Policy& other);
 /// same way.
 void load_learned(const std::filesystem::path& path, const Learner& learner);
 
+/// For a program that owns the loop: writes all that a learner needs to continue exactly. `Policy::load`
+/// reads the file too.
+void save_agent(const Learner& learner, const std::filesystem::path& file);
+/// Takes such a file, a checkpoint or a run's folder. If it is damaged, or from a learner that was built
+/// differently, this throws `InputError` and changes nothing.
+void load_agent(const Learner& learner, const std::filesystem::path& path);
+
 }  // namespace pullback

@@ -12,6 +12,8 @@ inline constexpr const char* kFormatVersion = "1";
 
 /// The policy's tensors and metadata, in a file that calls itself `format`. More may be added to it.
 TensorFile policy_file(const Policy& policy, const char* format);
+/// Opens a file, or the checkpoint in a run's folder.
+TensorReader open_policy_file(const std::filesystem::path& path);
 /// Throws `InputError`, naming the file, if it is damaged or of another version.
 Policy read_policy(TensorReader& file);
 

@@ -101,9 +101,13 @@ Policy read_policy(TensorReader& file) {
   return blaming_the_file([&] { return PolicyReader(file).read(); });
 }
 
-Policy Policy::load(const std::filesystem::path& path) {
+TensorReader open_policy_file(const std::filesystem::path& path) {
   std::error_code ignored;  // Opening the path will say what is wrong with it.
-  TensorReader file(is_directory(path, ignored) ? checkpoint_path(path) : path);
+  return TensorReader(is_directory(path, ignored) ? checkpoint_path(path) : path);
+}
+
+Policy Policy::load(const std::filesystem::path& path) {
+  TensorReader file = open_policy_file(path);
   return read_policy(file);
 }
 

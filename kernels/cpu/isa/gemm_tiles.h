@@ -111,9 +111,14 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
 
 // The widest tile, in packs, and the tallest for each width: what fits in the vector registers beside one
 // row of b and one value of a.
-#if defined(__AVX512F__) || defined(__aarch64__)
+#if defined(__AVX512F__)
 inline constexpr int kWidestTile = 4;
 inline constexpr int kTallestTile[] = {0, 8, 8, 8, 6};
+#elif defined(__aarch64__)
+// NEON multiplies by one lane of a register, and in-order cores want a whole column of a loaded early. With
+// room for that column, nothing spills: rows * packs + rows + packs is at most 32.
+inline constexpr int kWidestTile = 4;
+inline constexpr int kTallestTile[] = {0, 8, 8, 7, 5};
 #else
 inline constexpr int kWidestTile = 3;
 inline constexpr int kTallestTile[] = {0, 8, 6, 4};

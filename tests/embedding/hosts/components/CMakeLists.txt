@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(components LANGUAGES CXX)
+
+find_package(pullback 0.1 REQUIRED)
+if(TARGET pullback::cuda OR TARGET CUDA::cudart_static OR TARGET box2d::box2d)
+  message(FATAL_ERROR "A component was loaded without being asked for")
+endif()
+
+find_package(pullback REQUIRED COMPONENTS ${REQUIRE} OPTIONAL_COMPONENTS cuda walker)
+add_executable(components main.cpp)
+target_link_libraries(components PRIVATE pullback::pullback)
+foreach(component IN ITEMS cuda walker)
+  if(pullback_${component}_FOUND)
+    string(TOUPPER HAS_${component} definition)
+    target_compile_definitions(components PRIVATE ${definition})
+    target_link_libraries(components PRIVATE pullback::${component})
+  endif()
+endforeach()

@@ -1,0 +1,22 @@
+// Prints a line from each optional component that it was linked with.
+#include <iostream>
+
+#include <pullback/envs/envs.h>
+#include <pullback/walker/bipedal_walker.h>
+
+namespace pb = pullback;
+
+int main() {
+#ifdef HAS_CUDA
+  try {
+    const std::string description = pb::Device::cuda().description();
+    std::cout << "cuda: " << description << '\n';
+  } catch (const pb::InputError& missing) {
+    std::cout << "cuda: " << missing.what() << '\n';
+  }
+#endif
+#ifdef HAS_WALKER
+  const pb::Envs walkers = pb::envs([] { return pb::BipedalWalker(); }, 2);
+  std::cout << "walker: " << describe(walkers.observations()) << '\n';
+#endif
+}

@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# installed.sh CHECK BUILD installs a build, moves the tree, and uses it as a host would.
+check=$1 build=$(cd "$2" && pwd)
+# shellcheck source=tests/embedding/common.sh
+source "$(dirname "$0")/common.sh"
+
+prefix=$PWD/moved/pullback
+quietly cmake --install "$build" --prefix "$PWD/first"
+mkdir moved && mv first "$prefix"
+libdir=$(dirname "$(find "$prefix" -name pkgconfig)")
+strict=(-pedantic -Wall -Wextra -Wconversion -Wshadow -Werror)
+
+is_shared() { [[ -e $libdir/libpullback.so ]]; }
+
+# build_host PROJECT FLAGS... leaves its programs in NAME/build.
+build_host() {
+  local name=${1##*/}
+  take "$1"
+  quietly cmake -S "$name" -B "$name/build" -DCMAKE_PREFIX_PATH="$prefix" "${@:2}"
+  quietly cmake --build "$name/build"
+}
+
+# is_light PROGRAM BYTES: stripped, it is at most so large, and needs only the C and C++ runtimes.
+is_light() {
+  is_shared && return
+  strip -o stripped "$1"
+  echo "${1##*/} is $(wc -c <stripped) bytes"
+  (($(wc -c <stripped) <= $2)) || fail "$1 is over $2 bytes"
+  readelf -d stripped | sed -nE '/\[(lib(c|m|stdc\+\+|gcc_s|pthread)\.so|ld-linux)/d; /NEEDED/p' |
+    forbid "$1 needs other libraries" .
+}
+
+embed() {
+  build_host examples/embed
+  embed/build/embed agent.safetensors
+  embed/build/play agent.safetensors
+  is_light embed/build/embed 3000000
+  is_light embed/build/play 500000
+}
+
+custom_agent() {
+  build_host examples/custom_agent
+  custom_agent/build/custom_agent
+}
+
+custom_op() {
+  build_host examples/custom_op
+  custom_op/build/custom_op
+}
+
+c_example() {
+  build_host examples/embed_c -DCMAKE_C_FLAGS="-std=c99 ${strict[*]}"
+  for algorithm in ppo ddpg td3; do embed_c/build/embed_c "$algorithm"; done
+}
+
+pkg_config() {
+  needs pkg-config
+  take examples/embed_c/main.c tests/embedding/hosts/{twelve.cpp,act.c}
+  local flags=()
+  # pkg-config escapes the space in the path for a shell.
+  eval "flags=($(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs pullback))"
+  export LD_LIBRARY_PATH=$libdir
+
+  "$CXX" -std=c++20 twelve.cpp "${flags[@]}" -o twelve
+  [[ $(./twelve) == 12 ]] || fail "the second derivative of x^3 at 2 came out as $(./twelve)"
+
+  "$CXX" -std=c++11 -fno-exceptions -fno-rtti "${strict[@]}" -x c++ main.c "${flags[@]}" -o no_exceptions
+  ./no_exceptions ppo 1 agent.safetensors
+  ./no_exceptions sac 2>message && fail "an unknown algorithm was accepted"
+  grep "unknown algorithm 'sac'" message
+
+  "$CC" -std=c99 "${strict[@]}" act.c "${flags[@]}" -o act
+  ./act agent.safetensors
+  is_light act 500000
+  "$CC" -shared -fPIC -Wl,--no-undefined main.c "${flags[@]}" -o plug-in.so
+}
+
+components() {
+  build_host tests/embedding/hosts/components
+  CUDA_VISIBLE_DEVICES='' components/build/components | tee found
+  local listed
+  listed=$(CUDA_VISIBLE_DEVICES='' "$prefix/bin/pullback" list)
+  # The installed program says what this build has.
+  grep -q nvcc <<<"$listed" || grep -q '^cuda' found || fail "the component cuda was not found"
+  ! grep -q '^ *BipedalWalker-v3 ' <<<"$listed" || grep -q '^walker' found || fail "the component walker was not found"
+
+  cmake components/build -DREQUIRE=cudda >message 2>&1 && fail "an unknown component was found"
+  grep "no component cudda" message
+  grep -rlF -e "$root" -e "$build" "$libdir/cmake" "$libdir/pkgconfig" && fail "the package names the checkout"
+  return 0
+}
+
+symbols() {
+  nm -C -A "$libdir"/libpullback* >symbols
+  grep -q ' pullback_agent_create$' symbols || fail "nm listed nothing of use"
+  forbid "these could clash with a host's own copy" '[^[:alnum:]_](Eigen|nlohmann|toml)::' <symbols
+  local output='std::w?(cout|cerr|clog)|std(out|err)|(__)?v?f?printf(_chk)?|puts|putchar|perror|syslog'
+  local endings='_?exit|_Exit|quick_exit|abort|raise|kill|signal|sigaction|sigprocmask|pthread_sigmask|fork|system|popen'
+  local modes='fe(set|enable|disable|hold|update).*|setlocale|std::locale::global.*|setenv|putenv|chdir|umask|s?rand'
+  # nvcc gives each device-only function a host twin, which exits and is never called.
+  grep -Ev 'libpullback_cuda.* U exit' symbols | forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
+  objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
+}
+
+headers() {
+  local header
+  while read -r header; do
+    [[ $header =~ ^[a-z_]+$ || $header == stddef.h || -e $prefix/include/$header ]] ||
+      fail "a public header includes <$header>, which is neither standard nor installed"
+  done < <(grep -rhE '^\s*#\s*include' "$prefix/include" | sed -E 's/.*[<"](.*)[>"].*/\1/' | sort -u)
+  [[ -e $prefix/include/pullback/pullback.h ]] || fail "the main header is not installed"
+}
+
+# The exported policy, as firmware for a core with a floating-point unit and for one without.
+cortex_m() {
+  needs arm-none-eabi-gcc
+  take tests/embedding/hosts/firmware.c
+  quietly "$prefix/bin/pullback" train ppo Pendulum-v1 --steps 1 --threads 1 --set hidden=64,64 --set activation=tanh --out run
+  quietly "$prefix/bin/pullback" export run --format c --out policy.h
+  for core in 'm4 -mfloat-abi=hard -mfpu=fpv4-sp-d16' m0; do
+    read -ra flags <<<"-mcpu=cortex-$core"
+    arm-none-eabi-gcc "${flags[@]}" -mthumb -std=c99 -Os "${strict[@]}" -Wdouble-promotion -Wstack-usage=1024 \
+      --specs=nano.specs -nostartfiles -Wl,--gc-sections,--entry=reset firmware.c -lm -o firmware
+    arm-none-eabi-size firmware
+    arm-none-eabi-nm firmware >symbols
+    grep -q ' tanhf$' symbols || fail "the policy was optimised away"
+    forbid "the firmware uses a heap" 'alloc|free|sbrk' <symbols
+    forbid "the firmware uses doubles" '__aeabi_(d|f2d)' <symbols
+  done
+}
+
+"$check"
