@@ -1,5 +1,5 @@
 pullback_expose(cli)
-add_library(pullback_cli OBJECT commands.cpp inspect.cpp main.cpp progress_line.cpp train.cpp)
+add_library(pullback_cli OBJECT commands.cpp inspect.cpp main.cpp progress_line.cpp report.cpp train.cpp)
 pullback_configure(pullback_cli)
 target_compile_definitions(pullback_cli PRIVATE PULLBACK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pullback_cli PUBLIC pullback::runs pullback::walker PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -5,6 +5,7 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/cli/commands.h>
 #include <pullback/cli/inspect.h>
+#include <pullback/cli/report.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/error.h>
 #include <pullback/walker/bipedal_walker.h>
@@ -79,6 +80,12 @@ void declare_adapt(CLI::App& command, AdaptArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print the returns as JSON");
 }
 
+void declare_report(CLI::App& command, ReportArguments& arguments) {
+  command.add_option("DIR", arguments.folders, "A run's folder, or one that holds several seeds")->required();
+  command.add_option("--out", arguments.out, "By default report.html: in DIR, or here if there are several")
+      ->type_name("FILE");
+}
+
 void declare_gradcheck(CLI::App& command, GradcheckArguments& arguments) {
   command.add_option("ALGO", arguments.algorithm,
                      "Check this algorithm's losses on real data, and not the ops");
@@ -133,6 +140,7 @@ int run(int argc, char** argv) {
   EvalArguments to_eval;
   ExportArguments to_export;
   AdaptArguments to_adapt;
+  ReportArguments to_report;
   GradcheckArguments to_check;
   ExplainArguments to_explain;
   app.add_subcommand("list", "Show the algorithms, environments and devices");
@@ -140,6 +148,8 @@ int run(int argc, char** argv) {
   declare_eval(*app.add_subcommand("eval", "Score a run"), to_eval);
   declare_export(*app.add_subcommand("export", "Write a run's policy for use elsewhere"), to_export);
   declare_adapt(*app.add_subcommand("adapt", "Adapt a MAML run's policy to a task"), to_adapt);
+  declare_report(*app.add_subcommand("report", "Draw a run, or compare several, in one HTML file"),
+                 to_report);
   declare_gradcheck(*app.add_subcommand("gradcheck", "Check derivatives against finite differences"),
                     to_check);
   declare_explain(*app.add_subcommand("explain", "Show where a run's gradients go, and where they are lost"),
@@ -160,6 +170,7 @@ int run(int argc, char** argv) {
   if (app.got_subcommand("eval")) return eval(to_eval);
   if (app.got_subcommand("export")) return export_policy(to_export);
   if (app.got_subcommand("adapt")) return adapt(to_adapt);
+  if (app.got_subcommand("report")) return report(to_report);
   if (app.got_subcommand("gradcheck")) return gradcheck(to_check);
   if (app.got_subcommand("explain")) return explain(to_explain);
   std::cerr << app.help();

@@ -10,3 +10,4 @@ pullback_layer(
 set_source_files_properties(op_cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Renamed for the same reason as engine's JSON parser.
 target_compile_definitions(pullback_runs PRIVATE toml=pullback_toml)
+add_subdirectory(report)

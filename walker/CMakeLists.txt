@@ -6,7 +6,7 @@ if(PULLBACK_WALKER)
 endif()
 
 if(PULLBACK_WALKER AND box2d_FOUND)
-  pullback_layer(walker OWN_LIBRARY ABOVE envs USES box2d::box2d SOURCES bipedal_walker.cpp course.cpp stump_course.cpp world.cpp)
+  pullback_layer(walker OWN_LIBRARY ABOVE envs USES box2d::box2d SOURCES bipedal_walker.cpp course.cpp drawing.cpp stump_course.cpp world.cpp)
   set(PULLBACK_HAS_WALKER ON PARENT_SCOPE)
 else()
   pullback_layer(walker OWN_LIBRARY ABOVE envs SOURCES absent.cpp)

@@ -73,7 +73,7 @@ void BipedalWalker::observe(Out observation) const {
   const b2Vec2 position = hull.GetPosition(), velocity = hull.GetLinearVelocity();
   // The scales are Gymnasium's, and bring each speed to about 1.
   put(hull.GetAngle(), 0.04 * hull.GetAngularVelocity(), 0.12 * velocity.x, 0.08 * velocity.y);
-  for (const auto& [hip, knee, shin, is_grounded] : world_->legs())
+  for (const auto& [hip, knee, thigh, shin, is_grounded] : world_->legs())
     put(hip.angle(), hip.relative_speed(), knee.angle() + 1, knee.relative_speed(), is_grounded);
   for (int ray = 0; ray < kRays; ++ray) {
     const double angle = ray * kRaySpread;

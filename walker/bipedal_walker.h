@@ -25,6 +25,7 @@ class BipedalWalker {
   static Spec spec();
   void reset(Rng& rng, Out observation) { start(walker::Course::draw(rng), observation); }
   Step step(In action, Rng&, Out observation);
+  void draw(Frame& frame) const;
 
   /// Begins an episode on a chosen course.
   void start(const walker::AnyCourse& course, Out observation);

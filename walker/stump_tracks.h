@@ -25,6 +25,7 @@ class StumpTracks {
     walker_.start(walker::StumpCourse::draw(height_, spacing_, rng), observation);
   }
   Step step(In action, Rng& rng, Out observation) { return walker_.step(action, rng, observation); }
+  void draw(Frame& frame) const { walker_.draw(frame); }
 
  private:
   BipedalWalker walker_;

@@ -100,7 +100,7 @@ Leg add_leg(b2World& physics, b2Body& hull, float angle) {
   };
   b2Body& thigh = add_limb(physics, centre(0.5F), angle, kThighWidth);
   b2Body& shin = add_limb(physics, centre(1.5F), angle, kShinWidth);
-  return {Joint(hull, kHipDrop, thigh, kHip), Joint(thigh, kLimbLength / 2, shin, kKnee), &shin};
+  return {Joint(hull, kHipDrop, thigh, kHip), Joint(thigh, kLimbLength / 2, shin, kKnee), &thigh, &shin};
 }
 
 // Box2D fills a global table at the process's first contact, with no lock. Its only other shared writes are

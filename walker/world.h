@@ -33,7 +33,7 @@ class Joint {
 
 struct Leg {
   Joint hip, knee;
-  const b2Body* shin = nullptr;
+  const b2Body *thigh = nullptr, *shin = nullptr;
   bool is_grounded = false;
 };
 

@@ -1,0 +1,92 @@
+#include <set>
+
+#include <pullback/engine/files.h>
+#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/report/page.h>
+#include <pullback/runs/report/report.h>
+#include <pullback/runs/report/reporter.h>
+#include <pullback/runs/run.h>
+#include <pullback/runs/seeds.h>
+
+namespace pullback {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> runs_in(const fs::path& folder) {
+  std::error_code error;
+  if (!is_directory(folder, error))
+    fail<InputError>(folder.string(), " is not a run: ", error ? error.message() : "it is not a folder");
+  if (exists(metrics_path(folder), error)) return {folder};
+  if (error) fail<InputError>("cannot read ", folder.string(), ": ", error.message());
+  std::vector<fs::path> seeds = seed_folders(folder);
+  if (seeds.empty())
+    fail<InputError>(folder.string(), " is not a run: it holds neither metrics.csv nor runs named seed-N");
+  return seeds;
+}
+
+/// A run that is named twice counts once.
+std::vector<fs::path> distinct_runs(const std::vector<fs::path>& folders) {
+  constexpr size_t kMostRuns = 1000;
+  if (folders.empty()) fail<InputError>("a report needs at least one run");
+  std::vector<fs::path> runs;
+  std::set<fs::path> seen;
+  for (const fs::path& folder : folders) {
+    for (const fs::path& run : runs_in(folder)) {
+      if (seen.insert(canonical(run)).second) runs.push_back(run);
+      if (runs.size() > kMostRuns) fail<InputError>("a report takes at most ", kMostRuns, " runs");
+    }
+  }
+  return runs;
+}
+
+/// Brings the learner back from its checkpoint, as `--resume` would.
+std::string fresh_exhibits(const fs::path& folder, std::vector<std::string>& notes) {
+  const Config config = run_config(folder);
+  report::Reporter reporter(folder);
+  reporter.inspect([&] { return explain_run(folder); });
+  const std::unique_ptr<Practice> practice = build_practice(config, Device::cpu());
+  Progress progress = restore(*practice, folder);
+  progress.total_steps = config.steps;
+  std::string exhibits = reporter.exhibits(practice.get(), progress);
+  notes = reporter.notes();
+  return exhibits;
+}
+
+/// The run's own report has them unless the run has gone on since. It is also the only source for a learner
+/// that another program made.
+std::string exhibits_of(const report::Group& group, std::vector<std::string>& notes) {
+  const fs::path& folder = group.runs[0].folder;
+  const report::ExhibitsLine earlier = report::read_exhibits(report_path(folder));
+  std::error_code not_a_file;
+  const bool is_current =
+      earlier.metrics_bytes == static_cast<int64_t>(file_size(metrics_path(folder), not_a_file));
+  if (is_current || group.settings.empty()) return earlier.json;
+  try {
+    return fresh_exhibits(folder, notes);
+  } catch (const Error& error) {
+    notes.push_back(text("the report shows no new episode or gradients: ", error.what()));
+    return earlier.json;
+  }
+}
+
+void require_free(const fs::path& file) {
+  if (is_directory(file)) fail<InputError>(file.string(), " is a folder; name the file to write");
+  if (file.filename() != report_path({}) && is_run_file(file))
+    fail<InputError>(file.string(), " is part of a run; write the report to another file");
+}
+
+}  // namespace
+
+std::vector<std::string> write_report(const std::vector<fs::path>& folders, const fs::path& file) {
+  const std::vector<report::Group> groups = report::group_runs(distinct_runs(folders));
+  require_free(file);
+  std::vector<std::string> notes;
+  const std::string exhibits =
+      groups.size() == 1 ? exhibits_of(groups[0], notes) : report::ExhibitsLine().json;
+  if (file.has_parent_path()) create_folder(file.parent_path());
+  report::write_page(groups, exhibits, file);
+  return notes;
+}
+
+}  // namespace pullback

@@ -1,0 +1,61 @@
+#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/report/exhibits.h>
+#include <pullback/runs/report/page.h>
+#include <pullback/runs/report/report.h>
+#include <pullback/runs/report/reporter.h>
+
+namespace pullback::report {
+namespace {
+
+Json messages(const std::vector<std::string>& all) {
+  constexpr size_t kMostMessages = 20, kLongestMessage = 1000;
+  Json list = Json::array();
+  for (size_t i = 0; i < std::min(all.size(), kMostMessages); ++i)
+    list.push_back(shortened(all[i], kLongestMessage));
+  return list;
+}
+
+}  // namespace
+
+void Reporter::attempt(const char* failure, const std::function<void()>& f) {
+  try {
+    f();
+  } catch (const std::exception& error) {
+    notes_.push_back(text(failure, ": ", error.what()));
+  }
+}
+
+void Reporter::inspect(const std::function<std::vector<ExplainedLoss>()>& explain_all) {
+  attempt("the report shows no gradients", [&] { losses_ = explain_all(); });
+}
+
+void Reporter::inspect(Learner& learner) {
+  inspect([&] {
+    std::vector<ExplainedLoss> all;
+    for (const Loss& loss : learner.losses()) all.push_back({loss.name, explain(loss.terms, loss.weights)});
+    return all;
+  });
+}
+
+std::string Reporter::exhibits(const Practice* practice, const Progress& progress) {
+  Json all = Json::object();
+  if (practice != nullptr)
+    attempt("the report shows no episode", [&] { all = exhibit(practice->showcase()); });
+  std::error_code missing;
+  all.update({{"steps", progress.steps},
+              {"total_steps", progress.total_steps},
+              {"metrics_bytes", static_cast<int64_t>(file_size(metrics_path(folder_), missing))},
+              {"losses", exhibit(losses_)},
+              {"warnings", messages(progress.warnings)},
+              {"notes", messages(notes_)}});
+  return inert(all);
+}
+
+void Reporter::write(const Practice* practice, const Progress& progress) {
+  attempt("the run has no new report",
+          [&] { write_page(group_runs({folder_}), exhibits(practice, progress), report_path(folder_)); });
+}
+
+bool Reporter::is_written(int64_t steps) const { return read_exhibits(report_path(folder_)).steps == steps; }
+
+}  // namespace pullback::report

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <pullback/runs/inspect.h>
+#include <pullback/runs/train.h>
+
+namespace pullback::report {
+
+/// Gathers what one run has to show. Nothing here throws: a report must never cost a run, so each failure
+/// becomes a note.
+class Reporter {
+ public:
+  explicit Reporter(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  /// Explains the learner's losses on the data of its next update.
+  void inspect(Learner& learner);
+  /// Takes explanations that were made in some other way.
+  void inspect(const std::function<std::vector<ExplainedLoss>()>& explain_all);
+
+  /// What the page takes. Without a practice, there is only how far the run came, and its warnings.
+  std::string exhibits(const Practice* practice, const Progress& progress);
+  /// Writes the run's own report.
+  void write(const Practice* practice, const Progress& progress);
+  /// Whether that already shows the run after this many steps.
+  bool is_written(int64_t steps) const;
+
+  /// What had to be left out, and why.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  void attempt(const char* failure, const std::function<void()>& f);
+
+  std::filesystem::path folder_;
+  std::vector<ExplainedLoss> losses_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace pullback::report
