@@ -5,6 +5,7 @@
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/policy_file.h>
+#include <pullback/runs/report/report.h>
 #include <pullback/runs/run.h>
 #include <pullback/runs/seeds.h>
 
@@ -72,8 +73,6 @@ TrainOptions options_for(const Config& config, const fs::path& folder, const Run
 
 }  // namespace
 
-fs::path config_path(const fs::path& folder) { return folder / "config.toml"; }
-
 void require_vacant(const fs::path& folder) {
   if (!exists(folder)) return;
   if (!is_directory(folder)) fail<InputError>(folder.string(), " is not a folder");
@@ -128,8 +127,9 @@ RunResult resume_run(const Config& config, const fs::path& folder, const RunCont
 
 bool is_run_file(const fs::path& file) {
   const fs::path folder = file.parent_path();
-  return exists(checkpoint_path(folder)) &&
-         std::ranges::count(run_files(folder), folder / file.filename()) > 0;
+  const fs::path same = folder / file.filename();
+  return (exists(checkpoint_path(folder)) || exists(metrics_path(folder))) &&
+         (std::ranges::count(run_files(folder), same) > 0 || same == report_path(folder));
 }
 
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {

@@ -25,7 +25,9 @@ struct RunResult {
   Progress progress;
 };
 
-std::filesystem::path config_path(const std::filesystem::path& folder);
+inline std::filesystem::path config_path(const std::filesystem::path& folder) {
+  return folder / "config.toml";
+}
 
 /// Throws `InputError` unless a new run may go there.
 void require_vacant(const std::filesystem::path& folder);

@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include <pullback/engine/thread_pool.h>
+#include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
 
 namespace pullback {
@@ -53,6 +54,16 @@ class Tally {
 int side_by_side(int64_t count, const RunControl& control) {
   if (control.threads == nullptr || !control.device.is_host()) return 1;
   return static_cast<int>(std::min<int64_t>(count, control.threads->size()));
+}
+
+/// As for one run, whatever goes wrong here is only a warning.
+void report_on(const fs::path& folder, Progress& progress, const RunControl& control) {
+  try {
+    std::ranges::move(write_report({folder}, report_path(folder)), std::back_inserter(progress.warnings));
+  } catch (const Error& error) {
+    progress.warnings.push_back(text("the seeds have no new report: ", error.what()));
+  }
+  if (control.on_progress) control.on_progress(progress);
 }
 
 }  // namespace
@@ -118,7 +129,9 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
       fail<NonFiniteError>("in ", runs[i].string(), ", ", error.what());
     }
   });
-  return tally.sum();
+  Progress sum = tally.sum();
+  if (sum.steps > sum.resumed_steps || !exists(report_path(folder))) report_on(folder, sum, control);
+  return sum;
 }
 
 SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool& threads) {

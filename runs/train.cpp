@@ -7,6 +7,7 @@
 #include <pullback/runs/best_policy.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/metrics_file.h>
+#include <pullback/runs/report/reporter.h>
 #include <pullback/runs/train.h>
 
 namespace pullback {
@@ -80,7 +81,9 @@ class Trainer {
         score_metric_(practice.score_metric()),
         progress_{.total_steps = options.steps} {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
-    if (!options.out.empty()) open(options.out);
+    if (options.out.empty()) return;
+    open(options.out);
+    if (options.report) reporter_.emplace(options.out);
   }
 
   Progress run() {
@@ -89,21 +92,26 @@ class Trainer {
       for (bool stops = false; !stops && !finished();) {
         iterate();
         if (finished() || ledger_.steps - ledger_.logged_steps >= options_.log_every) log();
-        stops = options_.stop != nullptr && *options_.stop;
+        stops = is_told_to_stop();
         if (guards_) check_guards(stops || finished());
         if (metrics_ && (stops || finished() || since_save_.seconds() >= options_.checkpoint_seconds)) save();
       }
     } catch (const NonFiniteError& error) {
       const std::string left =
           text("\nThe checkpoint from step ", saved_steps_, " is intact in ", options_.out.string());
-      fail<NonFiniteError>("after ", ledger_.steps, " steps and ", learner_.updates(), " updates, ",
-                           error.what(), metrics_ ? left : "");
+      const std::string failure =
+          text("after ", ledger_.steps, " steps and ", learner_.updates(), " updates, ", error.what());
+      progress_.warnings.push_back("training failed " + failure);
+      if (reporter_) reporter_->write(nullptr, current());
+      fail<NonFiniteError>(failure, metrics_ ? left : "");
     }
+    if (reporter_) write_report();
     return current();
   }
 
  private:
   bool finished() const { return ledger_.steps >= options_.steps; }
+  bool is_told_to_stop() const { return options_.stop != nullptr && *options_.stop; }
 
   // The checkpoint is the first file to be written, so that whatever else a kill leaves can be resumed.
   void open(const std::filesystem::path& folder) {
@@ -138,6 +146,7 @@ class Trainer {
     ledger_.steps += practice_.collect();
     progress_.collect_seconds += collecting.seconds();
     count_episodes();
+    if (reporter_ && (finished() || is_told_to_stop())) reporter_->inspect(learner_);
     const Stopwatch updating;
     learner_.update();
     progress_.update_seconds += updating.seconds();
@@ -202,6 +211,14 @@ class Trainer {
     }
   }
 
+  // This follows the last checkpoint. A run that had finished already may have been killed between the two.
+  void write_report() {
+    if (!metrics_ && reporter_->is_written(ledger_.steps)) return;
+    reporter_->write(&practice_, current());
+    std::ranges::copy(reporter_->notes(), std::back_inserter(progress_.warnings));
+    if (!reporter_->notes().empty() && options_.on_progress) options_.on_progress(progress_);
+  }
+
   void require_finite_weights() const {
     for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
   }
@@ -228,6 +245,7 @@ class Trainer {
   std::optional<MetricsFile> metrics_;
   std::optional<BestPolicy> best_;
   std::optional<Guards> guards_;
+  std::optional<report::Reporter> reporter_;
   int64_t saved_steps_ = 0;
   Stopwatch since_start_, since_save_;
 };

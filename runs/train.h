@@ -32,6 +32,7 @@ struct TrainOptions {
   int64_t log_every = 2000;  ///< The fewest steps between rows of metrics
   double checkpoint_seconds = 30;
   bool guards = true;  ///< Whether to watch for the signs of not learning that `Guards` knows
+  bool report = true;  ///< Whether to end by writing report.html in `out`. A failure there is only a warning.
   /// Stored in the checkpoint, for those who read it.
   std::map<std::string, std::string> metadata{};
 

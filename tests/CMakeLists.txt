@@ -42,6 +42,6 @@ function(pullback_test name)
   endforeach()
 endfunction()
 
-foreach(folder support kernels engine autodiff nn envs walker algos maml runs gradients cli docs threads embedding fuzz emulator cuda)
+foreach(folder support kernels engine autodiff nn envs walker algos maml runs report gradients cli docs threads embedding fuzz emulator cuda)
   add_subdirectory(${folder})
 endforeach()

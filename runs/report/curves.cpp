@@ -28,6 +28,7 @@ class CsvReader {
     line_ = next_line_;
     for (int64_t length = 0; length < kLongestRow; ++length) {
       const int c = bytes.sbumpc();
+      if (c == EOF && is_quoted && next_line_ > line_) refuse("a quote is never closed");
       if (c == EOF) return false;
       const bool ends_line = c == '\n' || (c == '\r' && bytes.sgetc() != '\n');
       if (ends_line) ++next_line_;

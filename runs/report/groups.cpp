@@ -2,8 +2,8 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/files.h>
-#include <pullback/runs/config.h>
 #include <pullback/runs/report/groups.h>
+#include <pullback/runs/run.h>
 
 namespace pullback::report {
 namespace {
@@ -45,7 +45,7 @@ std::string value_of(const Settings& settings, const std::string& name) {
 }
 
 void place(std::vector<Group>& groups, const fs::path& folder) {
-  Settings settings = read_settings(folder / "config.toml");
+  Settings settings = read_settings(config_path(folder));
   const Group::Run run{folder, value_of(settings, "seed")};
   std::erase_if(settings, [](const auto& setting) { return setting.first == "seed"; });
   // Two runs of one seed are no sample of seeds. They may be from different builds, or different weights.

@@ -27,14 +27,13 @@ std::vector<fs::path> runs_in(const fs::path& folder) {
 
 /// A run that is named twice counts once.
 std::vector<fs::path> distinct_runs(const std::vector<fs::path>& folders) {
-  constexpr size_t kMostRuns = 1000;
   if (folders.empty()) fail<InputError>("a report needs at least one run");
   std::vector<fs::path> runs;
   std::set<fs::path> seen;
   for (const fs::path& folder : folders) {
     for (const fs::path& run : runs_in(folder)) {
       if (seen.insert(canonical(run)).second) runs.push_back(run);
-      if (runs.size() > kMostRuns) fail<InputError>("a report takes at most ", kMostRuns, " runs");
+      if (std::ssize(runs) > kMostSeeds) fail<InputError>("a report takes at most ", kMostSeeds, " runs");
     }
   }
   return runs;

@@ -26,6 +26,7 @@ void Reporter::attempt(const char* failure, const std::function<void()>& f) {
 }
 
 void Reporter::inspect(const std::function<std::vector<ExplainedLoss>()>& explain_all) {
+  is_inspected_ = true;
   attempt("the report shows no gradients", [&] { losses_ = explain_all(); });
 }
 
@@ -41,13 +42,16 @@ std::string Reporter::exhibits(const Practice* practice, const Progress& progres
   Json all = Json::object();
   if (practice != nullptr)
     attempt("the report shows no episode", [&] { all = exhibit(practice->showcase()); });
+  // A run that stopped too suddenly to be inspected leaves that to a later report.
+  const bool is_complete = is_inspected_ || practice == nullptr;
   std::error_code missing;
-  all.update({{"steps", progress.steps},
-              {"total_steps", progress.total_steps},
-              {"metrics_bytes", static_cast<int64_t>(file_size(metrics_path(folder_), missing))},
-              {"losses", exhibit(losses_)},
-              {"warnings", messages(progress.warnings)},
-              {"notes", messages(notes_)}});
+  all.update(
+      {{"steps", progress.steps},
+       {"total_steps", progress.total_steps},
+       {"metrics_bytes", is_complete ? static_cast<int64_t>(file_size(metrics_path(folder_), missing)) : -1},
+       {"losses", exhibit(losses_)},
+       {"warnings", messages(progress.warnings)},
+       {"notes", messages(notes_)}});
   return inert(all);
 }
 

@@ -31,6 +31,7 @@ class Reporter {
 
   std::filesystem::path folder_;
   std::vector<ExplainedLoss> losses_;
+  bool is_inspected_ = false;
   std::vector<std::string> notes_;
 };
 
