@@ -25,5 +25,6 @@
 #include <pullback/runs/export_c.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/inspect.h>
+#include <pullback/runs/report/report.h>
 #include <pullback/runs/teacher_file.h>
 #include <pullback/runs/train.h>

@@ -41,7 +41,7 @@ foreach(header IN ITEMS
     algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
-    runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/teacher_file runs/train
+    runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
     algos/host_loop
     walker/bipedal_walker walker/course walker/stump_course walker/stump_tracks
     c/api pullback)

@@ -64,6 +64,7 @@ void Navigation2D::draw(Frame& frame) const {
   frame.width = frame.height = 1.3;
   frame.seconds = 0.1;
   frame.traced = Point{position_[0], position_[1]};
+  frame.rectangle({-0.5, -0.5}, {0.5, 0.5}, Ink::scenery);
   frame.circle({}, 0.012, Ink::solid);
   frame.circle({goal_[0], goal_[1]}, 0.045, Ink::goal);
   frame.circle(*frame.traced, 0.025);
@@ -72,6 +73,7 @@ void Navigation2D::draw(Frame& frame) const {
 void Pendulum::draw(Frame& frame) const {
   frame.width = frame.height = 2.5;
   frame.seconds = kTimeStep;
+  frame.circle({}, 1.15, Ink::scenery);
   frame.line({{}, {0, 1.15}}, 0, Ink::goal);
   frame.line({{}, end_of_rod({}, -angle_, 1)}, 0.16);
   frame.circle({}, 0.04, Ink::solid);
@@ -82,6 +84,7 @@ void PointMass<kTaskSize>::draw(Frame& frame) const {
   frame.width = frame.height = 2 * kBorder + 0.4;
   frame.seconds = kSubSteps * kTimeStep / 2;
   frame.traced = Point{x_.position, y_.position};
+  frame.rectangle({-kBorder, -kBorder}, {kBorder, kBorder}, Ink::scenery);
   for (const double side : {-1, 1}) {
     const double post = detail::clamp(gate_ + side * width_ / 2, -kBorder, kBorder);
     frame.rectangle({post, -0.06}, {side * kBorder, 0.06}, Ink::solid);

@@ -46,7 +46,8 @@ void draw_body(Frame& frame, const b2Body& body, Ink ink) {
 
 void BipedalWalker::draw(Frame& frame) const {
   if (!world_) fail("BipedalWalker::draw: there is no episode before the first reset");
-  frame.centre = {world_->hull().GetPosition().x + 1.5, walker::Course::kLevel + 1.2};
+  const b2Vec2 hull = world_->hull().GetPosition();
+  frame.centre = {hull.x + 1.5, (hull.y + walker::Course::kLevel) / 2 + 0.5};
   frame.width = 10;
   frame.height = 7;
   frame.seconds = walker::World::kTimeStep;

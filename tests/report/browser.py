@@ -1,6 +1,5 @@
 """Drives a headless Chromium through the DevTools protocol, over a pair of pipes."""
 
-import base64
 import json
 import os
 import subprocess
@@ -105,9 +104,3 @@ class Browser:
 
     def press(self, key: str) -> None:
         self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
-
-    def photograph(self, file: Path, height: int | None = None) -> None:
-        width, whole = self.evaluate("[innerWidth, document.documentElement.scrollHeight]")
-        clip = {"x": 0, "y": 0, "width": width, "height": height or whole, "scale": 1}
-        picture = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
-        file.write_bytes(base64.b64decode(picture["data"]))

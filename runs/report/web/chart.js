@@ -21,7 +21,7 @@ function extent(values, room) {
 
 /** Draws the grid and its labels, and returns the maps from values to pixels. */
 function drawAxes(canvas, { xs, ys, width, height, leastXStep }) {
-  const yTicks = ticks(ys, Math.max(height / 42, 4));
+  const yTicks = ticks(ys, Math.max(height / 42, 5));
   const left = 10 + 6.5 * Math.max(...yTicks.map((tick) => compact(tick).length));
   const [right, top, bottom] = [width - 8, 6, height - 20];
   const x = (value) => left + ((value - xs[0]) / (xs[1] - xs[0])) * (right - left);
@@ -89,6 +89,8 @@ function addReadout(box, lines, nameOf, currentAxes) {
     const spare = box.clientWidth - readout.offsetWidth;
     const beside = x(stop) + 12 < spare ? x(stop) + 12 : x(stop) - 12 - readout.offsetWidth;
     readout.style.left = `${Math.max(beside, 0)}px`;
+    const isHigh = marks.children[1].getAttribute("cy") < (top + bottom) / 2;
+    readout.style.top = `${isHigh ? Math.max(bottom - readout.offsetHeight - 4, 0) : top}px`;
   }
 
   function hide() {
@@ -116,7 +118,7 @@ function addReadout(box, lines, nameOf, currentAxes) {
 function chart(label, allLines, { height = 140, levels = [], nameOf = (steps) => plural(steps, "step") } = {}) {
   const measured = allLines.filter((line) => line.points.length > 0);
   if (measured.length === 0) return html("p", { class: "soft" }, "Nothing has been measured yet.");
-  const xs = [0, Math.max(1, ...measured.map((line) => line.points.at(-1).x))];
+  const xs = [0, 1.01 * Math.max(1, ...measured.map((line) => line.points.at(-1).x))];
   const flat = levels.map((level) => ({ ...level, isLevel: true, points: xs.map((x) => ({ ...level.value, x })) }));
   const lines = [...measured, ...flat];
   const ys = extent(lines.flatMap((line) => line.points.flatMap(({ y, low, high }) => [low ?? y, high ?? y])), 0.06);

@@ -6,6 +6,8 @@ const MEANINGS = new Map([
   ["target_return", "Tests of the policy on the target's tasks"],
   ["return_before", "On new tasks, before adapting"],
   ["length", "Steps in an episode"],
+  ["policy_loss", "The clipped surrogate"],
+  ["value_loss", "The critic's error"],
   ["entropy", "How widely the policy explores"],
   ["kl", "How far an update moves the policy"],
   ["clip_share", "Samples whose ratio was clipped"],

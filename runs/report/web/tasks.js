@@ -26,9 +26,9 @@ function taskPoints(group, element) {
   return pointsOf(group, `task_mean_${element}`).map(({ x, y }) => ({ x, ...spread(y, deviations.get(x) ?? 0) }));
 }
 
-/** The first two elements together: the mean's path, with ellipses that deepen as training goes on. */
+/** The first two elements together: the mean's path, with an ellipse now and then. */
 function taskMap(across, up, target) {
-  const ELLIPSES = 14;
+  const SPACING = 30; // Pixels that an ellipse must move for another to be drawn
   const height = 300;
   const last = Math.min(across.length, up.length) - 1;
   const reach = (points, i) =>
@@ -37,13 +37,16 @@ function taskMap(across, up, target) {
     const { x, y } = drawAxes(canvas, { xs: reach(across, 0), ys: reach(up, 1), width, height });
     const ellipse = (a, b, attributes) =>
       svg("ellipse", { class: "curve", cx: x(a.y), cy: y(b.y), rx: x(a.high) - x(a.y), ry: y(b.y) - y(b.high), ...attributes });
-    for (let i = 0; i <= ELLIPSES; ++i) {
-      const at = Math.round((last * i) / ELLIPSES);
-      canvas.append(ellipse(across[at], up[at], { color: pen(0).colour, opacity: 0.15 + 0.6 * (i / ELLIPSES) ** 2 }));
+    const corners = (i) => [x(across[i].low), x(across[i].high), y(up[i].low), y(up[i].high)];
+    for (let i = 0, drawn = 0; i <= last; ++i) {
+      const moved = Math.hypot(...corners(i).map((side, j) => side - corners(drawn)[j]));
+      if (i > 0 && i < last && moved < SPACING) continue;
+      canvas.append(ellipse(across[i], up[i], { class: "cloud", color: pen(0).colour }));
+      drawn = i;
     }
     const [a, b] = [0, 1].map((i) => spread(target.mean[i], target.deviation[i]));
     canvas.append(
-      stroke(GREY, pathThrough(across.slice(0, last + 1).map((point, i) => [x(point.y), y(up[i].y)]))),
+      stroke(pen(0), pathThrough(across.slice(0, last + 1).map((point, i) => [x(point.y), y(up[i].y)]))),
       ellipse(a, b, { color: TARGET.colour, "stroke-dasharray": TARGET.dash }),
       svg("circle", { class: "dot", cx: x(a.y), cy: y(b.y), r: 4, color: TARGET.colour }),
     );
@@ -60,7 +63,7 @@ function curriculum(group, target) {
   });
   const map =
     elements[1]?.length > 0 &&
-    card("Elements 0 (across) and 1 (up)", "Later ellipses are deeper. They do not show correlations.", legend(looks), taskMap(elements[0], elements[1], target));
+    card("Elements 0 (across) and 1 (up)", "The ellipses do not show correlations.", legend(looks), taskMap(elements[0], elements[1], target));
   const caption = "The teacher's tasks on their way to the target: the mean, and one standard deviation.";
   return section("Curriculum", caption, html("div", { class: "pair" }, map, html("div", { class: "stack" }, charts)));
 }
