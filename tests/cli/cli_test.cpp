@@ -87,6 +87,20 @@ TEST_F(Cli, EachOfSeveralSeedsIsTheRunThatItWouldBeAlone) {
   EXPECT_TRUE(fails(kBrief + "--seeds 2 --seed 9223372036854775807", "not 2 seeds"));
 }
 
+TEST_F(Cli, ReportsOnARunOnSeedsAndOnSeveral) {
+  ASSERT_EQ(run(kBrief + "--out a").status, 0);
+  ASSERT_EQ(run(kBrief + "--seeds 2 --set lr=0.5 --out seeds").status, 0);
+  EXPECT_TRUE(holds(contents("seeds/report.html"), "seeds/seed-1"));
+  const std::string own = contents("a/report.html");
+  EXPECT_EQ(run("report a").out, "Wrote a/report.html\n");
+  EXPECT_EQ(contents("a/report.html"), own);
+  EXPECT_EQ(run("report a seeds").out, "Wrote report.html\n");
+  EXPECT_TRUE(holds(contents("report.html"), "lr = 0.5"));
+  EXPECT_TRUE(fails("report a absent", "absent is not a run"));
+  EXPECT_TRUE(fails("report a --out a/best.safetensors", "is part of a run"));
+  EXPECT_TRUE(fails("export a --format c --out a/report.html", "is part of a run"));
+}
+
 TEST_F(Cli, AdaptsAMamlRunToATask) {
   ASSERT_EQ(run("train maml Navigation2D --steps 1 --set tasks=2 --set episodes=3 --out run").status, 0);
   const nlohmann::json scored = run("eval run --episodes 2 --json").json();

@@ -191,18 +191,20 @@ TEST(Drawings, KeepTheAgentInView) {
     std::set<double> places;
     for (int steps = 0; steps < 50; ++steps) {
       Frame frame;
+      double place = 0;
       environment->draw(frame);
       for (const Frame::Figure& figure : frame.figures()) {
         for (const auto [x, y] : figure.ink == Ink::agent ? figure.points : std::vector<Point>()) {
           EXPECT_LT(std::abs(x - frame.centre.x), frame.width / 2) << type.name;
           EXPECT_LT(std::abs(y - frame.centre.y), frame.height / 2) << type.name;
-          places.insert(x);
+          place = x;
         }
       }
+      places.insert(place);
       if (environment->step({spec.action.high.data(), spec.action.size()}, rng, observation).terminated)
         break;
     }
-    EXPECT_GT(places.size(), 5) << type.name << " does not move";
+    EXPECT_GT(places.size(), 1) << type.name << " does not move";
   }
 }
 

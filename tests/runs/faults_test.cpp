@@ -79,7 +79,7 @@ class Faults : public InScratchFolder {
     start("unbroken");
   }
 
-  void start(const fs::path& folder) const { start_run(config_, folder, "parent", {}); }
+  Progress start(const fs::path& folder) const { return start_run(config_, folder, "parent", {}).progress; }
 
   static void watching(const Witness& watch, const std::function<void()>& action) {
     const std::unique_ptr<Witness, void (*)(Witness*)> scope(&(witness() = watch),
@@ -89,7 +89,7 @@ class Faults : public InScratchFolder {
 
   /// Does what a user would: resumes if there is a config, and otherwise gives the same command again.
   testing::AssertionResult recovers(const fs::path& folder) const {
-    exists(folder / "config.toml") ? void(resume_run(run_config(folder), folder, {})) : start(folder);
+    exists(folder / "config.toml") ? void(resume_run(run_config(folder), folder, {})) : void(start(folder));
     if (files_in(folder) != files_in("unbroken"))
       return testing::AssertionFailure() << join(files_in(folder));
     return same_run("unbroken", folder);
@@ -149,8 +149,11 @@ TEST_F(Faults, AFileThatCannotBeResizedIsNamed) {
   EXPECT_TRUE(throws([&] { watching(refuse_cut, [&] { resume_run(config_, "run", {}); }); },
                      {"run/metrics.csv", "Input/output error"}));
   EXPECT_TRUE(recovers("run"));
-  EXPECT_TRUE(throws([&] { watching(refuse_cut, [] { start_run({"ddpg", "Pendulum-v1"}, "holes", {}, {}); }); },
-                     {"holes/checkpoint.safetensors", "Input/output error"}));
+  EXPECT_TRUE(
+      throws([&] { watching(refuse_cut, [] {
+                     start_run({"ddpg", "Pendulum-v1"}, "holes", {}, {});
+                   }); },
+             {"holes/checkpoint.safetensors", "Input/output error"}));
 }
 
 TEST_F(AtLength, AFailureAtAnyCallNamesThePathAndTheCauseAndLosesNothing) {
@@ -171,7 +174,11 @@ TEST_F(AtLength, AFailureAtAnyCallNamesThePathAndTheCauseAndLosesNothing) {
       return errors.at(call.kind);
     };
     try {
-      watching(fail_once, [&] { start(folder); });
+      watching(fail_once, [&] { message = start(folder).warnings.at(0); });
+      // Only the report may fail without failing the run.
+      const std::string_view warning = "the run has no new report: ";
+      ASSERT_TRUE(message.starts_with(warning)) << message;
+      message.erase(0, warning.size());
     } catch (const Error& error) {
       message = error.what();
     }
