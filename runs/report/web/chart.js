@@ -10,12 +10,15 @@ function ticks([low, high], count, leastStep = 0) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
 }
 
-/** A range that holds the values with some room, and is never empty. */
+/** A range that holds the values with some room. Its length neither overflows nor vanishes. */
 function extent(values, room) {
-  const low = values.reduce((a, b) => Math.min(a, b));
-  const high = values.reduce((a, b) => Math.max(a, b));
-  const size = Math.max(Math.abs(low), Math.abs(high));
-  const margin = high - low > 1e-4 * size ? (high - low) * room : size / 10 || 1;
+  const LARGEST = 1e300;
+  const bounded = values.map((value) => Math.min(Math.max(value, -LARGEST), LARGEST));
+  const low = bounded.reduce((a, b) => Math.min(a, b));
+  const high = bounded.reduce((a, b) => Math.max(a, b));
+  const size = Math.max(-low, high);
+  if (size < 1 / LARGEST) return [-1, 1];
+  const margin = high - low > 1e-4 * size ? (high - low) * room : size / 10;
   return [low - margin, high + margin];
 }
 
