@@ -6,6 +6,7 @@ option(PULLBACK_CLI "Build the pullback program" ${PROJECT_IS_TOP_LEVEL})
 option(PULLBACK_INSTALL "Provide rules to install pullback" ${PROJECT_IS_TOP_LEVEL})
 include(CMakeDependentOption)
 cmake_dependent_option(PULLBACK_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL} PULLBACK_CLI OFF)
+cmake_dependent_option(PULLBACK_PYTHON "Build the Python module" OFF PULLBACK_CLI OFF)
 option(PULLBACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -42,6 +43,10 @@ pullback_expose(pullback.h)
 
 if(PULLBACK_CLI)
   add_subdirectory(cli)
+endif()
+
+if(PULLBACK_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(PULLBACK_INSTALL)

@@ -29,18 +29,12 @@ SelfPacedTeacher::SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options
 }
 
 void SelfPacedTeacher::set_weights(const Tensor& weights) {
-  constexpr double kRounding = 1e-5;  // Weights may have been through float32.
   if (const Shape& shape = target_.weights().shape(); weights.shape() != shape)
     fail<InputError>("the teacher's weights must be ", shape, ", but are ", describe(weights));
   const Tensor wide = cast(stop_gradient(weights).to(Device::cpu()), DType::float64);
   if (!std::isfinite(kl_divergence(FullGaussian(wide), target_).item()))
     fail<InputError>(
         "the teacher's distribution must be finite, and at a finite KL divergence from the target");
-  if (!options_.reference && max(optimizer_.floored(wide, target_.weights()) - wide).item() > kRounding) {
-    fail<InputError>(
-        "the teacher's distribution starts below std_lower_bound, and no step within the trust "
-        "region could lift it: widen it, or lower the bound");
-  }
   distribution_ = FullGaussian(wide);
 }
 

@@ -88,7 +88,6 @@ TEST(SelfPacedTeacher, RefusesBadSettingsByName) {
   EXPECT_TRUE(refuses({.std_lower_bound = {1}}, {"std_lower_bound needs a kl_threshold"}));
   EXPECT_TRUE(refuses({.kl_threshold = 1}, {"without a std_lower_bound"}));
   EXPECT_TRUE(refuses({.std_lower_bound = {1, 1, 1}, .kl_threshold = 1}, {"std_lower_bound", "2 elements"}));
-  EXPECT_TRUE(refuses({.std_lower_bound = {3}, .kl_threshold = 0}, {"starts below std_lower_bound"}));
   EXPECT_TRUE(refuses({.update_frequency = 0}, {"update_frequency"}));
   EXPECT_TRUE(throws<InputError>([] { TaskBounds({0, 2}, {1, 1}); }, {"wrong order", "element 1"}));
   EXPECT_TRUE(throws<InputError>([] { TaskBounds({0, 2}, {1}); }, {"upper bounds", "2 elements"}));
@@ -181,6 +180,14 @@ TEST(SelfPacedTeacher, IsNotMovedByAConstantAddedToTheValues) {
   shifted.play(30, [](const Task& task) { return task[0] + 1000; }).update_if_due();
   EXPECT_TRUE(
       all_close(shifted.teacher.distribution().weights(), plain.teacher.distribution().weights(), 1e-9));
+}
+
+TEST(SelfPacedTeacher, LiftsAStartBelowItsFloorAndThenMoves) {
+  Lessons lessons(plane(), {.initial = {{0, 0}, {1}}, .std_lower_bound = {1.5}, .kl_threshold = 0});
+  SelfPacedTeacher& teacher = lessons.play(200, first_element);
+  EXPECT_EQ(teacher.update_if_due(), Result::moved);
+  EXPECT_GE(min(teacher.distribution().log_diagonal()).item(), std::log(1.5) - 1e-12);
+  EXPECT_GT(teacher.distribution().mean()[0].item(), 0);
 }
 
 TEST(SelfPacedTeacher, NeverLeavesItsTrustRegionOrItsFloorNorLowersItsObjective) {

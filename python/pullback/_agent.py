@@ -1,0 +1,114 @@
+"""The library's agents, in a loop that the user owns."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from pullback import _core, _settings
+from pullback._core import InputError, Tensor, Variable
+from pullback._policy import Policy
+from pullback._spaces import Box, Spaces
+
+
+class Agent:
+    """PPO, DDPG or TD3, for one Gymnasium environment or a vector of them. It never steps or resets them.
+
+        observation, _ = env.reset(seed=1)
+        for _ in range(steps):
+            step = env.step(agent.act(observation))
+            agent.observe(*step)
+            observation = env.reset()[0] if step[2] or step[3] else step[0]
+            if agent.ready():
+                agent.update()
+
+    `options` are the algorithm's, as for `train`, but no preset applies.
+    """
+
+    def __init__(
+        self, algorithm: str, env: Any, *, seed: int = 0, device: str = "cpu", **options: Any
+    ) -> None:
+        if "envs" in options:
+            raise InputError(
+                "an Agent has as many environments as the one it is given; use a vector environment"
+            )
+        self._batch: tuple[int, ...] = ()
+        if hasattr(env, "num_envs"):
+            mode = env.metadata.get("autoreset_mode", "NextStep")
+            if getattr(mode, "value", mode) == "NextStep":
+                raise InputError(
+                    "this vector environment resets in a step of its own, which the agent would learn from "
+                    "as if it were real; make it with autoreset_mode=gymnasium.vector.AutoresetMode.SAME_STEP"
+                )
+            self._batch = (env.num_envs,)
+            self._spaces = Spaces.of(env.single_observation_space, env.single_action_space)
+        else:
+            self._spaces = Spaces.of(env.observation_space, env.action_space)
+        self._count = self._batch[0] if self._batch else 1
+        config = _core.Config(algorithm, "python.Agent")
+        _settings.apply(config, {"seed": seed, **options})
+        self._agent = _core.Agent(config, self._spaces.native(), self._count, device)
+        self._lock = threading.Lock()  # An update runs without the GIL.
+
+    def act(self, observation: Any) -> Any:
+        """An exploring action, in the form that env.step takes."""
+        rows = self._spaces.observation.flatten(observation, self._batch, "the observation")
+        with self._lock:
+            actions = self._agent.act(Tensor(rows.reshape(self._count, -1))).numpy()
+        return self._spaces.action.unflatten(actions if self._batch else actions[0], self._batch)
+
+    def observe(
+        self,
+        observation: Any,
+        reward: Any,
+        terminated: Any,
+        truncated: Any,
+        info: dict[str, Any] | None = None,
+    ) -> None:
+        """Takes what env.step returned for the latest action.
+
+        A vector environment that resets itself puts each last observation in `info`, so pass that too.
+        """
+        space = self._spaces.observation
+        rows = space.flatten(observation, self._batch, "the observation").reshape(self._count, -1)
+        rewards, ended, cut = (
+            Box(()).flatten(values, self._batch, what).reshape(self._count)
+            for values, what in ((reward, "the reward"), (terminated, "terminated"), (truncated, "truncated"))
+        )
+        if self._batch and info is None:
+            raise InputError(
+                "observe() needs a vector environment's info, for the last observation of each episode"
+            )
+        if self._batch and info is not None and "final_obs" in info:
+            for position in np.flatnonzero(info["_final_obs"]):
+                rows[position] = space.flatten(info["final_obs"][position], (), "the final observation")
+        with self._lock:
+            self._agent.observe(
+                Tensor(rewards), Tensor(ended != 0), Tensor((cut != 0) & (ended == 0)), Tensor(rows)
+            )
+
+    def ready(self) -> bool:
+        """Whether it has seen enough for an update."""
+        with self._lock:
+            return self._agent.ready()
+
+    def update(self, progress: float | None = None) -> None:
+        """Learns from what it has seen. Schedules need `progress`: how far training has come, from 0 to 1."""
+        with self._lock:
+            if progress is not None:
+                self._agent.set_progress(progress)
+            self._agent.update()
+
+    def take_metrics(self) -> dict[str, float]:
+        """Means over the updates since the last call."""
+        with self._lock:
+            return self._agent.take_metrics()
+
+    def policy(self) -> Policy:
+        """A snapshot of its deterministic behaviour."""
+        with self._lock:
+            return Policy(self._agent.policy(), self._spaces)
+
+    def state(self) -> dict[str, Variable]:
+        """All that is needed to continue. Copy it after an update, and `assign` that to a new agent's."""
+        return self._agent.state()

@@ -1,0 +1,108 @@
+"""Derivatives of any order, and the tools that check and explain them."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, overload
+
+from pullback import _core
+from pullback._core import Explanation, Gradcheck, Tensor, Variable
+from pullback._operands import TensorLike, alike, as_floats, as_tensor
+
+_Input = Tensor | Variable
+
+
+def _require_tensors(inputs: Sequence[Any]) -> Sequence[_Input]:
+    for each in inputs:
+        if not isinstance(each, Tensor | Variable):
+            raise TypeError(f"gradients are taken with respect to tensors, not a {type(each).__name__}")
+    return inputs
+
+
+@overload
+def grad(y: TensorLike, xs: _Input, create_graph: bool = True, allow_unused: bool = False) -> Tensor: ...
+@overload
+def grad(
+    y: TensorLike, xs: Sequence[_Input], create_graph: bool = True, allow_unused: bool = False
+) -> list[Tensor]: ...
+@overload
+def grad(
+    y: TensorLike, xs: Mapping[str, _Input], create_graph: bool = True, allow_unused: bool = False
+) -> dict[str, Tensor]: ...
+def grad(y: TensorLike, xs: Any, create_graph: bool = True, allow_unused: bool = False) -> Any:
+    """The gradient of a one-element `y` with respect to a tensor, or to each of a sequence or a dict of them.
+
+    The result can be differentiated again, unless `create_graph` is false. An input with no path to `y` is an
+    error, unless `allow_unused` asks for zeros.
+    """
+    if isinstance(xs, Tensor | Variable):
+        return grad(y, [xs], create_graph, allow_unused)[0]
+    options = bool(create_graph), bool(allow_unused)
+    if isinstance(xs, Mapping):
+        _require_tensors(list(xs.values()))
+        gradients = _core.grad(as_floats(y), xs, *options)
+        return {name: gradients[name] for name in xs}
+    return _core.grad(as_floats(y), _require_tensors(list(xs)), *options)
+
+
+def vjp(
+    y: Tensor,
+    cotangent: TensorLike,
+    xs: Sequence[_Input],
+    create_graph: bool = True,
+    allow_unused: bool = False,
+) -> list[Tensor]:
+    """The gradient of sum(y * cotangent) with respect to each of `xs`, with the cotangent held fixed."""
+    return _core.vjp(y, alike(y, cotangent)[1], _require_tensors(xs), bool(create_graph), bool(allow_unused))
+
+
+@contextlib.contextmanager
+def no_grad() -> Iterator[None]:
+    """Within this, the thread's operations are not recorded, and their results are constants."""
+    scope = _core.NoGrad()
+    scope.open()
+    try:
+        yield
+    finally:
+        scope.close()
+
+
+def gradcheck(
+    f: Callable[..., Tensor],
+    inputs: TensorLike | Sequence[TensorLike] | Mapping[str, TensorLike],
+    *,
+    order: int = 1,
+    tolerance: float = 1e-6,
+    hold_constants: bool = True,
+    compiled: bool = False,
+    seed: int = 0,
+) -> Gradcheck:
+    """Compares the derivatives of `f`, up to `order`, with float64 differences along random directions.
+
+    A list or a tuple of inputs is passed as `f(*inputs)`, and a dict or one tensor as `f(inputs)`. `f` gets
+    its floats as float64, and may return any shape, call `grad` and draw from a `Generator`.
+
+    `hold_constants` keeps fixed what `f` declares constant, as by `stop_gradient`. `compiled` also compares
+    the compiled derivatives, in the inputs' own types, with the eager ones.
+    """
+    if isinstance(inputs, Mapping):
+        named = {name: as_tensor(value) for name, value in inputs.items()}
+        return _core.gradcheck(f, named, order, tolerance, hold_constants, compiled, seed)
+    listed: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
+    named = {f"input {position}": as_tensor(value) for position, value in enumerate(listed)}
+
+    def in_order(values: dict[str, Tensor]) -> Tensor:
+        return f(*(values[name] for name in named))
+
+    return _core.gradcheck(in_order, named, order, tolerance, hold_constants, compiled, seed)
+
+
+def explain(
+    loss: Callable[[dict[str, Tensor]], Tensor | Mapping[str, Tensor]], weights: Mapping[str, TensorLike]
+) -> Explanation:
+    """Follows the gradient of a loss, or of its named terms, to each weight, and says where it is lost."""
+
+    def terms(values: dict[str, Tensor]) -> Mapping[str, Tensor]:
+        result = loss(values)
+        return result if isinstance(result, Mapping) else {"loss": result}
+
+    return _core.explain(terms, {name: as_tensor(value) for name, value in weights.items()})

@@ -1,0 +1,131 @@
+"""The operators and methods that tensors and variables share. Importing this gives them to both classes."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pullback import _core, _ops
+from pullback._core import Tensor, Variable
+from pullback._indexing import index
+from pullback._operands import alike, as_tensor, tensor
+
+_Value = Tensor | Variable
+_Binary = Callable[[Tensor, Tensor], Tensor]
+
+
+def _operator(op: _Binary, *, floats: bool = False, swapped: bool = False) -> Callable[[_Value, Any], Any]:
+    def method(self: _Value, other: Any) -> Any:
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        a, b = alike(self, other, floats=floats)
+        return op(b, a) if swapped else op(a, b)
+
+    return method
+
+
+def _numpy(self: _Value) -> NDArray[Any]:
+    """A copy, as a NumPy array."""
+    return _core.to_array(self)
+
+
+def _array(self: _Value, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    if copy is False:
+        raise ValueError("a tensor never changes, so it hands out only copies")
+    return np.asarray(_numpy(self), dtype)
+
+
+def _item(self: _Value) -> Any:
+    """The value of a one-element tensor, as a Python number."""
+    return _numpy(self).item()
+
+
+def _length(self: _Value) -> int:
+    if not self.shape:
+        raise TypeError("a tensor with no axes has no length")
+    return self.shape[0]
+
+
+def _rows(self: _Value) -> Iterator[Tensor]:
+    x = as_tensor(self)
+    return (index(x, row) for row in range(_length(x)))
+
+
+def _reshape(self: _Value, *shape: Any) -> Tensor:
+    """The same elements in another shape."""
+    return _ops.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+
+def _transpose(self: _Value, *axes: Any) -> Tensor:
+    """Reverses the axes, or puts them in the order given."""
+    return _ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+
+def _described(self: _Value) -> str:
+    kind = "tensor(" if isinstance(self, Tensor) else "Variable("
+    if _core.is_tracing():
+        return f"{kind}shape={self.shape}, dtype={self.dtype})"
+    return f"{kind}{np.array2string(_numpy(self), separator=', ', prefix=kind)}, dtype={self.dtype})"
+
+
+_SHARED: dict[str, Any] = {
+    # Makes a NumPy array on the left leave the operation to us.
+    "__array_ufunc__": None,
+    "__array__": _array,
+    "__bool__": lambda self: bool(_numpy(self)),
+    "__float__": lambda self: float(_item(self)),
+    "__int__": lambda self: int(_item(self)),
+    "__format__": lambda self, spec: format(_item(self), spec) if spec else str(self),
+    "__repr__": _described,
+    "__len__": _length,
+    "__iter__": _rows,
+    "__getitem__": index,
+    "__neg__": lambda self: _core.negative(self),
+    "__pos__": as_tensor,
+    "__abs__": _ops.abs,
+    "__invert__": lambda self: _core.logical_not(self),
+    "__eq__": _operator(_core.equal),
+    "__ne__": _operator(lambda a, b: _core.logical_not(_core.equal(a, b))),
+    "__lt__": _operator(_core.less),
+    "__le__": _operator(_core.less_equal),
+    "__gt__": _operator(_core.less, swapped=True),
+    "__ge__": _operator(_core.less_equal, swapped=True),
+    "ndim": property(lambda self: len(self.shape)),
+    "size": property(lambda self: math.prod(self.shape)),
+    "T": property(_ops.transpose),
+    "numpy": _numpy,
+    "item": _item,
+    "astype": _ops.cast,
+    "reshape": _reshape,
+    "transpose": _transpose,
+    "squeeze": _ops.squeeze,
+    "sum": _ops.sum,
+    "mean": _ops.mean,
+    "max": _ops.max,
+    "min": _ops.min,
+}
+for _name, _op, _floats in (
+    ("add", _core.add, False),
+    ("sub", _core.subtract, False),
+    ("mul", _core.multiply, False),
+    ("truediv", _core.divide, True),
+    ("mod", _core.remainder, False),
+    ("pow", _core.power, True),
+    ("matmul", _core.matmul, True),
+    ("and", _core.logical_and, False),
+    ("or", _core.logical_or, False),
+):
+    _SHARED[f"__{_name}__"] = _operator(_op, floats=_floats)
+    _SHARED[f"__r{_name}__"] = _operator(_op, floats=_floats, swapped=True)
+
+_TENSOR_ONLY: dict[str, Any] = {
+    "__dlpack__": lambda self, **options: _numpy(self).__dlpack__(**options),
+    "__dlpack_device__": lambda self: np.empty(0).__dlpack_device__(),
+    "__reduce__": lambda self: (tensor, (_numpy(self), self.requires_grad)),
+}
+
+for _class, _members in ((Variable, _SHARED), (Tensor, _SHARED | _TENSOR_ONLY)):
+    for _name, _member in _members.items():
+        setattr(_class, _name, _member)

@@ -1,0 +1,297 @@
+"""A run's life: training, resuming, loading and scoring. The folders are those of the pullback command."""
+
+import contextlib
+import csv
+import dataclasses
+import math
+import os
+import signal
+import sys
+import threading
+import tomllib
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pullback import _core, _settings
+from pullback._callbacks import Callback, Progress
+from pullback._core import InputError
+from pullback._players import Environments, MakeEnvironment
+from pullback._policy import SPACES_FILE, Policy, read_spaces
+from pullback._spaces import Discrete
+from pullback._workers import Workers
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Source: TypeAlias = Environments | Workers
+
+
+@contextlib.contextmanager
+def _opened(env: Any, algorithm: str, workers: int) -> Iterator[_Source | None]:
+    """The environments that a function makes, or None for a built-in one."""
+    if isinstance(env, str):
+        if workers != 0:
+            raise InputError("workers need env to be a function; built-in environments use threads")
+        yield None
+        return
+    if not callable(env):
+        raise InputError(
+            f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
+            'environment, such as lambda: gymnasium.make("Hopper-v5")'
+        )
+    with_tasks = algorithm.lower() in ("maml", "spdl")
+    source = Environments(env, with_tasks) if workers == 0 else Workers(env, with_tasks, workers)
+    with contextlib.closing(source):
+        yield source
+
+
+def _supply(config: _core.Config, source: _Source) -> None:
+    if config.algorithm == "maml" and source.description.max_steps == 0:
+        raise InputError("MAML plays whole episodes, so wrap the environment in gymnasium.wrappers.TimeLimit")
+    config.supply(source.description.native(), source.player, not isinstance(source, Environments))
+
+
+@contextlib.contextmanager
+def _reopened(folder: Path, env: Any, workers: int) -> Iterator[tuple[_core.Config, _Source | None]]:
+    """A run's config, with its environments again."""
+    config = _core.Config.of_run(folder)
+    if isinstance(env, str) and _core.Config(config.algorithm, env).environment != config.environment:
+        raise InputError(f"{folder} trained on {config.environment}, not on the built-in {env}")
+    if config.is_built_in and callable(env):
+        raise InputError(f"{folder} trained on the built-in {config.environment}, so it takes no env")
+    with _opened(config.environment if env is None else env, config.algorithm, workers) as source:
+        if source is not None:
+            before, now = read_spaces(folder), source.description.spaces
+            if before not in (None, now):
+                raise InputError(f"{folder} trained on {before}, but this environment has {now}")
+            _supply(config, source)
+        yield config, source
+
+
+def _thread_count(threads: int | None, source: _Source | None) -> int:
+    if source is not None:
+        if threads not in (None, 1):
+            raise InputError("threads would only take turns at an environment from Python; use workers")
+        return 1
+    return _core.usable_cores() if threads is None else threads
+
+
+@dataclasses.dataclass(frozen=True)
+class Adaptation:
+    """What a MAML run made of one task."""
+
+    policy: Policy
+    returns: list[float]
+    """The mean return with sampled actions: before adapting, and after each step."""
+
+
+class Run:
+    """A run's folder, and the policy that it held when `train`, `resume` or `load` returned this."""
+
+    def __init__(self, folder: Path, env: MakeEnvironment | str | None) -> None:
+        self.folder = folder
+        self.policy = Policy.load(folder)
+        self._env = env
+        self._found_at = folder.absolute()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    def act(self, observation: Any) -> Any:
+        """The deterministic action for an observation, in the form that env.step takes."""
+        return self.policy.act(observation)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every setting, as in config.toml."""
+        return tomllib.loads(_core.Config.of_run(self._found_at).to_toml())
+
+    @property
+    def metrics(self) -> dict[str, NDArray[np.float64]]:
+        """The columns of metrics.csv, with NaN for an empty cell."""
+        text = (self._found_at / "metrics.csv").read_text()
+        rows = csv.reader(
+            text[: text.rfind("\n") + 1].splitlines()
+        )  # A kill may have cut the last row short.
+        columns = zip(*rows, strict=True)
+        return {name: np.array([float(cell or math.nan) for cell in cells]) for name, *cells in columns}
+
+    def evaluate(self, episodes: int = 100, *, seed: int = 0, workers: int = 0) -> dict[str, Any]:
+        """Scores it on fresh episodes (for MAML, tasks), with the keys of `pullback eval --json`."""
+        with _reopened(self._found_at, self._env, workers) as (config, source):
+            scores = _core.evaluate(config, self._found_at, episodes, seed, _thread_count(None, source))
+        return {name: value.numpy().tolist() for name, value in scores.items()}
+
+    def adapt(
+        self, task: ArrayLike, steps: int | None = None, *, seed: int = 0, workers: int = 0
+    ) -> Adaptation:
+        """Takes MAML's inner steps on one task: by default 3, or as many as were trained if that is more."""
+        with _reopened(self._found_at, self._env, workers) as (config, source):
+            tasks = None if source is None else source.description.tasks
+            numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
+            policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed)
+        return Adaptation(Policy(policy, read_spaces(self._found_at)), returns)
+
+
+class _Sitting:
+    """One call of `train` or `resume`."""
+
+    def __init__(
+        self, source: _Source | None, callbacks: Callback | Iterable[Callback], progress: bool
+    ) -> None:
+        self._source, self._shows_progress = source, bool(progress)
+        self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
+        self._stop = _core.StopRequest()
+        self._folder = Path()
+        self._signal = 0
+
+    def _on_start(self, folder: Path) -> None:
+        self._folder = folder
+        if self._source is not None:
+            _core.replace_file(folder / SPACES_FILE, self._source.description.spaces.to_json())
+
+    def _on_progress(self, now: _core.Progress) -> None:
+        if not self._callbacks or not (metrics := now.metrics):
+            return
+        progress = Progress(
+            self._folder, now.steps, now.total_steps, now.updates, now.seconds, now.mean_return, metrics
+        )
+        for callback in self._callbacks:
+            answer = callback(progress)
+            if isinstance(answer, bool | np.bool_) and not answer:
+                self._stop.make()
+
+    def run(
+        self,
+        config: _core.Config,
+        folder: _Path,
+        init: _Path,
+        resumes: bool,
+        device: str,
+        threads: int | None,
+    ) -> Path:
+        self._folder = Path(folder)
+        threads = _thread_count(threads, self._source)
+        with contextlib.ExitStack() as stack:
+            for callback in self._callbacks:
+                if hasattr(callback, "close"):
+                    stack.callback(callback.close)
+            if threading.current_thread() is threading.main_thread():
+                self._stop.listen()
+                stack.callback(self._stop.stop_listening)
+            end = _core.train(
+                config, folder, init, resumes, device, threads, self._shows_progress,
+                self._stop, self._on_start, self._on_progress,
+            )  # fmt: skip
+        self._tell_of(end)
+        return self._folder
+
+    def _tell_of(self, end: _core.Progress) -> None:
+        messages = [] if self._shows_progress else end.warnings
+        if end.restarted_episodes and end.steps > end.resumed_steps:
+            messages.append(
+                "the episodes in progress could not be played again, so the run resumed with new ones"
+            )
+        for message in messages:
+            warnings.warn(message, stacklevel=4)
+        if self._shows_progress and end.steps < end.total_steps:
+            arguments = repr(str(self._folder)) + ("" if self._source is None else ", env")
+            print(f"Saved at step {end.steps}. To continue: pullback.resume({arguments})", file=sys.stderr)
+
+    def deliver_signal(self) -> None:
+        """Passes on the signal that was held back while the run saved."""
+        if number := self._stop.stop_listening():
+            signal.raise_signal(number)
+
+
+def _given(**settings: int | None) -> dict[str, int]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _new_config(algorithm: str, env: Any, source: _Source | None) -> _core.Config:
+    if source is not None:
+        config = _core.Config(algorithm, source.description.name)
+        _supply(config, source)
+        return config
+    try:
+        return _core.Config(algorithm, env)
+    except InputError as error:
+        if str(error).startswith("unknown environment"):
+            error.add_note(f"For one of Gymnasium's, pass lambda: gymnasium.make({env!r})")
+        raise
+
+
+def train(
+    algorithm: str,
+    env: MakeEnvironment | str,
+    *,
+    seed: int | None = None,
+    steps: int | None = None,
+    out: _Path | None = None,
+    config: _Path | None = None,
+    init: _Path | None = None,
+    workers: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+    callbacks: Callback | Iterable[Callback] = (),
+    progress: bool = True,
+    **options: Any,
+) -> Run:
+    """Trains "ppo", "ddpg", "td3", "maml" or "spdl", as `pullback train` does.
+
+    Ctrl-C saves the run and then raises KeyboardInterrupt. After any exception, `resume` continues.
+
+    Args:
+        env: A built-in name, or a function that returns a new Gymnasium environment each time.
+        steps: Environment steps, rounded up to whole iterations.
+        out: A folder that holds no run yet; by default a new one under out/.
+        config: A TOML file of settings. Keyword arguments go over it.
+        init: Another run's folder, to start from its weights.
+        workers: How many processes step the environments from Python. With 0, this one does.
+        threads: For built-in environments; by default all cores.
+        callbacks: Each gets a `Progress` for each row of metrics, and may return False to save and stop.
+        progress: Whether to show it on standard error.
+        options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
+    """
+    with _opened(env, algorithm, workers) as source:
+        settings = _new_config(algorithm, env, source)
+        if config is not None:
+            settings.merge(config)
+        _settings.apply(settings, options | _given(seed=seed, steps=steps))
+        sitting = _Sitting(source, callbacks, progress)
+        folder = sitting.run(settings, out or "", init or "", False, device, threads)
+    sitting.deliver_signal()
+    return Run(folder, env)
+
+
+def resume(
+    folder: _Path,
+    env: MakeEnvironment | str | None = None,
+    *,
+    steps: int | None = None,
+    workers: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+    callbacks: Callback | Iterable[Callback] = (),
+    progress: bool = True,
+) -> Run:
+    """Continues a run from its checkpoint, by default to its own total of steps. A finished one is left.
+
+    A run on an environment from Python needs `env` again. The other arguments are as for `train`.
+    """
+    with _reopened(Path(folder), env, workers) as (config, source):
+        _settings.apply(config, _given(steps=steps))
+        sitting = _Sitting(source, callbacks, progress)
+        sitting.run(config, folder, "", True, device, threads)
+    sitting.deliver_signal()
+    return Run(Path(folder), env)
+
+
+def load(folder: _Path, env: MakeEnvironment | str | None = None) -> Run:
+    """Opens a run's folder. Only `evaluate` and `adapt` need `env`, and only if it came from Python."""
+    if Path(folder).is_file():
+        raise InputError(f"{folder} is a file, not a run's folder; Policy.load reads a policy from one")
+    return Run(Path(folder), env)

@@ -1,0 +1,10 @@
+find_package(Python REQUIRED COMPONENTS Interpreter)
+add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -o cache_dir=${CMAKE_CURRENT_BINARY_DIR}/cache
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(python PROPERTIES TIMEOUT 900 ENVIRONMENT
+  "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PULLBACK_PROGRAM=$<TARGET_FILE:pullback>")
+
+foreach(source wheel sdist git)
+  add_test(NAME python.install.${source} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${Python_EXECUTABLE} ${source})
+  set_tests_properties(python.install.${source} PROPERTIES LABELS slow TIMEOUT 3600)
+endforeach()
