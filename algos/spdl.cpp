@@ -163,7 +163,9 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
   using Result = SpdlUpdate::Result;
   using Search = TrustRegionStep::Outcome;
   const SpdlBatch experience = batch();
-  const Tensor before = distribution_.weights();
+  // From below the floor, where only a user can put it, no step within the trust region would be allowed.
+  const Tensor before = options_.reference ? distribution_.weights()
+                                           : optimizer_.floored(distribution_.weights(), target_.weights());
   const auto [after, gradient, search] = optimizer_.step(before, experience);
   const int64_t number = state_.updates + 1;
   if (search.outcome == Search::non_finite) {

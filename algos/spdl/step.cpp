@@ -25,9 +25,7 @@ SpdlOptimizer::SpdlOptimizer(const TrustRegionOptions& region, std::optional<Spr
 
 SpdlOptimizer::Result SpdlOptimizer::step(const Tensor& weights, const SpdlBatch& batch) {
   const NoGrad recording(false);
-  // From below the floor, where only a user can put it, no step within the trust region would be allowed.
-  const Tensor start = stop_gradient(region_.reference ? weights : floored(weights, batch.target));
-  const Tensor tracked = start.requires_grad("weights");
+  const Tensor start = stop_gradient(weights), tracked = weights.requires_grad("weights");
   const Tensor objective = spdl_objective(tracked, batch)["objective"];
   const Tensor gradient = grad(objective, tracked, {.create_graph = false});
 
