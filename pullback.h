@@ -1,5 +1,6 @@
 #pragma once
 
+// Every user compiles all of these, so they keep function bodies in their .cpp files.
 #include <pullback/algos/curriculum.h>
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/host_loop.h>

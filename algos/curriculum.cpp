@@ -129,6 +129,8 @@ Showcase Curriculum::showcase() const {
   return shown;
 }
 
+auto Curriculum::State::members() { return std::tie(steps, tested_steps, tasks); }
+
 Tensors Curriculum::save() const {
   Tensors all{{"curriculum", packing::pack(state_)}};
   all.add_all(Play::save(), "batch.");

@@ -36,7 +36,7 @@ class Curriculum : public Play {
     int64_t steps = 0, tested_steps = 0;
     std::vector<std::vector<double>> tasks{};
 
-    auto members() { return std::tie(steps, tested_steps, tasks); }
+    auto members();
   };
 
   void report(const Outcome& outcome);

@@ -86,7 +86,11 @@ Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
       warmup_(options.seed, "warmup", options.device),
       smoothing_(options.seed, "smoothing", options.device),
       means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
-             options.device) {}
+             options.device),
+      explore_(std::bind_front(&Ddpg::explore, this)),
+      record_(std::bind_front(&Ddpg::record, this)),
+      train_critics_(std::bind_front(&Ddpg::train_critics, this)),
+      train_actor_(std::bind_front(&Ddpg::train_actor, this)) {}
 
 double Ddpg::bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
   // Each weight has a target, two moments and a gradient, and some of those are staged for updates.

@@ -105,10 +105,10 @@ class Ddpg final : public Agent {
   Means means_;
   bool awaits_outcome_ = false;
 
-  Compiled<Tensor(Tensor)> explore_{std::bind_front(&Ddpg::explore, this)};
-  Compiled<void(Outcome)> record_{std::bind_front(&Ddpg::record, this)};
-  Compiled<Tensor()> train_critics_{std::bind_front(&Ddpg::train_critics, this)};
-  Compiled<void(Tensor)> train_actor_{std::bind_front(&Ddpg::train_actor, this)};
+  Compiled<Tensor(Tensor)> explore_;
+  Compiled<void(Outcome)> record_;
+  Compiled<Tensor()> train_critics_;
+  Compiled<void(Tensor)> train_actor_;
 };
 
 }  // namespace pullback

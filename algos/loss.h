@@ -23,9 +23,7 @@ Data in_type_of(const Tensors& weights, Data data) {
 }
 
 /// The variables' present values, which stay constants when the variables change.
-inline Tensors frozen(const Variables& variables) {
-  return variables.map([](const std::string&, const Variable& variable) { return stop_gradient(variable); });
-}
+Tensors frozen(const Variables& variables);
 
 /// Calls `f`, and then gives the variables their old values back.
 template <class F>

@@ -289,6 +289,10 @@ Variables Maml::state() const {
   return all;
 }
 
+Variables Maml::learned() const { return weights_; }
+
+Policy Maml::policy() const { return policy_with(weights_); }
+
 Policy Maml::policy_with(const Tensors& weights) const {
   return Policy::snapshot({{}, network_, weights, spec_.action});
 }

@@ -54,10 +54,10 @@ class Maml final : public Learner, public Practice {
   std::vector<Loss> losses() override;
   /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
   Showcase showcase() const override;
-  Variables learned() const override { return weights_; }
+  Variables learned() const override;
   Variables state() const override;
   /// The policy before adaptation.
-  Policy policy() const override { return policy_with(weights_); }
+  Policy policy() const override;
   /// Every iteration starts new episodes, so there is nothing to save but the state.
   Tensors save() const override { return {}; }
   bool restore(const Tensors&) override { return true; }

@@ -55,4 +55,8 @@ void ExplorationNoise::reset(const Tensor& ended) {
   if (options_.kind == NoiseKind::ornstein_uhlenbeck) value_.assign(where(expand_dims(ended, 1), 0, value_));
 }
 
+Variables ExplorationNoise::state() const {
+  return {{"generator", generator_.state()}, {"deviation", deviation_}, {"value", value_}};
+}
+
 }  // namespace pullback

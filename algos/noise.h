@@ -30,9 +30,7 @@ class ExplorationNoise {
   /// Starts again from 0 in the environments whose flag is set.
   void reset(const Tensor& ended);
 
-  Variables state() const {
-    return {{"generator", generator_.state()}, {"deviation", deviation_}, {"value", value_}};
-  }
+  Variables state() const;
 
  private:
   NoiseOptions options_;

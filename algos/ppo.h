@@ -102,14 +102,13 @@ class Ppo final : public Agent {
   Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;
 
-  Compiled<Tensor(Tensor)> explore_{std::bind_front(&Ppo::explore, this)};
-  Compiled<void(Outcome)> record_{std::bind_front(&Rollout::record_outcome, &rollout_)};
-  Compiled<PpoBatch(Tensor)> appraise_{std::bind_front(&Ppo::appraise, this)};
-  Compiled<void()> shuffle_{std::bind_front(&Shuffler::begin_epoch, &shuffler_)};
-  Compiled<Tensor(PpoBatch, int64_t)> learn_{std::bind_front(&Ppo::learn, this)};
-  Compiled<void(Tensor)> note_first_kl_{
-      [this](const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); }};
-  Compiled<void()> start_rollout_{std::bind_front(&Ppo::start_rollout, this)};
+  Compiled<Tensor(Tensor)> explore_;
+  Compiled<void(Outcome)> record_;
+  Compiled<PpoBatch(Tensor)> appraise_;
+  Compiled<void()> shuffle_;
+  Compiled<Tensor(PpoBatch, int64_t)> learn_;
+  Compiled<void(Tensor)> note_first_kl_;
+  Compiled<void()> start_rollout_;
 };
 
 }  // namespace pullback

@@ -2,6 +2,8 @@
 
 namespace pullback {
 
+Play::Play(Agent& agent, Envs& envs) : agent_(agent), envs_(envs), compiled_step_([this] { step(); }) {}
+
 int64_t Play::collect() {
   int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0;
   if (steps > 0) {
@@ -13,5 +15,7 @@ int64_t Play::collect() {
   }
   return steps * envs_.spec().count;
 }
+
+Showcase Play::showcase() const { return {envs_.spare(), {{agent_.policy()}}}; }
 
 }  // namespace pullback

@@ -44,13 +44,13 @@ class Practice {
 /// An agent in one batch of environments. Both must outlive this.
 class Play : public Practice {
  public:
-  Play(Agent& agent, Envs& envs) : agent_(agent), envs_(envs) {}
+  Play(Agent& agent, Envs& envs);
 
   Agent& learner() override { return agent_; }
   int64_t collect() override;
   void use_threads(ThreadPool* pool) override { envs_.use_threads(pool); }
   Episodes take_episodes() override { return envs_.take_episodes(); }
-  Showcase showcase() const override { return {envs_.spare(), {{agent_.policy()}}}; }
+  Showcase showcase() const override;
   Tensors save() const override { return envs_.save(); }
   bool restore(const Tensors& saved) override { return envs_.restore(saved); }
 
@@ -62,7 +62,7 @@ class Play : public Practice {
 
   Agent& agent_;
   Envs& envs_;
-  Compiled<void()> compiled_step_{[this] { step(); }};
+  Compiled<void()> compiled_step_;
 };
 
 }  // namespace pullback

@@ -93,4 +93,8 @@ Tensor Shuffler::next_rows(int64_t count) {
   return rows;
 }
 
+Tensor Rollout::rewards() const { return fields_["rewards"]; }
+
+Endings Rollout::endings() const { return {fields_["terminated"], fields_["truncated"]}; }
+
 }  // namespace pullback

@@ -23,8 +23,8 @@ class Rollout {
   void record_outcome(const Outcome& outcome);
 
   /// These are [steps, environments].
-  Tensor rewards() const { return fields_["rewards"]; }
-  Endings endings() const { return {fields_["terminated"], fields_["truncated"]}; }
+  Tensor rewards() const;
+  Endings endings() const;
 
   /// These have one row for each step of each environment.
   int64_t rows() const { return steps_ * environments_; }

@@ -237,6 +237,19 @@ std::vector<std::string> SelfPacedTeacher::warnings() const {
   return {};
 }
 
+auto SpdlUpdate::members() {
+  return std::tie(result, number, steps, mean, covariance, target_kl, step_kl, alpha, effective_share);
+}
+auto SelfPacedTeacher::Visit::members() { return std::tie(state, point, log_prob); }
+auto SelfPacedTeacher::Episode::members() { return std::tie(task, visit, earned, discount); }
+auto SelfPacedTeacher::Tally::members() { return std::tie(total, count); }
+auto SelfPacedTeacher::Unreported::members() {
+  return std::tie(clipped, alpha, step_kl, effective, rejected);
+}
+auto SelfPacedTeacher::State::members() {
+  return std::tie(steps, draws, spare_draws, updates, is_due, returns, unreported, episodes, buffer, history);
+}
+
 Tensors SelfPacedTeacher::save() const {
   return {{"weights", distribution_.weights()}, {"state", packing::pack(state_)}};
 }

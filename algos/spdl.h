@@ -21,9 +21,7 @@ struct SpdlUpdate {
   std::vector<double> mean{}, covariance{};
   double target_kl = 0, step_kl = 0, alpha = 0, effective_share = 0;
 
-  auto members() {
-    return std::tie(result, number, steps, mean, covariance, target_kl, step_kl, alpha, effective_share);
-  }
+  auto members();
 };
 
 /// SPDL's teacher, with the behaviour of TeachMyAgent's class of this name. It works in float64 on the CPU.
@@ -77,7 +75,7 @@ class SelfPacedTeacher final : public Teacher {
     std::vector<double> state{}, point{};  ///< The point is the task as it was drawn.
     double log_prob = 0;
 
-    auto members() { return std::tie(state, point, log_prob); }
+    auto members();
   };
   /// An episode in progress.
   struct Episode {
@@ -85,7 +83,7 @@ class SelfPacedTeacher final : public Teacher {
     Visit visit{};
     double earned = 0, discount = 1;
 
-    auto members() { return std::tie(task, visit, earned, discount); }
+    auto members();
   };
   struct Tally {
     double total = 0, count = 0;
@@ -95,13 +93,13 @@ class SelfPacedTeacher final : public Teacher {
       ++count;
     }
     double mean() const { return count > 0 ? total / count : std::nan(""); }
-    auto members() { return std::tie(total, count); }
+    auto members();
   };
   /// Since the metrics were last taken
   struct Unreported {
     Tally clipped{}, alpha{}, step_kl{}, effective{}, rejected{};
 
-    auto members() { return std::tie(clipped, alpha, step_kl, effective, rejected); }
+    auto members();
   };
   struct State {
     int64_t steps = 0, draws = 0, spare_draws = 0, updates = 0;
@@ -112,10 +110,7 @@ class SelfPacedTeacher final : public Teacher {
     std::deque<Visit> buffer{};
     std::vector<SpdlUpdate> history{};
 
-    auto members() {
-      return std::tie(steps, draws, spare_draws, updates, is_due, returns, unreported, episodes, buffer,
-                      history);
-    }
+    auto members();
   };
 
   Episode& episode_in(int64_t environment);

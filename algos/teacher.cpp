@@ -76,4 +76,8 @@ void FixedTeacher::restore(const Tensors& saved) {
   draws_ = saved["draws"].to_vector<int64_t>()[0];
 }
 
+Tensors FixedTeacher::save() const { return {{"draws", tensor(draws_)}}; }
+
+std::optional<std::vector<Loss>> Teacher::losses() const { return std::vector<Loss>(); }
+
 }  // namespace pullback

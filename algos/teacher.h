@@ -51,7 +51,7 @@ class Teacher {
   virtual void review() {}
 
   /// What it optimises, on the episodes so far; or nothing, while it still waits for one.
-  virtual std::optional<std::vector<Loss>> losses() const { return std::vector<Loss>(); }
+  virtual std::optional<std::vector<Loss>> losses() const;
   /// Always with the same names.
   virtual std::vector<Metric> take_metrics() { return {}; }
   virtual std::vector<std::string> warnings() const { return {}; }
@@ -71,7 +71,7 @@ class FixedTeacher final : public Teacher {
       : draw_(std::move(draw)), seed_(seed) {}
 
   std::vector<double> sample_task(int64_t environment) override;
-  Tensors save() const override { return {{"draws", tensor(draws_)}}; }
+  Tensors save() const override;
   void restore(const Tensors& saved) override;
 
  private:

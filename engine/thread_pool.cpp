@@ -1,4 +1,8 @@
+#include <atomic>
 #include <chrono>
+#include <exception>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include <pullback/engine/error.h>
@@ -16,30 +20,50 @@ void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : size_(threads) {
-  if (threads < 1) fail<InputError>("a thread pool needs at least 1 thread, not ", threads);
-}
+class ThreadPool::Workers {
+ public:
+  ~Workers();
+  /// Uses at most `size` threads, the caller's included.
+  void for_each(int size, std::int64_t count, const std::function<void(std::int64_t)>& task);
 
-ThreadPool::~ThreadPool() {
+ private:
+  void serve(std::uint32_t round);
+  void take_tasks();
+
+  std::vector<std::thread> threads_;
+  std::atomic<std::uint32_t> round_ = 0, busy_workers_ = 0;
+  std::atomic<std::int64_t> next_ = 0;
+  std::atomic<bool> is_running_ = false;
+
+  const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
+  std::int64_t count_ = 0;
+
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::int64_t failed_task_ = 0;
+};
+
+ThreadPool::Workers::~Workers() {
   task_ = nullptr;
   ++round_;
   round_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : threads_) worker.join();
 }
 
-void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+void ThreadPool::Workers::for_each(int size, std::int64_t count,
+                                   const std::function<void(std::int64_t)>& task) {
   if (is_running_) {
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
-  while (std::ssize(workers_) + 1 < std::min<std::int64_t>(size_, count)) {
-    workers_.emplace_back([this, round = round_.load()] { serve(round); });
+  while (std::ssize(threads_) + 1 < std::min<std::int64_t>(size, count)) {
+    threads_.emplace_back([this, round = round_.load()] { serve(round); });
   }
   is_running_ = true;
   task_ = &task;
   count_ = count;
   next_ = 0;
-  busy_workers_ = workers_.size();
+  busy_workers_ = threads_.size();
   ++round_;
   round_.notify_all();
   take_tasks();
@@ -48,7 +72,7 @@ void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int6
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::serve(std::uint32_t round) {
+void ThreadPool::Workers::serve(std::uint32_t round) {
   for (await_change(round_, round); task_ != nullptr; await_change(round_, ++round)) {
     take_tasks();
     --busy_workers_;
@@ -56,7 +80,7 @@ void ThreadPool::serve(std::uint32_t round) {
   }
 }
 
-void ThreadPool::take_tasks() {
+void ThreadPool::Workers::take_tasks() {
   for (std::int64_t index = next_++; index < count_; index = next_++) {
     try {
       (*task_)(index);
@@ -67,6 +91,16 @@ void ThreadPool::take_tasks() {
       failed_task_ = index;
     }
   }
+}
+
+ThreadPool::ThreadPool(int threads) : size_(threads), workers_(std::make_unique<Workers>()) {
+  if (threads < 1) fail<InputError>("a thread pool needs at least 1 thread, not ", threads);
+}
+
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+  workers_->for_each(size_, count, task);
 }
 
 }  // namespace pullback

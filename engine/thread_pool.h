@@ -1,12 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <exception>
 #include <functional>
-#include <mutex>
-#include <thread>
-#include <vector>
+#include <memory>
 
 namespace pullback {
 
@@ -28,21 +24,10 @@ class ThreadPool {
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& task);
 
  private:
-  void serve(std::uint32_t round);
-  void take_tasks();
+  class Workers;  ///< Not here, because <thread> is slow to compile
 
   int size_;
-  std::vector<std::thread> workers_;
-  std::atomic<std::uint32_t> round_ = 0, busy_workers_ = 0;
-  std::atomic<std::int64_t> next_ = 0;
-  std::atomic<bool> is_running_ = false;
-
-  const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
-  std::int64_t count_ = 0;
-
-  std::mutex failure_mutex_;
-  std::exception_ptr failure_;
-  std::int64_t failed_task_ = 0;
+  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace pullback

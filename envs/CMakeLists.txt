@@ -1,1 +1,2 @@
-pullback_layer(envs ABOVE engine SOURCES built_in.cpp drawings.cpp envs.cpp host_batch.cpp replayed.cpp resident_batch.cpp APART environment.cpp)
+pullback_layer(envs ABOVE engine SOURCES built_in.cpp drawings.cpp envs.cpp frame.cpp host_batch.cpp replayed.cpp resident_batch.cpp
+               APART environment.cpp)

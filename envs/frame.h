@@ -35,18 +35,10 @@ class Frame {
   std::optional<Point> traced{};
 
   /// Through the points in turn, with round ends. A thickness of 0 gives a hairline.
-  void line(std::vector<Point> points, double thickness = 0, Ink ink = Ink::agent) {
-    figures_.push_back({Figure::Kind::line, ink, thickness, std::move(points)});
-  }
-  void circle(Point middle, double radius, Ink ink = Ink::agent) {
-    figures_.push_back({Figure::Kind::circle, ink, radius, {middle}});
-  }
-  void polygon(std::vector<Point> corners, Ink ink = Ink::agent) {
-    figures_.push_back({Figure::Kind::polygon, ink, 0, std::move(corners)});
-  }
-  void rectangle(Point low, Point high, Ink ink = Ink::agent) {
-    polygon({low, {high.x, low.y}, high, {low.x, high.y}}, ink);
-  }
+  void line(std::vector<Point> points, double thickness = 0, Ink ink = Ink::agent);
+  void circle(Point middle, double radius, Ink ink = Ink::agent);
+  void polygon(std::vector<Point> corners, Ink ink = Ink::agent);
+  void rectangle(Point low, Point high, Ink ink = Ink::agent);
 
   const std::vector<Figure>& figures() const { return figures_; }
 

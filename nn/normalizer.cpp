@@ -14,6 +14,8 @@ Normalizer::Normalizer(const Shape& row, Device device)
                         {"shift", zeros(row, DType::float32, device)},
                         {"scale", ones(row, DType::float32, device)}})) {}
 
+Standardization Normalizer::current() const { return {state_["shift"], state_["scale"]}; }
+
 void Normalizer::update(const Tensor& rows) {
   constexpr double kVarianceFloor = 1e-8;
   const Variable &count = state_["count"], &centre = state_["mean"], &spread = state_["variance"];

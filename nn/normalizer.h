@@ -23,7 +23,7 @@ class Normalizer {
   /// finite, it throws `NonFiniteError` and they stay as they were.
   void update(const Tensor& rows);
 
-  Standardization current() const { return {state_["shift"], state_["scale"]}; }
+  Standardization current() const;
   Tensor operator()(const Tensor& x) const { return current()(x); }
 
   /// "count", "mean" and "variance" in float64, and the "shift" and "scale" that follow from them.

@@ -132,4 +132,12 @@ Tensor Sgd::movement(size_t group, const std::string& name, const Tensor& gradie
   return cast(lr, gradient.dtype()) * velocity;
 }
 
+Tensors Optimizer::gradients() const { return gradients_; }
+
+Adam::Adam(const Variables& parameters, const AdamOptions& options)
+    : Adam(std::vector{ParameterGroup<AdamOptions>{parameters, options}}) {}
+
+Sgd::Sgd(const Variables& parameters, const SgdOptions& options)
+    : Sgd(std::vector{ParameterGroup<SgdOptions>{parameters, options}}) {}
+
 }  // namespace pullback

@@ -43,7 +43,7 @@ class Optimizer {
   int64_t steps() const { return static_cast<int64_t>(steps_.item()); }
   /// What the latest step was given, by parameter name; zeros before the first. They are not part of the
   /// state.
-  Tensors gradients() const { return gradients_; }
+  Tensors gradients() const;
   /// All that is needed to continue, apart from the parameters themselves.
   const Variables& state() const { return state_; }
 
@@ -85,8 +85,7 @@ class Optimizer {
 
 class Adam final : public Optimizer {
  public:
-  explicit Adam(const Variables& parameters, const AdamOptions& options = {})
-      : Adam(std::vector{ParameterGroup<AdamOptions>{parameters, options}}) {}
+  explicit Adam(const Variables& parameters, const AdamOptions& options = {});
   explicit Adam(std::vector<ParameterGroup<AdamOptions>> groups);
 
  private:
@@ -98,8 +97,7 @@ class Adam final : public Optimizer {
 
 class Sgd final : public Optimizer {
  public:
-  explicit Sgd(const Variables& parameters, const SgdOptions& options = {})
-      : Sgd(std::vector{ParameterGroup<SgdOptions>{parameters, options}}) {}
+  explicit Sgd(const Variables& parameters, const SgdOptions& options = {});
   explicit Sgd(std::vector<ParameterGroup<SgdOptions>> groups);
 
  private:

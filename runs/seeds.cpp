@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 
 #include <pullback/engine/thread_pool.h>
 #include <pullback/runs/report/report.h>

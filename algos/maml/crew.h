@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include <pullback/engine/named.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/thread_pool.h>

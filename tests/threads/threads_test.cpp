@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/envs.h>
