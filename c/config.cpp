@@ -8,11 +8,14 @@ namespace pullback::c {
 namespace {
 
 std::unique_ptr<AgentRecipe> agent_recipe(std::string_view name) {
-  const Algorithm& algorithm = find_named("algorithm", name, algorithms());
-  std::unique_ptr<Recipe> recipe = algorithm.defaults();
-  if (dynamic_cast<AgentRecipe*>(recipe.get()) == nullptr)
-    fail<InputError>(algorithm.name, " runs its environments itself, so it cannot act in a host's loop");
-  return std::unique_ptr<AgentRecipe>(static_cast<AgentRecipe*>(recipe.release()));
+  // The others, such as MAML, run their environments themselves.
+  std::vector<Algorithm> agents = algorithms();
+  std::erase_if(agents, [](const Algorithm& algorithm) {
+    const std::unique_ptr<Recipe> recipe = algorithm.defaults();
+    return dynamic_cast<AgentRecipe*>(recipe.get()) == nullptr;
+  });
+  return std::unique_ptr<AgentRecipe>(
+      static_cast<AgentRecipe*>(find_named("algorithm", name, agents).defaults().release()));
 }
 
 /// The shortest text that reads back as the same number, with no exponent if it is whole.

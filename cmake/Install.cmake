@@ -23,6 +23,7 @@ pullback_install_component(walker pullback_walker)
 set_target_properties(pullback_cuda pullback_walker PROPERTIES INSTALL_RPATH ${origin})
 if(PULLBACK_CLI)
   install(TARGETS pullback)
+  add_dependencies(pullback pullback_c)  # So that building the program is enough to install
   if(BUILD_SHARED_LIBS)
     set_target_properties(pullback PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib})
   endif()

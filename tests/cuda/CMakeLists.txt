@@ -43,10 +43,13 @@ endif()
 # The two programs again, on the emulator.
 add_executable(pullback_emulated)
 target_link_libraries(pullback_emulated PRIVATE pullback_cli pullback_emulated_cuda)
+add_test(NAME cuda.programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh $<TARGET_FILE:pullback> $<TARGET_FILE:pullback_emulated>)
+
+if(NOT PULLBACK_BENCHMARKS)
+  return()
+endif()
 add_executable(pullback_emulated_bench)
 target_link_libraries(pullback_emulated_bench PRIVATE pullback_benchmarks pullback_emulated_cuda)
-
-add_test(NAME cuda.programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh $<TARGET_FILE:pullback> $<TARGET_FILE:pullback_emulated>)
 add_test(NAME cuda.rehearsal COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal_test.sh ${PROJECT_SOURCE_DIR} $<TARGET_FILE:pullback_emulated>
                                      $<TARGET_FILE:pullback_emulated_test> $<TARGET_FILE:pullback_emulated_bench>)
 set_tests_properties(cuda.rehearsal PROPERTIES LABELS optimised)

@@ -201,7 +201,7 @@ TEST_F(CApi, AHandleThatCannotBeMadeIsNull) {
   pullback_agent* agent = host.agent;
   EXPECT_REFUSED(pullback_config_create("pop", 1, &config), BAD_ARGUMENT, "did you mean 'ppo'");
   EXPECT_EQ(config, nullptr);
-  EXPECT_REFUSED(pullback_config_create("maml", 1, &config), BAD_ARGUMENT, "host's loop");
+  EXPECT_REFUSED(pullback_config_create("maml", 1, &config), BAD_ARGUMENT, "are ppo, ddpg, td3.");
   EXPECT_REFUSED(pullback_config_create("ppo", SIZE_MAX, &config), BAD_ARGUMENT, "size");
   expect_nulls_refused(pullback_config_create, "ppo", 1, &config);
 

@@ -68,7 +68,8 @@ aarch64() {
   # Debian has GoogleTest's sources there.
   quietly cmake -S /usr/src/googletest -B gtest "${toolchain[@]}" -DBUILD_GMOCK=OFF --install-prefix "$PWD/arm"
   quietly cmake --build gtest --target install
-  quietly cmake -S pullback -B build "${toolchain[@]}" "${optimised[@]}" -DCMAKE_PREFIX_PATH="$PWD/arm" -DPULLBACK_WALKER=OFF
+  quietly cmake -S pullback -B build "${toolchain[@]}" "${optimised[@]}" -DCMAKE_PREFIX_PATH="$PWD/arm" \
+    -DPULLBACK_WALKER=OFF -DPULLBACK_BENCHMARKS=OFF
   quietly cmake --build build --target pullback_kernels_test pullback_embedding_test
   ctest --test-dir build --output-on-failure --no-tests=error -R '^(kernels|embedding|symbols)\.neon'
 
