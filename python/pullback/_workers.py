@@ -158,6 +158,7 @@ class Workers:
         self._workers: list[_Worker] = []
         self._numbers = itertools.count()
         self._results: dict[int, Any] = {}
+        self._failure: BaseException | None = None
         try:
             for _ in range(count):
                 self._workers.append(_Worker(make, with_tasks, self._workers))
@@ -171,16 +172,25 @@ class Workers:
 
     def result(self, number: int) -> Any:
         """That of a player's latest call. If it is not here yet, all workers make the calls that wait."""
+        if self._failure is not None:
+            raise self._failure
         if number not in self._results:
-            busy = [worker for worker in self._workers if worker.calls]
-            for worker in busy:
-                worker.send()
-            for worker, results in _replies(busy).items():
-                for (caller, _, _), result in zip(worker.calls, results, strict=True):
-                    if result is not None:
-                        self._results[caller] = result
-                worker.calls = []
+            try:
+                self._exchange()
+            except BaseException as error:
+                self._failure = error  # Replies that are still on their way would answer the wrong calls.
+                raise
         return self._results.pop(number)
+
+    def _exchange(self) -> None:
+        busy = [worker for worker in self._workers if worker.calls]
+        for worker in busy:
+            worker.send()
+        for worker, results in _replies(busy).items():
+            for (caller, _, _), result in zip(worker.calls, results, strict=True):
+                if result is not None:
+                    self._results[caller] = result
+            worker.calls = []
 
     def close(self) -> None:
         for worker in self._workers:

@@ -49,6 +49,8 @@ def test_each_algorithm_learns_to_stay_near_the_goal(algorithm: str, options: di
 def test_the_command_and_plain_numpy_can_use_the_folder() -> None:
     run = train_briefly(Walk)
     assert run.config["environment"] == "python.Walk"
+    assert "python.Walk" in Path("run/report.html").read_text()
+    assert command("report", "run", "--out", "again.html").returncode == 0
     assert command("export", "run", "--format", "safetensors", "--out", "policy.safetensors").returncode == 0
     assert_array_equal(pb.Policy.load("policy.safetensors").act([0.5]), run.act([0.5]))
     for arguments in (["eval", "run"], ["train", "--resume", "run", "--steps", "999"]):

@@ -50,8 +50,10 @@ def test_maml_adapts_to_tasks_that_it_never_saw() -> None:
             seen.add(task)
             return super().goal_of(task)
 
-    run = pb.train("maml", limited(Noting), steps=3200, held_out=0.5, inner_lr=0.3, **MAML)
-    assert seen == {10, 11}
+    def check(_: pb.Progress) -> None:  # Afterwards, the report plays the others.
+        assert seen == {10, 11}
+
+    run = pb.train("maml", limited(Noting), steps=3200, held_out=0.5, inner_lr=0.3, callbacks=check, **MAML)
     before, after, *_ = run.evaluate(20)["return_after_steps"]
     assert after > before + 0.3
     assert run.adapt(12).policy.act([0])[0] < 0 < run.adapt(13).policy.act([0])[0]
