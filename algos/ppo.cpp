@@ -262,10 +262,12 @@ void Ppo::start_rollout() {
 // Inspection
 
 std::vector<Loss> Ppo::losses() {
+  constexpr int64_t kMostRows = 1024;  // Inspecting keeps every value, and every run's report does it.
   if (!ready()) fail("Ppo::losses: the rollout is not full; wait until ready() is true");
   const PpoBatch batch = without_changing(state(), [&] {
     shuffle_();
-    return next_minibatch(appraise_(rollout_.loose_ends()), std::min(rollout_.rows(), options_.batch));
+    return next_minibatch(appraise_(rollout_.loose_ends()),
+                          std::min({rollout_.rows(), options_.batch, kMostRows}));
   });
   const auto terms = [this, batch](const Tensors& weights) {
     return loss(weights, in_type_of(weights, batch)).only({"loss", "policy_loss", "value_loss", "entropy"});

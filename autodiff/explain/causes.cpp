@@ -162,7 +162,7 @@ Diagnosis diagnose_zero(const Graph& graph, const std::vector<int>& orders,
   const NoGrad constants;
   // The term's own cotangent is 1 and the weight's is 0, so somewhere between them it vanishes.
   for (size_t at = 0; at < graph.size(); ++at) {
-    if (orders[at] == 0 || is_zero(cotangents[at])) continue;
+    if (orders[at] == 0 || !cotangents[at].defined() || is_zero(cotangents[at])) continue;
     const Inputs& inputs = graph[at].result.node().inputs;
     for (size_t input = 0; input < inputs.size(); ++input) {
       const std::optional<size_t> source = graph.find(inputs[input]);

@@ -16,6 +16,8 @@ class Explainer {
   Explainer(const LossFunction& loss, const Tensors& weights) : graph_(loss, weights) {}
 
   Explanation run() {
+    for (size_t at = 0; at < graph_.size(); ++at)
+      activations_.push_back(graph_.passes_gradients(at) ? diagnose_activation(graph_, at) : std::nullopt);
     std::vector<bool> used_by_any(graph_.size());
     for (const auto& [name, value] : graph_.terms()) {
       const Term term{name, value, graph_.behind(value, true), graph_.behind(value, false),
@@ -45,17 +47,15 @@ class Explainer {
   void follow(const Term& term) {
     result_.terms[term.name] = term.value.item();
     if (!std::isfinite(term.value.item())) report(non_finite("The value", term.value), term.name, {});
-    std::vector<std::optional<Diagnosis>> activations(graph_.size());
     for (size_t at = 0; at < graph_.size(); ++at) {
-      if (!term.reaches[at] || !graph_.passes_gradients(at)) continue;
-      activations[at] = diagnose_activation(graph_, at);
-      report_unlisted_inputs(term, at);
+      if (term.reaches[at] && graph_.passes_gradients(at)) report_unlisted_inputs(term, at);
     }
     for (const auto& [name, weight] : graph_.weights()) {
       const std::vector<int> orders = graph_.orders_from(weight);
       result_.paths.push_back(trace(term, name, orders));
       for (size_t at = 0; at < graph_.size(); ++at) {
-        if (orders[at] > 0 && activations[at]) report(*activations[at], term.name, name);
+        if (term.reaches[at] && orders[at] > 0 && activations_[at])
+          report(*activations_[at], term.name, name);
       }
     }
   }
@@ -129,6 +129,7 @@ class Explainer {
   }
 
   Graph graph_;
+  std::vector<std::optional<Diagnosis>> activations_;
   Explanation result_;
   std::vector<size_t> marked_;
 };

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include <pullback/autodiff/explain/graph.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/engine/diagnose.h>
 
 namespace pullback::flow {
 
@@ -70,16 +72,30 @@ std::vector<bool> Graph::behind(const Tensor& term, bool through_cuts) const {
 }
 
 std::vector<Tensor> Graph::cotangents(const Tensor& term) {
-  std::vector<Tensor> tracked;
-  for (const Vertex& vertex : vertices_) {
-    if (vertex.result.tracked()) tracked.push_back(vertex.result);
+  const std::vector<bool> reached = behind(term, /*through_cuts=*/false);
+  std::vector<size_t> places;
+  std::vector<Tensor> wanted;
+  for (size_t at = 0; at < size(); ++at) {
+    const bool is_weight = vertices_[at].distance == 0 && !vertices_[at].nearest_weight.empty();
+    if (!is_weight && !(reached[at] && vertices_[at].result.tracked())) continue;
+    places.push_back(at);
+    wanted.push_back(vertices_[at].result);
   }
-  const Watcher::Scope watching(recording_);  // So that a NaN can be traced
-  const std::vector<Tensor> gradients = grad(term, tracked, {.create_graph = false, .allow_unused = true});
-  std::vector<Tensor> all;
-  auto next = gradients.begin();
-  for (const Vertex& vertex : vertices_) all.push_back(vertex.result.tracked() ? *next++ : Tensor());
-  return all;
+  const auto backward = [&] {
+    const std::vector<Tensor> gradients = grad(term, wanted, {.create_graph = false, .allow_unused = true});
+    std::vector<Tensor> all(size());
+    for (size_t i = 0; i < places.size(); ++i) all[places[i]] = gradients[i];
+    return all;
+  };
+  std::vector<Tensor> all = backward();
+  const auto is_finite = [&](const auto& weight) {
+    return std::ranges::all_of(values_of(all[find(weight.second).value()]),
+                               [](double x) { return std::isfinite(x); });
+  };
+  if (std::ranges::all_of(weights_, is_finite)) return all;
+  // Keeping every value lets a NaN be traced, but takes several times the memory.
+  const Watcher::Scope watching(recording_);
+  return backward();
 }
 
 std::string Graph::locate(size_t at) const {

@@ -29,7 +29,7 @@ class Graph {
   std::vector<int> orders_from(const Tensor& weight) const;
   /// Which vertices a term's value depends on; or, without `through_cuts`, which its gradient reaches.
   std::vector<bool> behind(const Tensor& term, bool through_cuts) const;
-  /// The term's gradient by each tracked vertex.
+  /// The term's gradient by each weight, and by each other tracked vertex that it reaches.
   std::vector<Tensor> cotangents(const Tensor& term);
 
   /// "tanh (float32[256, 64], after 'actor.0.bias')"
