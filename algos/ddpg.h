@@ -5,6 +5,7 @@
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
@@ -79,7 +80,7 @@ class Ddpg final : public Agent {
 
  private:
   Tensors initial_weights() const;
-  int64_t steps() const { return static_cast<int64_t>(replay_.recorded().item()); }
+  int64_t steps() const { return as_count(replay_.recorded().item()); }
   int64_t updates_due(int64_t steps) const;
   Tensor choose(const Tensors& weights, const Tensor& observations) const;
   Tensor q_value(size_t critic, const Tensors& weights, const Tensor& observations,

@@ -115,7 +115,7 @@ void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? p
 // Training
 
 int64_t Maml::collect_tasks(int64_t count) {
-  const uint64_t seed = stream_key(options_.seed, "iteration", static_cast<uint64_t>(iterations_.item()));
+  const uint64_t seed = stream_key(options_.seed, "iteration", as_count(iterations_.item()));
   const std::vector<Task> tasks = tasks_.training(count, seed);
   const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
@@ -258,7 +258,7 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
 Showcase Maml::showcase() const {
   constexpr int64_t kFewestTasks = 4, kMostTasks = 40, kTrainedPerShown = 500;
   const uint64_t seed = stream_key(options_.seed, "showcase");
-  const int64_t trained = static_cast<int64_t>(iterations_.item()) * options_.tasks;
+  const int64_t trained = as_count(iterations_.item()) * options_.tasks;
   Showcase shown{.adapted_tasks = std::clamp(trained / kTrainedPerShown, kFewestTasks, kMostTasks)};
   shown.adaptation = adaptation_curve(shown.adapted_tasks, std::max<int64_t>(options_.inner_steps, 3), seed);
   shown.stage = environment_.make_one();
@@ -273,7 +273,7 @@ Showcase Maml::showcase() const {
 Episodes Maml::take_episodes() {
   const std::vector<double> totals = finished_.read().to_vector<double>();
   finished_.assign(zeros_like(finished_));
-  return {static_cast<int64_t>(totals[0]), totals[1], totals[2]};
+  return {as_count(totals[0]), totals[1], totals[2]};
 }
 
 Tensors Maml::gradients() const { return unflatten(latest_gradient_, weights_); }

@@ -5,6 +5,7 @@
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/practice.h>
+#include <pullback/engine/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
@@ -46,7 +47,7 @@ class Maml final : public Learner, public Practice {
   Learner& learner() override { return *this; }
   void use_threads(ThreadPool* pool) override;
   void set_progress(double progress) override { optimizer_.set_progress(progress); }
-  int64_t updates() const override { return static_cast<int64_t>(updates_.item()); }
+  int64_t updates() const override { return as_count(updates_.item()); }
   Episodes take_episodes() override;
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;

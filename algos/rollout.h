@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/advantages.h>
+#include <pullback/engine/counts.h>
 #include <pullback/engine/generator.h>
 #include <pullback/envs/envs.h>
 
@@ -15,7 +16,7 @@ class Rollout {
 
   /// The number of the step being recorded, as an int64 tensor.
   Tensor cursor() const { return cursor_; }
-  int64_t steps_left() const { return steps_ - static_cast<int64_t>(cursor_.item()); }
+  int64_t steps_left() const { return steps_ - as_count(cursor_.item()); }
   void clear();
 
   /// The two halves of one step. The second moves the cursor.

@@ -32,7 +32,7 @@ endif()
 # Only what pullback.h reaches is public, with the C API and the walkers.
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device engine/diagnose
+    engine/compile engine/compile/plan engine/compile/signature engine/counts engine/custom_op engine/device engine/diagnose
     engine/error engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pullback/engine/counts.h>
 #include <pullback/engine/named.h>
 #include <pullback/nn/schedule.h>
 
@@ -40,7 +41,7 @@ class Optimizer {
   /// Moves the schedules to this share of training. Needed before each step if a rate is not constant.
   void set_progress(double progress);
 
-  int64_t steps() const { return static_cast<int64_t>(steps_.item()); }
+  int64_t steps() const { return as_count(steps_.item()); }
   /// What the latest step was given, by parameter name; zeros before the first. They are not part of the
   /// state.
   Tensors gradients() const;

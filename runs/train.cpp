@@ -65,6 +65,7 @@ Ledger restore_all(Practice& practice, const std::filesystem::path& folder, Prog
   Ledger ledger;
   Checkpoint::load_into(folder, practice.learner(), [&](const Checkpoint& rest) {
     ledger = Ledger::load(rest.run);
+    progress.updates = practice.learner().updates();
     progress.restarted_episodes = !practice.restore(rest.environments);
   });
   progress.steps = progress.resumed_steps = ledger.steps;

@@ -1,9 +1,6 @@
 // Reads any bytes as a policy and as a checkpoint, and trains on from whatever is accepted. A reader may
 // throw only InputError. Checksums would stop nearly every mutated file at the door, so most mutations change
 // one tensor and save the file again.
-#include <algorithm>
-#include <cstring>
-
 #include <unistd.h>
 
 #include <pullback/engine/files.h>
@@ -21,27 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// In memory if it can be, because every save is synced.
-class ScratchFolder {
- public:
-  ScratchFolder() { create_folder(path_); }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    remove_all(path_, ignored);
-  }
-  fs::path operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  fs::path path_ =
-      (fs::exists("/dev/shm") ? "/dev/shm" : fs::temp_directory_path()) / text("pullback-fuzz-", getpid());
-};
-
-const ScratchFolder& scratch() {
-  static const ScratchFolder folder;
-  return folder;
-}
+fs::path scratch() { return fs::temp_directory_path() / text("pullback-fuzz-", getpid()); }
 
 std::vector<Config> tiny_runs() {
   std::vector<Config> runs;
@@ -81,6 +58,7 @@ void act_once(const Policy& policy) {
 void train_on(Practice& practice, const std::string& environment) {
   try {
     practice.take_metrics();
+    practice.take_episodes();
     // TD3 makes every update that its counters call for, and a mutation can call for years of them.
     if (environment == "Pendulum-v1") {
       practice.learner().losses();
@@ -153,7 +131,14 @@ std::string with_one_tensor_changed(std::span<const std::byte> bytes, Rng& rng) 
   }
 }
 
-/// Writes each run's checkpoint into the corpus, and a copy whose checksums go by other names.
+/// Adds a copy too, whose checksums go by other names and so are not compared.
+void add_seed(const fs::path& file, fs::path seed) {
+  std::string bytes = text(open_file(file).rdbuf());
+  OutputFile{seed}.append(bytes);
+  for (int key = 0; key < 2; ++key) bytes[bytes.find("_crc32")] = '-';
+  OutputFile(seed += "-unchecked").append(bytes);
+}
+
 void prepare(const fs::path& corpus) {
   offer_walker();
   for (const Config& config : tiny_runs()) {
@@ -161,10 +146,9 @@ void prepare(const fs::path& corpus) {
     start_run(config, scratch() / name, {}, {});
     practices()[name] = build_practice(config, {});
     if (!is_directory(corpus)) continue;
-    std::string bytes = text(open_file(checkpoint_path(scratch() / name)).rdbuf());
-    OutputFile(corpus / name).append(bytes);
-    for (int key = 0; key < 2; ++key) bytes[bytes.find("_crc32")] = '-';
-    OutputFile(corpus / (name + "-unchecked")).append(bytes);
+    add_seed(checkpoint_path(scratch() / name), corpus / name);
+    Policy::load(scratch() / name).save(scratch() / "policy");
+    add_seed(scratch() / "policy", corpus / (name + "-policy"));
   }
 }
 

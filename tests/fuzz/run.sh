@@ -23,5 +23,9 @@ mkdir -p "$build/$name/corpus"
 cd "$build/$name"
 if [ -d "$here/${name}_seeds" ]; then cp "$here/${name}_seeds"/* corpus; fi
 if [ -f "$here/$name.dict" ]; then set -- -dict="$here/$name.dict" "$@"; fi
-exec "../bin/pullback_${name}_fuzzer" -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=1000 \
-  -print_final_stats=1 "$@" corpus
+# In memory where that is possible, because the library syncs every file that it writes.
+TMPDIR=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+"../bin/pullback_${name}_fuzzer" -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=1000 \
+  -entropic_scale_per_exec_time=1 -print_funcs=0 -print_final_stats=1 "$@" corpus

@@ -95,5 +95,24 @@ TEST_F(Checkpoints, OneThatIsCutShortOrFromAnotherAgentIsRefused) {
   EXPECT_TRUE(throws<InputError>([] { Checkpoint::load("run"); }, {"checkpoint.safetensors"}));
 }
 
+TEST_F(Checkpoints, ACountOutOfRangeIsRefusedEvenUnderASoundChecksum) {
+  Envs counters = scripted(3);
+  Ppo ppo(counters.spec(), {.hidden = {4}, .rollout = 2});
+  train(ppo, counters, {.steps = 2, .out = "run"});
+  const TensorFile sound = TensorFile::load(checkpoint_path("run"));
+  for (const char* name : {"run.steps", "run.episodes", "agent.adam.steps", "agent.rollout.cursor",
+                           "environments.lanes", "environments.finished"}) {
+    for (const int64_t count : {int64_t{-1}, INT64_MAX}) {
+      TensorFile file = sound;
+      for (auto& [stored, value] : file.tensors)
+        value = stored == name ? zeros_like(value) + tensor(count) : value;
+      file.save(checkpoint_path("run"));
+      EXPECT_TRUE(
+          throws([&] { train(ppo, counters, {.steps = 4, .out = "run", .resume = true}); }, {"count"}))
+          << name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace pullback::test
