@@ -18,7 +18,7 @@ DEFAULT_RUNS = (("ddpg", "BipedalWalker-v3"), ("td3", "MountainCarContinuous-v0"
 
 
 def train(program: Path, *arguments: object) -> tuple[Finished, float]:
-    """Also returns its peak in MB. That is taken by GNU time, because a child of Python inherits a larger one."""
+    """Also returns its peak in MB, by GNU time, because a child of Python inherits a larger one."""
     with tempfile.TemporaryDirectory() as folder:
         peak = Path(folder, "peak")
         command = (program, "train", *arguments, "--threads", 1, "--json", "--out", Path(folder, "run"))
@@ -27,14 +27,19 @@ def train(program: Path, *arguments: object) -> tuple[Finished, float]:
 
 
 def print_growth(program: Path) -> None:
-    print("| Run | Steps | CPU seconds | Ten times longer | Peak MB | Ten times longer |\n" + "|---" * 6 + "|")
+    print(
+        "| Run | Steps | CPU seconds | Ten times longer | Peak MB | Ten times longer |\n" + "|---" * 6 + "|"
+    )
     for algorithm, environment, steps, settings in SHORT_RUNS:
         flags = [f"--set={setting}" for setting in settings]
         (short, short_mb), (long, long_mb) = (
             train(program, algorithm, environment, "--steps", total, *flags) for total in (steps, 10 * steps)
         )
         times = f"{short.cpu_seconds:.2f} | {long.cpu_seconds:.1f}"
-        print(f"| `{algorithm} {environment}` | {steps:,} | {times} | {short_mb:.1f} | {long_mb:.1f} |", flush=True)
+        print(
+            f"| `{algorithm} {environment}` | {steps:,} | {times} | {short_mb:.1f} | {long_mb:.1f} |",
+            flush=True,
+        )
 
 
 def print_saving(program: Path) -> None:
