@@ -22,8 +22,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
 # A shared library with a host's hidden visibility would export nothing.
-if(BUILD_SHARED_LIBS)
-  set(CMAKE_CXX_VISIBILITY_PRESET "")
+if(BUILD_SHARED_LIBS AND CMAKE_CXX_VISIBILITY_PRESET)
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
 endif()
 
 include(cmake/Cuda.cmake)
