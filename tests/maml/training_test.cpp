@@ -10,7 +10,13 @@ double metric(const std::vector<Metric>& metrics, const std::string& name) {
 
 TEST(Maml, ScalesOnlyTheStepsBeyondThoseItTrained) {
   const Maml maml(lines(), small({.inner_steps = 2, .later_lr_scale = 0}));
-  const auto weights_after = [&](int64_t steps) { return flatten(maml.adapt({1}, steps).policy.weights); };
+  const auto weights_after = [&](int64_t steps) {
+    const Policy policy = maml.adapt({1}, steps).policy;
+    std::vector<Tensor> all;
+    for (const auto& [weight, bias] : policy.parts().layers)
+      all.insert(all.end(), {tensor(weight), tensor(bias)});
+    return concatenate(all, 0);
+  };
   EXPECT_FALSE(identical(weights_after(2), weights_after(1)));
   EXPECT_TRUE(identical(weights_after(3), weights_after(2)));
 }
