@@ -47,7 +47,10 @@ std::exception_ptr bare_failure(const compiler::Step& step) {
 
 std::vector<bool> depend_on_parameters(const Tape& tape, const std::vector<Tensor>& results) {
   std::unordered_set<const Node*> dependent;
-  const auto depends = [&](const Tensor& x) { return x.node().severed || dependent.contains(&x.node()); };
+  const auto depends = [&](const Tensor& x) {
+    const bool is_captured_and_tracked = x.tracked() && x.node().buffer != nullptr;
+    return x.node().severed || is_captured_and_tracked || dependent.contains(&x.node());
+  };
   for (const Tensor& traced : tape.nodes) {
     const Node& node = traced.node();
     if (!node.tracked) continue;

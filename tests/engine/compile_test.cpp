@@ -216,6 +216,13 @@ TEST(Compile, RefusesASnapshotOfAConstantVariableToo) {
   EXPECT_TRUE(close(compile([&] { return frozen + 1; })(), {3}));
 }
 
+TEST(Compile, GradRefusesAResultThatLostItsPathToACapturedTensor) {
+  const Tensor w = reals({2}).requires_grad();
+  const Tensor product = compile([&](const Tensor& input) { return exp(w) * input; })(reals({3}));
+  EXPECT_TRUE(throws([&] { grad(product + w, w); }, {"compiled function"}));
+  EXPECT_TRUE(close(grad(stop_gradient(product) + w, w), {1}));
+}
+
 TEST(Compile, GradRefusesAResultThatLostItsPathToAParameter) {
   const Variable w = Variable::parameter(reals({2}), "w");
   const Tensor x = reals({3});
