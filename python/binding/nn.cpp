@@ -7,6 +7,11 @@
 namespace pullback::python {
 namespace {
 
+template <class Rate>
+Tensors descend_at(const Tensors& weights, const Tensors& gradients, const Rate& lr) {
+  return descend(weights, gradients, lr);
+}
+
 void bind_generator(nb::module_& module) {
   nb::class_<Generator>(module, "Generator",
                         "Random tensors. A compiled function draws fresh ones on every call.")
@@ -21,14 +26,13 @@ void bind_generator(nb::module_& module) {
            "On the open interval (0, 1).")
       .def("normal", &Generator::normal, "shape"_a, "dtype"_a = DType::float32,
            "With mean 0 and deviation 1.")
+      .def("integers", &Generator::integers, "shape"_a, "bound"_a)
       .def(
           "integers",
           [](Generator& generator, const Shape& shape, int64_t bound) {
             return generator.integers(shape, tensor(bound, generator.state().device()));
           },
-          "shape"_a, "bound"_a.noconvert(),
-          "int64 from 0 to bound - 1. As a tensor, the bound may change between calls.")
-      .def("integers", &Generator::integers, "shape"_a, "bound"_a)
+          "shape"_a, "bound"_a, "int64 from 0 to bound - 1. As a tensor, the bound may change between calls.")
       .def("permutation", &Generator::permutation, "count"_a, "0 to count - 1 in random order.")
       .def_prop_ro("state", &Generator::state, nb::rv_policy::copy,
                    "The key, and the number of draws so far.");
@@ -117,19 +121,10 @@ void bind_optimizers(nb::module_& module) {
           },
           "parameters"_a, "lr"_a = sgd.lr.start, nb::kw_only(), "momentum"_a = sgd.momentum,
           "weight_decay"_a = sgd.weight_decay, "l2"_a = sgd.l2, "max_norm"_a = sgd.max_norm);
-  module.def(
-      "descend",
-      [](const Tensors& weights, const Tensors& gradients, double lr) {
-        return descend(weights, gradients, lr);
-      },
-      "weights"_a, "gradients"_a, "lr"_a.noconvert(),
-      "weights - lr * gradients, as a pure function that `grad` sees through.");
-  module.def(
-      "descend",
-      [](const Tensors& weights, const Tensors& gradients, const Tensor& lr) {
-        return descend(weights, gradients, lr);
-      },
-      "weights"_a, "gradients"_a, "lr"_a);
+  // A variable would convert to a number too, so that comes second.
+  module.def("descend", descend_at<Tensor>, "weights"_a, "gradients"_a, "lr"_a,
+             "weights - lr * gradients, as a pure function that `grad` sees through.");
+  module.def("descend", descend_at<double>, "weights"_a, "gradients"_a, "lr"_a);
 }
 
 }  // namespace

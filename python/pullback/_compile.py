@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from pullback import _core
 from pullback._core import Tensor, Variable
-from pullback._operands import tensor
+from pullback._operands import Weak, as_tensor, tensor
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -31,9 +31,9 @@ class _Identity:
 
 
 def _take_apart(value: Any, tensors: list[Tensor], keeps_variables: bool) -> _Nesting:
-    if isinstance(value, Tensor):
-        tensors.append(value)
-        return (Tensor,)
+    if isinstance(value, Tensor | float):
+        tensors.append(as_tensor(value))
+        return (Weak if isinstance(value, Weak | float) else Tensor,)
     if isinstance(value, tuple | list):
         return type(value), *(_take_apart(each, tensors, keeps_variables) for each in value)
     if isinstance(value, dict):
@@ -56,6 +56,8 @@ def _put_together(nesting: _Nesting, tensors: Iterator[Tensor]) -> Any:
     kind, *parts = nesting
     if kind is Tensor:
         return next(tensors)
+    if kind is Weak:
+        return Weak(next(tensors))
     if kind is dict:
         return dict(zip(parts[0], _put_together(parts[1], tensors), strict=True))
     if kind is Hashable:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from pullback import _core, _ops
 from pullback._core import Tensor, Variable
 from pullback._indexing import index
-from pullback._operands import alike, as_tensor, tensor
+from pullback._operands import Weak, as_tensor, combined, tensor
 
 _Value = Tensor | Variable
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -20,10 +20,13 @@ def _operator(op: _Binary, *, floats: bool = False, swapped: bool = False) -> Ca
     def method(self: _Value, other: Any) -> Any:
         if other is None or isinstance(other, str):
             return NotImplemented
-        a, b = alike(self, other, floats=floats)
-        return op(b, a) if swapped else op(a, b)
+        return combined(op, other, self, floats) if swapped else combined(op, self, other, floats)
 
     return method
+
+
+def _negative(self: _Value) -> Tensor:
+    return Weak(_core.negative(self)) if isinstance(self, Weak) else _core.negative(self)
 
 
 def _numpy(self: _Value) -> NDArray[Any]:
@@ -82,7 +85,7 @@ _SHARED: dict[str, Any] = {
     "__len__": _length,
     "__iter__": _rows,
     "__getitem__": index,
-    "__neg__": lambda self: _core.negative(self),
+    "__neg__": _negative,
     "__pos__": as_tensor,
     "__abs__": _ops.abs,
     "__invert__": lambda self: _core.logical_not(self),

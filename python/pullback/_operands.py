@@ -1,5 +1,6 @@
 """Turns what users have into tensors, and gives an operation's operands one type."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,11 +86,26 @@ def as_floats(value: TensorLike) -> Tensor:
     return x if x.dtype.kind == "f" else _core.cast(x, _FLOAT64)
 
 
+class Weak(Tensor):
+    """Floats whose type nobody chose, such as 1.0 - done. They are float64, but yield as Python's do."""
+
+    __slots__ = ()
+
+
+def _has_float_type(value: Any) -> bool:
+    return (
+        not isinstance(value, Weak | float)
+        and hasattr(value, "dtype")
+        and getattr(value.dtype, "kind", "f") == "f"
+    )
+
+
 def _common_type(operands: list[Any], floats: bool) -> np.dtype[Any]:
     for operand in operands:
-        if isinstance(operand, Tensor) and operand.dtype.kind == "f":
+        if isinstance(operand, Tensor) and _has_float_type(operand):
             return operand.dtype
-    dtype = _held_as(np.result_type(*(getattr(operand, "dtype", operand) for operand in operands)))
+    types = (0.0 if isinstance(each, Weak) else getattr(each, "dtype", each) for each in operands)
+    dtype = _held_as(np.result_type(*types))
     return _FLOAT64 if floats and dtype.kind != "f" else dtype
 
 
@@ -114,6 +130,14 @@ def alike(*values: TensorLike, floats: bool = False) -> list[Tensor]:
             operands[position] = _from_array(operand, dtype).to(device)
         elif not isinstance(operand, Tensor):
             operands[position] = _core.constant(operand, dtype, device)
-        elif operand.dtype != dtype and operand.dtype.kind != "f":
+        elif operand.dtype != dtype and not _has_float_type(operand):
             operands[position] = _core.cast(operand, dtype)
     return operands
+
+
+def combined(
+    op: Callable[[Tensor, Tensor], Tensor], a: TensorLike, b: TensorLike, floats: bool = False
+) -> Tensor:
+    result = op(*alike(a, b, floats=floats))
+    is_weak = result.dtype == _FLOAT64 and not _has_float_type(a) and not _has_float_type(b)
+    return Weak(result) if is_weak else result

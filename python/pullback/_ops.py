@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from pullback import _core
 from pullback._core import Tensor
-from pullback._operands import TensorLike, alike, as_floats, as_tensor, tensor, tensor_type
+from pullback._operands import TensorLike, alike, as_floats, as_tensor, combined, tensor, tensor_type
 
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -119,12 +119,12 @@ def softplus(x: TensorLike) -> Tensor:
 
 def minimum(a: TensorLike, b: TensorLike) -> Tensor:
     """The smaller of each pair. Equal operands share the gradient."""
-    return _core.minimum(*alike(a, b))
+    return combined(_core.minimum, a, b)
 
 
 def maximum(a: TensorLike, b: TensorLike) -> Tensor:
     """The larger of each pair. Equal operands share the gradient."""
-    return _core.maximum(*alike(a, b))
+    return combined(_core.maximum, a, b)
 
 
 def clip(
@@ -149,7 +149,7 @@ def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
     chosen = as_tensor(condition)
     if chosen.dtype != np.bool_:
         chosen = _core.logical_not(_core.equal(*alike(chosen, 0)))
-    return _core.where(*(each.to(device) for each in (chosen, *alike(x, y))))
+    return combined(lambda a, b: _core.where(chosen.to(device), a.to(device), b.to(device)), x, y)
 
 
 # Reductions

@@ -66,6 +66,18 @@ def test_a_meta_gradient_passes_through_inner_steps() -> None:
     assert pb.grad(weights["t"] ** 2, start)["t"].item() == 1 / 32
 
 
+def test_a_learned_rate_keeps_its_gradient() -> None:
+    rate, weights = pb.Variable(np.array(0.25), parameter=True), {"t": pb.tensor(1.0)}
+    assert pb.grad(pb.descend(weights, {"t": pb.tensor(3.0)}, rate)["t"], rate).item() == -3
+    assert pb.descend(weights, weights, 2)["t"].item() == -1
+
+
+def test_a_captured_tensors_gradient_is_never_dropped_in_silence() -> None:
+    w = pb.tensor(3.0, requires_grad=True)
+    with pytest.raises(pb.Error, match="compiled function"):
+        pb.grad(pb.compile(lambda x: w * x)(2.0) + w, w)
+
+
 def test_gradcheck_passes_true_derivatives_and_catches_a_path_that_leaves_the_graph() -> None:
     a, b = np.float32([[1, 2], [3, 4]]), np.float32([0.5, -1])
     assert pb.gradcheck(lambda a, b: pb.tanh(a @ b)[::-1], [a, b], order=3, compiled=True)

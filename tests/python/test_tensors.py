@@ -116,6 +116,12 @@ def test_float_tensors_decide_the_type_and_never_mix() -> None:
     assert_same(pb.tensor([1, 2]) / 4, [0.25, 0.5])
     assert_same(pb.tensor([1, 2]) * 0.5, [0.5, 1])
     assert_same(1 - (x > 0), [1, 0])
+    done = x > 0
+    assert_same(-(0.5 * (1.0 - done)) * x, np.float32([0.5, 0]))
+    assert_same(pb.where(done, 1.0, 0.25) * x, np.float32([-0.25, 2]))
+    assert_same(pb.compile(lambda x, rate: (1 - rate) * x)(x, 0.75), values / 4)
+    with pytest.raises(pb.Error, match="differ in type"):
+        done * np.ones(2) * x
     assert_same(pb.tensor([-7, 7]) % 3, np.array([-7, 7]) % 3)
     assert_same(~(x > 0) | (x > 1) & True, [True, True])
     with pytest.raises(pb.Error, match="differ in type"):
