@@ -37,7 +37,8 @@ class Camera {
     if (frame.traced) add(still.traced, *frame.traced);
     size_t points = 0;
     for (const Frame::Figure& figure : frame.figures()) {
-      if ((points += std::max<size_t>(figure.points.size(), 1)) > kMostPointsInFrame)
+      points += std::max<size_t>(figure.points.size(), 1);
+      if (points > kMostPointsInFrame)
         fail("a frame may have at most ", kMostPointsInFrame, " points");
       still.figures.push_back(
           {static_cast<int>(figure.kind), static_cast<int>(figure.ink), units(figure.size)});

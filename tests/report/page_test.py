@@ -19,6 +19,8 @@ RUNS = {
     "seed": PPO + " --seed 1",
     "slow": PPO + " --set lr=1e-5",
     "td3": "td3 Pendulum-v1 --steps 2000 --set hidden=16 --set log_every=400",
+    "stuck": "ddpg Pendulum-v1 --steps 8400 --set hidden=4 --set envs=20 --set batch=8 --set activation=tanh"
+    " --set updates_per_step=0.01 --set actor_lr=1000 --set warmup=20",
     "maml": "maml Navigation2D --steps 20000 --set tasks=2 --set episodes=4 --set test_episodes=4",
     "bandit": "maml Bandit --steps 4000",
     "spdl": "spdl PointMass3D --steps 20000 --set test_every=4000",
@@ -64,7 +66,9 @@ class Page(unittest.TestCase):
         self.browser.open(Path(folder, "report.html"), width)
 
     def test_every_page_draws_its_charts_and_fits_the_window(self) -> None:
-        undrawn = """[...document.querySelectorAll('.chart')].filter(chart => !chart.querySelector('.curve'))"""
+        undrawn = (
+            """[...document.querySelectorAll('.chart')].filter(chart => !chart.querySelector('.curve'))"""
+        )
         for name in [*RUNS, "seeds", "mixed"]:
             for width in (360, 1200):
                 with self.subTest(name=name, width=width):
@@ -126,6 +130,12 @@ class Page(unittest.TestCase):
         self.browser.open(Path("mixed/report.html"))
         self.assertEqual(self.count(".legend span"), 4)
 
+    def test_warnings_and_findings_are_shown(self) -> None:
+        self.browser.open(Path("stuck/report.html"))
+        self.assertIn("the gradient stays exactly zero", self.text(".warning"))
+        self.assertIn("is saturated", self.text("ol"))
+        self.assertGreater(self.count("td .finding"), 0)
+
     def test_dark_pages_are_dark(self) -> None:
         for dark in (False, True):
             self.browser.open(Path("ppo/report.html"), dark=dark)
@@ -134,14 +144,28 @@ class Page(unittest.TestCase):
 
     def test_names_stay_text(self) -> None:
         heading = HOSTILE[:60].replace('"', '""')
-        self.open_metrics(HOSTILE + os.fsdecode(b"\xff"), f'steps,return,"{heading}",__proto__\n1,2,3,4\n', 360)
-        self.assertEqual(self.browser.evaluate("document.querySelector('h1').textContent"), HOSTILE + "\ufffd")
-        self.assertEqual(self.browser.evaluate("document.querySelector('.grid h3').textContent"), HOSTILE[:60])
+        self.open_metrics(
+            HOSTILE + os.fsdecode(b"\xff"), f'steps,return,"{heading}",__proto__\n1,2,3,4\n', 360
+        )
+        self.assertEqual(
+            self.browser.evaluate("document.querySelector('h1').textContent"), HOSTILE + "\ufffd"
+        )
+        self.assertEqual(
+            self.browser.evaluate("document.querySelector('.grid h3').textContent"), HOSTILE[:60]
+        )
         self.assertEqual(self.count("img"), 0)
         self.assertEqual(self.browser.evaluate("document.documentElement.scrollWidth"), 360)
 
     def test_odd_metrics_are_drawn(self) -> None:
-        for rows in ("", "5,\n", "0,0\n", "1,7\n1,7\n", "1,1e308\n2,-1e308\n", "1,5e-324\n2,0\n", "1,1e9\n2,1000000001\n"):
+        for rows in (
+            "",
+            "5,\n",
+            "0,0\n",
+            "1,7\n1,7\n",
+            "1,1e308\n2,-1e308\n",
+            "1,5e-324\n2,0\n",
+            "1,1e9\n2,1000000001\n",
+        ):
             with self.subTest(rows=rows):
                 self.open_metrics("odd", "steps,return\n" + rows)
                 self.assertEqual(self.browser.complaints(), [])

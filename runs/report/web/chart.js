@@ -60,7 +60,8 @@ function drawLine(canvas, line, { x, y }) {
   }
   canvas.append(stroke(line, pathThrough(edge("y"))));
   if (line.points.length > 12 || line.isLevel) return;
-  for (const [cx, cy] of edge("y")) canvas.append(svg("circle", { class: "dot", cx, cy, r: 2.5, color: line.colour }));
+  for (const [cx, cy] of edge("y"))
+    canvas.append(svg("circle", { class: "dot", cx, cy, r: 2.5, color: line.colour }));
 }
 
 const nearest = (items, distance) => items.reduce((a, b) => (distance(b) < distance(a) ? b : a));
@@ -68,7 +69,9 @@ const nearest = (items, distance) => items.reduce((a, b) => (distance(b) < dista
 /** Shows each line's value under the pointer, or where the arrow keys lead. */
 function addReadout(box, lines, nameOf, currentAxes) {
   const measured = lines.filter((line) => !line.isLevel);
-  const stops = [...new Set(measured.flatMap((line) => line.points.map((point) => point.x)))].sort((a, b) => a - b);
+  const stops = [...new Set(measured.flatMap((line) => line.points.map((point) => point.x)))].sort(
+    (a, b) => a - b,
+  );
   const readout = html("div", { class: "readout", role: "status", hidden: "" });
   const marks = svg("g");
   let position = stops.length - 1;
@@ -82,9 +85,25 @@ function addReadout(box, lines, nameOf, currentAxes) {
       if (stop < line.points[0].x || stop > line.points.at(-1).x) continue;
       const point = nearest(line.points, (other) => Math.abs(other.x - stop));
       const isElsewhere = point.x !== stop && !line.isLevel;
-      const about = [lines.length > 1 && line.label, point.note, isElsewhere && `at ${nameOf(point.x)}`];
-      readout.append(html("div", {}, swatch(line), html("b", {}, exact(point.y)), " ", soft(about.filter(Boolean).join(", "))));
-      if (!line.isLevel) marks.append(svg("circle", { class: "dot", cx: x(point.x), cy: y(point.y), r: 3.5, color: line.colour }));
+      const about = [
+        lines.length > 1 && line.label,
+        isElsewhere && `at ${nameOf(point.x)}`,
+        point.note && `(${point.note})`,
+      ];
+      readout.append(
+        html(
+          "div",
+          {},
+          swatch(line),
+          html("b", {}, exact(point.y)),
+          " ",
+          soft(about.filter(Boolean).join(" ")),
+        ),
+      );
+      if (!line.isLevel)
+        marks.append(
+          svg("circle", { class: "dot", cx: x(point.x), cy: y(point.y), r: 3.5, color: line.colour }),
+        );
     }
     box.firstChild.append(marks);
     readout.hidden = false;
@@ -92,7 +111,9 @@ function addReadout(box, lines, nameOf, currentAxes) {
     const spare = box.clientWidth - readout.offsetWidth;
     const beside = x(stop) + 12 < spare ? x(stop) + 12 : x(stop) - 12 - readout.offsetWidth;
     readout.style.left = `${Math.max(beside, 0)}px`;
-    const isHigh = marks.children[1].getAttribute("cy") < (top + bottom) / 2;
+    const isHigh = [...marks.querySelectorAll(".dot")].some(
+      (dot) => dot.getAttribute("cy") < top + readout.offsetHeight + 20,
+    );
     readout.style.top = `${isHigh ? Math.max(bottom - readout.offsetHeight - 4, 0) : top}px`;
   }
 
@@ -110,7 +131,9 @@ function addReadout(box, lines, nameOf, currentAxes) {
   box.onpointerleave = (event) => event.pointerType === "touch" || hide();
   box.onblur = hide;
   box.onkeydown = (event) => {
-    const next = { ArrowLeft: position - 1, ArrowRight: position + 1, Home: 0, End: stops.length - 1 }[event.key];
+    const next = { ArrowLeft: position - 1, ArrowRight: position + 1, Home: 0, End: stops.length - 1 }[
+      event.key
+    ];
     if (next === undefined) return;
     event.preventDefault();
     show(stops[next] ?? stops[position]);
@@ -118,13 +141,24 @@ function addReadout(box, lines, nameOf, currentAxes) {
 }
 
 /** Levels are lines that hold one value {y, low, high} all the way across. */
-function chart(label, allLines, { height = 140, levels = [], nameOf = (steps) => plural(steps, "step") } = {}) {
+function chart(
+  label,
+  allLines,
+  { height = 140, levels = [], nameOf = (steps) => plural(steps, "step") } = {},
+) {
   const measured = allLines.filter((line) => line.points.length > 0);
   if (measured.length === 0) return html("p", { class: "soft" }, "Nothing has been measured yet.");
   const xs = [0, 1.01 * Math.max(1, ...measured.map((line) => line.points.at(-1).x))];
-  const flat = levels.map((level) => ({ ...level, isLevel: true, points: xs.map((x) => ({ ...level.value, x })) }));
+  const flat = levels.map((level) => ({
+    ...level,
+    isLevel: true,
+    points: xs.map((x) => ({ ...level.value, x })),
+  }));
   const lines = [...measured, ...flat];
-  const ys = extent(lines.flatMap((line) => line.points.flatMap(({ y, low, high }) => [low ?? y, high ?? y])), 0.06);
+  const ys = extent(
+    lines.flatMap((line) => line.points.flatMap(({ y, low, high }) => [low ?? y, high ?? y])),
+    0.06,
+  );
   let axes;
   const box = plot(label, height, (canvas, width) => {
     axes = drawAxes(canvas, { xs, ys, width, height, leastXStep: 1 });

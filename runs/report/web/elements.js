@@ -32,7 +32,11 @@ const stroke = ({ colour, dash }, d) =>
   svg("path", { class: "curve", d, color: colour, "stroke-dasharray": dash || "none" });
 const swatch = (look) => svg("svg", { class: "swatch", viewBox: "0 0 16 8" }, stroke(look, "M1 4H15"));
 const legend = (lines) =>
-  html("div", { class: "legend" }, lines.map((line) => html("span", {}, swatch(line), line.label)));
+  html(
+    "div",
+    { class: "legend" },
+    lines.map((line) => html("span", {}, swatch(line), line.label)),
+  );
 
 function rounded(value, digits = 3) {
   if (value === null) return "–";
@@ -40,7 +44,10 @@ function rounded(value, digits = 3) {
   const words =
     size !== 0 && (size < 1e-3 || size >= 1e15)
       ? Number(value.toPrecision(digits)).toExponential()
-      : value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+      : value.toLocaleString(
+          "en",
+          size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+        );
   return words.replaceAll("-", "−");
 }
 
@@ -50,7 +57,10 @@ const exact = (value) => rounded(value, 6);
 function compact(value) {
   const size = Math.abs(value);
   if (size < 1e4 || size >= 1e15) return exact(value);
-  return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 }).replace("-", "−").replace("K", "k");
+  return value
+    .toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 })
+    .replace("-", "−")
+    .replace("K", "k");
 }
 
 const plural = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;

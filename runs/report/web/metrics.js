@@ -26,7 +26,13 @@ function pointsOf(group, name) {
   const points = (metric?.mean ?? []).map((y, i) => {
     if (!metric.count) return { x: group.steps[i], y };
     const [low, high] = [metric.low[i], metric.high[i]];
-    return { x: group.steps[i], y, low, high, note: `${rounded(low)} to ${rounded(high)} over ${plural(metric.count[i], "seed")}` };
+    return {
+      x: group.steps[i],
+      y,
+      low,
+      high,
+      note: `${rounded(low)} to ${rounded(high)} over ${plural(metric.count[i], "seed")}`,
+    };
   });
   return points.filter((point) => point.y !== null);
 }
@@ -39,7 +45,10 @@ function scoreLines(groups) {
   if (groups.length > 1) return groupLines(groups, (group) => group.score.name);
   const line = (name, label, look) => ({ ...look, label, points: pointsOf(groups[0], name) });
   if (groups[0].score.name === "target_return")
-    return [line("target_return", "on the target's tasks", pen(0)), line("return", "on the teacher's tasks", GREY)];
+    return [
+      line("target_return", "on the target's tasks", pen(0)),
+      line("return", "on the teacher's tasks", GREY),
+    ];
   if (metricOf(groups[0], "return_before"))
     return [line("return", "after adapting", pen(0)), line("return_before", "before adapting", GREY)];
   return [line("return", "return", pen(0))];
@@ -53,7 +62,12 @@ function learningCurve(groups) {
     groups.some((group) => group.count > 1) && "A band runs from the lowest seed to the highest.",
     rows > 1 && `A point is the mean of up to ${plural(rows, "row")}.`,
   ];
-  return card("Return", caption.filter(Boolean).join(" "), lines.length > 1 && legend(lines), chart("Return", lines, { height: 300 }));
+  return card(
+    "Return",
+    caption.filter(Boolean).join(" "),
+    lines.length > 1 && legend(lines),
+    chart("Return", lines, { height: 300 }),
+  );
 }
 
 /** Every metric but those that `isShown` elsewhere. */

@@ -2,36 +2,64 @@
 // Lays the page out: whether the runs learned comes first.
 
 function titleOf(groups) {
-  const shared = (name) => groups.every((group) => settingOf(group, name) === settingOf(groups[0], name)) && settingOf(groups[0], name);
+  const shared = (name) =>
+    groups.every((group) => settingOf(group, name) === settingOf(groups[0], name)) &&
+    settingOf(groups[0], name);
   const [algorithm, environment] = [shared("algorithm"), shared("environment")];
   if (groups.length === 1 && !(algorithm && environment)) return groups[0].label;
-  const runs = plural(groups.reduce((total, group) => total + group.count, 0), "run");
+  const runs = plural(
+    groups.reduce((total, group) => total + group.count, 0),
+    "run",
+  );
   return (algorithm ? algorithm.toUpperCase() : runs) + (environment ? ` on ${environment}` : "");
+}
+
+function changeIn(score) {
+  if (score.last === null) return "No episode has ended.";
+  const what = score.name === "return" ? "Return" : "Return on the target";
+  const [first, last] = [rounded(score.first), withMargin(score)].map((value) => html("b", {}, value));
+  return score.first === score.last
+    ? [what, " is ", last, "."]
+    : [what, " went from ", first, " to ", last, "."];
 }
 
 function groupHeadline(group, exhibits) {
   const { score, runs } = group;
-  const [steps, planned] = [group.steps.at(-1) ?? 0, Number(settingOf(group, "steps") ?? exhibits.total_steps)];
-  const extent = steps < planned ? `${exact(steps)} of ${plural(planned, "step")}, unfinished` : plural(steps, "step");
-  const about = group.count > 1 ? [plural(group.count, "seed")] : [runs[0].folder, runs[0].seed && `seed ${runs[0].seed}`];
-  const what = score.name === "return" ? "Return" : "Return on the target";
-  const change =
-    score.last === null ? "No episode has ended." : [`${what} went from `, html("b", {}, rounded(score.first)), " to ", html("b", {}, withMargin(score)), "."];
-  return { about: [...about, extent].filter(Boolean).join(" · "), summary: [verdict(score), html("b", { class: score.verdict }, ". "), change] };
+  const [steps, planned] = [
+    group.steps.at(-1) ?? 0,
+    Number(settingOf(group, "steps") ?? exhibits.total_steps),
+  ];
+  const length =
+    steps < planned ? `${exact(steps)} of ${plural(planned, "step")}, unfinished` : plural(steps, "step");
+  const about =
+    group.count > 1
+      ? [plural(group.count, "seed")]
+      : [runs[0].folder, runs[0].seed && `seed ${runs[0].seed}`];
+  return {
+    about: [...about, length].filter(Boolean).join(" · "),
+    summary: [verdict(score, ". "), changeIn(score)],
+  };
 }
 
 function comparisonHeadline(groups) {
   const about = `A comparison of ${plural(groups.length, "setting")}`;
   const scored = groups.filter((group) => group.score.last !== null);
-  const isFair = scored.length > 1 && new Set(scored.map((group) => settingOf(group, "environment"))).size === 1;
+  const isFair =
+    scored.length > 1 && new Set(scored.map((group) => settingOf(group, "environment"))).size === 1;
   if (!isFair) return { about };
   const best = nearest(scored, (group) => -group.score.last);
-  return { about, summary: ["The highest final return is ", html("b", {}, withMargin(best.score)), `, with ${best.label}.`] };
+  return {
+    about,
+    summary: ["The highest final return is ", html("b", {}, withMargin(best.score)), `, with ${best.label}.`],
+  };
 }
 
 function episode(exhibits, origin) {
   const scene = exhibits.scenes[0];
-  const task = scene.task.length > 0 ? `${scene.unadapted ? "Adapted to" : "On"} the task ${taskName(scene.task)}. ` : "";
+  const task =
+    scene.task.length > 0
+      ? `${scene.unadapted ? "Adapted to" : "On"} the task ${taskName(scene.task)}. `
+      : "";
   return card("An episode", task + origin, player(scene));
 }
 
@@ -47,12 +75,25 @@ function layOut(groups, exhibits) {
     (exhibits.target && Number(/^task_(?:mean|std)_(\d+)$/.exec(name)?.[1]) < exhibits.target.mean.length);
   document.title = titleOf(groups);
   return [
-    html("header", {}, html("p", { class: "soft" }, about), html("h1", {}, document.title), summary && html("p", { class: "verdict" }, summary)),
+    html(
+      "header",
+      {},
+      html("p", { class: "soft" }, about),
+      html("h1", {}, document.title),
+      summary && html("p", { class: "verdict" }, summary),
+    ),
     section(
       "",
       "",
-      messages.map((message) => html("p", { class: "warning" }, first.count > 1 && `Seed ${first.runs[0].seed}: `, message)),
-      html("div", { class: "pair" }, learningCurve(groups), exhibits.scenes?.length > 0 && episode(exhibits, origin)),
+      messages.map((message) =>
+        html("p", { class: "warning" }, first.count > 1 && `Seed ${first.runs[0].seed}: `, message),
+      ),
+      html(
+        "div",
+        { class: "pair" },
+        learningCurve(groups),
+        exhibits.scenes?.length > 0 && episode(exhibits, origin),
+      ),
       isComparison && scores(groups),
     ),
     exhibits.adaptation && adaptation(exhibits, origin),

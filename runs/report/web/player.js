@@ -18,7 +18,10 @@ function figureElement([kind, ink, size, ...xy]) {
   if (kind === 1) return svg("circle", { class: "dot", cx: xy[0], cy: xy[1], r: Math.abs(size), color });
   const d = xy.length > 0 ? `M${xy.join(" ")}` : "";
   if (kind === 2) return svg("path", { class: "dot", d, color });
-  return svg("path", size > 0 ? { d, fill: "none", stroke: color, "stroke-width": size } : { class: "hairline", d, color });
+  return svg(
+    "path",
+    size > 0 ? { d, fill: "none", stroke: color, "stroke-width": size } : { class: "hairline", d, color },
+  );
 }
 
 function trailThrough(frames) {
@@ -29,7 +32,9 @@ function trailThrough(frames) {
 /** A picture of a scene, with `show(index)` to move it to any frame. It starts at the last. */
 function stage(scene) {
   const frames = framesOf(scene.film);
-  const earlier = scene.unadapted && svg("path", { class: "trail", color: GREY.colour, d: trailThrough(framesOf(scene.unadapted)) });
+  const earlier =
+    scene.unadapted &&
+    svg("path", { class: "trail", color: GREY.colour, d: trailThrough(framesOf(scene.unadapted)) });
   const trail = svg("path", { class: "trail", color: INKS[0] });
   const figures = svg("g");
   const world = svg("g", { transform: "scale(1 -1)" }, figures, earlier, trail);
@@ -80,7 +85,10 @@ function player(scene) {
     request = requestAnimationFrame(function tick(now) {
       start ??= now / 1000 - timeOf(slider.valueAsNumber % (frames.length - 1));
       const time = (now / 1000 - start) % (timeOf(frames.length - 1) + PAUSE_AT_END);
-      const index = Math.max(frames.findLastIndex((_, i) => timeOf(i) <= time), 0);
+      const index = Math.max(
+        frames.findLastIndex((_, i) => timeOf(i) <= time),
+        0,
+      );
       if (index !== slider.valueAsNumber) goTo(index);
       request = requestAnimationFrame(tick);
     });

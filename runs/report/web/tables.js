@@ -1,14 +1,34 @@
 "use strict";
 // Scores, gradients and settings.
 
-const VERDICTS = { rose: "Learned", fell: "Got worse", flat: "No clear change", unknown: "Too early to tell" };
-const verdict = (score) => html("b", { class: score.verdict }, VERDICTS[score.verdict]);
-const withMargin = (score) => rounded(score.last) + (score.margin === null ? "" : ` ± ${rounded(score.margin, 2)}`);
+const VERDICTS = {
+  rose: "Improved",
+  fell: "Got worse",
+  flat: "No clear change",
+  unknown: "Too early to tell",
+};
+const verdict = (score, end) => html("b", { class: score.verdict }, VERDICTS[score.verdict], end);
+const withMargin = (score) =>
+  rounded(score.last) + (score.margin === null ? "" : ` ± ${rounded(score.margin, 2)}`);
 const settingOf = (group, name) => group.settings.find(([other]) => other === name)?.[1];
 
 function table(headings, rows) {
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  return html("div", { class: "scroll" }, html("table", {}, row("th", headings), rows.map((cells) => row("td", cells))));
+  const row = (tag, cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html(tag, {}, cell)),
+    );
+  return html(
+    "div",
+    { class: "scroll" },
+    html(
+      "table",
+      {},
+      row("th", headings),
+      rows.map((cells) => row("td", cells)),
+    ),
+  );
 }
 
 function scores(groups) {
@@ -26,9 +46,15 @@ function scores(groups) {
 function runList(groups) {
   const rows = groups.flatMap((group, i) => [
     ...group.runs.map((run) => [[swatch(pen(i)), run.folder], run.seed, exact(run.steps), rounded(run.last)]),
-    ...(group.count > group.runs.length ? [[soft(`and ${exact(group.count - group.runs.length)} more`), "", "", ""]] : []),
+    ...(group.count > group.runs.length
+      ? [[soft(`and ${exact(group.count - group.runs.length)} more`), "", "", ""]]
+      : []),
   ]);
-  return section("Runs", "", html("div", { class: "card" }, table(["Folder", "Seed", "Steps", "Final return"], rows)));
+  return section(
+    "Runs",
+    "",
+    html("div", { class: "card" }, table(["Folder", "Seed", "Steps", "Final return"], rows)),
+  );
 }
 
 function lossCard({ name, paths, findings, is_cut }) {
@@ -37,16 +63,38 @@ function lossCard({ name, paths, findings, is_cut }) {
     const path = paths.find((other) => other.term === term && other.parameter === parameter);
     if (!path) return "";
     const norm = path.order === 0 ? soft("no path") : path.norm === null ? "not finite" : rounded(path.norm);
-    return [norm, path.order > 1 && soft(` order ${path.order}`), path.finding > 0 && html("sup", {}, exact(path.finding))];
+    return [
+      norm,
+      path.order > 1 && soft(` order ${path.order}`),
+      path.finding > 0 && html("span", { class: "finding" }, ` [${path.finding}]`),
+    ];
   };
   const terms = distinct("term");
-  const rows = distinct("parameter").map((parameter) => [parameter, ...terms.map((term) => cell(term, parameter))]);
+  const rows = distinct("parameter").map((parameter) => [
+    parameter,
+    ...terms.map((term) => cell(term, parameter)),
+  ]);
   const items = findings.map((finding) =>
-    html("li", {}, finding.message, " ", soft(`In ${finding.terms}`, finding.parameters && `, for ${finding.parameters}`)),
+    html(
+      "li",
+      {},
+      finding.message,
+      " ",
+      soft(`In ${finding.terms}`, finding.parameters && `, for ${finding.parameters}`),
+    ),
   );
-  const caption = findings.length > 0 ? plural(findings.length, "finding") : "No findings: no gradient is cut, zero or infinite.";
+  const caption =
+    findings.length > 0
+      ? plural(findings.length, "finding")
+      : "No findings: no gradient is cut, zero or infinite.";
   const more = is_cut && soft("There is more, which pullback explain prints.");
-  return card(name, caption, items.length > 0 && html("ol", {}, items), table(["Gradient norm", ...terms], rows), more);
+  return card(
+    name,
+    caption,
+    items.length > 0 && html("ol", {}, items),
+    table(["Gradient norm", ...terms], rows),
+    more,
+  );
 }
 
 const gradients = (losses, origin) =>
@@ -56,15 +104,27 @@ const gradients = (losses, origin) =>
 function settings(groups) {
   const names = [...new Set(groups.flatMap((group) => group.settings.map(([name]) => name)))];
   const isShared = (name) => groups.every((group) => settingOf(group, name) === settingOf(groups[0], name));
-  const rows = names.filter((name) => !isShared(name)).map((name) => [name, ...groups.map((group) => settingOf(group, name) ?? "–")]);
-  const shared = names.filter(isShared).map((name) => html("div", {}, html("dt", {}, name), html("dd", {}, settingOf(groups[0], name))));
+  const rows = names
+    .filter((name) => !isShared(name))
+    .map((name) => [name, ...groups.map((group) => settingOf(group, name) ?? "–")]);
+  const shared = names
+    .filter(isShared)
+    .map((name) => html("div", {}, html("dt", {}, name), html("dd", {}, settingOf(groups[0], name))));
   return (
     names.length > 0 &&
     section(
       "Settings",
       "",
-      rows.length > 0 && card("Different", "", table(["Setting", ...groups.map((group, i) => [swatch(pen(i)), group.label])], rows)),
-      shared.length > 0 && (groups.length > 1 ? card("Shared", "", html("dl", {}, shared)) : html("dl", { class: "card" }, shared)),
+      rows.length > 0 &&
+        card(
+          "Different",
+          "",
+          table(["Setting", ...groups.map((group, i) => [swatch(pen(i)), group.label])], rows),
+        ),
+      shared.length > 0 &&
+        (groups.length > 1
+          ? card("Shared", "", html("dl", {}, shared))
+          : html("dl", { class: "card" }, shared)),
     )
   );
 }
