@@ -109,6 +109,7 @@ struct type_caster<pullback::Named<T>> {
   using Entries = make_caster<std::map<std::string, T>>;
   NB_TYPE_CASTER(pullback::Named<T>, Entries::Name)
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): `add` throws only for a repeated name, and a map has none.
   bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
     Entries entries;
     if (!entries.from_python(source, flags, cleanup)) return false;
