@@ -50,8 +50,7 @@ foreach(header IN ITEMS
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()
 
-# Before 1.0, a minor version may change the interface.
-write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/pullbackConfig.cmake.in pullbackConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/pullbackConfig.cmake ${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake
         DESTINATION ${package_folder})
