@@ -43,12 +43,12 @@ def print_growth(program: Path) -> None:
 
 
 def print_saving(program: Path) -> None:
-    print("| Default run | Seconds | Saving, logging and the report |\n" + "|---" * 3 + "|")
+    print("| Default run | Saving, logging and the report |\n" + "|---" * 2 + "|")
     for algorithm, environment in DEFAULT_RUNS:
         finished, _ = train(program, algorithm, environment, "--profile")
         seconds = finished["train_seconds"]
         share = float(finished.errors.split("logging and saving")[1].split()[0]) / seconds
-        print(f"| `{algorithm} {environment}` | {seconds:.0f} | {share:.1%} |", flush=True)
+        print(f"| `{algorithm} {environment}` | {share:.1%} |", flush=True)
 
 
 def main() -> None:
