@@ -33,6 +33,8 @@ elseif(PULLBACK_TARGETS_AARCH64)
 else()
   set(sets baseline)
 endif()
+# Eigen 3.4 fuses multiply-adds on NEON but does not tell its own tanh, which then stops short of 1.
+set(neon_flags -DEIGEN_VECTORIZE_FMA=)
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
 
