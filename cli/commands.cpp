@@ -30,10 +30,10 @@ PolicyWriter policy_writer(const ExportArguments& arguments) {
     fail<InputError>(arguments.out, " is part of a run; export to another file");
   if (std::filesystem::is_directory(arguments.out))
     fail<InputError>(arguments.out, " is a folder; --out names the file to write");
-  return [=](const Policy& policy) {
-    if (!as_c) return policy.save(arguments.out);
-    replace_file(arguments.out,
-                 [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
+  return [=, file = std::filesystem::path(arguments.out)](const Policy& policy) {
+    if (file.has_parent_path()) create_folder(file.parent_path());
+    if (!as_c) return policy.save(file);
+    replace_file(file, [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
   };
 }
 

@@ -76,9 +76,12 @@ RunResult train_one(const TrainArguments& arguments, const RunControl& control) 
 
 RunResult train_seeds(const TrainArguments& arguments, const RunControl& control) {
   if (arguments.profile) fail<InputError>("--profile times one run, and not several seeds");
-  const std::filesystem::path folder = arguments.seeds ? create_seeds(config_of(arguments), *arguments.seeds,
-                                                                      arguments.out, arguments.init, control)
-                                                       : std::filesystem::path(arguments.resume);
+  std::filesystem::path folder = arguments.resume;
+  if (arguments.seeds) {
+    int64_t count = 0;
+    set_option({"seeds", &count, {}, {1, kMostSeeds}}, *arguments.seeds);
+    folder = create_seeds(config_of(arguments), count, arguments.out, arguments.init, control);
+  }
   const auto extend = [&](Config& config) {
     if (arguments.steps) config.set("steps=" + *arguments.steps);
   };

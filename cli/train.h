@@ -7,8 +7,8 @@ namespace pullback::cli {
 struct TrainArguments {
   std::string algorithm, environment, config, out, init, resume, device = "cpu";
   std::vector<std::string> settings;
-  std::optional<std::string> seed, steps;  ///< As text, so that 1e6 means what it does in a config file
-  std::optional<int64_t> seeds;
+  std::optional<std::string> seed, seeds,
+      steps;  ///< As text, so that 1e6 means what it does in a config file
   int threads = 0;
   bool profile = false, json = false;
 };

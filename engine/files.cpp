@@ -100,6 +100,11 @@ bool create_folder(const std::filesystem::path& path) {
   return is_new;
 }
 
+void move_into_place(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) refuse_write(to, errno);
+  sync_name(to);
+}
+
 void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
   refuse_special_file(path);
   const std::filesystem::path partial = path.string() + ".partial";
@@ -113,12 +118,11 @@ void replace_file(const std::filesystem::path& path, const std::function<void(st
     write(out);
     buffer.sync();
     file.sync();
-    if (std::rename(partial.c_str(), path.c_str()) != 0) refuse_write(path, errno);
+    move_into_place(partial, path);
   } catch (...) {
     unlink(partial.c_str());
     throw;
   }
-  sync_name(path);
 }
 
 OutputFile::OutputFile(std::filesystem::path path, int64_t bytes) : path_(std::move(path)) {

@@ -16,6 +16,9 @@ void refuse_special_file(const std::filesystem::path& path);
 /// Makes the folder and its parents, and returns false if it was there already.
 bool create_folder(const std::filesystem::path& path);
 
+/// Gives a file or a folder its new name in one step, and returns once that is on the disk.
+void move_into_place(const std::filesystem::path& from, const std::filesystem::path& to);
+
 /// Has `write` fill a temporary file, which takes the place of `path` in one step once it is on the disk. So
 /// whatever fails, even the power, `path` is either the old file or the whole new one.
 void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);

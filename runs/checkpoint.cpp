@@ -35,6 +35,10 @@ void Checkpoint::load_into(const std::filesystem::path& path, const Learner& lea
   TensorReader file = open_policy_file(path);
   const Checkpoint rest = all_but_the_agent(file);
   try {
+    for (const char* format : {"pullback weights", "pullback policy"}) {
+      if (file.metadata["format"] == format)
+        fail("it holds only weights, and this needs the whole checkpoint");
+    }
     require_fit(rest.policy, learner.policy());
     const Variables state = learner.state();
     for (const TensorReader::Entry& entry : file.entries) {

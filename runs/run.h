@@ -5,8 +5,8 @@
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/train.h>
 
-// A run is a folder: its config, its metrics, its checkpoint and its best policy. Where a run is only read,
-// the path of its best.safetensors may stand for the folder.
+// A run is a folder: its config, its metrics, its checkpoint and its best policy. Where only its weights are
+// read, the path of its best.safetensors may stand for the folder.
 namespace pullback {
 
 /// What may differ between one sitting of a run and the next without changing what the run is.

@@ -2,6 +2,7 @@
 #include <chrono>
 #include <mutex>
 
+#include <pullback/engine/files.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
@@ -57,6 +58,35 @@ int side_by_side(int64_t count, const RunControl& control) {
   return static_cast<int>(std::min<int64_t>(count, control.threads->size()));
 }
 
+/// Runs are created here, and none leaves before all are whole.
+fs::path staging_folder(const fs::path& folder) { return folder / "seeds.partial"; }
+
+void unstage(const fs::path& folder) {
+  const fs::path staging = staging_folder(folder);
+  if (!exists(staging)) return;
+  for (const fs::path& run : seed_folders(staging)) move_into_place(run, folder / run.filename());
+  remove_all(staging);
+}
+
+void stage(Config& config, int64_t count, const fs::path& folder, const fs::path& init,
+           const RunControl& control) {
+  const fs::path staging = staging_folder(folder);
+  remove_all(staging);  // What a kill left
+  try {
+    for (int64_t i = 0, first = config.seed; i < count; ++i) {
+      config.seed = first + i;
+      const std::string name = text("seed-", config.seed);
+      if (const fs::path place = folder / name; exists(place) && !(is_directory(place) && is_empty(place)))
+        fail<InputError>(folder.string(), " already holds ", name, "; choose another folder");
+      create_run(config, staging / name, init, control);
+    }
+  } catch (...) {
+    std::error_code ignored;
+    remove_all(staging, ignored);
+    throw;
+  }
+}
+
 /// As for one run, whatever goes wrong here is only a warning.
 void report_on(const fs::path& folder, Progress& progress, const RunControl& control) {
   try {
@@ -84,41 +114,47 @@ std::vector<fs::path> seed_folders(const fs::path& folder) {
 fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::path& init,
                       RunControl control) {
   Option{"seeds", &count, {}, {1, kMostSeeds}}.validate();
-  const int64_t first = config.seed;
-  if (first > std::numeric_limits<int64_t>::max() - (count - 1))
-    fail<InputError>("there are not ", count, " seeds from ", first, " upwards");
+  if (config.seed > std::numeric_limits<int64_t>::max() - (count - 1))
+    fail<InputError>("there are not ", count, " seeds from ", config.seed, " upwards");
   require_vacant(folder);
-  const bool is_numbered = folder.empty();
-  if (is_numbered) folder = claim_numbered_folder(config);
+  const bool is_new = folder.empty() || create_folder(folder);
+  if (folder.empty()) folder = claim_numbered_folder(config);
+  const FolderLock lock(folder);
   control.concurrent_runs = side_by_side(count, control);
   try {
-    for (int64_t i = 0; i < count; ++i) {
-      config.seed = first + i;
-      create_run(config, folder / text("seed-", config.seed), init, control);
-    }
+    stage(config, count, folder, init, control);
   } catch (const InputError&) {
-    if (is_numbered && is_empty(folder)) remove(folder);
+    if (is_new && is_empty(folder)) remove(folder);
     throw;
   }
+  unstage(folder);
   return folder;
 }
 
 Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>& amend,
                       const RunControl& control) {
+  if (seed_folders(folder).empty()) fail<InputError>(folder.string(), " holds no seeds' runs");
+  const FolderLock folder_lock(folder);
+  unstage(folder);  // A kill may have come between two moves.
   const std::vector<fs::path> runs = seed_folders(folder);
-  if (runs.empty()) fail<InputError>(folder.string(), " holds no seeds' runs");
   std::vector<Config> configs;
   for (const fs::path& run : runs) amend(configs.emplace_back(run_config(run)));
 
   Tally tally(runs, configs);
   std::mutex reporting;
   ThreadPool crew(side_by_side(std::ssize(runs), control));
-  crew.for_each(std::ssize(runs), [&](int64_t i) {
+  const auto resume_one = [&](int64_t i) {
     if (control.stop != nullptr && *control.stop) return;
     ThreadPool spare_threads(control.threads == nullptr ? 1 : control.threads->size() / crew.size());
     RunControl own = control;
     own.threads = &spare_threads;
     own.concurrent_runs = crew.size();
+    own.on_start = [&](const fs::path& run) {
+      const std::scoped_lock lock(reporting);
+      std::error_code ignored;
+      remove(report_path(folder), ignored);  // After a kill, it would pass for a current one.
+      if (control.on_start) control.on_start(run);
+    };
     own.on_progress = [&](const Progress& progress) {
       const std::scoped_lock lock(reporting);
       tally.record(i, progress);
@@ -129,9 +165,16 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
     } catch (const NonFiniteError& error) {
       fail<NonFiniteError>("in ", runs[i].string(), ", ", error.what());
     }
-  });
+  };
+  std::exception_ptr failure;
+  try {
+    crew.for_each(std::ssize(runs), resume_one);
+  } catch (...) {
+    failure = std::current_exception();
+  }
   Progress sum = tally.sum();
-  if (sum.steps > sum.resumed_steps || !exists(report_path(folder))) report_on(folder, sum, control);
+  if (!exists(report_path(folder))) report_on(folder, sum, control);
+  if (failure) std::rethrow_exception(failure);
   return sum;
 }
 

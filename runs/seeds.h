@@ -12,7 +12,7 @@ inline constexpr int64_t kMostSeeds = 1000;
 std::vector<std::filesystem::path> seed_folders(const std::filesystem::path& folder);
 
 /// Creates `count` runs, from the config's own seed upwards, and returns their folder. The other arguments
-/// are as for `start_run`.
+/// are as for `start_run`. Whatever fails, `resume_seeds` finds either all of the runs or none.
 std::filesystem::path create_seeds(Config config, int64_t count, std::filesystem::path folder,
                                    const std::filesystem::path& init, RunControl control);
 

@@ -83,8 +83,21 @@ TEST_F(Cli, EachOfSeveralSeedsIsTheRunThatItWouldBeAlone) {
   EXPECT_TRUE(fails(kBrief + "--out all", "already holds runs of several seeds"));
   EXPECT_TRUE(fails(kBrief + "--seeds 2 --out 9", "already holds"));
   EXPECT_TRUE(fails("explain all", "such as all/seed-9"));
-  EXPECT_TRUE(fails(kBrief + "--seeds 0", "from 1 to 1000"));
+  EXPECT_TRUE(fails("explain 9/best.safetensors", "holds only weights"));
+  for (const char* count : {"0", "1e4", "1_001"})
+    EXPECT_TRUE(fails(kBrief + "--seeds " + count, "from 1 to 1000"));
   EXPECT_TRUE(fails(kBrief + "--seeds 2 --seed 9223372036854775807", "not 2 seeds"));
+}
+
+TEST_F(Cli, SeedsThatAreRefusedLeaveNothingAndSeedsThatFailLeaveAReport) {
+  EXPECT_TRUE(fails(kBrief + "--seeds 2 --init absent --out all", "absent"));
+  EXPECT_FALSE(std::filesystem::exists("all"));
+  std::filesystem::create_directories("taken/seed-1/notes");
+  EXPECT_TRUE(fails(kBrief + "--seeds 2 --out taken", "taken already holds seed-1"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator("taken"), {}), 1);
+
+  EXPECT_TRUE(fails("train maml Bandit --set inner_lr=1e9 --seeds 2 --out all", "in all/seed-0, ", 1));
+  EXPECT_TRUE(holds(contents("all/report.html"), "all/seed-1"));
 }
 
 TEST_F(Cli, ReportsOnARunOnSeedsAndOnSeveral) {
@@ -112,9 +125,9 @@ TEST_F(Cli, AdaptsAMamlRunToATask) {
                 .at("return_after_steps")
                 .size(),
             2);
-  ASSERT_EQ(run("adapt run --task -0.3,0.2 --steps 0 --format c --out same.h").status, 0);
+  ASSERT_EQ(run("adapt run --task -0.3,0.2 --steps 0 --format c --out new/same.h").status, 0);
   ASSERT_EQ(run("export run --format c --out start.h").status, 0);
-  EXPECT_EQ(contents("same.h"), contents("start.h"));
+  EXPECT_EQ(contents("new/same.h"), contents("start.h"));
   EXPECT_NE(contents("left.h"), contents("start.h"));
 
   EXPECT_TRUE(fails("adapt run --task 0.3", "has 2 elements"));

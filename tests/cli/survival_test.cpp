@@ -88,6 +88,16 @@ TEST_F(Survival, ASecondProcessIsKeptOutAndDisturbsNothing) {
   EXPECT_TRUE(ends_as_if_unbroken(first, kPendulum));
 }
 
+TEST_F(Survival, ASecondProcessTakesNoneOfTheSeeds) {
+  const pid_t first = start_until_it_logs(kPendulum + " --seeds 3 --steps 1e12 --out all", "all/seed-0");
+  kill(first, SIGSTOP);
+  EXPECT_TRUE(fails("train --resume all --steps 1", "all is locked"));
+  EXPECT_EQ(metrics_bytes("all/seed-2"), 0);
+  kill(first, SIGTERM);
+  kill(first, SIGCONT);
+  EXPECT_EQ(wait_for(first).status, 130);
+}
+
 std::string framed(const std::string& header, const std::string& data = {}) {
   const uint64_t length = header.size();
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data;

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include <pullback/runs/checkpoint.h>
-#include <pullback/runs/run.h>
+#include <pullback/runs/seeds.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/runs/short_run.h>
 #include <pullback/tests/support/expect.h>
@@ -197,6 +197,43 @@ TEST_F(AtLength, AKillBeforeAnyCallLeavesAFolderThatEndsTheSame) {
   watching([&](const Call&) { return fs::copy("run", text("killed-", kills++)), 0; }, [&] { start("run"); });
   ASSERT_GE(kills, 40);
   for (int kill = 0; kill < kills; ++kill) EXPECT_TRUE(recovers(text("killed-", kill))) << "at call " << kill;
+}
+
+TEST_F(AtLength, AKillWhileSeedsAreCreatedLosesNoSeed) {
+  const auto create = [&](const fs::path& folder) {
+    create_seeds(run_config("unbroken"), 2, folder, "parent", {});
+  };
+  const auto resume = [](const fs::path& folder) { resume_seeds(folder, [](Config&) {}, {}); };
+  int kills = 0;
+  watching(
+      [&](const Call&) { return fs::copy("run", text("killed-", kills++), fs::copy_options::recursive), 0; },
+      [&] { create("run"); });
+  resume("run");
+  ASSERT_GE(kills, 30);
+  for (int kill = 0; kill < kills; ++kill) {
+    const fs::path folder = text("killed-", kill);
+    if (seed_folders(folder).empty()) create(folder);
+    resume(folder);
+    EXPECT_EQ(join(files_in(folder)), "report.html, seed-1, seed-2") << folder;
+    EXPECT_TRUE(same_run("unbroken", folder / "seed-1"));
+    EXPECT_TRUE(same_run("run/seed-2", folder / "seed-2"));
+  }
+}
+
+TEST_F(Faults, AKillBeforeTheSeedsReportDoesNotLeaveAnEarlierOne) {
+  const auto extend = [](Config& config) { config.steps = 192; };
+  resume_seeds(create_seeds(run_config("unbroken"), 2, "run", {}, {}), [](Config&) {}, {});
+  const auto keep_last_state = [](const Call& call) {
+    if (call.kind != "create" || call.file != "report.html.partial") return 0;
+    fs::remove_all("killed");
+    return fs::copy("run", "killed", fs::copy_options::recursive), 0;
+  };
+  watching(keep_last_state, [&] { resume_seeds("run", extend, {}); });
+  const std::string unbroken = contents("run/report.html");
+  fs::remove_all("run");
+  fs::rename("killed", "run");
+  resume_seeds("run", extend, {});
+  EXPECT_TRUE(contents("run/report.html") == unbroken);
 }
 
 }  // namespace
