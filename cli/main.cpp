@@ -182,7 +182,12 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return pullback::cli::run(argc, argv);
+    const int status = pullback::cli::run(argc, argv);
+    if (!std::cout.flush()) pullback::fail("cannot write to standard output");
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "pullback: out of memory\n";
+    return pullback::cli::kFailed;
   } catch (const std::exception& error) {
     std::cerr << "pullback: " << error.what() << '\n';
     return dynamic_cast<const pullback::InputError*>(&error) != nullptr ? pullback::cli::kBadInput

@@ -122,6 +122,8 @@ void TensorReader::read(const Entry& entry, std::span<std::byte> bytes, int64_t 
 void TensorReader::read_header() {
   try {
     read_entries();
+  } catch (const std::bad_alloc&) {
+    throw;  // Nothing is wrong with the file, whose header's size is limited.
   } catch (const std::exception& error) {
     refuse(error.what());
   }

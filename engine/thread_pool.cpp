@@ -2,6 +2,7 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -57,7 +58,12 @@ void ThreadPool::Workers::for_each(int size, std::int64_t count,
     return;
   }
   while (std::ssize(threads_) + 1 < std::min<std::int64_t>(size, count)) {
-    threads_.emplace_back([this, round = round_.load()] { serve(round); });
+    try {
+      threads_.emplace_back([this, round = round_.load()] { serve(round); });
+    } catch (const std::system_error& error) {
+      fail("cannot start thread ", threads_.size() + 2, " of ", size, " (", error.what(),
+           "); use fewer threads");
+    }
   }
   is_running_ = true;
   task_ = &task;

@@ -162,5 +162,22 @@ TEST_F(AtLength, WhatCannotFitUnderAMemoryLimitIsRefusedBeforeItIsMade) {
   }
 }
 
+TEST_F(AtLength, AThreadThatCannotStartIsNamedAsTheCause) {
+  // Their stacks do not fit.
+  const Result result = wait_for(
+      start("train maml Bandit --set hidden=4 --set episodes=2 --set tasks=2000 --steps 1 --threads 2000",
+            "ulimit -v 1000000;"));
+  EXPECT_EQ(result.status, 1);
+  EXPECT_TRUE(holds(result.err, "cannot start thread")) << result.err;
+}
+
+TEST_F(Survival, AResultThatCannotBeWrittenIsAFailure) {
+  fs::create_symlink("/dev/full", "stdout");
+  int status = 0;
+  waitpid(start("list"), &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+  EXPECT_TRUE(holds(contents("stderr"), "cannot write to standard output"));
+}
+
 }  // namespace
 }  // namespace pullback::test
