@@ -13,6 +13,11 @@ bool same_letter(char a, char b) {
   return lower(a) == lower(b);
 }
 
+bool contains_in_any_case(std::string_view whole, std::string_view part) {
+  return !part.empty() &&
+         std::search(whole.begin(), whole.end(), part.begin(), part.end(), same_letter) != whole.end();
+}
+
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -40,8 +45,7 @@ std::string initials(std::string_view name) {
 double remoteness(std::string_view name, std::string_view choice) {
   if (choice.size() > 1 && choice == initials(name)) return 0;
   const auto edits = static_cast<double>(edit_distance(name, choice));
-  const bool nested = !std::ranges::search(choice, name, same_letter).empty() ||
-                      !std::ranges::search(name, choice, same_letter).empty();
+  const bool nested = contains_in_any_case(choice, name) || contains_in_any_case(name, choice);
   return edits / static_cast<double>(std::max({name.size(), choice.size(), size_t{1}})) - (nested ? 0.3 : 0);
 }
 

@@ -324,9 +324,10 @@ void Config::set(std::string_view assignment) {
 }
 
 void Config::set_all(std::vector<std::string> assignments) {
-  std::ranges::stable_partition(assignments, [options = declare()](const std::string& assignment) {
-    return is_selector(key_of(assignment), options);
-  });
+  std::stable_partition(assignments.begin(), assignments.end(),
+                        [options = declare()](const std::string& assignment) {
+                          return is_selector(key_of(assignment), options);
+                        });
   for (const std::string& assignment : assignments) set(assignment);
 }
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include <pullback/engine/compile/passes.h>
 
@@ -100,7 +99,8 @@ void place_assignments(Program& program) {
     last[assignment.value] = static_cast<int>(program.steps.size());
   }
   // The earlier puts in a chain are bound for the same variable as the last.
-  for (const Step& step : std::views::reverse(program.steps)) {
+  for (size_t i = program.steps.size(); i-- > 0;) {
+    const Step& step = program.steps[i];
     if (step.is_put() && target[step.inputs[0].value] < 0)
       target[step.inputs[0].value] = target[step.outputs[0].value];
   }

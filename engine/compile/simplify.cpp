@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <ranges>
 
 #include <pullback/engine/compile/passes.h>
 
@@ -10,7 +9,8 @@ namespace pullback::compiler {
 void remove_dead_code(Program& program) {
   std::vector<int> uses = program.use_counts();
   std::vector<Step> kept;
-  for (Step& step : std::views::reverse(program.steps)) {
+  for (size_t i = program.steps.size(); i-- > 0;) {
+    Step& step = program.steps[i];
     if (step.is_check() ||
         std::ranges::any_of(step.outputs, [&](const Reference& out) { return uses[out.value] > 0; })) {
       kept.push_back(std::move(step));

@@ -109,7 +109,7 @@ TEST(MapKernel, AValueNeverDependsOnItsPosition) {
     Array expected = one_op(op, kCount, a, b).result();
     for (const int shift : {1, 14, 61}) {
       for (Array* array : {&a, &b, &expected})
-        std::ranges::rotate(array->values, array->values.begin() + shift);
+        std::rotate(array->values.begin(), array->values.begin() + shift, array->values.end());
       EXPECT_TRUE(within_ulps(one_op(op, kCount, a, b).result(), expected, 0)) << info(op).name;
     }
   });
