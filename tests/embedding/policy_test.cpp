@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include <pullback/algos/policy.h>

@@ -77,10 +77,10 @@ aarch64() {
   aarch64-linux-gnu-objdump -dC --no-show-raw-insn "$(find build -name gemm.cpp.o)" |
     awk -f "$here/tile_spills.awk" | forbid "a tile spills its registers" .
 
-  take examples/embed
-  aarch64-linux-gnu-g++ -std=c++20 -O2 -Ibuild/include embed/main.cpp \
-    build/{runs,algos,nn,autodiff,envs,engine,kernels}/libpullback_*.a -o embed/embed
-  qemu-aarch64 -L /usr/aarch64-linux-gnu embed/embed
+  take examples/embed_c/main.c
+  aarch64-linux-gnu-gcc -O2 -Ibuild/include main.c build/{c,runs,algos,nn,autodiff,envs,engine,kernels}/libpullback_*.a \
+    -lstdc++ -lm -o embed_c
+  qemu-aarch64 -L /usr/aarch64-linux-gnu embed_c ppo
 }
 
 "$check"
