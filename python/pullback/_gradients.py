@@ -1,7 +1,7 @@
 """Derivatives of any order, and the tools that check and explain them."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from pullback import _core
@@ -11,11 +11,14 @@ from pullback._operands import TensorLike, alike, as_floats, as_tensor
 _Input = Tensor | Variable
 
 
-def _require_tensors(inputs: Sequence[Any]) -> Sequence[_Input]:
-    for each in inputs:
+def _listed_tensors(inputs: Iterable[Any]) -> list[_Input]:
+    if isinstance(inputs, Tensor | Variable):  # Its rows would be new tensors, on which nothing depends.
+        raise TypeError("xs must be a list of tensors, so write [x]")
+    listed = list(inputs)
+    for each in listed:
         if not isinstance(each, Tensor | Variable):
             raise TypeError(f"gradients are taken with respect to tensors, not a {type(each).__name__}")
-    return inputs
+    return listed
 
 
 @overload
@@ -38,10 +41,10 @@ def grad(y: TensorLike, xs: Any, create_graph: bool = True, allow_unused: bool =
         return grad(y, [xs], create_graph, allow_unused)[0]
     options = bool(create_graph), bool(allow_unused)
     if isinstance(xs, Mapping):
-        _require_tensors(list(xs.values()))
+        _listed_tensors(xs.values())
         gradients = _core.grad(as_floats(y), xs, *options)
         return {name: gradients[name] for name in xs}
-    return _core.grad(as_floats(y), _require_tensors(list(xs)), *options)
+    return _core.grad(as_floats(y), _listed_tensors(xs), *options)
 
 
 def vjp(
@@ -52,7 +55,7 @@ def vjp(
     allow_unused: bool = False,
 ) -> list[Tensor]:
     """The gradient of sum(y * cotangent) with respect to each of `xs`, with the cotangent held fixed."""
-    return _core.vjp(y, alike(y, cotangent)[1], _require_tensors(xs), bool(create_graph), bool(allow_unused))
+    return _core.vjp(y, alike(y, cotangent)[1], _listed_tensors(xs), bool(create_graph), bool(allow_unused))
 
 
 @contextlib.contextmanager

@@ -85,8 +85,7 @@ def _gathered(x: Tensor, indices: dict[int, Tensor], place: int) -> Tensor:
     return _core.take(merged, where(is_valid, flat, count), place)
 
 
-def index(value: Tensor | Variable, key: Any) -> Tensor:
-    x = Tensor(value)
+def index(x: Tensor, key: Any) -> Tensor:
     items = [_parsed(item) for item in (key if isinstance(key, tuple) else (key,))]
     has_arrays = any(isinstance(item, Tensor | np.ndarray) for item in items)
     indices: dict[int, Tensor] = {}

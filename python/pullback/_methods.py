@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from pullback import _core, _ops
 from pullback._core import Tensor, Variable
 from pullback._indexing import index
-from pullback._operands import Weak, as_tensor, combined, tensor
+from pullback._operands import as_tensor, combined, leaves, on_tensor, tensor
 
 _Value = Tensor | Variable
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -25,10 +25,6 @@ def _operator(op: _Binary, *, floats: bool = False, swapped: bool = False) -> Ca
     return method
 
 
-def _negative(self: _Value) -> Tensor:
-    return Weak(_core.negative(self)) if isinstance(self, Weak) else _core.negative(self)
-
-
 def _numpy(self: _Value) -> NDArray[Any]:
     """A copy, as a NumPy array."""
     return _core.to_array(self)
@@ -38,6 +34,24 @@ def _array(self: _Value, dtype: DTypeLike | None = None, copy: bool | None = Non
     if copy is False:
         raise ValueError("a tensor never changes, so it hands out only copies")
     return np.asarray(_numpy(self), dtype)
+
+
+def _numpy_function(self: _Value, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """NumPy's functions may read tensors, but not make floats that look as if they kept a gradient."""
+    result = np.empty(0).__array_function__(function, (), args, kwargs)
+    given = leaves([*args, *kwargs.values()])
+    if (
+        any(isinstance(each, _Value) and as_tensor(each).requires_grad for each in given)
+        and any(
+            isinstance(each, np.ndarray | np.generic) and each.dtype.kind == "f" for each in leaves(result)
+        )
+        and not function.__name__.endswith("_like")
+    ):
+        raise TypeError(
+            f"NumPy's {function.__name__} would lose a tensor's gradient; use pullback's functions, or pass "
+            "x.numpy() if a constant is meant"
+        )
+    return result
 
 
 def _item(self: _Value) -> Any:
@@ -53,7 +67,7 @@ def _length(self: _Value) -> int:
 
 def _rows(self: _Value) -> Iterator[Tensor]:
     x = as_tensor(self)
-    return (index(x, row) for row in range(_length(x)))
+    return (x[row] for row in range(_length(x)))
 
 
 def _reshape(self: _Value, *shape: Any) -> Tensor:
@@ -66,6 +80,10 @@ def _transpose(self: _Value, *axes: Any) -> Tensor:
     return _ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
 
+def _refuse_in_place(self: Variable, other: Any) -> None:
+    raise TypeError("this would rebind the name and leave the variable as it was; write v.assign(v + x)")
+
+
 def _described(self: _Value) -> str:
     kind = "tensor(" if isinstance(self, Tensor) else "Variable("
     if _core.is_tracing():
@@ -76,6 +94,7 @@ def _described(self: _Value) -> str:
 _SHARED: dict[str, Any] = {
     # Makes a NumPy array on the left leave the operation to us.
     "__array_ufunc__": None,
+    "__array_function__": _numpy_function,
     "__array__": _array,
     "__bool__": lambda self: bool(_numpy(self)),
     "__float__": lambda self: float(_item(self)),
@@ -84,8 +103,8 @@ _SHARED: dict[str, Any] = {
     "__repr__": _described,
     "__len__": _length,
     "__iter__": _rows,
-    "__getitem__": index,
-    "__neg__": _negative,
+    "__getitem__": lambda self, key: on_tensor(index, self, key),
+    "__neg__": lambda self: on_tensor(_core.negative, self),
     "__pos__": as_tensor,
     "__abs__": _ops.abs,
     "__invert__": lambda self: _core.logical_not(self),
@@ -109,6 +128,7 @@ _SHARED: dict[str, Any] = {
     "max": _ops.max,
     "min": _ops.min,
 }
+_VARIABLE_ONLY: dict[str, Any] = {}
 for _name, _op, _floats in (
     ("add", _core.add, False),
     ("sub", _core.subtract, False),
@@ -122,6 +142,7 @@ for _name, _op, _floats in (
 ):
     _SHARED[f"__{_name}__"] = _operator(_op, floats=_floats)
     _SHARED[f"__r{_name}__"] = _operator(_op, floats=_floats, swapped=True)
+    _VARIABLE_ONLY[f"__i{_name}__"] = _refuse_in_place
 
 _TENSOR_ONLY: dict[str, Any] = {
     "__dlpack__": lambda self, **options: _numpy(self).__dlpack__(**options),
@@ -129,6 +150,6 @@ _TENSOR_ONLY: dict[str, Any] = {
     "__reduce__": lambda self: (tensor, (_numpy(self), self.requires_grad)),
 }
 
-for _class, _members in ((Variable, _SHARED), (Tensor, _SHARED | _TENSOR_ONLY)):
+for _class, _members in ((Variable, _SHARED | _VARIABLE_ONLY), (Tensor, _SHARED | _TENSOR_ONLY)):
     for _name, _member in _members.items():
         setattr(_class, _name, _member)

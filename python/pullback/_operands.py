@@ -1,6 +1,6 @@
 """Turns what users have into tensors, and gives an operation's operands one type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,14 +25,17 @@ def _held_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
     raise TypeError(f"a tensor holds floats, integers or bools, not {dtype}")
 
 
-def _holds_tensors(value: object) -> bool:
+def leaves(value: object) -> Iterator[Any]:
+    """Whatever is nested in lists and tuples."""
     if isinstance(value, list | tuple):
-        return any(map(_holds_tensors, value))
-    return isinstance(value, Tensor | Variable)
+        for each in value:
+            yield from leaves(each)
+    else:
+        yield value
 
 
 def _as_array(value: Any) -> NDArray[Any]:
-    if _holds_tensors(value):
+    if any(isinstance(each, Tensor | Variable) for each in leaves(value)):
         raise TypeError("copying a list of tensors would lose their gradients; use stack()")
     only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
     array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
@@ -135,9 +138,21 @@ def alike(*values: TensorLike, floats: bool = False) -> list[Tensor]:
     return operands
 
 
+def typed_by(result: Tensor, *operands: TensorLike) -> Tensor:
+    """A result is weak unless one of its operands had a float type of its own."""
+    is_weak = not any(map(_has_float_type, operands)) and result.dtype == _FLOAT64
+    return Weak(result) if is_weak else result
+
+
+def on_tensor(op: Callable[..., Tensor], x: TensorLike, *arguments: Any) -> Tensor:
+    return typed_by(op(as_tensor(x), *arguments), x)
+
+
+def on_floats(op: Callable[..., Tensor], x: TensorLike, *arguments: Any) -> Tensor:
+    return typed_by(op(as_floats(x), *arguments), x)
+
+
 def combined(
     op: Callable[[Tensor, Tensor], Tensor], a: TensorLike, b: TensorLike, floats: bool = False
 ) -> Tensor:
-    result = op(*alike(a, b, floats=floats))
-    is_weak = result.dtype == _FLOAT64 and not _has_float_type(a) and not _has_float_type(b)
-    return Weak(result) if is_weak else result
+    return typed_by(op(*alike(a, b, floats=floats)), a, b)

@@ -10,7 +10,17 @@ from numpy.typing import DTypeLike
 
 from pullback import _core
 from pullback._core import Tensor
-from pullback._operands import TensorLike, alike, as_floats, as_tensor, combined, tensor, tensor_type
+from pullback._operands import (
+    TensorLike,
+    alike,
+    as_tensor,
+    combined,
+    on_floats,
+    on_tensor,
+    tensor,
+    tensor_type,
+    typed_by,
+)
 
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -45,7 +55,7 @@ def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
 
 def stop_gradient(x: TensorLike) -> Tensor:
     """The same value, as a constant."""
-    return _core.stop_gradient(as_tensor(x))
+    return on_tensor(_core.stop_gradient, x)
 
 
 # Elementwise
@@ -53,68 +63,67 @@ def stop_gradient(x: TensorLike) -> Tensor:
 
 def abs(x: TensorLike) -> Tensor:
     """The absolute value."""
-    return _core.abs(as_tensor(x))
+    return on_tensor(_core.abs, x)
 
 
 def floor(x: TensorLike) -> Tensor:
     """Rounds down."""
-    return _core.floor(as_floats(x))
+    return on_floats(_core.floor, x)
 
 
 def square(x: TensorLike) -> Tensor:
     """x * x"""
-    value = as_tensor(x)
-    return _core.multiply(value, value)
+    return on_tensor(lambda value: _core.multiply(value, value), x)
 
 
 def sqrt(x: TensorLike) -> Tensor:
     """The square root."""
-    return _core.sqrt(as_floats(x))
+    return on_floats(_core.sqrt, x)
 
 
 def exp(x: TensorLike) -> Tensor:
     """The exponential."""
-    return _core.exp(as_floats(x))
+    return on_floats(_core.exp, x)
 
 
 def log(x: TensorLike) -> Tensor:
     """The natural logarithm."""
-    return _core.log(as_floats(x))
+    return on_floats(_core.log, x)
 
 
 def log1p(x: TensorLike) -> Tensor:
     """log(1 + x), which stays exact for small x."""
-    return _core.log1p(as_floats(x))
+    return on_floats(_core.log1p, x)
 
 
 def tanh(x: TensorLike) -> Tensor:
     """The hyperbolic tangent."""
-    return _core.tanh(as_floats(x))
+    return on_floats(_core.tanh, x)
 
 
 def sin(x: TensorLike) -> Tensor:
     """The sine."""
-    return _core.sin(as_floats(x))
+    return on_floats(_core.sin, x)
 
 
 def cos(x: TensorLike) -> Tensor:
     """The cosine."""
-    return _core.cos(as_floats(x))
+    return on_floats(_core.cos, x)
 
 
 def relu(x: TensorLike) -> Tensor:
     """max(x, 0), with a slope of 0 at 0."""
-    return _core.relu(as_floats(x))
+    return on_floats(_core.relu, x)
 
 
 def sigmoid(x: TensorLike) -> Tensor:
     """1 / (1 + exp(-x)), with finite derivatives at any x."""
-    return _core.sigmoid(as_floats(x))
+    return on_floats(_core.sigmoid, x)
 
 
 def softplus(x: TensorLike) -> Tensor:
     """log(1 + exp(x)), with finite derivatives at any x."""
-    return _core.softplus(as_floats(x))
+    return on_floats(_core.softplus, x)
 
 
 def minimum(a: TensorLike, b: TensorLike) -> Tensor:
@@ -136,7 +145,7 @@ def clip(
     max: TensorLike | None = None,
 ) -> Tensor:
     """Keeps x within bounds, of which either may be None."""
-    result = as_tensor(x)
+    result = typed_by(as_tensor(x), x)
     for bound, limit in ((a_min, maximum), (min, maximum), (a_max, minimum), (max, minimum)):
         if bound is not None:
             result = limit(result, bound)
@@ -156,28 +165,31 @@ def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
 
 
 def sum(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
-    """The sum over one axis, several, or by default all."""
-    return _core.sum(as_tensor(x), _axes(axis), bool(keepdims))
+    """The sum over one axis, several, or by default all. As in NumPy, integers add up in int64."""
+    value = as_tensor(x)
+    if value.dtype == np.int32:
+        value = cast(value, np.int64)
+    return typed_by(_core.sum(value, _axes(axis), bool(keepdims)), x)
 
 
 def mean(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
     """The mean over one axis, several, or by default all."""
-    return _core.mean(as_floats(x), _axes(axis), bool(keepdims))
+    return on_floats(_core.mean, x, _axes(axis), bool(keepdims))
 
 
 def var(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
     """The population variance."""
-    return _core.variance(as_floats(x), _axes(axis), bool(keepdims))
+    return on_floats(_core.variance, x, _axes(axis), bool(keepdims))
 
 
 def max(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
     """The largest element. Equal ones share the gradient."""
-    return _core.max(as_tensor(x), _axes(axis), bool(keepdims))
+    return on_tensor(_core.max, x, _axes(axis), bool(keepdims))
 
 
 def min(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
     """The smallest element. Equal ones share the gradient."""
-    return _core.min(as_tensor(x), _axes(axis), bool(keepdims))
+    return on_tensor(_core.min, x, _axes(axis), bool(keepdims))
 
 
 def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
@@ -190,10 +202,10 @@ def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) ->
 
 def logsumexp(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
     """log(sum(exp(x))), without overflow. An element of -inf is left out."""
-    return _core.logsumexp(as_floats(x), _axes(axis), bool(keepdims))
+    return on_floats(_core.logsumexp, x, _axes(axis), bool(keepdims))
 
 
-def _as_one_axis(op: Callable[[Tensor, int], Tensor], x: Tensor, axis: Integers | None) -> Tensor:
+def _as_one_axis(x: Tensor, op: Callable[[Tensor, int], Tensor], axis: Integers | None) -> Tensor:
     if isinstance(axis, int):
         return op(x, axis)
     rank = len(x.shape)
@@ -206,18 +218,17 @@ def _as_one_axis(op: Callable[[Tensor, int], Tensor], x: Tensor, axis: Integers 
 
 def softmax(x: TensorLike, axis: Integers | None = None) -> Tensor:
     """exp(x) / sum(exp(x)). As in SciPy, the default is over all axes, so a batch of logits needs axis=-1."""
-    return _as_one_axis(_core.softmax, as_floats(x), axis)
+    return on_floats(_as_one_axis, x, _core.softmax, axis)
 
 
 def log_softmax(x: TensorLike, axis: Integers | None = None) -> Tensor:
     """The logarithm of `softmax`, which stays exact where that underflows."""
-    return _as_one_axis(_core.log_softmax, as_floats(x), axis)
+    return on_floats(_as_one_axis, x, _core.log_softmax, axis)
 
 
 def scan(x: TensorLike, decay: TensorLike, *, reverse: bool = False) -> Tensor:
     """y[t] = x[t] + decay[t] * y[t - 1] along the first axis. In reverse, it gives discounted returns."""
-    values, factors = alike(x, decay, floats=True)
-    return _core.scan(values, factors, reverse)
+    return combined(lambda values, factors: _core.scan(values, factors, reverse), x, decay, floats=True)
 
 
 # Shapes
@@ -225,41 +236,43 @@ def scan(x: TensorLike, decay: TensorLike, *, reverse: bool = False) -> Tensor:
 
 def reshape(x: TensorLike, shape: Integers) -> Tensor:
     """The same elements in another shape, of which one extent may be -1."""
-    return _core.reshape(as_tensor(x), _listed(shape))
+    return on_tensor(_core.reshape, x, _listed(shape))
 
 
 def transpose(x: TensorLike, axes: Integers | None = None) -> Tensor:
     """Reverses the axes, or puts them in the order given."""
     value = as_tensor(x)
-    return _core.transpose(value, range(len(value.shape))[::-1] if axes is None else _listed(axes))
+    return typed_by(_core.transpose(value, range(value.ndim)[::-1] if axes is None else _listed(axes)), x)
 
 
 def squeeze(x: TensorLike, axis: int) -> Tensor:
     """Drops an axis of extent 1. It must be named, or a batch of one would lose its axis too."""
-    return _core.squeeze(as_tensor(x), axis)
+    return on_tensor(_core.squeeze, x, axis)
 
 
 def expand_dims(x: TensorLike, axis: int) -> Tensor:
     """Inserts an axis of extent 1."""
-    return _core.expand_dims(as_tensor(x), axis)
+    return on_tensor(_core.expand_dims, x, axis)
 
 
 def broadcast_to(x: TensorLike, shape: Integers) -> Tensor:
     """Stretches x to a shape."""
-    return _core.broadcast_to(as_tensor(x), _listed(shape))
+    return on_tensor(_core.broadcast_to, x, _listed(shape))
 
 
 def concatenate(arrays: Iterable[TensorLike], axis: int | None = 0) -> Tensor:
     """Joins tensors along an axis that they have. With None, they are flattened first."""
-    parts = alike(*arrays)
+    given = list(arrays)
+    parts = alike(*given)
     if axis is None:
-        return _core.concatenate([reshape(part, -1) for part in parts], 0)
-    return _core.concatenate(parts, axis)
+        parts, axis = [reshape(part, -1) for part in parts], 0
+    return typed_by(_core.concatenate(parts, axis), *given)
 
 
 def stack(arrays: Iterable[TensorLike], axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
-    return _core.stack(alike(*arrays), axis)
+    given = list(arrays)
+    return typed_by(_core.stack(alike(*given), axis), *given)
 
 
 # Matrices
@@ -267,12 +280,12 @@ def stack(arrays: Iterable[TensorLike], axis: int = 0) -> Tensor:
 
 def matmul(a: TensorLike, b: TensorLike) -> Tensor:
     """a @ b"""
-    return _core.matmul(*alike(a, b, floats=True))
+    return combined(_core.matmul, a, b, floats=True)
 
 
 def cholesky(a: TensorLike) -> Tensor:
     """The lower-triangular L with L @ L.T = (a + a.T) / 2. It is NaN unless that is positive definite."""
-    return _core.cholesky(as_floats(a))
+    return on_floats(_core.cholesky, a)
 
 
 def solve_triangular(a: TensorLike, b: TensorLike, *, lower: bool = False) -> Tensor:
@@ -280,4 +293,4 @@ def solve_triangular(a: TensorLike, b: TensorLike, *, lower: bool = False) -> Te
     matrix, sides = alike(a, b, floats=True)
     if not lower:
         matrix = transpose(matrix, [*range(len(matrix.shape) - 2), -1, -2])
-    return _core.solve_triangular(matrix, sides, not lower)
+    return typed_by(_core.solve_triangular(matrix, sides, not lower), a, b)

@@ -194,3 +194,10 @@ def test_an_object_that_compiles_its_own_method_is_collected() -> None:
     del owner
     gc.collect()
     assert reference() is None
+
+
+def test_vjp_does_not_take_a_tensor_for_a_list_of_its_rows() -> None:
+    x = pb.tensor([1.0, 2.0], requires_grad=True)
+    with pytest.raises(TypeError, match=r"write \[x\]"):
+        pb.vjp(x * x, [1, 3], x, allow_unused=True)
+    assert pb.vjp(x * x, [1, 3], iter([x]))[0].numpy().tolist() == [2, 12]

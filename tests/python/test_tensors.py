@@ -141,6 +141,48 @@ SIGNED = {
 }
 
 
+def test_no_function_chooses_a_float_type_that_its_operands_left_open() -> None:
+    functions: list[Callable[[Any], pb.Tensor]] = [
+        *(getattr(pb, name) for name in (*UNARY, *SIGNED, "sum", "mean", "var", "max", "min", "logsumexp")),
+        *(pb.softmax, pb.log_softmax, pb.transpose, pb.cholesky, pb.stack, pb.concatenate, operator.neg),
+        *(lambda a, op=op: op(a, a) for op in (pb.matmul, pb.solve_triangular, pb.scan, pb.clip)),
+        lambda a: pb.squeeze(pb.expand_dims(pb.broadcast_to(a, (2, 2)), 0), 0).reshape(-1),
+        lambda a: pb.concatenate((row for row in a), axis=None),
+        lambda a: a[[1, 0], ::-1],
+    ]
+    undecided, one = pb.where(np.eye(2), 2.0, 0.5), pb.ones(())
+    chosen = pb.tensor(undecided)
+    for function in functions:
+        assert_same(function(undecided) * one, function(chosen).numpy().astype(np.float32))
+        with pytest.raises(pb.Error, match="differ in type"):
+            function(chosen) * one
+    assert_same(pb.mean(chosen > 1) * pb.sqrt(4) * one, np.float32(1))
+    assert_same(pb.compile(lambda x, rate: pb.exp(rate) * x)(one, 0.0), np.float32(1))
+
+
+def test_sums_of_narrow_integers_do_not_wrap_around() -> None:
+    values = np.full(3, 2**30, np.int32)
+    assert_same(pb.sum(values), np.sum(values))
+
+
+def test_numpys_functions_read_tensors_but_lose_no_gradient() -> None:
+    a = drawn(2, 2)
+    for function in (
+        lambda x: np.dot(a, x),
+        lambda x: np.concatenate([pb.tensor(a), x]),
+        lambda x: np.average(a, weights=x),
+        np.linalg.norm,
+        np.linalg.qr,
+    ):
+        np.testing.assert_array_equal(function(pb.tensor(a)), function(a))
+        for x in (pb.tensor(a, requires_grad=True), pb.Variable(a, parameter=True)):
+            with pytest.raises(TypeError, match="lose a tensor's gradient"):
+                function(x)
+    x = pb.tensor(a, requires_grad=True)
+    assert np.allclose(x, a)
+    assert np.shape(x) == np.zeros_like(x).shape == pb.compile(np.shape)(a) == (2, 2)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_elementwise_functions(dtype: Any) -> None:
     a, signed = drawn(2, 3, dtype=dtype), np.array([-800, -0.5, 0, 1.5, 800], dtype)
@@ -261,6 +303,14 @@ def test_a_tensor_index_past_one_axis_does_not_reach_the_next() -> None:
     with pytest.raises(IndexError):
         x[0.5]
     assert x[[]].shape == x[x[:, 0] > 9].shape == (0, 4)
+
+
+def test_an_update_in_place_cannot_silently_miss_a_variable() -> None:
+    for op in (operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.ipow):
+        with pytest.raises(TypeError, match="assign"):
+            op(pb.Variable(np.ones(2)), 2)
+        x = pb.tensor(3.0)
+        assert (op(x, 2).item(), x.item()) == (pytest.approx(op(3.0, 2)), 3)
 
 
 def test_acts_like_a_python_value() -> None:
