@@ -110,5 +110,5 @@ class Agent:
             return Policy(self._agent.policy(), self._spaces)
 
     def state(self) -> dict[str, Variable]:
-        """All that is needed to continue. Copy it after an update, and `assign` that to a new agent's."""
+        """All that is needed to continue. `read` it after an update, and `assign` that to a new one's."""
         return self._agent.state()

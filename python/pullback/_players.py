@@ -6,11 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from pullback import _core
 from pullback._core import InputError
-from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from
+from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from, one_number
 
 MakeEnvironment: TypeAlias = Callable[[], Any]
 Transition: TypeAlias = tuple[Rows, float, bool, bool]
@@ -31,9 +29,12 @@ def _name_of(env: Any) -> str:
     spec = getattr(env, "spec", None)
     if not isinstance(spec, gymnasium.envs.registration.EnvSpec):
         parts = [type(getattr(env, "unwrapped", env)).__name__]
+        parts += ["own"] * (parts[0] in _core.built_in_environments())  # A class's name earns no preset.
     else:
         registered = gymnasium.registry.get(spec.id, spec)
-        parts = [spec.id, *(name for name in spec.kwargs if name not in {*registered.kwargs, "render_mode"})]
+        usual = {name: repr(value) for name, value in registered.kwargs.items()}
+        changed = [name for name, value in spec.kwargs.items() if repr(value) != usual.get(name)]
+        parts = [spec.id, *(name for name in changed if name != "render_mode")]
         parts += ["TimeLimit"] * (spec.max_episode_steps != registered.max_episode_steps)
         watchers = {"RecordEpisodeStatistics", "RecordVideo", "Monitor"}
         parts += [wrapper.name for wrapper in spec.additional_wrappers if wrapper.name not in watchers]
@@ -126,13 +127,6 @@ def _close(env: Any) -> None:
         env.close()
 
 
-def _scalar(value: Any, what: str) -> Any:
-    array = np.asarray(value)
-    if array.size != 1 or array.dtype.kind not in "fiub":
-        raise InputError(f"step() must return one number as {what}, but returned {value!r:.200}")
-    return array.item()
-
-
 class Player:
     """One environment, which is made when it is first needed. binding/environments.cpp calls this."""
 
@@ -166,10 +160,34 @@ class Player:
         observation, reward, terminated, truncated, _ = result
         return (
             spaces.observation.flatten(observation, (), "the observation from step()"),
-            float(reward if isinstance(reward, float) else _scalar(reward, "the reward")),
-            bool(terminated),
-            bool(truncated),
+            float(reward if isinstance(reward, float) else one_number(reward, "the reward")),
+            terminated if isinstance(terminated, bool) else bool(one_number(terminated, "terminated")),
+            truncated if isinstance(truncated, bool) else bool(one_number(truncated, "truncated")),
         )
 
     def close(self) -> None:
         self._environments.release(self._env)
+
+
+class ImpatientPlayer:
+    """Another player, for one who waits for episodes to end and would otherwise wait for ever."""
+
+    def __init__(self, player: Any, max_steps: int) -> None:
+        self._player, self._max_steps, self._steps = player, max_steps, 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._player, name)
+
+    def reset(self, seed: int) -> Any:
+        self._steps = 0
+        return self._player.reset(seed)
+
+    def step(self, action: list[float]) -> Transition:
+        transition: Transition = self._player.step(action)
+        self._steps += 1
+        if self._steps >= self._max_steps and not any(transition[2:]):
+            raise InputError(
+                f"an episode has not ended after {self._steps} steps; wrap the environment in "
+                "gymnasium.wrappers.TimeLimit, or raise max_steps"
+            )
+        return transition

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from pullback import _core, _settings
 from pullback._callbacks import Callback, Progress
 from pullback._core import InputError
-from pullback._players import Environments, MakeEnvironment
+from pullback._players import Environments, ImpatientPlayer, MakeEnvironment
 from pullback._policy import SPACES_FILE, Policy, read_spaces
 from pullback._spaces import Discrete
 from pullback._workers import Workers
@@ -48,14 +48,17 @@ def _opened(env: Any, algorithm: str, workers: int) -> Iterator[_Source | None]:
         yield source
 
 
-def _supply(config: _core.Config, source: _Source) -> None:
+def _supply(config: _core.Config, source: _Source, max_steps: int | None = None) -> None:
     if config.algorithm == "maml" and source.description.max_steps == 0:
         raise InputError("MAML plays whole episodes, so wrap the environment in gymnasium.wrappers.TimeLimit")
-    config.supply(source.description.native(), source.player, not isinstance(source, Environments))
+    player = source.player if max_steps is None else lambda: ImpatientPlayer(source.player(), max_steps)
+    config.supply(source.description.native(), player, not isinstance(source, Environments))
 
 
 @contextlib.contextmanager
-def _reopened(folder: Path, env: Any, workers: int) -> Iterator[tuple[_core.Config, _Source | None]]:
+def _reopened(
+    folder: Path, env: Any, workers: int, max_steps: int | None = None
+) -> Iterator[tuple[_core.Config, _Source | None]]:
     """A run's config, with its environments again."""
     config = _core.Config.of_run(folder)
     if isinstance(env, str) and _core.Config(config.algorithm, env).environment != config.environment:
@@ -67,7 +70,7 @@ def _reopened(folder: Path, env: Any, workers: int) -> Iterator[tuple[_core.Conf
             before, now = read_spaces(folder), source.description.spaces
             if before not in (None, now):
                 raise InputError(f"{folder} trained on {before}, but this environment has {now}")
-            _supply(config, source)
+            _supply(config, source, max_steps)
         yield config, source
 
 
@@ -112,16 +115,18 @@ class Run:
     @property
     def metrics(self) -> dict[str, NDArray[np.float64]]:
         """The columns of metrics.csv, with NaN for an empty cell."""
-        text = (self._found_at / "metrics.csv").read_text()
-        rows = csv.reader(
-            text[: text.rfind("\n") + 1].splitlines()
-        )  # A kill may have cut the last row short.
-        columns = zip(*rows, strict=True)
+        lines = (self._found_at / "metrics.csv").read_text().split("\n")
+        columns = zip(*csv.reader(lines[:-1]), strict=True)  # A kill may have cut the last row short.
         return {name: np.array([float(cell or math.nan) for cell in cells]) for name, *cells in columns}
 
-    def evaluate(self, episodes: int = 100, *, seed: int = 0, workers: int = 0) -> dict[str, Any]:
-        """Scores it on fresh episodes (for MAML, tasks), with the keys of `pullback eval --json`."""
-        with _reopened(self._found_at, self._env, workers) as (config, source):
+    def evaluate(
+        self, episodes: int = 100, *, seed: int = 0, workers: int = 0, max_steps: int = 10_000
+    ) -> dict[str, Any]:
+        """Scores it on fresh episodes (for MAML, tasks), with the keys of `pullback eval --json`.
+
+        An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
+        """
+        with _reopened(self._found_at, self._env, workers, max_steps) as (config, source):
             scores = _core.evaluate(config, self._found_at, episodes, seed, _thread_count(None, source))
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
@@ -146,7 +151,6 @@ class _Sitting:
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
         self._stop = _core.StopRequest()
         self._folder = Path()
-        self._signal = 0
 
     def _on_start(self, folder: Path) -> None:
         self._folder = folder

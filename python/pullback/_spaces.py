@@ -22,11 +22,23 @@ Shape: TypeAlias = tuple[int, ...]
 OLD_GYM = "the old Gym API, where Gymnasium's is needed (the package shimmy converts it)"
 
 
-def _numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
+def _as_array(value: Any) -> NDArray[Any]:
+    """What is ragged becomes an array that holds no numbers."""
     try:
-        array = np.asarray(value)
+        return np.asarray(value)
     except ValueError:
-        array = np.asarray(None)
+        return np.asarray(None)
+
+
+def one_number(value: Any, what: str) -> Any:
+    array = _as_array(value)
+    if array.size != 1 or array.dtype.kind not in "fiub":
+        raise InputError(f"step() must return one number as {what}, but returned {value!r:.200}")
+    return array.item()
+
+
+def _numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
+    array = _as_array(value)
     if array.dtype.kind not in "fiub":
         raise InputError(f"{what} must be numbers of shape {shape}, but is {value!r:.200}")
     if array.shape != shape:
@@ -47,7 +59,7 @@ class Box:
         return math.prod(self.shape)
 
     def batch_of(self, value: Any) -> Shape:
-        shape: Shape = np.shape(value)
+        shape: Shape = _as_array(value).shape
         return shape[: max(len(shape) - len(self.shape), 0)]
 
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
@@ -59,6 +71,9 @@ class Box:
     def unflatten(self, rows: Any, batch: Shape = ()) -> NDArray[Any]:
         if self.dtype != "float32":  # Rounding to float32 may have moved the bounds outwards.
             rows = np.clip(rows if self.dtype.startswith("float") else np.rint(rows), self.low, self.high)
+        if "int" in self.dtype:  # The cast would wrap around, and int64's largest value is no float.
+            limits = np.iinfo(self.dtype)
+            rows = np.clip(rows, float(limits.min), math.nextafter(limits.max + 1, 0))
         return np.array(rows, self.dtype).reshape(batch + self.shape)
 
     def native(self) -> _core.Space:
@@ -75,7 +90,7 @@ class Discrete:
         return self.n
 
     def batch_of(self, value: Any) -> Shape:
-        return tuple(np.shape(value))
+        return _as_array(value).shape
 
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
         """One-hot, because a network would read an index as a quantity."""
@@ -158,8 +173,10 @@ def chosen_from(space: Any, what: str) -> Box | Discrete:
     from gymnasium import spaces
 
     if isinstance(space, spaces.Box):
-        low, high = (tuple(bound.astype(float).ravel().tolist()) for bound in (space.low, space.high))
-        return Box(space.shape, np.dtype(space.dtype).name, low, high)
+        low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
+        if space.low.dtype.kind == "i":  # An infinite bound became the type's limit, no scale to explore on.
+            low[~np.ravel(space.bounded_below)], high[~np.ravel(space.bounded_above)] = -math.inf, math.inf
+        return Box(space.shape, np.dtype(space.dtype).name, tuple(low.tolist()), tuple(high.tolist()))
     if isinstance(space, spaces.Discrete):
         return Discrete(int(space.n), int(space.start))
     raise _refusal(space, what, "a Box or a Discrete")

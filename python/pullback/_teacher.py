@@ -83,6 +83,8 @@ class SelfPacedTeacher:
     ) -> None:
         self.mins, self.maxs = np.array(mins), np.array(maxs)
         self.seed = secrets.randbits(32) if seed is None else operator.index(seed)
+        if not 0 <= self.seed < 2**64:
+            raise InputError(f"seed must be from 0 to 2**64 - 1, but is {self.seed}")
         self.random_state = np.random.RandomState(self.seed % 2**32)
         self.env_reward_lb, self.env_reward_ub = env_reward_lb, env_reward_ub
         self.alpha_function = alpha_function
@@ -91,7 +93,7 @@ class SelfPacedTeacher:
         self.bk: dict[str, list[Any]] = {
             key: [] for key in ("mean", "covariance", "steps", "algo_iterations", "kl")
         }
-        self._state_like: NDArray[Any] = np.zeros(0)
+        self._state_like: NDArray[Any] = np.zeros(0, bool)  # Its type holds every state so far.
 
         searching = dict(cg_parameters or {})
         for name, value in searching.items():
@@ -158,7 +160,7 @@ class SelfPacedTeacher:
         """Keeps a copy of the episode's first observation, whose value will stand for the task's."""
         state = np.asarray(initial_state)
         self._teacher.record_initial_state(_flat(state), environment)
-        self._state_like = state
+        self._state_like = np.zeros(state.shape, np.result_type(state.dtype, self._state_like.dtype))
 
     def step_update(
         self, state: Any, action: Any, reward: ArrayLike, next_state: Any, done: Any, *, environment: int = 0

@@ -68,6 +68,24 @@ def test_each_space_trains_as_gymnasium_would_flatten_it(observed: Callable[[], 
     assert_array_equal(run.act(batch), actions)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int64])
+def test_unbounded_integer_actions_start_near_zero_and_never_wrap_around(dtype: Any) -> None:
+    sent, limits = [], np.iinfo(dtype)
+
+    class Recorder(Sampler):
+        def step(self, action: Any) -> Any:
+            sent.append(action.item())
+            return super().step(action * 0)
+
+    space = spaces.Box(-np.inf, np.inf, (1,), dtype)
+    train_briefly(lambda: Recorder(spaces.Discrete(2), space))
+    assert -10 < min(sent) < 0 < max(sent) < 10
+    sent.clear()
+    space = spaces.Box(0, limits.max, (1,), dtype)
+    train_briefly(lambda: Recorder(spaces.Discrete(2), space), "widest")
+    assert (min(sent), max(sent)) == (0, pytest.approx(limits.max, rel=1e-15))
+
+
 def test_episodes_have_their_own_seeds_and_are_never_stepped_past_their_end() -> None:
     seeds, closed = [], []
 
@@ -156,6 +174,8 @@ SIZES = iter(range(1, 99))
         (changed(step=lambda _: (np.zeros((1, 1)), 0, False, False, {})), r"step\(\) has shape \(1, 1\)"),
         (changed(step=lambda _: ([None], 0, False, False, {})), "must be numbers"),
         (changed(step=lambda _: (np.zeros(1), np.zeros(2), False, False, {})), "one number as the reward"),
+        (changed(step=lambda _: (np.zeros(1), 0, False, {"a": 1}, False)), "one number as truncated"),
+        (changed(step=lambda _: (np.zeros(1), 0, None, False, {})), "one number as terminated"),
         (changed(observation_space=spaces.Discrete(2), reset=lambda seed: (2, {})), "is 2, .* 0 to 1"),
         (
             changed(observation_space=spaces.Dict(a=spaces.Discrete(2)), reset=lambda seed: ({"b": 0}, {})),

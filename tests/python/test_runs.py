@@ -73,6 +73,23 @@ def test_only_an_unchanged_namesake_gets_a_preset() -> None:
     other = train_briefly(lambda: gymnasium.make("Pendulum-v1", g=2), "other", steps=1).config
     assert same["gamma"] == preset != other["gamma"]
     assert other["environment"] == "python.Pendulum-v1+g"
+    lake = train_briefly(lambda: gymnasium.make("FrozenLake-v1", map_name="8x8"), "lake", steps=1).config
+    own = train_briefly(type("PointMass2D", (Walk,), {}), "own", steps=1).config
+    assert lake["environment"] == "python.FrozenLake-v1+map_name"
+    assert own["environment"] == "python.PointMass2D+own"
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_scoring_does_not_wait_for_ever(workers: int) -> None:
+    class Endless(Walk):
+        def step(self, action: Any) -> Any:
+            return self.position, 0.0, False, False, {}
+
+    train_briefly(Endless, steps=1)
+    with pytest.raises(pb.InputError, match="not ended after 9 steps"):
+        pb.load("run", Endless).evaluate(2, workers=workers, max_steps=9)
+    limited = pb.load("run", lambda: gymnasium.wrappers.TimeLimit(Endless(), 9))
+    assert limited.evaluate(99, workers=workers, max_steps=9)["mean_length"] == 9
 
 
 def test_settings_come_from_a_file_and_then_from_keywords() -> None:
@@ -97,6 +114,8 @@ def test_a_run_refuses_what_does_not_fit_it() -> None:
     run = train_briefly(Walk)
     with pytest.raises(pb.InputError, match=r"shape \(2,\)"):
         run.act([0, 0])
+    with pytest.raises(pb.InputError, match="must be numbers"):
+        run.act(Walk().reset())
     with pytest.raises(pb.NonFiniteError):
         run.act([np.nan])
     with pytest.raises(pb.InputError, match="only Python can make"):

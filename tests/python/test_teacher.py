@@ -141,12 +141,23 @@ def test_the_estimator_gets_states_as_they_were_given() -> None:
     assert_array_equal(seen[0], images, strict=True)
 
 
+def test_a_state_of_integers_does_not_round_the_others() -> None:
+    teacher, seen = teacher_with(update_frequency=1, update_offset=0), []
+    teacher.value_estimator = lambda states: seen.append(states) or [1.0, 2.0]
+    for state in ([0.5], [2]):
+        teacher.record_initial_state(task := teacher.sample_task(), state)
+        teacher.episodic_update(task, 0, False)
+    teacher.step_update(None, None, 0, None, False)
+    assert_array_equal(seen[0], [[0.5], [2]])
+
+
 def test_mistakes_are_named() -> None:
     for options, words in (
         ({"std_lower_bound": 1}, "kl_threshold"),
         ({"std_lower_bound": np.ones(3), "kl_threshold": 1}, "2 elements"),
         ({"cg_parameters": {"damping": 1}}, "cg_damping"),
         ({"update_frequency": 0.5}, "whole"),
+        ({"seed": -1}, "seed must be"),
     ):
         with pytest.raises(pb.InputError, match=words):
             teacher_with(**options)

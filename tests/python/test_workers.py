@@ -94,8 +94,6 @@ def test_workers_end_with_a_parent_that_is_killed() -> None:
         if __name__ == "__main__":
             train_briefly(Walk, workers=2, callbacks=lambda _: os.kill(os.getpid(), signal.SIGKILL))
     """)
-    assert script.communicate(timeout=120) == (
-        "",
-        "",
-    )  # The workers hold these pipes open as long as they live.
+    # The workers hold these pipes open as long as they live.
+    assert script.communicate(timeout=120) == ("", "")
     assert pb.resume("run", Walk, progress=False).metrics["steps"][-1] == 96
