@@ -38,8 +38,7 @@ class Camera {
     size_t points = 0;
     for (const Frame::Figure& figure : frame.figures()) {
       points += std::max<size_t>(figure.points.size(), 1);
-      if (points > kMostPointsInFrame)
-        fail("a frame may have at most ", kMostPointsInFrame, " points");
+      if (points > kMostPointsInFrame) fail("a frame may have at most ", kMostPointsInFrame, " points");
       still.figures.push_back(
           {static_cast<int>(figure.kind), static_cast<int>(figure.ink), units(figure.size)});
       for (const Point point : figure.points) add(still.figures.back(), point);

@@ -63,7 +63,8 @@ TEST_F(Cli, EachOfSeveralSeedsIsTheRunThatItWouldBeAlone) {
   std::vector<double> returns;
   for (const int seed : {9, 10, 11}) {
     const std::string alone = std::to_string(seed), among = "all/seed-" + alone;
-    ASSERT_EQ(run(kBrief + "--seed " + alone + " --out " + alone).status, 0);
+    std::string command = kBrief;
+    ASSERT_EQ(run(command.append("--seed ").append(alone).append(" --out ").append(alone)).status, 0);
     EXPECT_TRUE(same_run(among, alone));
     returns.push_back(run("eval --json " + alone).json()["mean_return"]);
     EXPECT_EQ(summary["seeds"][seed - 9], (nlohmann::json{{"out", among}, {"mean_return", returns.back()}}));
