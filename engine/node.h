@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include <pullback/engine/backend.h>
 #include <pullback/engine/tensor.h>
 
@@ -54,13 +56,25 @@ constexpr bool is_elementwise(Op op) { return op < Op::leaf; }
 /// Whether the op's result is its input's memory.
 constexpr bool is_view(Op op) { return op == Op::leaf || op == Op::stop_gradient || op == Op::reshape; }
 
+#if defined(__SANITIZE_THREAD__)
+#define PULLBACK_HAS_TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define PULLBACK_HAS_TSAN
+#endif
+#endif
+
 /// Whether nobody else holds this, so that it may be written. The last other holder may have been another
-/// thread, whose reads must come first. `use_count` orders nothing, but dropping a copy does, and unlike a
-/// fence, in a way that ThreadSanitizer can see.
+/// thread, whose reads must come first.
 template <class T>
 bool is_sole_owner(const std::shared_ptr<T>& pointer) {
   if (pointer.use_count() != 1) return false;
+#ifdef PULLBACK_HAS_TSAN
+  // ThreadSanitizer cannot see a fence. Dropping a copy orders as much, but costs PPO 1% of its time.
   std::shared_ptr<T>(pointer).reset();
+#else
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
   return true;
 }
 
