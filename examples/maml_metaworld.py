@@ -30,17 +30,26 @@ import numpy as np
 import pullback as pb
 
 EPISODE_STEPS = 500
-STEPS = {"ML1": 4_000_000, "ML10": 5_000_000}
+STEPS = {"ML1": 1_500_000, "ML10": 5_000_000}
 TEST_GOALS = {"ML1": 50, "ML10": 20}
 OPTIONS: dict[str, Any] = {
     "hidden": [64, 64],
-    "tasks": 10,
+    "tasks": 5,
     "episodes": 10,
+    "gamma": 0.97,
+    "lambda": 0.9,
     "inner_lr": 0.1,
     "lr": (1e-3, 0),
     "log_every": 1,
 }
 MEASURES = ("success_before", "success_after", "return_before", "return_after")
+
+# An observation is two frames and a hidden goal. A frame is the hand's position and opening, then the
+# position and rotation of two objects. A network barely sees centimetres, so it is given decimetres from
+# where the hand starts.
+START, DECIMETRES = [0, 0.6, 0.2], [10] * 3
+ORIGIN = np.array([*START, 0, *(START + [0] * 4) * 2] * 2 + START)
+SCALE = np.array([*DECIMETRES, 1, *(DECIMETRES + [1] * 4) * 2] * 2 + DECIMETRES)
 
 # A simulator's class, and one of Meta-World's Task objects
 Goal = tuple[Any, Any]
@@ -48,6 +57,11 @@ Score = dict[str, Any]
 
 # A simulator takes as long to build as an episode to play, so each process keeps those that it has.
 idle: dict[Any, list[Any]] = collections.defaultdict(list)
+
+
+def rescaled(observation: Any, *rest: Any) -> tuple[Any, ...]:
+    """Whatever is absent or hidden is 0, and stays so."""
+    return np.where(observation == 0, 0, (observation - ORIGIN) * SCALE), *rest
 
 
 class MetaWorld(gymnasium.Env[Any, Any]):
@@ -70,10 +84,10 @@ class MetaWorld(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         super().reset(seed=seed)
         # A batch is reset once before it is given its first task.
-        return (np.zeros(39), {}) if self.simulator is None else self.simulator.reset()
+        return (np.zeros(39), {}) if self.simulator is None else rescaled(*self.simulator.reset())
 
     def step(self, action: Any) -> Any:
-        return self.simulator.step(action)
+        return rescaled(*self.simulator.step(action))
 
     def close(self) -> None:
         if self.simulator is not None:
