@@ -14,6 +14,7 @@
 #include <pullback/engine/custom_op.h>
 #include <pullback/engine/diagnose.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/profiler.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>

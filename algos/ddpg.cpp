@@ -87,10 +87,10 @@ Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
       smoothing_(options.seed, "smoothing", options.device),
       means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
              options.device),
-      explore_(std::bind_front(&Ddpg::explore, this)),
-      record_(std::bind_front(&Ddpg::record, this)),
-      train_critics_(std::bind_front(&Ddpg::train_critics, this)),
-      train_actor_(std::bind_front(&Ddpg::train_actor, this)) {}
+      explore_(std::bind_front(&Ddpg::explore, this), {.name = "ddpg.explore"}),
+      record_(std::bind_front(&Ddpg::record, this), {.name = "ddpg.record"}),
+      train_critics_(std::bind_front(&Ddpg::train_critics, this), {.name = "ddpg.train_critics"}),
+      train_actor_(std::bind_front(&Ddpg::train_actor, this), {.name = "ddpg.train_actor"}) {}
 
 double Ddpg::bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
   // Each weight has a target, two moments and a gradient, and some of those are staged for updates.

@@ -72,13 +72,14 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
           {"policy_loss", "value_loss", "entropy", "kl", "clip_share", "explained_variance", "gradient_norm"},
           options.device),
       first_kl_(zeros({}, DType::float32, options.device), "first_kl"),
-      explore_(std::bind_front(&Ppo::explore, this)),
-      record_(std::bind_front(&Rollout::record_outcome, &rollout_)),
-      appraise_(std::bind_front(&Ppo::appraise, this)),
-      shuffle_(std::bind_front(&Shuffler::begin_epoch, &shuffler_)),
-      learn_(std::bind_front(&Ppo::learn, this)),
-      note_first_kl_([this](const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); }),
-      start_rollout_(std::bind_front(&Ppo::start_rollout, this)) {}
+      explore_(std::bind_front(&Ppo::explore, this), {.name = "ppo.explore"}),
+      record_(std::bind_front(&Rollout::record_outcome, &rollout_), {.name = "ppo.record"}),
+      appraise_(std::bind_front(&Ppo::appraise, this), {.name = "ppo.appraise"}),
+      shuffle_(std::bind_front(&Shuffler::begin_epoch, &shuffler_), {.name = "ppo.shuffle"}),
+      learn_(std::bind_front(&Ppo::learn, this), {.name = "ppo.learn"}),
+      note_first_kl_([this](const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); },
+                     {.name = "ppo.note_first_kl"}),
+      start_rollout_(std::bind_front(&Ppo::start_rollout, this), {.name = "ppo.start_rollout"}) {}
 
 double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
   // Each weight has two moments and a gradient, and copies of those are staged for updates and checkpoints.

@@ -2,7 +2,8 @@
 
 namespace pullback {
 
-Play::Play(Agent& agent, Envs& envs) : agent_(agent), envs_(envs), compiled_step_([this] { step(); }) {}
+Play::Play(Agent& agent, Envs& envs)
+    : agent_(agent), envs_(envs), compiled_step_([this] { step(); }, {.name = "play.step"}) {}
 
 int64_t Play::collect() {
   int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0;

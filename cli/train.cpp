@@ -5,6 +5,7 @@
 #include <pullback/cli/progress_line.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/cli/train.h>
+#include <pullback/engine/profiler.h>
 #include <pullback/engine/thread_pool.h>
 
 namespace pullback::cli {
@@ -41,15 +42,16 @@ std::string shell_word(const std::string& path) {
   return word + '\'';
 }
 
-void print_profile(const Progress& progress) {
+void print_profile(const Progress& progress, const std::vector<PlanProfile>& plans) {
   const auto row = [&](const char* phase, double seconds) {
-    std::cerr << text(std::left, std::setw(42), phase, std::right, std::fixed, std::setprecision(3),
-                      std::setw(9), seconds, " s", std::setprecision(0), std::setw(5),
+    std::cerr << text(std::left, std::setw(56), phase, std::right, std::fixed, std::setprecision(3),
+                      std::setw(9), seconds, " s", std::setprecision(0), std::setw(6),
                       100 * seconds / progress.seconds, "%\n");
   };
   row("collecting (for MAML, with its gradients)", progress.collect_seconds);
   row("updating", progress.update_seconds);
   row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
+  std::cerr << '\n' << plans;
 }
 
 void amend(Config& config, const TrainArguments& arguments) {
@@ -111,6 +113,8 @@ void print_summary(const RunResult& run, const std::optional<SeedScores>& scores
 ExitStatus train(const TrainArguments& arguments) {
   stop_on_signals();
   ProgressLine line;
+  std::optional<Profiler> profiler;
+  if (arguments.profile) profiler.emplace();
   ThreadPool threads(arguments.threads > 0 ? arguments.threads : usable_cores());
   const RunControl control{find_device(arguments.device), std::ref(line), &interrupted, &threads};
   const bool has_seeds = arguments.seeds || !seed_folders(arguments.resume).empty();
@@ -121,7 +125,7 @@ ExitStatus train(const TrainArguments& arguments) {
   if (progress.restarted_episodes && progress.steps > progress.resumed_steps)
     std::cerr
         << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
-  if (arguments.profile) print_profile(progress);
+  if (profiler) print_profile(progress, profiler->plans());
   std::optional<SeedScores> scores;
   if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads);
   print_summary(run, scores, arguments.json);

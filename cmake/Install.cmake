@@ -33,7 +33,7 @@ endif()
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/counts engine/custom_op engine/device engine/diagnose
-    engine/error engine/generator engine/named engine/ops engine/rng engine/shape engine/tensor engine/tensor_file
+    engine/error engine/generator engine/named engine/ops engine/profiler engine/rng engine/shape engine/tensor engine/tensor_file
     engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region

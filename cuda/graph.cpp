@@ -28,49 +28,74 @@ class Graph final : public Executable {
       : context_(context), watch_(std::make_shared<Watch>(context, device)) {
     for (const Slot& slot : slots)
       stages_.push_back({std::make_unique<Buffer>(device, slot.bytes), slot.is_result});
-    std::vector<Routine> routines;
+
     int64_t workspace_bytes = 0;
     for (const Launch& launch : launches) {
-      const Routine& routine = routines.emplace_back(context.prepare(launch.kernel));
+      const Routine& routine =
+          steps_.emplace_back(Step{context.prepare(launch.kernel), resolve(launch)}).routine;
       workspace_bytes = std::max(workspace_bytes, routine.workspace_bytes);
       can_fail_ = can_fail_ || routine.can_fail;
       watch_->failures.push_back(launch.failure);
     }
     workspace_ = std::make_unique<Buffer>(device, workspace_bytes);
 
-    const auto queue = [&](cudaStream_t stream) {
-      for (size_t i = 0; i < launches.size(); ++i) {
-        routines[i].queue({resolve(launches[i]).data(),
-                           workspace_->data(),
-                           stream,
-                           {watch_->fault(), static_cast<int>(i)}});
-      }
+    const auto queue_all = [&](cudaStream_t stream) {
+      for (size_t i = 0; i < steps_.size(); ++i) queue(i, stream);
     };
     // A first run lets CUDA and cuBLAS load their kernels, which they may not do while being captured. It
     // starts out as failed, so it changes no variable.
     const auto held = context.lock();
     context.fill_fault(watch_->fault(), true);
-    queue(context.stream());
+    queue_all(context.stream());
     context.fill_fault(watch_->fault(), false);
-    graph_.reset(context.capture(queue));
+    graph_.reset(context.capture(queue_all));
   }
 
   std::optional<size_t> run(std::span<void* const> slots) override {
     copy_slots(slots, /*results=*/false);
     check(cudaGraphLaunch(graph_.get(), context_.stream()), "cudaGraphLaunch");
+    return finish(slots);
+  }
+
+  std::optional<size_t> run_stepwise(std::span<void* const> slots,
+                                     const std::function<void()>& between) override {
+    copy_slots(slots, /*results=*/false);
+    context_.wait();
+    between();
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      {
+        const auto held = context_.lock();
+        queue(i, context_.stream());
+      }
+      context_.wait();
+      between();
+    }
+    return finish(slots);
+  }
+
+ private:
+  struct Step {
+    Routine routine;
+    std::vector<void*> arguments;
+  };
+  struct Stage {
+    std::unique_ptr<Buffer> buffer;
+    bool is_result;
+    bool is_used = false;
+  };
+
+  void queue(size_t step, cudaStream_t stream) const {
+    const auto& [routine, arguments] = steps_[step];
+    routine.queue({arguments.data(), workspace_->data(), stream, {watch_->fault(), static_cast<int>(step)}});
+  }
+
+  std::optional<size_t> finish(std::span<void* const> slots) {
     copy_slots(slots, /*results=*/true);
     if (!can_fail_) return std::nullopt;
     if (unwatched == nullptr) return context_.take_fault(watch_->fault());
     if (std::ranges::count(*unwatched, watch_) == 0) unwatched->push_back(watch_);
     return std::nullopt;
   }
-
- private:
-  struct Stage {
-    std::unique_ptr<Buffer> buffer;
-    bool is_result;
-    bool is_used = false;
-  };
 
   std::vector<void*> resolve(const Launch& launch) {
     std::vector<void*> pointers;
@@ -94,6 +119,7 @@ class Graph final : public Executable {
   Context& context_;
   std::shared_ptr<Watch> watch_;
   std::vector<Stage> stages_;
+  std::vector<Step> steps_;
   std::unique_ptr<Buffer> workspace_;
   bool can_fail_ = false;
   std::unique_ptr<std::remove_pointer_t<cudaGraphExec_t>, decltype(&cudaGraphExecDestroy)> graph_{

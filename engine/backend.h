@@ -37,6 +37,9 @@ class Executable {
   /// Allocates nothing. Returns the number of the first launch that failed. The maps and puts after that one
   /// do nothing, and only those write variables.
   virtual std::optional<size_t> run(std::span<void* const> slots) = 0;
+  /// The same, but calls `between` before the first launch and once each has finished.
+  virtual std::optional<size_t> run_stepwise(std::span<void* const> slots,
+                                             const std::function<void()>& between) = 0;
 };
 
 class Backend {

@@ -24,17 +24,28 @@ class CpuExecutable final : public Executable {
   }
 
   std::optional<size_t> run(std::span<void* const> slots) override {
+    return run_calls(slots, [] {});
+  }
+  std::optional<size_t> run_stepwise(std::span<void* const> slots,
+                                     const std::function<void()>& between) override {
+    return run_calls(slots, between);
+  }
+
+ private:
+  template <class Between>
+  std::optional<size_t> run_calls(std::span<void* const> slots, const Between& between) {
     for (const auto& [pointer, address] : patches_) {
       pointers_[pointer] = static_cast<char*>(slots[address.slot]) + address.offset;
     }
+    between();
     for (const Call& call : calls_) {
       if (!call.routine(&pointers_[call.first_pointer])) [[unlikely]]
         return &call - calls_.data();
+      between();
     }
     return std::nullopt;
   }
 
- private:
   struct Call {
     kernels::cpu::Routine routine;
     size_t first_pointer;

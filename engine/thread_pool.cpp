@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/thread_pool.h>
 
@@ -38,6 +39,7 @@ class ThreadPool::Workers {
 
   const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
   std::int64_t count_ = 0;
+  detail::PlanTimers* timers_ = nullptr;  ///< The caller's
 
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
@@ -68,6 +70,7 @@ void ThreadPool::Workers::for_each(int size, std::int64_t count,
   is_running_ = true;
   task_ = &task;
   count_ = count;
+  timers_ = detail::PlanTimers::current();
   next_ = 0;
   busy_workers_ = threads_.size();
   ++round_;
@@ -80,6 +83,7 @@ void ThreadPool::Workers::for_each(int size, std::int64_t count,
 
 void ThreadPool::Workers::serve(std::uint32_t round) {
   for (await_change(round_, round); task_ != nullptr; await_change(round_, ++round)) {
+    const detail::PlanTimers::Scope profiled(timers_);
     take_tasks();
     --busy_workers_;
     busy_workers_.notify_one();

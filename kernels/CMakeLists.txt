@@ -1,5 +1,5 @@
 pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/routine.cpp
-               APART cpu/dense.cpp cpu/kernel_set.cpp)
+               APART cost.cpp cpu/dense.cpp cpu/kernel_set.cpp)
 
 # Compiles cpu/isa/ for one instruction set. Renaming Eigen keeps each copy's symbols apart, from each other
 # and from any Eigen in the host program. Without optimisation, or with LTO, shared inline functions would

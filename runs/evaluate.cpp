@@ -21,7 +21,7 @@ Evaluation sit(const Exam& exam, const Actor& actor, Envs envs) {
   };
   for (int64_t i = 0; i < count; ++i) begin(i, i);
 
-  Compiled<Tensor(Tensor)> act(actor);
+  Compiled<Tensor(Tensor)> act(actor, {.name = "evaluate.act"});
   Evaluation result;
   double squared_deviations = 0, steps = 0, discounted = 0, mastered = 0;
   while (result.episodes < exam.episodes) {

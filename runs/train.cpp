@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include <pullback/engine/files.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/stopwatch.h>
 #include <pullback/runs/best_policy.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/metrics_file.h>
@@ -12,15 +12,6 @@
 
 namespace pullback {
 namespace {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 void operator+=(Episodes& total, const Episodes& more) {
   total = {total.count + more.count, total.total_return + more.total_return,

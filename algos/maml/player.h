@@ -49,11 +49,13 @@ class EpisodePlayer {
   Variable is_running_, lengths_;  ///< Of each environment's first episode
   Rollout rollout_;
 
-  Compiled<void(Tensors)> begin_{std::bind_front(&EpisodePlayer::begin, this)};
-  Compiled<Tensor(Tensor)> explore_{std::bind_front(&EpisodePlayer::explore, this)};
-  Compiled<void(Outcome)> record_{std::bind_front(&EpisodePlayer::record, this)};
-  Compiled<void()> resident_step_{std::bind_front(&EpisodePlayer::step, this)};
-  Compiled<Played(Tensor)> appraise_{std::bind_front(&EpisodePlayer::appraise, this)};
+  Compiled<void(Tensors)> begin_{std::bind_front(&EpisodePlayer::begin, this), {.name = "maml.begin"}};
+  Compiled<Tensor(Tensor)> explore_{std::bind_front(&EpisodePlayer::explore, this), {.name = "maml.explore"}};
+  Compiled<void(Outcome)> record_{std::bind_front(&EpisodePlayer::record, this), {.name = "maml.record"}};
+  Compiled<void()> resident_step_{std::bind_front(&EpisodePlayer::step, this),
+                                  {.name = "maml.resident_step"}};
+  Compiled<Played(Tensor)> appraise_{std::bind_front(&EpisodePlayer::appraise, this),
+                                     {.name = "maml.appraise"}};
 };
 
 }  // namespace pullback

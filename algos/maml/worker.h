@@ -55,10 +55,13 @@ class TaskWorker {
   const MamlOptions& options_;
 
   Compiled<MeasuredStep(Tensors, Trajectories, Tensor)> inner_step_{
-      std::bind_front(&TaskWorker::measured_step, this)};
-  Compiled<Tensors(Tensors, Batches)> meta_gradient_{std::bind_front(&TaskWorker::differentiate, this)};
-  Compiled<Tensors(Tensors, Batches)> meta_loss_{std::bind_front(&MamlObjective::meta_loss, &objective_)};
-  Compiled<Tensor(Tensors, Batches, Tensor)> curvature_{std::bind_front(&TaskWorker::curve, this)};
+      std::bind_front(&TaskWorker::measured_step, this), {.name = "maml.inner_step"}};
+  Compiled<Tensors(Tensors, Batches)> meta_gradient_{std::bind_front(&TaskWorker::differentiate, this),
+                                                     {.name = "maml.meta_gradient"}};
+  Compiled<Tensors(Tensors, Batches)> meta_loss_{std::bind_front(&MamlObjective::meta_loss, &objective_),
+                                                 {.name = "maml.meta_loss"}};
+  Compiled<Tensor(Tensors, Batches, Tensor)> curvature_{std::bind_front(&TaskWorker::curve, this),
+                                                        {.name = "maml.curvature"}};
 };
 
 }  // namespace pullback

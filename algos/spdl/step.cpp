@@ -19,9 +19,13 @@ Tensors spdl_objective(const Tensor& weights, const SpdlBatch& batch) {
 }
 
 SpdlOptimizer::SpdlOptimizer(const TrustRegionOptions& region, std::optional<SpreadFloor> floor)
-    : region_(region), floor_(std::move(floor)), curvature_([](const Tensor& weights, const Tensor& vector) {
-        return hvp(spdl_step_kl(weights, stop_gradient(weights)), weights, vector);
-      }) {}
+    : region_(region),
+      floor_(std::move(floor)),
+      curvature_(
+          [](const Tensor& weights, const Tensor& vector) {
+            return hvp(spdl_step_kl(weights, stop_gradient(weights)), weights, vector);
+          },
+          {.name = "spdl.curvature"}) {}
 
 SpdlOptimizer::Result SpdlOptimizer::step(const Tensor& weights, const SpdlBatch& batch) {
   const NoGrad recording(false);

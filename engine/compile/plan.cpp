@@ -2,7 +2,9 @@
 
 #include <pullback/engine/compile/passes.h>
 #include <pullback/engine/compile/plan.h>
+#include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/stopwatch.h>
 
 namespace pullback {
 
@@ -88,6 +90,7 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
            const CompileOptions& options)
     : state_(std::make_unique<State>()) {
   State& state = *state_;
+  const Stopwatch compiling;
   {
     Trace trace;
     state.results = function([&](const Tensor& example) { return trace.argument(example); });
@@ -130,6 +133,10 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   for (const Tensor& result : state.results) slots.push_back({result.node().bytes(), true});
   state.slots.resize(slots.size());
   state.executable = program.device.backend().prepare(launches, slots);
+  if (detail::PlanTimers* timers = detail::PlanTimers::current()) {
+    state.executable = timers->attach(std::move(state.executable), program.device, options.name, launches,
+                                      compiling.seconds());
+  }
 }
 
 Plan::Plan(Plan&&) noexcept = default;

@@ -8,6 +8,8 @@
 namespace pullback {
 
 struct CompileOptions {
+  /// What a `Profiler` calls it.
+  std::string name{};
   /// Passes to leave out, from `pass_names()`. On the CPU no pass changes a bit of the result.
   std::vector<std::string> skip{};
   /// Receives the program as traced, and again after each pass.

@@ -33,6 +33,7 @@ TEST_F(Cli, TrainsEvaluatesAndExports) {
   EXPECT_EQ(trained.json().at("updates"), 8);
   EXPECT_TRUE(trained.json().at("train_seconds").is_number());
   EXPECT_TRUE(holds(trained.err, "steps/s") && holds(trained.err, "updating")) << trained.err;
+  EXPECT_TRUE(holds(trained.err, "GFLOP/s") && holds(trained.err, "tracing and compiling")) << trained.err;
 
   const nlohmann::json scored = run("eval 'my run' --episodes 3 --seed 4 --json").json();
   EXPECT_EQ(scored.at("episodes"), 3);
