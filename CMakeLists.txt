@@ -45,6 +45,7 @@ pullback_expose(pullback.h)
 if(PULLBACK_CLI)
   add_subdirectory(cli)
 endif()
+add_subdirectory(mpi)
 
 if(PULLBACK_PYTHON)
   add_subdirectory(python)

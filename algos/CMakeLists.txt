@@ -1,4 +1,4 @@
-set(common action_head.cpp advantages.cpp loss.cpp means.cpp options.cpp policy_tensors.cpp ppo.cpp rollout.cpp)
+set(common action_head.cpp advantages.cpp loss.cpp means.cpp options.cpp policy_tensors.cpp ppo.cpp rollout.cpp team.cpp)
 set(off_policy ddpg.cpp noise.cpp replay.cpp)
 set(meta maml.cpp maml/baseline.cpp maml/objective.cpp maml/options.cpp maml/player.cpp maml/tasks.cpp maml/worker.cpp)
 set(curricula curriculum.cpp spdl.cpp spdl/options.cpp spdl/step.cpp teacher.cpp)

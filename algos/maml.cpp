@@ -80,7 +80,7 @@ Maml::~Maml() = default;
 
 double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads) {
   // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
-  const int64_t workers = std::min(threads, options.tasks);
+  const int64_t tasks = options.ranks.share(options.tasks).size(), workers = std::min(threads, tasks);
   const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
   const Mlp network("actor", spec.observation.size(), options.hidden,
                     ActionHead("actor", spec.action).outputs());
@@ -90,10 +90,13 @@ double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t 
   const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
                        network.weight_count();
   const auto batches =
-      static_cast<double>((revisits_batches(options) ? options.tasks : workers) * (options.inner_steps + 1));
+      static_cast<double>((revisits_batches(options) ? tasks : workers) * (options.inner_steps + 1));
+  // An exchange holds every task's gradient twice.
+  const double gathered =
+      options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * network.weight_count() : 0;
   return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
                               (rows * network.unit_count() + network.weight_count()) +
-                          batches * batch);
+                          batches * batch + gathered);
 }
 
 Tensors Maml::initial_weights() const {
@@ -112,6 +115,8 @@ std::unique_ptr<TaskWorker> Maml::make_worker(int64_t episodes) const {
 // A device has one queue, which further threads could only wait for.
 void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? pool : nullptr; }
 
+Team Maml::team() const { return {pool_, options_.ranks, options_.device}; }
+
 // Training
 
 int64_t Maml::collect_tasks(int64_t count) {
@@ -121,7 +126,7 @@ int64_t Maml::collect_tasks(int64_t count) {
   const Tensor usual_return = stop_gradient(usual_return_);
   kept_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
-  first_pass_ = crew_->mean(count, pool_, [&](TaskWorker& worker, int64_t task) {
+  first_pass_ = crew_->mean(count, team(), [&](TaskWorker& worker, int64_t task) {
     Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
                                    usual_return);
     Tensors results = worker.meta_gradient(weights, tasks[task], seen.batches);
@@ -155,7 +160,7 @@ void Maml::update() {
 }
 
 Tensors Maml::revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f) {
-  return crew_->mean(std::ssize(kept_), pool_,
+  return crew_->mean(std::ssize(kept_), team(),
                      [&](TaskWorker& worker, int64_t task) { return f(worker, kept_[task]); });
 }
 
@@ -243,7 +248,7 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
   const Tensor usual_return = stop_gradient(usual_return_);
   const int64_t episodes = episodes_for_testing(options_);
   Crew<TaskWorker> testers([&] { return make_worker(episodes); });
-  const Tensors means = testers.mean(tasks, pool_, [&](TaskWorker& worker, int64_t task) {
+  const Tensors means = testers.mean(tasks, {pool_}, [&](TaskWorker& worker, int64_t task) {
     const Experience seen =
         worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
     const Tensor returns = tensor(seen.returns);

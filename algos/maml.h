@@ -13,6 +13,7 @@ namespace pullback {
 template <class Worker>
 class Crew;
 class TaskWorker;
+struct Team;
 
 struct Adaptation {
   Policy policy;
@@ -46,6 +47,7 @@ class Maml final : public Learner, public Practice {
 
   Learner& learner() override { return *this; }
   void use_threads(ThreadPool* pool) override;
+  Ranks ranks() const override { return options_.ranks; }
   void set_progress(double progress) override { optimizer_.set_progress(progress); }
   int64_t updates() const override { return as_count(updates_.item()); }
   Episodes take_episodes() override;
@@ -75,6 +77,7 @@ class Maml final : public Learner, public Practice {
   };
 
   Tensors initial_weights() const;
+  Team team() const;
   int64_t collect_tasks(int64_t count);
   Policy policy_with(const Tensors& weights) const;
   std::unique_ptr<TaskWorker> make_worker(int64_t episodes) const;
@@ -100,8 +103,8 @@ class Maml final : public Learner, public Practice {
 
   ThreadPool* pool_ = nullptr;
   std::unique_ptr<Crew<TaskWorker>> crew_;
-  Tensors first_pass_;  ///< The mean terms and gradient from `collect`
-  std::vector<Kept> kept_;
+  Tensors first_pass_;      ///< The mean terms and gradient from `collect`
+  std::vector<Kept> kept_;  ///< Blank for other ranks' tasks
   Tensor latest_gradient_;
 };
 

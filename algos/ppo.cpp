@@ -1,4 +1,5 @@
 #include <pullback/algos/ppo.h>
+#include <pullback/algos/team.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/ops.h>
 #include <pullback/nn/losses.h>
@@ -76,7 +77,15 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
       record_(std::bind_front(&Rollout::record_outcome, &rollout_), {.name = "ppo.record"}),
       appraise_(std::bind_front(&Ppo::appraise, this), {.name = "ppo.appraise"}),
       shuffle_(std::bind_front(&Shuffler::begin_epoch, &shuffler_), {.name = "ppo.shuffle"}),
-      learn_(std::bind_front(&Ppo::learn, this), {.name = "ppo.learn"}),
+      learn_([this](const PpoBatch& experience,
+                    int64_t size) { return learn(next_minibatch(experience, size)); },
+             {.name = "ppo.learn"}),
+      next_minibatch_(std::bind_front(&Ppo::next_minibatch, this), {.name = "ppo.next_minibatch"}),
+      differentiate_actor_(std::bind_front(&Ppo::differentiate, this, "actor."),
+                           {.name = "ppo.actor_gradient"}),
+      differentiate_critic_(std::bind_front(&Ppo::differentiate, this, "critic."),
+                            {.name = "ppo.critic_gradient"}),
+      descend_(std::bind_front(&Ppo::descend, this), {.name = "ppo.descend"}),
       note_first_kl_([this](const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); },
                      {.name = "ppo.note_first_kl"}),
       start_rollout_(std::bind_front(&Ppo::start_rollout, this), {.name = "ppo.start_rollout"}) {}
@@ -198,10 +207,13 @@ PpoBatch Ppo::appraise(const Tensor& loose_ends) {
 }
 
 void Ppo::run_epochs(const PpoBatch& experience) {
+  const bool side_by_side = gains_side_by_side();
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
     shuffle_();
     for (int64_t left = rollout_.rows(); left > 0; left -= options_.batch) {
-      const Tensor kl = learn_(experience, std::min(left, options_.batch));
+      const int64_t size = std::min(left, options_.batch);
+      const Tensor kl =
+          side_by_side ? learn_side_by_side(next_minibatch_(experience, size)) : learn_(experience, size);
       if (epoch == 0 && left == rollout_.rows()) note_first_kl_(kl);
       if (options_.max_kl > 0 && kl.item() > options_.max_kl) return;
     }
@@ -215,15 +227,48 @@ PpoBatch Ppo::next_minibatch(const PpoBatch& experience, int64_t size) {
   return batch;
 }
 
-Tensor Ppo::learn(const PpoBatch& experience, int64_t size) {
-  const Tensors terms = loss(weights_, next_minibatch(experience, size));
+// For the weights whose names begin with the prefix: their gradients, and their network's terms of the loss.
+Tensors Ppo::differentiate(std::string_view prefix, const PpoBatch& batch) const {
+  const Tensors terms = loss(weights_, batch);
+  Tensors results;
+  if (prefix != "critic.")
+    results.add_all(terms.only({"policy_loss", "entropy", "kl", "clip_share"}), "term.");
+  if (prefix != "actor.") results.add_all(terms.only({"value_loss"}), "term.");
+  results.add_all(grad(terms["loss"], weights_.starting_with(prefix)), "gradient.");
+  return results;
+}
+
+Tensor Ppo::descend(const Tensors& results) {
+  const Tensors terms = results.under("term.");
   for (const char* name : {"policy_loss", "value_loss", "entropy"})
     check_finite(terms[name], text("PPO's ", name));
-  means_.add("gradient_norm", optimizer_.step(grad(terms["loss"], weights_)));
-  for (const auto& [name, term] : terms) {
-    if (name != "loss") means_.add(name, term);
-  }
+  means_.add("gradient_norm", optimizer_.step(results.under("gradient.")));
+  for (const auto& [name, term] : terms) means_.add(name, term);
   return terms["kl"];
+}
+
+bool Ppo::gains_side_by_side() const {
+  // A network's gradient must take far longer than a handover, and between ranks, longer than sending it.
+  constexpr double kLeastProducts = 1 << 21, kLeastRowsBetweenRanks = 512;
+  const auto rows = static_cast<double>(std::min(options_.batch, rollout_.rows()));
+  const bool has_partner =
+      spec_.ranks.size() > 1 ? rows >= kLeastRowsBetweenRanks : pool_ != nullptr && pool_->size() > 1;
+  return has_partner && !options_.shared_network && options_.device.is_host() &&
+         rows * critic_.weight_count() >= kLeastProducts;
+}
+
+Tensor Ppo::learn_side_by_side(const PpoBatch& batch) {
+  Tensors results;
+  Team{pool_, spec_.ranks}.run(
+      2, [&](int64_t job) { return job == 0 ? differentiate_actor_(batch) : differentiate_critic_(batch); },
+      [&](const Tensors& part) { results.add_all(part); });
+  try {
+    return descend_(results);
+  } catch (const NonFiniteError&) {
+    // Only a plan that holds the whole step can name the op where that arose.
+    Compiled<Tensor(PpoBatch)>(std::bind_front(&Ppo::learn, this))(batch);
+    throw;
+  }
 }
 
 Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {

@@ -51,6 +51,9 @@ class Ppo final : public Agent {
   bool ready() const override { return rollout_.steps_left() <= 0; }
   int64_t replayable_steps() const override { return rollout_.steps_left(); }
   void update() override;
+  /// With a second thread or rank, the actor's and the critic's gradients of a large minibatch are found side
+  /// by side.
+  void use_threads(ThreadPool* pool) override { pool_ = pool; }
   Tensor values(const Tensor& observations) const override;
   Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
 
@@ -82,7 +85,11 @@ class Ppo final : public Agent {
   PpoBatch appraise(const Tensor& loose_ends);
   void run_epochs(const PpoBatch& experience);
   PpoBatch next_minibatch(const PpoBatch& experience, int64_t size);
-  Tensor learn(const PpoBatch& experience, int64_t size);
+  Tensors differentiate(std::string_view prefix, const PpoBatch& batch) const;
+  Tensor descend(const Tensors& results);
+  Tensor learn(const PpoBatch& batch) { return descend(differentiate("", batch)); }
+  bool gains_side_by_side() const;
+  Tensor learn_side_by_side(const PpoBatch& batch);
   void start_rollout();
 
   BatchSpec spec_;
@@ -101,12 +108,16 @@ class Ppo final : public Agent {
   Means means_;
   Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;
+  ThreadPool* pool_ = nullptr;
 
   Compiled<Tensor(Tensor)> explore_;
   Compiled<void(Outcome)> record_;
   Compiled<PpoBatch(Tensor)> appraise_;
   Compiled<void()> shuffle_;
   Compiled<Tensor(PpoBatch, int64_t)> learn_;
+  Compiled<PpoBatch(PpoBatch, int64_t)> next_minibatch_;
+  Compiled<Tensors(PpoBatch)> differentiate_actor_, differentiate_critic_;
+  Compiled<Tensor(Tensors)> descend_;
   Compiled<void(Tensor)> note_first_kl_;
   Compiled<void()> start_rollout_;
 };

@@ -17,6 +17,11 @@ int64_t Play::collect() {
   return steps * envs_.spec().count;
 }
 
+void Play::use_threads(ThreadPool* pool) {
+  envs_.use_threads(pool);
+  agent_.use_threads(pool);
+}
+
 Showcase Play::showcase() const { return {envs_.spare(), {{agent_.policy()}}}; }
 
 }  // namespace pullback

@@ -24,6 +24,8 @@ class Practice {
   }
   /// The results are the same with any threads. The pool must outlive its use here, and null ends that.
   virtual void use_threads(ThreadPool* pool) = 0;
+  /// Those that share its work. Only rank 0 is asked for its showcase and its learner's losses.
+  virtual Ranks ranks() const { return {}; }
 
   /// The episodes that have finished since the last call.
   virtual Episodes take_episodes() = 0;
@@ -48,7 +50,8 @@ class Play : public Practice {
 
   Agent& learner() override { return agent_; }
   int64_t collect() override;
-  void use_threads(ThreadPool* pool) override { envs_.use_threads(pool); }
+  void use_threads(ThreadPool* pool) override;
+  Ranks ranks() const override { return envs_.spec().ranks; }
   Episodes take_episodes() override { return envs_.take_episodes(); }
   Showcase showcase() const override;
   Tensors save() const override { return envs_.save(); }

@@ -4,16 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/engine/device.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/ranks.h>
 
 // What several commands share.
 namespace pullback::cli {
 
-inline Device find_device(const std::string& name) {
+inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
   if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
   try {
-    return Device::cuda();
+    return own_gpu(ranks);
   } catch (const InputError& missing) {
     fail<InputError>("cannot use cuda: ", missing.what());
   }

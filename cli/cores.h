@@ -7,6 +7,8 @@
 #include <sched.h>
 #endif
 
+#include <pullback/engine/ranks.h>
+
 namespace pullback::cli {
 
 /// The cores that this process may run on, which can be far fewer than the machine has.
@@ -15,6 +17,16 @@ inline int usable_cores() {
   if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+/// This rank's part of those. A launcher may bind each rank to cores of its own, or leave several the same.
+inline int own_cores(const Ranks& ranks) {
+  std::string cores;
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cores.assign(reinterpret_cast<const char*>(&allowed), sizeof allowed);
+#endif
+  return std::max(usable_cores() / ranks.place_among_users(cores).count, 1);
 }
 
 }  // namespace pullback::cli

@@ -27,7 +27,8 @@ void on_signal(int number) {
 }
 
 void stop_on_signals() {
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
+  // mpirun passes on SIGUSR1, but follows the other two with a kill.
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) std::signal(number, on_signal);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then fails a write, which names the file.
 }
 
@@ -43,13 +44,21 @@ std::string shell_word(const std::string& path) {
 }
 
 void print_profile(const Progress& progress, const std::vector<PlanProfile>& plans) {
-  const auto row = [&](const char* phase, double seconds) {
+  const auto row = [&](const std::string& phase, double seconds) {
     std::cerr << text(std::left, std::setw(56), phase, std::right, std::fixed, std::setprecision(3),
                       std::setw(9), seconds, " s", std::setprecision(0), std::setw(6),
                       100 * seconds / progress.seconds, "%\n");
   };
+  const auto shared_rows = [&](const Traffic& traffic) {
+    if (traffic.exchanges == 0) return;
+    row("  rank 0's share of the work", traffic.working_seconds);
+    row(text("  waiting in ", traffic.exchanges, " exchanges of ", traffic.bytes, " bytes in all"),
+        traffic.waiting_seconds);
+  };
   row("collecting (for MAML, with its gradients)", progress.collect_seconds);
+  shared_rows(progress.collect_traffic);
   row("updating", progress.update_seconds);
+  shared_rows(progress.update_traffic);
   row("logging and saving", progress.seconds - progress.collect_seconds - progress.update_seconds);
   std::cerr << '\n' << plans;
 }
@@ -110,13 +119,17 @@ void print_summary(const RunResult& run, const std::optional<SeedScores>& scores
 
 }  // namespace
 
-ExitStatus train(const TrainArguments& arguments) {
+ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
   stop_on_signals();
   ProgressLine line;
   std::optional<Profiler> profiler;
   if (arguments.profile) profiler.emplace();
-  ThreadPool threads(arguments.threads > 0 ? arguments.threads : usable_cores());
-  const RunControl control{find_device(arguments.device), std::ref(line), &interrupted, &threads};
+  ThreadPool threads(arguments.threads > 0 ? arguments.threads : own_cores(ranks));
+  const RunControl control{.device = find_device(arguments.device, ranks),
+                           .on_progress = std::ref(line),
+                           .stop = &interrupted,
+                           .threads = &threads,
+                           .ranks = ranks};
   const bool has_seeds = arguments.seeds || !seed_folders(arguments.resume).empty();
   const RunResult run = has_seeds ? train_seeds(arguments, control) : train_one(arguments, control);
 
@@ -127,7 +140,7 @@ ExitStatus train(const TrainArguments& arguments) {
         << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
   if (profiler) print_profile(progress, profiler->plans());
   std::optional<SeedScores> scores;
-  if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads);
+  if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads, ranks);
   print_summary(run, scores, arguments.json);
   if (progress.finished()) return kDone;
   std::cerr << "Saved at step " << progress.steps << ". To continue: pullback train --resume "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/cli/commands.h>
+#include <pullback/engine/ranks.h>
 
 namespace pullback::cli {
 
@@ -13,7 +14,7 @@ struct TrainArguments {
   bool profile = false, json = false;
 };
 
-ExitStatus train(const TrainArguments& arguments);
+ExitStatus train(const TrainArguments& arguments, const Ranks& ranks);
 
 /// Each algorithm's options, for `train --help`.
 std::string options_help();

@@ -28,13 +28,18 @@ if(PULLBACK_CLI)
     set_target_properties(pullback PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib})
   endif()
 endif()
+if(TARGET pullback_mpi)
+  install(TARGETS pullback_mpi OPTIONAL)
+  # A cluster's MPI is seldom where the loader looks.
+  set_target_properties(pullback_mpi PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib} INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
-# Only what pullback.h reaches is public, with the C API and the walkers.
+# Only what pullback.h reaches is public, with the C API, the walkers and MPI's adapter.
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/counts engine/custom_op engine/device engine/diagnose
-    engine/error engine/generator engine/named engine/ops engine/profiler engine/rng engine/shape engine/tensor engine/tensor_file
-    engine/thread_pool engine/variable
+    engine/error engine/generator engine/named engine/ops engine/profiler engine/ranks engine/rng engine/shape engine/tensor
+    engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/built_in envs/environment envs/envs envs/frame
@@ -45,7 +50,7 @@ foreach(header IN ITEMS
     runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
     algos/host_loop
     walker/bipedal_walker walker/course walker/stump_course walker/stump_tracks
-    c/api pullback)
+    c/api mpi/communicator pullback)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()

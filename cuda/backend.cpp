@@ -1,20 +1,29 @@
+#include <cstdlib>
+
 #include <pullback/cuda/environments.h>
 #include <pullback/cuda/graph.h>
+#include <pullback/engine/ranks.h>
 
 namespace pullback {
 namespace {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend() : fault_(static_cast<int*>(context_.memory().allocate(sizeof(int)))) {
+  explicit CudaBackend(int turn)
+      : context_(turn), fault_(static_cast<int*>(context_.memory().allocate(sizeof(int)))) {
     context_.fill_fault(fault_, false);
   }
+
+  const cuda::Context& context() const { return context_; }
 
   std::string name() const override { return "cuda"; }
   std::string description() const override { return context_.description(); }
   bool is_host() const override { return false; }
 
-  void* allocate(size_t bytes) const override { return context_.memory().allocate(bytes); }
+  void* allocate(size_t bytes) const override {
+    context_.enter();
+    return context_.memory().allocate(bytes);
+  }
   void release(void* memory, size_t bytes) const noexcept override {
     context_.memory().release(memory, bytes);
   }
@@ -60,12 +69,26 @@ class CudaBackend final : public Backend {
   int* fault_;  ///< For eager launches
 };
 
+/// The first call chooses the process's GPU.
+const CudaBackend& cuda_backend(int turn) {
+  // Never destroyed: CUDA shuts itself down at exit, perhaps before tensors with static lifetime are freed.
+  static const auto* const backend = new CudaBackend(turn);
+  return *backend;
+}
+
 }  // namespace
 
-Device Device::cuda() {
-  // Never destroyed: CUDA shuts itself down at exit, perhaps before tensors with static lifetime are freed.
-  static const Backend* const backend = new CudaBackend();
-  return Device(*backend);
+Device Device::cuda() { return Device(cuda_backend(0)); }
+
+Device own_gpu(const Ranks& ranks) {
+  if (ranks.size() == 1) return Device::cuda();
+  // A scheduler may already have shown each rank different GPUs.
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const int turn = ranks.place_among_users(visible != nullptr ? visible : "").index;
+  if (!cuda_backend(turn).context().is_for(turn))
+    fail<InputError>(
+        "this process already uses another rank's GPU; choose its own with CUDA_VISIBLE_DEVICES");
+  return Device::cuda();
 }
 
 }  // namespace pullback

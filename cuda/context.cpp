@@ -9,7 +9,7 @@ namespace {
 
 std::string version_text(int version) { return text(version / 1000, '.', version % 1000 / 10); }
 
-std::string find_gpu() {
+int count_gpus() {
   int driver = 0, runtime = 0, count = 0;
   check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
   if (driver == 0) fail<InputError>("no NVIDIA driver is installed");
@@ -21,8 +21,15 @@ std::string find_gpu() {
   if (status != cudaSuccess || count == 0) {
     fail<InputError>("the NVIDIA driver finds no GPU (", cudaGetErrorString(status), ')');
   }
+  return count;
+}
+
+std::string describe_gpu(const Context& context) {
+  context.enter();
+  int number = 0;
+  check(cudaGetDevice(&number), "cudaGetDevice");
   cudaDeviceProp gpu{};
-  check(cudaGetDeviceProperties(&gpu, 0), "cudaGetDeviceProperties");
+  check(cudaGetDeviceProperties(&gpu, number), "cudaGetDeviceProperties");
   const std::string name = text(gpu.name, ", compute capability ", gpu.major, '.', gpu.minor);
   if (10 * gpu.major + gpu.minor < 75)
     fail<InputError>("the GPU is too old: ", name, ", where 7.5 is needed");
@@ -47,8 +54,9 @@ void check(cudaError_t status, const char* call) {
   if (status != cudaSuccess) fail("CUDA: ", call, " failed: ", cudaGetErrorString(status));
 }
 
-Context::Context()
-    : description_(find_gpu()),
+Context::Context(int turn)
+    : gpu_(turn % count_gpus()),
+      description_(describe_gpu(*this)),
       uses_cublas_(has_default("PULLBACK_CUDA_GEMM", {"cublas", "own"})),
       stream_(new_stream()),
       capture_stream_(new_stream()),
@@ -56,7 +64,14 @@ Context::Context()
   description_ += uses_cublas_ ? ", GEMM by cuBLAS" : ", GEMM by our own kernel";
 }
 
+bool Context::is_for(int turn) const { return gpu_ == turn % count_gpus(); }
+
+void Context::enter() const {
+  if (gpu_ != 0) check(cudaSetDevice(gpu_), "cudaSetDevice");  // Every thread begins with GPU 0.
+}
+
 Routine Context::prepare(const kernels::Kernel& kernel) {
+  enter();
   const auto* gemm = std::get_if<kernels::Gemm>(&kernel);
   if (gemm == nullptr || !uses_cublas_ || !Cublas::accepts(*gemm)) {
     return std::visit([](const auto& alternative) { return cuda::prepare(alternative); }, kernel);
@@ -87,13 +102,13 @@ cudaGraphExec_t Context::capture(const std::function<void(cudaStream_t)>& queue)
 }
 
 void Context::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_), "cudaMemcpyAsync");
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream()), "cudaMemcpyAsync");
 }
 
 void Context::wait() const { check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize"); }
 
 void Context::fill_fault(int* word, bool failed) const {
-  check(cudaMemsetAsync(word, failed ? 1 : 0, sizeof *word, stream_), "cudaMemsetAsync");
+  check(cudaMemsetAsync(word, failed ? 1 : 0, sizeof *word, stream()), "cudaMemsetAsync");
 }
 
 std::optional<size_t> Context::take_fault(int* word) const {

@@ -11,10 +11,18 @@ namespace pullback::cuda {
 class Context {
  public:
   /// Throws `InputError`, saying what is missing, if there is no driver or no usable GPU.
-  Context();
+  /// It takes the visible GPU whose number is `turn`, counting round again if there are fewer.
+  explicit Context(int turn);
+
+  bool is_for(int turn) const;
+  /// Makes its GPU the calling thread's, which CUDA needs before it launches or allocates.
+  void enter() const;
 
   const std::string& description() const { return description_; }
-  cudaStream_t stream() const { return stream_; }
+  cudaStream_t stream() const {
+    enter();
+    return stream_;
+  }
   CachingAllocator& memory() { return memory_; }
 
   /// Hold this while queuing routines, which share cuBLAS's handle.
@@ -32,6 +40,7 @@ class Context {
   std::optional<size_t> take_fault(int* word) const;
 
  private:
+  int gpu_;
   std::string description_;
   bool uses_cublas_;
   cudaStream_t stream_, capture_stream_;

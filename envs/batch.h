@@ -33,7 +33,7 @@ void require_task(const Space& space, const std::vector<float>& task);
 /// Gives a replayable environment a `save` and a `load`, by recording its episode in progress.
 std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environment);
 
-/// Steps the environments on the host, and hands their tensors over on `device`.
+/// Steps the environments on the host, and hands their tensors over on `device`. Other ranks' are null.
 std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,
                                   const BatchSpec& spec, uint64_t seed, Device device);
 

@@ -50,14 +50,19 @@ void require_task(const Space& space, const std::vector<float>& task) {
 }
 
 Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed,
-           Device device, std::string_view kernel)
+           Device device, std::string_view kernel, const Ranks& ranks)
     : device_(device), is_resident_(device.backend().find_external(kernel) != nullptr) {
   if (count < 1 || count > kMostEnvironments) {
     fail<InputError>("there must be from 1 to ", kMostEnvironments, " environments, not ", count);
   }
   std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
-  std::ranges::generate(environments, make);
-  spec_ = {environments[0]->spec(), count};
+  const Ranks steppers = is_resident_ ? Ranks() : ranks;
+  const Share share = steppers.share(count);
+  const auto own = std::span(environments).subspan(share.first, share.size());
+  std::ranges::generate(own, make);
+  const std::unique_ptr<AnyEnvironment> stand_in = own.empty() ? make() : nullptr;
+  const AnyEnvironment& example = own.empty() ? *stand_in : *own[0];
+  spec_ = {example.spec(), count, ranks};
   if (spec_.observation.size() == 0 || spec_.action.size() == 0 || spec_.max_steps < 0) {
     fail<InputError>(
         "an environment's spec() needs an observation space, an action space and max_steps of at least 0");
@@ -65,12 +70,18 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
   if (spec_.observation.is_discrete()) {
     fail<InputError>("a network would read a Discrete observation as a quantity; write it one-hot in a Box");
   }
-  if (environments[0]->can_draw()) spare_ = make();
+  if (example.can_draw()) spare_ = make();
   action_shape_ = {count, spec_.action.size()};
   if (spec_.replayable) {
-    for (auto& environment : environments) environment = replayed(std::move(environment));
+    for (auto& environment : own) environment = replayed(std::move(environment));
   }
-  batch_ = host_batch(std::move(environments), spec_, seed, device);
+  if (ranks.size() > 1) {
+    ranks.require_same(
+        "their environments",
+        text(count, " of them\nthe seed ", seed, '\n', spec_.observation.size(), " observed values\n",
+             spec_.action.size(), " action values\na limit of ", spec_.max_steps, " steps"));
+  }
+  batch_ = host_batch(std::move(environments), {spec_, count, steppers}, seed, device);
   if (is_resident_) batch_ = resident_batch(std::move(batch_), spec_, device, kernel);
 }
 

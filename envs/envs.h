@@ -6,12 +6,14 @@
 #include <tuple>
 
 #include <pullback/engine/named.h>
+#include <pullback/engine/ranks.h>
 #include <pullback/envs/environment.h>
 
 namespace pullback {
 
 struct BatchSpec : Spec {
   int64_t count = 1;  ///< How many environments step together
+  Ranks ranks{};      ///< Each steps a share of them, and sees what all of them do
 };
 
 /// What followed one action in each environment.
@@ -64,9 +66,9 @@ class ThreadPool;
 class Envs {
  public:
   /// Its tensors are on `device`. If that has a step kernel of the given name, the environments live there
-  /// too.
+  /// too, and every rank has them all. Otherwise a rank makes only its share.
   Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed,
-       Device device = {}, std::string_view kernel = {});
+       Device device = {}, std::string_view kernel = {}, const Ranks& ranks = {});
   Envs(Envs&&) noexcept;
   Envs& operator=(Envs&&) noexcept;
   ~Envs();
@@ -191,8 +193,8 @@ struct EnvironmentType {
 
   Spec spec() const { return make_one()->spec(); }
   /// Each of the `count` has its own random stream.
-  Envs make(int64_t count, uint64_t seed, Device device = {}) const {
-    return {make_one, count, seed, device, name};
+  Envs make(int64_t count, uint64_t seed, Device device = {}, const Ranks& ranks = {}) const {
+    return {make_one, count, seed, device, name, ranks};
   }
 };
 
@@ -204,8 +206,8 @@ EnvironmentType environment(Make make) {
 
 /// A batch of `count` environments, each made by calling `make`.
 template <class Make>
-Envs envs(Make make, int64_t count, uint64_t seed = 0, Device device = {}) {
-  return environment(std::ref(make)).make(count, seed, device);
+Envs envs(Make make, int64_t count, uint64_t seed = 0, Device device = {}, const Ranks& ranks = {}) {
+  return environment(std::ref(make)).make(count, seed, device, ranks);
 }
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include <pullback/engine/message.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/batch.h>
@@ -24,6 +25,7 @@ class HostBatch final : public Batch {
             Device device)
       : environments_(std::move(environments)),
         spec_(spec),
+        own_(spec.ranks.share(spec.count)),
         device_(device),
         is_elsewhere_(!device.is_host()),
         observations_(zeros({spec.count, spec.observation.size()})) {
@@ -31,10 +33,11 @@ class HostBatch final : public Batch {
     const Tensor flags = zeros({spec.count}, DType::boolean);
     outcome_ = {zeros({spec.count}), flags, flags, observations_};
     auto* observations = static_cast<float*>(observations_.recycle());
-    for (int64_t index = 0; index < spec.count; ++index) {
-      lanes_.push_back({stream(seed, index)});
-      begin_episode(index, observations);
-    }
+    for (int64_t index = 0; index < spec.count; ++index) lanes_.push_back({stream(seed, index)});
+    const auto begin_own = [&] {
+      for (int64_t index = own_.first; index < own_.end; ++index) begin_episode(index, observations);
+    };
+    share(begin_own, [&](int64_t index, auto& carry) { carry(row(observations, index)); });
   }
 
   const Tensor& observations() override {
@@ -44,9 +47,7 @@ class HostBatch final : public Batch {
   const Outcome& step(const Tensor& actions) override {
     // A handle of our own, because the actions may be one of the tensors that are about to be recycled.
     const Tensor held = is_elsewhere_ ? actions.to(Device::cpu()) : actions;
-    const float* chosen = held.data<float>().data();
-    require_valid(chosen);
-    advance(chosen);
+    advance(held.data<float>().data());
     if (!is_elsewhere_) return outcome_;
     sent_outcome_ = outcome_;
     std::apply([&](auto&... fields) { ((fields = fields.to(device_)), ...); }, sent_outcome_.members());
@@ -57,12 +58,22 @@ class HostBatch final : public Batch {
     const Tensor before = observations_;
     auto* observations = static_cast<float*>(observations_.recycle());
     std::ranges::copy(before.data<float>(), observations);
-    for (const auto& [index, task] : assignments) {
-      if (seed) lanes_[index].rng = stream(*seed, index);
-      environments_[index]->set_task({task.data(), std::ssize(task)});
-      environments_[index]->expect_reset(lanes_[index].rng);
-    }
-    for (const Assignment& assignment : assignments) begin_episode(assignment.environment, observations);
+    const auto start_own = [&] {
+      for (const auto& [index, task] : assignments) {
+        if (!own_.contains(index)) continue;
+        if (seed) lanes_[index].rng = stream(*seed, index);
+        environments_[index]->set_task({task.data(), std::ssize(task)});
+        environments_[index]->expect_reset(lanes_[index].rng);
+      }
+      for (const Assignment& assignment : assignments) {
+        if (own_.contains(assignment.environment)) begin_episode(assignment.environment, observations);
+      }
+    };
+    share(start_own, [&](int64_t index, auto& carry) {
+      bool is_new = lanes_[index].length == 0;
+      carry(is_new);
+      if (is_new) carry(row(observations, index));
+    });
   }
 
   void use_threads(ThreadPool* pool) override { pool_ = pool; }
@@ -70,11 +81,21 @@ class HostBatch final : public Batch {
   Episodes take_episodes() override { return std::exchange(finished_, {}); }
 
   BatchState save() const override {
-    BatchState state{observations_.to_vector<float>(), {}, lanes_, finished_};
-    for (const auto& environment : environments_) {
-      if (std::optional<std::string> saved = environment->save()) state.states.push_back(*std::move(saved));
-    }
-    if (state.states.size() < environments_.size()) state.states.clear();
+    BatchState state{observations_.to_vector<float>(), std::vector<std::string>(spec_.count), lanes_,
+                     finished_};
+    bool is_partial = false;
+    const auto save_own = [&] {
+      for (int64_t index = own_.first; index < own_.end; ++index) {
+        std::optional<std::string> saved = environments_[index]->save();
+        is_partial = is_partial || !saved;
+        state.states[index] = std::move(saved).value_or("");
+      }
+    };
+    share(save_own, [&](int64_t index, auto& carry) {
+      carry(state.lanes[index]);
+      carry(state.states[index]);
+    });
+    if (spec_.ranks.any(is_partial)) state.states.clear();
     return state;
   }
 
@@ -89,18 +110,45 @@ class HostBatch final : public Batch {
       continues = false;
       begin_episode(index, observations);
     };
-    if (pool_ != nullptr && spec_.replayable) {
-      pool_->for_each(spec_.count, load);
-    } else {
-      for (int64_t index = 0; index < spec_.count; ++index) load(index);
-    }
-    return continues;
+    const auto load_own = [&] {
+      ThreadPool alone(1);
+      (pool_ != nullptr && spec_.replayable ? *pool_ : alone).for_each(own_.size(), [&](int64_t i) {
+        load(own_.first + i);
+      });
+    };
+    share(load_own, [&](int64_t index, auto& carry) { carry(row(observations, index)); });
+    return !spec_.ranks.any(!continues);
   }
 
  private:
+  /// Has each rank `work` on its own environments, and then tells the others what came of it. For that,
+  /// `describe(index, carry)` calls `carry` on all that one environment has to tell.
+  template <class Work, class Describe>
+  void share(const Work& work, const Describe& describe) const {
+    const Ranks& ranks = spec_.ranks;
+    if (ranks.size() == 1) return work();
+    const std::vector<std::string> messages = ranks.gather([&] {
+      work();
+      MessageWriter write;
+      for (int64_t index = own_.first; index < own_.end; ++index) describe(index, write);
+      return write.take();
+    });
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      if (rank == ranks.rank()) continue;
+      MessageReader read(messages[rank]);
+      const Share theirs = Share::of(spec_.count, rank, ranks.size());
+      for (int64_t index = theirs.first; index < theirs.end; ++index) describe(index, read);
+    }
+  }
+
+  std::span<float> row(float* observations, int64_t index) const {
+    const int64_t width = spec_.observation.size();
+    return {observations + index * width, static_cast<size_t>(width)};
+  }
+
   void require_valid(const float* actions) const {
     const Space& space = spec_.action;
-    for (int64_t index = 0; index < spec_.count; ++index) {
+    for (int64_t index = own_.first; index < own_.end; ++index) {
       const float* action = actions + index * space.size();
       require_finite("action", action, space.size(), index);
       if (space.is_discrete() && !space.has_choice(*action)) {
@@ -117,8 +165,7 @@ class HostBatch final : public Batch {
     auto* next = static_cast<float*>(outcome_.next_observations.recycle());
     auto* observations = static_cast<float*>(observations_.recycle());
     const auto action_of = [&](int64_t index) { return In(actions + index * action_width, action_width); };
-    for (int64_t index = 0; index < spec_.count; ++index) environments_[index]->expect_step(action_of(index));
-    for_each_environment([&](int64_t index) {
+    const auto step_one = [&](int64_t index) {
       Lane& lane = lanes_[index];
       const Out observation = blank_row(next, index, width);
       const Step step =
@@ -134,8 +181,26 @@ class HostBatch final : public Batch {
       } else {
         std::ranges::copy(observation, observations + index * width);
       }
+    };
+    const auto step_own = [&] {
+      require_valid(actions);
+      for (int64_t index = own_.first; index < own_.end; ++index)
+        environments_[index]->expect_step(action_of(index));
+      for_each_environment(step_one);
+    };
+    share(step_own, [&](int64_t index, auto& carry) {
+      carry(rewards[index]);
+      carry(terminated[index]);
+      carry(truncated[index]);
+      carry(row(next, index));
+      if (terminated[index] || truncated[index]) {
+        carry(ended_[index]);
+        carry(row(observations, index));
+      } else {
+        std::ranges::copy(row(next, index), observations + index * width);
+      }
     });
-    // In a fixed order, so that the totals do not depend on the threads.
+    // In a fixed order, so that the totals do not depend on the threads or the ranks.
     for (int64_t index = 0; index < spec_.count; ++index) {
       if (!terminated[index] && !truncated[index]) continue;
       ++finished_.count;
@@ -149,21 +214,20 @@ class HostBatch final : public Batch {
   void for_each_environment(const F& f) {
     constexpr int kStepsPerTiming = 256, kTasksPerThread = 16;
     constexpr std::chrono::microseconds kWorthSharing(40);
-    const auto in_turn = [&](int64_t first, int64_t end) {
-      for (int64_t index = first; index < end; ++index) f(index);
+    const auto in_turn = [&](int64_t part, int64_t parts) {
+      const auto [first, end] = Share::of(own_.size(), part, parts);
+      for (int64_t index = first; index < end; ++index) f(own_.first + index);
     };
     if (pool_ != nullptr && pool_->size() > 1 && steps_++ % kStepsPerTiming == 0) {
       const auto start = std::chrono::steady_clock::now();
-      in_turn(0, spec_.count);
+      in_turn(0, 1);
       is_slow_ = std::chrono::steady_clock::now() - start > kWorthSharing;
     } else if (pool_ != nullptr && is_slow_) {
-      const int64_t tasks = std::min<int64_t>(spec_.count, kTasksPerThread * pool_->size());
-      const auto share = [&](int64_t task) {
-        in_turn(spec_.count * task / tasks, spec_.count * (task + 1) / tasks);
-      };
-      pool_->for_each(tasks, std::ref(share));
+      const int64_t tasks = std::min<int64_t>(own_.size(), kTasksPerThread * pool_->size());
+      const auto part = [&](int64_t task) { in_turn(task, tasks); };
+      pool_->for_each(tasks, std::ref(part));
     } else {
-      in_turn(0, spec_.count);
+      in_turn(0, 1);
     }
   }
 
@@ -193,6 +257,7 @@ class HostBatch final : public Batch {
   uint64_t steps_ = 0;
   bool is_slow_ = false;
   BatchSpec spec_;
+  Share own_;  ///< Only these environments are here, and only their lanes are current
   Device device_;
   bool is_elsewhere_;
   Episodes finished_;

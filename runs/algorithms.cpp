@@ -20,8 +20,9 @@ class RecipeFor final : public AgentRecipe {
     Options options = options_;
     options.seed = setting.seed;
     options.device = setting.device;
-    require_memory(Kind::bytes_needed(spec, options) + Envs::bytes_needed(spec, spec.count),
-                   setting.concurrent_runs);
+    require_memory(
+        Kind::bytes_needed(spec, options) + Envs::bytes_needed(spec, spec.ranks.share(spec.count).size()),
+        setting.concurrent_runs);
     return std::make_unique<Kind>(spec, options);
   }
 
@@ -65,10 +66,11 @@ Envs AgentRecipe::make_envs(const Setting& setting) const {
   const auto make_one = [&] {
     std::unique_ptr<AnyEnvironment> one = setting.environment.make_one();
     if (std::exchange(is_first, false))
-      require_memory(Envs::bytes_needed(one->spec(), envs_), setting.concurrent_runs);
+      require_memory(Envs::bytes_needed(one->spec(), setting.ranks.share(envs_).size()),
+                     setting.concurrent_runs);
     return one;
   };
-  return {make_one, envs_, setting.seed, setting.device, setting.environment.name};
+  return {make_one, envs_, setting.seed, setting.device, setting.environment.name, setting.ranks};
 }
 
 std::unique_ptr<Practice> AgentRecipe::build(const Setting& setting) const {

@@ -15,6 +15,7 @@ struct Setting {
   Device device{};
   ThreadPool* threads = nullptr;
   int64_t concurrent_runs = 1;  ///< How many like it share the memory
+  Ranks ranks{};
 };
 
 /// One algorithm's options, and the ways to train and to score with them.

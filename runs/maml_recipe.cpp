@@ -9,6 +9,7 @@ std::unique_ptr<Maml> MamlRecipe::make(const Setting& setting) const {
   MamlOptions options = options_;
   options.seed = setting.seed;
   options.device = setting.device;
+  options.ranks = setting.ranks;
   const Spec spec = setting.environment.spec();
   const int64_t threads = setting.threads != nullptr ? setting.threads->size() : 1;
   const int64_t environments =

@@ -38,7 +38,7 @@ void clear_false_start(const fs::path& folder) {
 std::unique_ptr<Practice> build_for(const Config& config, const RunControl& control) {
   std::unique_ptr<Practice> practice =
       config.recipe().build({config.environment_type(), static_cast<uint64_t>(config.seed), control.device,
-                             control.threads, control.concurrent_runs});
+                             control.threads, control.concurrent_runs, control.ranks});
   practice->use_threads(control.threads);
   return practice;
 }
@@ -46,10 +46,12 @@ std::unique_ptr<Practice> build_for(const Config& config, const RunControl& cont
 /// Chooses the folder if there is none, but only once nothing else can be refused.
 std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, const fs::path& init,
                                         const RunControl& control) {
-  require_vacant(folder);
+  require_same_run(config, control);
+  if (control.ranks.is_first()) require_vacant(folder);
   std::unique_ptr<Practice> practice = build_for(config, control);
   if (!init.empty()) load_learned(init, practice->learner());
-  if (folder.empty()) folder = claim_numbered_folder(config);
+  folder = control.ranks.from_first(
+      [&] { return (folder.empty() ? claim_numbered_folder(config) : folder).string(); });
   return practice;
 }
 
@@ -87,6 +89,14 @@ void require_vacant(const fs::path& folder) {
   }
 }
 
+void require_same_run(const Config& config, const RunControl& control) {
+  if (control.ranks.size() == 1) return;
+  control.ranks.require_same("their configuration", config.to_toml());
+  control.ranks.require_same("their CPU kernels (PULLBACK_CPU_KERNELS chooses them)",
+                             Device::cpu().description());
+  control.ranks.require_same("their devices", control.device.description());
+}
+
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
   return build_for(config, {.device = device, .threads = threads});
 }
@@ -99,13 +109,19 @@ fs::path claim_numbered_folder(const Config& config) {
 }
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
-  const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
-  return {folder, train(*practice, options_for(config, folder, control, /*resume=*/false))};
+  Progress progress;
+  control.ranks.together([&] {
+    const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
+    progress = train(*practice, options_for(config, folder, control, /*resume=*/false));
+  });
+  return {folder, progress};
 }
 
 fs::path create_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
-  const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
-  prepare_training(*practice, options_for(config, folder, control, /*resume=*/false));
+  control.ranks.together([&] {
+    const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
+    prepare_training(*practice, options_for(config, folder, control, /*resume=*/false));
+  });
   return folder;
 }
 
@@ -117,12 +133,18 @@ Config run_config(const fs::path& folder) {
 }
 
 RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
-  if (is_regular_file(folder))
-    fail<InputError>("only a run's folder can be resumed, and ", folder.string(),
-                     " is a file; a new run can start from its weights");
-  // Starting over is no substitute for a missing one, and a damaged one is refused before anything is built.
-  const TensorReader readable(checkpoint_path(folder));
-  return {folder, train(*build_for(config, control), options_for(config, folder, control, /*resume=*/true))};
+  Progress progress;
+  control.ranks.together([&] {
+    require_same_run(config, control);
+    if (is_regular_file(folder))
+      fail<InputError>("only a run's folder can be resumed, and ", folder.string(),
+                       " is a file; a new run can start from its weights");
+    // Starting over is no substitute for a missing one, and a damaged one is refused before anything is
+    // built.
+    const TensorReader readable(checkpoint_path(folder));
+    progress = train(*build_for(config, control), options_for(config, folder, control, /*resume=*/true));
+  });
+  return {folder, progress};
 }
 
 bool is_run_file(const fs::path& file) {

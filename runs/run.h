@@ -18,6 +18,8 @@ struct RunControl {
   int64_t concurrent_runs = 1;  ///< How many like it share the memory
   /// Called before the first step, once the folder is locked and holds its config.
   std::function<void(const std::filesystem::path& folder)> on_start{};
+  /// All of them make the same call, and see the same files. Only the rank that writes a run calls back.
+  Ranks ranks{};
 };
 
 struct RunResult {
@@ -31,6 +33,9 @@ inline std::filesystem::path config_path(const std::filesystem::path& folder) {
 
 /// Throws `InputError` unless a new run may go there.
 void require_vacant(const std::filesystem::path& folder);
+
+/// Throws `InputError` unless all ranks have the same settings, and compute alike.
+void require_same_run(const Config& config, const RunControl& control);
 
 /// A new learner in its environments.
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);

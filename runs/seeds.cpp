@@ -1,9 +1,11 @@
 #include <algorithm>
-#include <chrono>
 #include <mutex>
+#include <utility>
 
+#include <pullback/algos/team.h>
 #include <pullback/engine/files.h>
-#include <pullback/engine/thread_pool.h>
+#include <pullback/engine/message.h>
+#include <pullback/engine/stopwatch.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
 
@@ -11,46 +13,6 @@ namespace pullback {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The progress of several runs as that of one.
-class Tally {
- public:
-  Tally(const std::vector<fs::path>& runs, const std::vector<Config>& configs) : runs_(runs) {
-    for (const Config& config : configs) each_.push_back({.total_steps = config.steps});
-  }
-
-  void record(size_t run, const Progress& progress) {
-    for (size_t i = each_[run].warnings.size(); i < progress.warnings.size(); ++i)
-      warnings_.push_back(text("in ", runs_[run].filename().string(), ", ", progress.warnings[i]));
-    each_[run] = progress;
-  }
-
-  Progress sum() const {
-    Progress sum{.seconds = std::chrono::duration<double>(Clock::now() - start_).count(),
-                 .warnings = warnings_};
-    double returns = 0, with_return = 0;
-    for (const Progress& one : each_) {
-      sum.steps += one.steps;
-      // The last iteration may pass a run's total, which must not make up for another run.
-      sum.total_steps += std::max(one.total_steps, one.steps);
-      sum.resumed_steps += one.resumed_steps;
-      sum.updates += one.updates;
-      sum.restarted_episodes |= one.restarted_episodes;
-      returns += one.mean_return.value_or(0);
-      with_return += one.mean_return ? 1 : 0;
-    }
-    if (with_return > 0) sum.mean_return = returns / with_return;
-    return sum;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  const std::vector<fs::path>& runs_;
-  std::vector<Progress> each_;
-  std::vector<std::string> warnings_;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// One GPU gains nothing from several runs at once.
 int side_by_side(int64_t count, const RunControl& control) {
@@ -87,6 +49,146 @@ void stage(Config& config, int64_t count, const fs::path& folder, const fs::path
   }
 }
 
+fs::path create_all(Config& config, int64_t count, fs::path folder, const fs::path& init,
+                    const RunControl& control) {
+  if (config.seed > std::numeric_limits<int64_t>::max() - (count - 1))
+    fail<InputError>("there are not ", count, " seeds from ", config.seed, " upwards");
+  require_vacant(folder);
+  const bool is_new = folder.empty() || create_folder(folder);
+  if (folder.empty()) folder = claim_numbered_folder(config);
+  const FolderLock lock(folder);
+  try {
+    stage(config, count, folder, init, control);
+  } catch (const InputError&) {
+    if (is_new && is_empty(folder)) remove(folder);
+    throw;
+  }
+  unstage(folder);
+  return folder;
+}
+
+/// The runs in a folder, and their progress as that of one.
+class Seeds {
+ public:
+  Seeds(const fs::path& folder, const std::function<void(Config&)>& amend, const RunControl& control)
+      : folder_(folder), control_(control), runs_(seed_folders(folder)) {
+    control.ranks.require_same("the seeds that they find", text(runs_.size(), " runs"));
+    for (const fs::path& run : runs_) {
+      amend(configs_.emplace_back(run_config(run)));
+      each_.push_back({.total_steps = configs_.back().steps});
+    }
+    require_same_run(configs_.at(0), control);
+  }
+
+  /// This rank's runs, and the ranks with which it trains them. Several ranks have only one run.
+  std::pair<Share, Ranks> divide() const {
+    const Ranks& ranks = control_.ranks;
+    const int64_t groups = std::min<int64_t>(std::ssize(runs_), ranks.size());
+    int64_t group = 0;
+    while (!Share::of(ranks.size(), group, groups).contains(ranks.rank())) ++group;
+    return {Share::of(std::ssize(runs_), group, groups), ranks.split(Share::of(ranks.size(), group, groups))};
+  }
+
+  void resume(Share own, const Ranks& group) {
+    ThreadPool crew(side_by_side(own.size(), control_));
+    crew.for_each(own.size(), [&](int64_t index) {
+      const int64_t run = own.first + index;
+      if (group.any(control_.stop != nullptr && *control_.stop)) return;
+      ThreadPool spare_threads(control_.threads == nullptr ? 1 : control_.threads->size() / crew.size());
+      RunControl control = control_;
+      control.threads = &spare_threads;
+      control.concurrent_runs = crew.size();
+      control.ranks = group;
+      control.on_start = std::bind_front(&Seeds::note_start, this);
+      control.on_progress = [&](const Progress& progress) {
+        const std::scoped_lock lock(reporting_);
+        record(run, progress);
+        if (control_.on_progress) control_.on_progress(sum(own));
+      };
+      try {
+        const Progress end = resume_run(configs_[run], runs_[run], control).progress;
+        if (group.is_first()) control.on_progress(end);
+      } catch (const NonFiniteError& error) {
+        fail<NonFiniteError>("in ", runs_[run].string(), ", ", error.what());
+      }
+    });
+  }
+
+  /// The progress of all the runs, of which this rank has written `written`.
+  Progress total(Share written) {
+    const auto own_progress = [&] {
+      MessageWriter write;
+      write(written);
+      for (int64_t run = written.first; run < written.end; ++run) describe(each_[run], write);
+      return write.take();
+    };
+    for (const std::string& message : control_.ranks.gather(own_progress)) {
+      MessageReader read(message);
+      Share theirs;
+      read(theirs);
+      for (int64_t run = theirs.first; run < theirs.end; ++run) {
+        Progress progress;
+        describe(progress, read);
+        record(run, progress);
+      }
+    }
+    return sum({0, std::ssize(runs_)});
+  }
+
+ private:
+  template <class Carry>
+  static void describe(Progress& progress, Carry& carry) {
+    for (int64_t* count :
+         {&progress.steps, &progress.total_steps, &progress.resumed_steps, &progress.updates})
+      carry(*count);
+    carry(progress.mean_return);
+    carry(progress.restarted_episodes);
+    size_t warnings = progress.warnings.size();
+    carry(warnings);
+    progress.warnings.resize(warnings);
+    for (std::string& warning : progress.warnings) carry(warning);
+  }
+
+  void note_start(const fs::path& run) {
+    const std::scoped_lock lock(reporting_);
+    std::error_code ignored;
+    remove(report_path(folder_), ignored);  // After a kill, it would pass for a current one.
+    if (control_.on_start) control_.on_start(run);
+  }
+
+  void record(int64_t run, const Progress& progress) {
+    for (size_t i = each_[run].warnings.size(); i < progress.warnings.size(); ++i)
+      warnings_.push_back(text("in ", runs_[run].filename().string(), ", ", progress.warnings[i]));
+    each_[run] = progress;
+  }
+
+  Progress sum(Share runs) const {
+    Progress sum{.seconds = since_start_.seconds(), .warnings = warnings_};
+    double returns = 0, with_return = 0;
+    for (const Progress& one : std::span(each_).subspan(runs.first, runs.size())) {
+      sum.steps += one.steps;
+      // The last iteration may pass a run's total, which must not make up for another run.
+      sum.total_steps += std::max(one.total_steps, one.steps);
+      sum.resumed_steps += one.resumed_steps;
+      sum.updates += one.updates;
+      sum.restarted_episodes |= one.restarted_episodes;
+      returns += one.mean_return.value_or(0);
+      with_return += one.mean_return ? 1 : 0;
+    }
+    if (with_return > 0) sum.mean_return = returns / with_return;
+    return sum;
+  }
+
+  const fs::path& folder_;
+  const RunControl& control_;
+  std::vector<fs::path> runs_;
+  std::vector<Config> configs_;
+  std::vector<Progress> each_;
+  std::vector<std::string> warnings_;
+  std::mutex reporting_;
+  Stopwatch since_start_;
+};
+
 /// As for one run, whatever goes wrong here is only a warning.
 void report_on(const fs::path& folder, Progress& progress, const RunControl& control) {
   try {
@@ -114,75 +216,50 @@ std::vector<fs::path> seed_folders(const fs::path& folder) {
 fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::path& init,
                       RunControl control) {
   Option{"seeds", &count, {}, {1, kMostSeeds}}.validate();
-  if (config.seed > std::numeric_limits<int64_t>::max() - (count - 1))
-    fail<InputError>("there are not ", count, " seeds from ", config.seed, " upwards");
-  require_vacant(folder);
-  const bool is_new = folder.empty() || create_folder(folder);
-  if (folder.empty()) folder = claim_numbered_folder(config);
-  const FolderLock lock(folder);
-  control.concurrent_runs = side_by_side(count, control);
-  try {
-    stage(config, count, folder, init, control);
-  } catch (const InputError&) {
-    if (is_new && is_empty(folder)) remove(folder);
-    throw;
-  }
-  unstage(folder);
-  return folder;
+  require_same_run(config, control);
+  const Ranks ranks = std::exchange(control.ranks, {});
+  control.concurrent_runs = side_by_side(Share::of(count, ranks.size() - 1, ranks.size()).size(), control);
+  return ranks.from_first(
+      [&] { return create_all(config, count, std::move(folder), init, control).string(); });
 }
 
 Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>& amend,
                       const RunControl& control) {
-  if (seed_folders(folder).empty()) fail<InputError>(folder.string(), " holds no seeds' runs");
-  const FolderLock folder_lock(folder);
-  unstage(folder);  // A kill may have come between two moves.
-  const std::vector<fs::path> runs = seed_folders(folder);
-  std::vector<Config> configs;
-  for (const fs::path& run : runs) amend(configs.emplace_back(run_config(run)));
-
-  Tally tally(runs, configs);
-  std::mutex reporting;
-  ThreadPool crew(side_by_side(std::ssize(runs), control));
-  const auto resume_one = [&](int64_t i) {
-    if (control.stop != nullptr && *control.stop) return;
-    ThreadPool spare_threads(control.threads == nullptr ? 1 : control.threads->size() / crew.size());
-    RunControl own = control;
-    own.threads = &spare_threads;
-    own.concurrent_runs = crew.size();
-    own.on_start = [&](const fs::path& run) {
-      const std::scoped_lock lock(reporting);
-      std::error_code ignored;
-      remove(report_path(folder), ignored);  // After a kill, it would pass for a current one.
-      if (control.on_start) control.on_start(run);
-    };
-    own.on_progress = [&](const Progress& progress) {
-      const std::scoped_lock lock(reporting);
-      tally.record(i, progress);
-      if (control.on_progress) control.on_progress(tally.sum());
-    };
+  const Ranks& ranks = control.ranks;
+  Progress sum;
+  ranks.together([&] {
+    std::optional<FolderLock> lock;
+    ranks.from_first([&] {
+      if (seed_folders(folder).empty()) fail<InputError>(folder.string(), " holds no seeds' runs");
+      lock.emplace(folder);
+      unstage(folder);  // A kill may have come between two moves.
+      return std::string();
+    });
+    Seeds seeds(folder, amend, control);
+    std::exception_ptr failure;
+    const auto [own, group] = seeds.divide();
     try {
-      own.on_progress(resume_run(configs[i], runs[i], own).progress);
-    } catch (const NonFiniteError& error) {
-      fail<NonFiniteError>("in ", runs[i].string(), ", ", error.what());
+      seeds.resume(own, group);
+    } catch (...) {
+      failure = std::current_exception();
     }
-  };
-  std::exception_ptr failure;
-  try {
-    crew.for_each(std::ssize(runs), resume_one);
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  Progress sum = tally.sum();
-  if (!exists(report_path(folder))) report_on(folder, sum, control);
-  if (failure) std::rethrow_exception(failure);
+    sum = seeds.total(group.is_first() ? own : Share());
+    if (ranks.is_first() && !exists(report_path(folder))) report_on(folder, sum, control);
+    if (failure) std::rethrow_exception(failure);
+  });
   return sum;
 }
 
-SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool& threads) {
+SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool& threads,
+                          const Ranks& ranks) {
   const std::vector<fs::path> runs = seed_folders(folder);
-  std::vector<double> returns(runs.size());
-  threads.for_each(std::ssize(runs),
-                   [&](int64_t i) { returns[i] = evaluate_run(runs[i], episodes, seed).mean_return; });
+  std::vector<double> returns;
+  Team{&threads, ranks}.run(
+      std::ssize(runs),
+      [&](int64_t i) {
+        return Tensors{{"return", tensor(evaluate_run(runs[i], episodes, seed).mean_return)}};
+      },
+      [&](const Tensors& score) { returns.push_back(score["return"].item()); });
   return {runs, episodes, returns, confidence_interval(returns)};
 }
 

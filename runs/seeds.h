@@ -19,6 +19,9 @@ std::filesystem::path create_seeds(Config config, int64_t count, std::filesystem
 /// Trains those runs side by side on the threads, each to the bits that it would have alone. One that fails
 /// does not stop the others, and is thrown at the end. `amend` may change each one's total of steps. Progress
 /// is summed over the seeds, and reported by one thread at a time.
+///
+/// Ranks share the seeds, or if they outnumber them, each seed gets a group of ranks. Until the end, a rank
+/// reports only the progress of its own.
 Progress resume_seeds(const std::filesystem::path& folder, const std::function<void(Config&)>& amend,
                       const RunControl& control);
 
@@ -31,6 +34,6 @@ struct SeedScores {
 
 /// Evaluates every run on the same episodes.
 SeedScores evaluate_seeds(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
-                          ThreadPool& threads);
+                          ThreadPool& threads, const Ranks& ranks = {});
 
 }  // namespace pullback

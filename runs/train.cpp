@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <pullback/engine/checksum.h>
 #include <pullback/engine/files.h>
+#include <pullback/engine/message.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/stopwatch.h>
 #include <pullback/runs/best_policy.h>
@@ -70,23 +72,35 @@ class Trainer {
       : practice_(practice),
         learner_(practice.learner()),
         options_(options),
+        ranks_(practice.ranks()),
         score_metric_(practice.score_metric()),
         progress_{.total_steps = options.steps} {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
-    if (options.out.empty()) return;
+    ranks_.require_same("their CPU kernels", Device::cpu().description());
+    ranks_.require_same("their options for training",
+                        text("steps = ", options.steps, "\nlog_every = ", options.log_every, '\n',
+                             has_folder() ? "a folder" : "no folder"));
+    if (!has_folder()) {
+      require_same_learners();
+      return;
+    }
     open(options.out);
+    if (!ranks_.is_first()) return;
+    if (!finished()) open_records(options.out);
     if (options.report) reporter_.emplace(options.out);
   }
 
   Progress run() {
-    if (options_.guards) guards_.emplace(learner_);
+    if (options_.guards && ranks_.is_first()) guards_.emplace(learner_);
     try {
       for (bool stops = false; !stops && !finished();) {
         iterate();
         if (finished() || ledger_.steps - ledger_.logged_steps >= options_.log_every) log();
-        stops = is_told_to_stop();
+        // Signals and clocks are each rank's own.
+        const bool pauses = ranks_.any(is_told_to_stop() || is_save_due());
+        stops = pauses && ranks_.any(is_told_to_stop());
         if (guards_) check_guards(stops || finished());
-        if (metrics_ && (stops || finished() || since_save_.seconds() >= options_.checkpoint_seconds)) save();
+        if (has_folder() && (pauses || finished())) save();
       }
     } catch (const NonFiniteError& error) {
       const std::string left =
@@ -104,23 +118,39 @@ class Trainer {
  private:
   bool finished() const { return ledger_.steps >= options_.steps; }
   bool is_told_to_stop() const { return options_.stop != nullptr && *options_.stop; }
+  bool has_folder() const { return !options_.out.empty(); }
+  bool is_save_due() const { return has_folder() && since_save_.seconds() >= options_.checkpoint_seconds; }
+
+  void tell(const Progress& progress) const {
+    if (options_.on_progress && ranks_.is_first()) options_.on_progress(progress);
+  }
 
   // The checkpoint is the first file to be written, so that whatever else a kill leaves can be resumed.
   void open(const std::filesystem::path& folder) {
-    create_folder(folder);
-    lock_.emplace(folder);
-    if (options_.resume && exists(checkpoint_path(folder))) {
+    if (ranks_.any(ranks_.is_first() && claim(folder))) {
       ledger_ = restore_all(practice_, checkpoint_path(folder), progress_);
       saved_steps_ = ledger_.steps;
+      require_same_learners();
     } else {
-      for (const auto& file : {checkpoint_path(folder), metrics_path(folder), best_path(folder)}) {
-        if (exists(file))
-          fail<InputError>(folder.string(), " already holds a run's ", file.filename().string());
-      }
       require_finite_weights();
+      require_same_learners();
       save_checkpoint();
     }
-    if (finished()) return;
+  }
+
+  /// Returns whether there is a checkpoint to resume from.
+  bool claim(const std::filesystem::path& folder) {
+    create_folder(folder);
+    lock_.emplace(folder);
+    if (options_.resume && exists(checkpoint_path(folder))) return true;
+    for (const auto& file : {checkpoint_path(folder), metrics_path(folder), best_path(folder)}) {
+      if (exists(file))
+        fail<InputError>(folder.string(), " already holds a run's ", file.filename().string());
+    }
+    return false;
+  }
+
+  void open_records(const std::filesystem::path& folder) {
     best_.emplace(best_path(folder), options_.metadata);
     if (options_.on_start) options_.on_start();
     if (const int64_t rows = metrics_.emplace(metrics_path(folder), ledger_.steps).rows();
@@ -134,14 +164,17 @@ class Trainer {
 
   void iterate() {
     learner_.set_progress(static_cast<double>(ledger_.steps) / static_cast<double>(options_.steps));
+    ranks_.take_traffic();  // That of saving belongs to neither part.
     const Stopwatch collecting;
     ledger_.steps += practice_.collect();
     progress_.collect_seconds += collecting.seconds();
+    progress_.collect_traffic += ranks_.take_traffic();
     count_episodes();
     if (reporter_ && (finished() || is_told_to_stop())) reporter_->inspect(learner_);
     const Stopwatch updating;
     learner_.update();
     progress_.update_seconds += updating.seconds();
+    progress_.update_traffic += ranks_.take_traffic();
   }
 
   /// This comes before the update, so that a score goes to the policy that has just played.
@@ -161,7 +194,7 @@ class Trainer {
       if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
     }
     std::ranges::copy(warnings, std::back_inserter(progress_.warnings));
-    if (!warnings.empty() && options_.on_progress) options_.on_progress(current());
+    if (!warnings.empty()) tell(current());
   }
 
   const Progress& current() {
@@ -187,15 +220,16 @@ class Trainer {
     if (metrics_)
       metrics_->append({{"steps", row.steps}, {"updates", row.updates}, {"episodes", episodes.count}},
                        row.metrics);
-    if (options_.on_progress) options_.on_progress(row);
+    tell(row);
   }
 
   // The checkpoint goes last, because resuming from it will not write again what came before it.
   void save() {
     require_finite_weights();
     try {
-      metrics_.value().sync();
-      best_.value().save(learner_, ledger_.steps);
+      require_same_learners();
+      if (metrics_) metrics_->sync();
+      if (best_) best_->save(learner_, ledger_.steps);
       save_checkpoint();
     } catch (const Error& error) {
       fail(error.what(), "\nThe run in ", options_.out.string(),
@@ -208,21 +242,33 @@ class Trainer {
     if (!metrics_ && reporter_->is_written(ledger_.steps)) return;
     reporter_->write(&practice_, current());
     std::ranges::copy(reporter_->notes(), std::back_inserter(progress_.warnings));
-    if (!reporter_->notes().empty() && options_.on_progress) options_.on_progress(progress_);
+    if (!reporter_->notes().empty()) tell(progress_);
   }
 
   void require_finite_weights() const {
     for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
   }
 
+  /// Machines with different maths libraries, say, could drift apart, and nothing else would show it.
+  void require_same_learners() const {
+    if (ranks_.size() == 1) return;
+    MessageWriter weights;
+    weights(Tensors(learner_.learned()));
+    ranks_.require_same("what they have learned",
+                        text(ledger_.steps, " steps\nweights with the checksum ", checksum(weights.take())));
+  }
+
   void save_checkpoint() {
     const auto in_place = [](const std::string&, const Variable& variable) { return variable.live(); };
-    Checkpoint{.agent = learner_.state().map(in_place),
-               .environments = practice_.save(),
-               .run = ledger_.save(),
-               .policy = learner_.policy(),
-               .metadata = options_.metadata}
-        .save(checkpoint_path(options_.out));
+    const Tensors environments = practice_.save();
+    if (ranks_.is_first()) {
+      Checkpoint{.agent = learner_.state().map(in_place),
+                 .environments = environments,
+                 .run = ledger_.save(),
+                 .policy = learner_.policy(),
+                 .metadata = options_.metadata}
+          .save(checkpoint_path(options_.out));
+    }
     saved_steps_ = ledger_.steps;
     since_save_ = {};
   }
@@ -230,6 +276,7 @@ class Trainer {
   Practice& practice_;
   Learner& learner_;
   const TrainOptions& options_;
+  Ranks ranks_;
   std::optional<std::string> score_metric_;
   Progress progress_;
   Ledger ledger_;
@@ -244,7 +291,11 @@ class Trainer {
 
 }  // namespace
 
-Progress train(Practice& practice, const TrainOptions& options) { return Trainer(practice, options).run(); }
+Progress train(Practice& practice, const TrainOptions& options) {
+  Progress progress;
+  practice.ranks().together([&] { progress = Trainer(practice, options).run(); });
+  return progress;
+}
 
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
   Play play(agent, envs);
@@ -252,12 +303,12 @@ Progress train(Agent& agent, Envs& envs, const TrainOptions& options) {
 }
 
 void prepare_training(Practice& practice, const TrainOptions& options) {
-  const Trainer opened(practice, options);
+  practice.ranks().together([&] { const Trainer opened(practice, options); });
 }
 
 Progress restore(Practice& practice, const std::filesystem::path& folder) {
   Progress progress;
-  restore_all(practice, folder, progress);
+  practice.ranks().together([&] { restore_all(practice, folder, progress); });
   return progress;
 }
 

@@ -18,6 +18,7 @@ struct Progress {
   double seconds = 0;               ///< In this call
   double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
   std::vector<std::string> warnings{};             ///< All that have been given in this call
+  Traffic collect_traffic{}, update_traffic{};     ///< With other ranks, in those two parts
 
   bool finished() const { return steps >= total_steps; }
 };
@@ -46,6 +47,10 @@ struct TrainOptions {
 
 /// Trains any learner, with logging and checkpoints. If something fails, the last good checkpoint is left as
 /// it was. A `NonFiniteError` says at which step it arose.
+///
+/// If the practice has several ranks, all call this, and must be able to read `out`. Only rank 0 writes
+/// there, watches the guards and calls back. Any rank's `stop` stops them all, and any rank's error is thrown
+/// on all.
 Progress train(Practice& practice, const TrainOptions& options = {});
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
 

@@ -2,37 +2,33 @@
 
 #include <mutex>
 
-#include <pullback/engine/named.h>
+#include <pullback/algos/team.h>
 #include <pullback/engine/ops.h>
-#include <pullback/engine/thread_pool.h>
 
 namespace pullback {
 
-/// Shares jobs among threads. A job borrows a worker, which holds what threads cannot share: environments and
+/// Shares jobs among a team. A job borrows a worker, which holds what threads cannot share: environments and
 /// plans. There are never more workers than threads, so memory does not grow with the number of jobs.
 template <class Worker>
 class Crew {
  public:
   explicit Crew(std::function<std::unique_ptr<Worker>()> hire) : hire_(std::move(hire)) {}
 
-  /// The mean of the results of jobs 0 ... count - 1. They are added in that order, whenever they finish, so
-  /// the bits do not depend on the threads. A job's result must not depend on which worker it gets.
-  Tensors mean(int64_t count, ThreadPool* pool, const std::function<Tensors(Worker&, int64_t job)>& work) {
-    Tensors total;
-    std::map<int64_t, Tensors> early;
-    int64_t added = 0;
-    ThreadPool alone(1);
-    (pool != nullptr ? *pool : alone).for_each(count, [&](int64_t job) {
+  /// The mean of the results of jobs 0 ... count - 1, whose bits do not depend on the team. A job's result
+  /// must not depend on which worker it gets.
+  Tensors mean(int64_t count, const Team& team, const std::function<Tensors(Worker&, int64_t job)>& work) {
+    const auto with_worker = [&](int64_t job) {
       std::unique_ptr<Worker> worker = borrow();
       Tensors result = work(*worker, job);
       const std::scoped_lock lock(mutex_);
       idle_.push_back(std::move(worker));
-      early.emplace(job, std::move(result));
-      for (; early.contains(added); ++added) {
-        total = early.extract(added).mapped().map([&](const std::string& name, const Tensor& part) {
-          return added == 0 ? part : total[name] + part;
-        });
-      }
+      return result;
+    };
+    Tensors total;
+    team.run(count, with_worker, [&](const Tensors& result) {
+      total = result.map([&](const std::string& name, const Tensor& part) {
+        return total.contains(name) ? total[name] + part : part;
+      });
     });
     return total.map([&](const std::string&, const Tensor& sum) { return sum / count; });
   }

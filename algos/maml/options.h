@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/options.h>
+#include <pullback/engine/ranks.h>
 #include <pullback/nn/mlp.h>
 
 namespace pullback {
@@ -43,6 +44,7 @@ struct MamlOptions {
 
   uint64_t seed = 0;
   Device device{};
+  Ranks ranks{};  ///< They share each iteration's tasks. Adapting and testing are each rank's own.
 
   std::vector<Option> declare();
 };

@@ -102,12 +102,13 @@ symbols() {
   objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }
 
+# MPI's adapter is the exception, so no other header may include that.
 headers() {
   local header
   while read -r header; do
-    [[ $header =~ ^[a-z_]+$ || $header == stddef.h || -e $prefix/include/$header ]] ||
+    [[ $header =~ ^[a-z_]+$ || $header == stddef.h || (-e $prefix/include/$header && $header != pullback/mpi/*) ]] ||
       fail "a public header includes <$header>, which is neither standard nor installed"
-  done < <(grep -rhE '^\s*#\s*include' "$prefix/include" | sed -E 's/.*[<"](.*)[>"].*/\1/' | sort -u)
+  done < <(grep -rhE --exclude-dir=mpi '^\s*#\s*include' "$prefix/include" | sed -E 's/.*[<"](.*)[>"].*/\1/' | sort -u)
   [[ -e $prefix/include/pullback/pullback.h ]] || fail "the main header is not installed"
 }
 

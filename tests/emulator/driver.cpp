@@ -83,13 +83,17 @@ void Driver::synchronise_all() {
   drain(legacy_);
 }
 
-cudaError_t machine_status() {
+std::string_view emulated_machine() {
   const char* setting = std::getenv("PULLBACK_EMULATE");
-  const std::string_view machine = setting ? setting : "";
-  if (machine.empty()) return cudaSuccess;
+  return setting ? setting : "";
+}
+
+cudaError_t machine_status() {
+  const std::string_view machine = emulated_machine();
+  if (machine.empty() || machine == "two_devices") return cudaSuccess;
   if (machine == "no_driver") return cudaErrorInsufficientDriver;
   if (machine == "no_device") return cudaErrorNoDevice;
-  fault(text("PULLBACK_EMULATE is '", machine, "', not no_driver or no_device"));
+  fault(text("PULLBACK_EMULATE is '", machine, "', not no_driver, no_device or two_devices"));
 }
 
 cudaError_t report(const char* function, const Refusal& refusal) {

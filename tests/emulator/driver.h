@@ -119,7 +119,9 @@ class Driver {
   Stream legacy_;
 };
 
-/// cudaSuccess, or what every call returns on the machine that PULLBACK_EMULATE names.
+/// What PULLBACK_EMULATE names, if anything.
+std::string_view emulated_machine();
+/// cudaSuccess, or what every call returns on that machine.
 cudaError_t machine_status();
 
 /// Keeps and explains a refusal.

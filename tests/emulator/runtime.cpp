@@ -1,4 +1,5 @@
 // The runtime's calls for devices, errors, memory and copies.
+#include <cstdio>
 #include <cstring>
 
 #include <pullback/tests/emulator/driver.h>
@@ -7,8 +8,12 @@ using namespace pullback::emulator;
 
 namespace {
 
+thread_local int current_device = 0;
+
+int device_count() { return emulated_machine() == "two_devices" ? 2 : 1; }
+
 void require_device(int device) {
-  require(device == 0, cudaErrorInvalidDevice, "there is no device ", device);
+  require(device >= 0 && device < device_count(), cudaErrorInvalidDevice, "there is no device ", device);
 }
 
 void allocate(Driver& driver, void** pointer, std::size_t bytes, Space space) {
@@ -62,15 +67,18 @@ void copy(Driver& driver, void* to, const void* from, std::size_t bytes, cudaMem
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  return api(__func__, [&](Driver&) { output(count) = 1; });
+  return api(__func__, [&](Driver&) { output(count) = device_count(); });
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return api(__func__, [&](Driver&) { require_device(device); });
+  return api(__func__, [&](Driver&) {
+    require_device(device);
+    current_device = device;
+  });
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return api(__func__, [&](Driver&) { output(device) = 0; });
+  return api(__func__, [&](Driver&) { output(device) = current_device; });
 }
 
 // The two versions can be had without a driver, whose version is then 0.
@@ -91,6 +99,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     require_device(device);
     output(properties) = {"Emulated GPU", Memory::kCapacity, /*major=*/7, /*minor=*/5,
                           /*multiProcessorCount=*/4};
+    if (device > 0) std::snprintf(properties->name, sizeof properties->name, "Second emulated GPU");
   });
 }
 

@@ -2,6 +2,8 @@
 #include <set>
 #include <thread>
 
+#include <pullback/algos/ppo.h>
+#include <pullback/engine/profiler.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/envs.h>
 #include <pullback/tests/maml/families.h>
@@ -75,6 +77,23 @@ TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
     EXPECT_EQ(seen, expected);
     EXPECT_EQ(std::ranges::any_of(steppers, [](const auto& used) { return used.size() > 1; }), threads > 1);
   }
+}
+
+TEST(ThreadedPpo, FindsTheActorsAndTheCriticsGradientsSideBySideToTheSameBits) {
+  const auto learn = [](int threads) {
+    const Profiler profiler;
+    ThreadPool pool(threads);
+    Envs batch = lines().make(64, 1);
+    Ppo ppo(batch.spec(), {.rollout = 8, .epochs = 2, .batch = 512});
+    Play play(ppo, batch);
+    play.use_threads(&pool);
+    play.collect();
+    ppo.update();
+    EXPECT_EQ(std::ranges::count(profiler.plans(), "ppo.critic_gradient", &PlanProfile::name), threads - 1);
+    return Tensors(ppo.state());
+  };
+  const Tensors expected = learn(1);
+  for (const auto& [name, value] : learn(2)) EXPECT_TRUE(same_bits(value, expected[name])) << name;
 }
 
 TEST(ThreadedMaml, GivesTheSameBitsOnAnyNumberOfThreads) {

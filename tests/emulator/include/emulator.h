@@ -28,6 +28,7 @@
 // builds see misaligned vectors and indices beyond a __shared__ array.
 //
 // PULLBACK_EMULATE=no_driver or no_device makes every call answer as it does on such a machine.
+// two_devices adds a GPU that can be chosen, and differs from the first in nothing but its name.
 #pragma once
 
 #include <cstdint>
