@@ -2,6 +2,7 @@
 
     pip install ".[metaworld]"
     python examples/maml_metaworld.py --benchmark ML1 --out out/ml1
+    mpirun -n 5 python examples/maml_metaworld.py --benchmark ML1 --out out/ml1 --mpi    # needs mpi4py
 
 Every goal is scored by itself: one episode before adapting to it and one after, both with the policy's mean
 action. More would be the same, because the simulator is deterministic. An episode succeeds if any step does.
@@ -19,7 +20,7 @@ import json
 import signal
 import statistics
 import sys
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -128,25 +129,37 @@ def score_goal(folder: Path, goals: list[Goal], number: int) -> Score:
     return {"goal": number, "task": goals[number][1].env_name, **dict(measured)}
 
 
-def score_goals(run: pb.Run, goals: list[Goal], numbers: list[int], workers: int) -> dict[int, Score]:
+def score_goals(
+    run: pb.Run, goals: list[Goal], numbers: list[int], workers: int, comm: Any
+) -> dict[int, Score]:
     """Keeps each goal's score in the run's folder as it comes, so that scoring resumes too."""
-    file = run.folder / f"scores-{int(run.metrics['steps'][-1])}.json"
-    scores = {score["goal"]: score for score in json.loads(file.read_text())} if file.exists() else {}
+    rank, ranks = (comm.rank, comm.size) if comm else (0, 1)
+    stem = f"scores-{int(run.metrics['steps'][-1])}"
+    file = run.folder / (f"{stem}.rank-{rank}.json" if rank > 0 else f"{stem}.json")
+    scores = {
+        score["goal"]: score
+        for old in run.folder.glob(f"{stem}.*json")
+        for score in json.loads(old.read_text())
+    }
     # On Ctrl-C, the workers end at once and in silence.
-    pool = ProcessPoolExecutor(
-        max(workers, 1), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
+    pool = (
+        ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL))
+        if workers > 0
+        else ThreadPoolExecutor(1)
     )
     try:
-        jobs = [
-            pool.submit(score_goal, run.folder, goals, number) for number in numbers if number not in scores
-        ]
+        own = [number for number in numbers[rank::ranks] if number not in scores]
+        jobs = [pool.submit(score_goal, run.folder, goals, number) for number in own]
         for done, job in enumerate(as_completed(jobs), 1):
             scores[job.result()["goal"]] = job.result()
             file.with_suffix(".part").write_text(json.dumps(list(scores.values())))
             file.with_suffix(".part").replace(file)
-            print(f"Scored {done} of {len(jobs)} goals", file=sys.stderr)
+            if rank == 0:
+                print(f"Scored {done} of {len(jobs)} goals", file=sys.stderr)
     finally:
         pool.shutdown(cancel_futures=True)
+    for theirs in comm.allgather(scores) if comm else ():
+        scores |= theirs
     return scores
 
 
@@ -190,7 +203,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--goals", type=int, help=f"how many to score of each test task; by default {TEST_GOALS}"
     )
-    parser.add_argument("--workers", type=int, default=min(os.cpu_count() or 1, OPTIONS["episodes"]))
+    parser.add_argument("--workers", type=int, help="by default one for each core, or with --mpi none")
+    parser.add_argument("--mpi", action="store_true", help="share tasks and goals among mpirun's ranks")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="one of MAML's options, for a new run"
@@ -201,10 +215,12 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.goals is not None and arguments.goals < 1:
         parser.error("--goals must be at least 1")
+    if arguments.workers is None:
+        arguments.workers = 0 if arguments.mpi else min(os.cpu_count() or 1, OPTIONS["episodes"])
     return arguments
 
 
-def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: float) -> pb.Run:
+def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: float, comm: Any) -> pb.Run:
     env = functools.partial(make_env, goals)
     # A goal's number means the same only in the same benchmark.
     identity = json.dumps({name: getattr(arguments, name) for name in ("benchmark", "task", "seed")})
@@ -212,9 +228,10 @@ def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: 
     if (arguments.out / "config.toml").exists():
         if not note.exists() or note.read_text() != identity:
             raise pb.InputError(f"{arguments.out} holds a run of another benchmark, task or seed")
-        return pb.resume(arguments.out, env, steps=arguments.steps, workers=arguments.workers)
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    note.write_text(identity)
+        return pb.resume(arguments.out, env, steps=arguments.steps, workers=arguments.workers, comm=comm)
+    if not comm or comm.rank == 0:
+        arguments.out.mkdir(parents=True, exist_ok=True)
+        note.write_text(identity)
     options = OPTIONS | dict(setting.partition("=")[::2] for setting in arguments.set)
     options |= {"steps": STEPS[arguments.benchmark] if arguments.steps is None else arguments.steps}
     return pb.train(
@@ -223,24 +240,27 @@ def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: 
         seed=arguments.seed,
         out=arguments.out,
         workers=arguments.workers,
+        comm=comm,
         held_out=held_out,
         **options,
     )
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def main(arguments: argparse.Namespace, comm: Any = None) -> None:
+    """`comm` is an mpi4py communicator, all of whose ranks make this call."""
     training, testing = load_goals(arguments.benchmark, arguments.task, arguments.seed)
     goals = training + testing
-    run = train_or_resume(arguments, goals, held_out=len(testing) / len(goals))
+    run = train_or_resume(arguments, goals, held_out=len(testing) / len(goals), comm=comm)
 
     count = arguments.goals or TEST_GOALS[arguments.benchmark]
     chosen = {"test": first_of_each_task(goals, range(len(training), len(goals)), count)}
     if arguments.benchmark == "ML10":
         chosen["train"] = first_of_each_task(goals, range(len(training)), max(count // 2, 1))
     scores = score_goals(
-        run, goals, [number for each in chosen.values() for number in each], arguments.workers
+        run, goals, [number for each in chosen.values() for number in each], arguments.workers, comm
     )
+    if comm and comm.rank > 0:
+        return
     summaries = {part: summarise([scores[number] for number in numbers]) for part, numbers in chosen.items()}
     for part, summary in summaries.items():
         print_table(f"{part} tasks", summary)
@@ -248,9 +268,21 @@ def main() -> None:
         print(json.dumps(summaries.pop("test") | summaries | {"steps": int(run.metrics["steps"][-1])}))
 
 
+def main_on_ranks(arguments: argparse.Namespace) -> None:
+    from mpi4py import MPI, run
+
+    try:
+        main(arguments, MPI.COMM_WORLD)
+    except BaseException as error:
+        # Outside training, the other ranks would wait for this one for ever.
+        run.set_abort_status(2 if isinstance(error, pb.InputError) else error)
+        raise
+
+
 if __name__ == "__main__":
     try:
-        main()
+        given = parse_arguments()
+        main_on_ranks(given) if given.mpi else main(given)
     except pb.InputError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

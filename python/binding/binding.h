@@ -27,6 +27,7 @@ void bind_gradients(nb::module_& module);
 void bind_nn(nb::module_& module);
 void bind_environments(nb::module_& module);
 void bind_agents(nb::module_& module);
+void bind_ranks(nb::module_& module);
 void bind_runs(nb::module_& module);
 void bind_teacher(nb::module_& module);
 

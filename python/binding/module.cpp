@@ -59,6 +59,7 @@ NB_MODULE(_core, module) {
   bind_gradients(module);
   bind_nn(module);
   bind_environments(module);
+  bind_ranks(module);
   bind_runs(module);
   bind_agents(module);
   bind_teacher(module);

@@ -67,13 +67,15 @@ class StopRequest {
   std::atomic<int> received_ = 0;
 };
 
-Progress train_run(const Config& config, const fs::path& folder, const fs::path& init, bool resumes,
-                   const std::string& device, int threads, bool shows_progress, const StopRequest& stop,
-                   const std::function<void(const fs::path&)>& on_start,
-                   const std::function<void(Progress)>& on_progress) {
-  ThreadPool pool(threads);
+std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& folder, const fs::path& init,
+                                        bool resumes, const std::string& device, std::optional<int> threads,
+                                        const Ranks& ranks, bool shows_progress, const StopRequest& stop,
+                                        const std::function<void(const fs::path&)>& on_start,
+                                        const std::function<void(Progress)>& on_progress) {
+  ranks.require_same("their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
+  ThreadPool pool(threads.value_or(cli::own_cores(ranks)));
   cli::ProgressLine line;
-  const RunControl control{.device = find_device(device),
+  const RunControl control{.device = device == "cuda" ? own_gpu(ranks) : find_device(device),
                            .on_progress =
                                [&](const Progress& progress) {
                                  if (shows_progress) line(progress);
@@ -81,11 +83,12 @@ Progress train_run(const Config& config, const fs::path& folder, const fs::path&
                                },
                            .stop = stop.flag(),
                            .threads = &pool,
-                           .on_start = on_start};
+                           .on_start = on_start,
+                           .ranks = ranks};
   const RunResult result =
       resumes ? resume_run(config, folder, control) : start_run(config, folder, init, control);
   if (shows_progress) line.finish(result.progress);
-  return result.progress;
+  return {result.folder, result.progress};
 }
 
 void bind_config(nb::module_& module) {
@@ -125,7 +128,9 @@ void bind_training(nb::module_& module) {
       .def_ro("restarted_episodes", &Progress::restarted_episodes)
       .def_ro("warnings", &Progress::warnings)
       .def_prop_ro("metrics", [](const Progress& progress) { return by_name(progress.metrics); });
-  module.def("train", train_run, Unlocked());
+  module.def("train", train_run, "config"_a, "folder"_a, "init"_a, "resumes"_a, "device"_a,
+             "threads"_a.none(), "ranks"_a, "shows_progress"_a, "stop"_a, "on_start"_a, "on_progress"_a,
+             Unlocked());
   module.def("usable_cores", cli::usable_cores);
   module.def("is_run_file", is_run_file);
   module.def("replace_file", [](const fs::path& file, const std::string& contents) {

@@ -74,12 +74,12 @@ def _reopened(
         yield config, source
 
 
-def _thread_count(threads: int | None, source: _Source | None) -> int:
-    if source is not None:
-        if threads not in (None, 1):
-            raise InputError("threads would only take turns at an environment from Python; use workers")
-        return 1
-    return _core.usable_cores() if threads is None else threads
+def _ranks_of(comm: Any) -> _core.Ranks:
+    if comm is None:
+        return _core.Ranks()
+    if not hasattr(comm, "Is_intra") or not comm.Is_intra():
+        raise InputError(f"comm must be an mpi4py intracommunicator, such as MPI.COMM_WORLD, not {comm!r}")
+    return _core.Ranks(comm)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,7 +127,8 @@ class Run:
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
         with _reopened(self._found_at, self._env, workers, max_steps) as (config, source):
-            scores = _core.evaluate(config, self._found_at, episodes, seed, _thread_count(None, source))
+            threads = _core.usable_cores() if source is None else 1
+            scores = _core.evaluate(config, self._found_at, episodes, seed, threads)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
@@ -144,13 +145,13 @@ class Run:
 class _Sitting:
     """One call of `train` or `resume`."""
 
-    def __init__(
-        self, source: _Source | None, callbacks: Callback | Iterable[Callback], progress: bool
-    ) -> None:
-        self._source, self._shows_progress = source, bool(progress)
+    def __init__(self, comm: Any, callbacks: Callback | Iterable[Callback], progress: bool) -> None:
+        self.ranks = _ranks_of(comm)
+        self._shows_progress = bool(progress) and self.ranks.is_first
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
         self._stop = _core.StopRequest()
         self._folder = Path()
+        self._source: _Source | None = None
 
     def _on_start(self, folder: Path) -> None:
         self._folder = folder
@@ -171,14 +172,18 @@ class _Sitting:
     def run(
         self,
         config: _core.Config,
+        source: _Source | None,
         folder: _Path,
         init: _Path,
         resumes: bool,
         device: str,
         threads: int | None,
-    ) -> Path:
-        self._folder = Path(folder)
-        threads = _thread_count(threads, self._source)
+    ) -> None:
+        self._folder, self._source = Path(folder), source
+        if source is not None:
+            if threads not in (None, 1):
+                raise InputError("threads would only take turns at an environment from Python; use workers")
+            threads = 1
         with contextlib.ExitStack() as stack:
             for callback in self._callbacks:
                 if hasattr(callback, "close"):
@@ -186,12 +191,18 @@ class _Sitting:
             if threading.current_thread() is threading.main_thread():
                 self._stop.listen()
                 stack.callback(self._stop.stop_listening)
-            end = _core.train(
-                config, folder, init, resumes, device, threads, self._shows_progress,
+            self._folder, self._end = _core.train(
+                config, folder, init, resumes, device, threads, self.ranks, self._shows_progress,
                 self._stop, self._on_start, self._on_progress,
             )  # fmt: skip
-        self._tell_of(end)
-        return self._folder
+
+    def finish(self, env: MakeEnvironment | str | None) -> Run:
+        if self.ranks.is_first:
+            self._tell_of(self._end)
+        # This passes on the signal that was held back while the run saved.
+        if number := self._stop.stop_listening():
+            signal.raise_signal(number)
+        return Run(self._folder, env)
 
     def _tell_of(self, end: _core.Progress) -> None:
         messages = [] if self._shows_progress else end.warnings
@@ -204,11 +215,6 @@ class _Sitting:
         if self._shows_progress and end.steps < end.total_steps:
             arguments = repr(str(self._folder)) + ("" if self._source is None else ", env")
             print(f"Saved at step {end.steps}. To continue: pullback.resume({arguments})", file=sys.stderr)
-
-    def deliver_signal(self) -> None:
-        """Passes on the signal that was held back while the run saved."""
-        if number := self._stop.stop_listening():
-            signal.raise_signal(number)
 
 
 def _given(**settings: int | None) -> dict[str, int]:
@@ -240,6 +246,7 @@ def train(
     workers: int = 0,
     threads: int | None = None,
     device: str = "cpu",
+    comm: Any = None,
     callbacks: Callback | Iterable[Callback] = (),
     progress: bool = True,
     **options: Any,
@@ -256,19 +263,24 @@ def train(
         init: Another run's folder, to start from its weights.
         workers: How many processes step the environments from Python. With 0, this one does.
         threads: For built-in environments; by default all cores.
+        comm: An mpi4py communicator, whose ranks all make this call and share the work. Only rank 0 writes,
+            prints and calls back. An exception on one rank is raised on all.
         callbacks: Each gets a `Progress` for each row of metrics, and may return False to save and stop.
         progress: Whether to show it on standard error.
         options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
     """
-    with _opened(env, algorithm, workers) as source:
-        settings = _new_config(algorithm, env, source)
-        if config is not None:
-            settings.merge(config)
-        _settings.apply(settings, options | _given(seed=seed, steps=steps))
-        sitting = _Sitting(source, callbacks, progress)
-        folder = sitting.run(settings, out or "", init or "", False, device, threads)
-    sitting.deliver_signal()
-    return Run(folder, env)
+    sitting = _Sitting(comm, callbacks, progress)
+
+    def start() -> None:
+        with _opened(env, algorithm, workers) as source:
+            settings = _new_config(algorithm, env, source)
+            if config is not None:
+                settings.merge(config)
+            _settings.apply(settings, options | _given(seed=seed, steps=steps))
+            sitting.run(settings, source, out or "", init or "", False, device, threads)
+
+    sitting.ranks.together(start)
+    return sitting.finish(env)
 
 
 def resume(
@@ -279,6 +291,7 @@ def resume(
     workers: int = 0,
     threads: int | None = None,
     device: str = "cpu",
+    comm: Any = None,
     callbacks: Callback | Iterable[Callback] = (),
     progress: bool = True,
 ) -> Run:
@@ -286,12 +299,15 @@ def resume(
 
     A run on an environment from Python needs `env` again. The other arguments are as for `train`.
     """
-    with _reopened(Path(folder), env, workers) as (config, source):
-        _settings.apply(config, _given(steps=steps))
-        sitting = _Sitting(source, callbacks, progress)
-        sitting.run(config, folder, "", True, device, threads)
-    sitting.deliver_signal()
-    return Run(Path(folder), env)
+    sitting = _Sitting(comm, callbacks, progress)
+
+    def go_on() -> None:
+        with _reopened(Path(folder), env, workers) as (config, source):
+            _settings.apply(config, _given(steps=steps))
+            sitting.run(config, source, folder, "", True, device, threads)
+
+    sitting.ranks.together(go_on)
+    return sitting.finish(env)
 
 
 def load(folder: _Path, env: MakeEnvironment | str | None = None) -> Run:

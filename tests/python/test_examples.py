@@ -8,15 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
+from worlds import MPIRUN, outcome
 
 import pullback as pb
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def run_example(name: str, *arguments: str) -> str:
+def run_example(name: str, *arguments: str, ranks: int = 0) -> str:
     settings = os.environ | {"PYTHONPATH": str(Path(pb.__file__).parents[1])}
-    command = [sys.executable, EXAMPLES / name, *arguments]
+    command = [*([MPIRUN, "-n", str(ranks)] if ranks else []), sys.executable, EXAMPLES / name, *arguments]
     return subprocess.run(command, env=settings, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -45,3 +46,13 @@ def test_meta_world_trains_scores_and_resumes() -> None:
         True,
     ]
     assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "2001"))["steps"] == 4000
+
+
+@needs("metaworld")
+@needs("mpi4py")
+def test_meta_world_on_two_ranks_is_as_in_one_process() -> None:
+    arguments = ["--benchmark", "ML1", "--json", "--goals", "2", "--steps", "1"]
+    arguments += ["--set", "tasks=2", "--set", "episodes=1"]
+    alone = run_example("maml_metaworld.py", *arguments, "--out", "alone")
+    assert run_example("maml_metaworld.py", *arguments, "--out", "spread", "--mpi", ranks=2) == alone
+    assert outcome("spread") == outcome("alone")

@@ -15,6 +15,8 @@ from gymnasium import spaces
 
 import pullback as pb
 
+MPIRUN = Path(__file__).parents[1] / "ranks" / "mpirun.sh"
+
 # A few short iterations of PPO, with a row of metrics and a checkpoint after each.
 BRIEF: dict[str, Any] = {
     "envs": 3, "rollout": 8, "batch": 24, "epochs": 1, "hidden": [8], "log_every": 1, "checkpoint_seconds": 0,
@@ -63,12 +65,12 @@ def command(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
 
 
-def start_script(source: str) -> subprocess.Popen[str]:
+def start_script(source: str, *launcher: str | Path) -> subprocess.Popen[str]:
     """In a process group of its own, as a shell would start it. It may import this file."""
     Path("script.py").write_text(textwrap.dedent(source))
     path = os.pathsep.join([str(Path(__file__).parent), str(Path(pb.__file__).parents[1])])
     return subprocess.Popen(
-        [sys.executable, "script.py"],
+        [*launcher, sys.executable, "script.py"],
         env=os.environ | {"PYTHONPATH": path},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -77,8 +79,8 @@ def start_script(source: str) -> subprocess.Popen[str]:
     )
 
 
-def run_script(source: str) -> str:
-    script = start_script(source)
+def run_script(source: str, *launcher: str | Path) -> str:
+    script = start_script(source, *launcher)
     printed, errors = script.communicate()
     assert script.returncode == 0, errors
     return printed
