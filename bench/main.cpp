@@ -1,48 +1,47 @@
+#include <iostream>
+
 #include <benchmark/benchmark.h>
 
-#include <pullback/bench/benchmarks.h>
-#include <pullback/engine/error.h>
+#include <pullback/bench/harness/runner.h>
+#include <pullback/bench/rows/rows.h>
 
 namespace pullback::bench {
+namespace {
 
-void add(Device device, const std::string& name, Work work,
-         const std::function<std::function<void()>()>& prepare) {
-  const auto measure = [=](benchmark::State& state) {
-    const int calls_per_wait = device.is_host() ? 1 : 20;
-    const std::function<void()> call = prepare();
-    device.pipeline(call);
-    while (state.KeepRunningBatch(calls_per_wait)) {
-      device.pipeline([&] {
-        for (int i = 0; i < calls_per_wait; ++i) call();
-      });
-    }
-    if (work.flops > 0) state.counters["flops"] = {work.flops, benchmark::Counter::kIsIterationInvariantRate};
-    if (work.bytes > 0) state.counters["bytes"] = {work.bytes, benchmark::Counter::kIsIterationInvariantRate};
-  };
-  if (device.is_host()) {
-    benchmark::RegisterBenchmark(name.c_str(), measure);
-  } else {
-    benchmark::RegisterBenchmark(text(device, '/', name).c_str(), measure)->UseRealTime();
-  }
+void print_help() {
+  std::cout << "Checks and times kernels, autodiff, environments and updates.\n\n"
+            << Shapes::kHelp << '\n'
+            << std::flush;
+  benchmark::PrintDefaultHelp();
 }
 
+bool run(std::vector<char*> words) {
+  // There are hundreds of rows, so the default is briefer than Google Benchmark's. A later flag wins.
+  std::string brief = "--benchmark_min_time=0.1" PULLBACK_SECONDS_SUFFIX;
+  words.insert(words.begin() + 1, brief.data());
+  auto left = static_cast<int>(words.size());
+  words.push_back(nullptr);
+  benchmark::Initialize(&left, words.data(), print_help);
+  Shapes own;
+  for (int i = 1; i < left; ++i) own.add_flag(words[i]);
+
+  Notes notes;
+  std::vector<Target> targets = cpu_targets(notes);
+  try {
+    targets.push_back(cuda_target(notes));
+  } catch (const InputError& missing) {
+    notes.emplace_back("cuda", missing.what());
+  }
+  for (Target& target : targets) add_rows(target, left > 1 ? own : Shapes::defaults(target.device));
+  return run_rows(targets, notes);
+}
+
+}  // namespace
 }  // namespace pullback::bench
 
-int main(int argc, char** argv) {
-  using pullback::Device;
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  for (const auto& [name, find] : {std::pair{"cpu", &Device::cpu}, {"cuda", &Device::cuda}}) {
-    try {
-      const Device device = find();
-      benchmark::AddCustomContext(name, device.description());
-      pullback::bench::add_kernel_benchmarks(device);
-      pullback::bench::add_engine_benchmarks(device);
-      pullback::bench::add_maml_benchmarks(device);
-      if (device.is_host()) pullback::bench::add_policy_benchmarks();
-    } catch (const pullback::InputError& missing) {
-      benchmark::AddCustomContext(name, missing.what());
-    }
-  }
-  return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
+int main(int argc, char** argv) try {
+  return pullback::bench::run({argv, argv + argc}) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "pullback_bench: " << error.what() << '\n';
+  return dynamic_cast<const pullback::InputError*>(&error) == nullptr ? 1 : 2;
 }

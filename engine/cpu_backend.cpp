@@ -1,7 +1,7 @@
 #include <cstring>
 #include <new>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/cpu_backend.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/kernel_choice.h>
 #include <pullback/kernels/cpu/routine.h>
@@ -96,6 +96,8 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const KernelSet& set) { return std::make_unique<CpuBackend>(set); }
 
 Device Device::cpu() {
   // Never destroyed, because tensors with static lifetime may outlive it.

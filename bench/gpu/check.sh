@@ -80,13 +80,19 @@ ppo_wide() {
   }'
 }
 
-run_part() {
+# Gemm's rows hold both GEMMs. The rows above the kernels use the one that the library does, so they run again.
+time_kernels() {
   local flags
-  read -ra flags <<<"${BENCH_FLAGS:---benchmark_filter=cuda/}"
+  read -ra flags <<<"${BENCH_FLAGS:-}"
+  PULLBACK_CUDA_GEMM=cublas "$here/bin/benchmarks" --benchmark_filter=^cuda/ "${flags[@]}" --benchmark_out="$out/kernels.json" &&
+    PULLBACK_CUDA_GEMM=own "$here/bin/benchmarks" '--benchmark_filter=^cuda/(Update|Iteration|MetaGradient)' "${flags[@]}"
+}
+
+run_part() {
   case $1 in
     tests) with_each_gemm run_tests "${TEST_FILTER:-*}" ;;
     memcheck | racecheck) sanitize "$1" ;;
-    kernels) with_each_gemm "$here/bin/benchmarks" "${flags[@]}" ;;
+    kernels) time_kernels ;;
     ppo-wide) ppo_wide ;;
   esac
 }

@@ -18,13 +18,14 @@ cat >tools/python3 <<'END'
 END
 chmod +x tools/*
 export PATH=$PWD/tools:$PATH OUT=$PWD/results JAX_SECONDS=1e6 LOWEST_RETURN=-2000
-export TEST_FILTER='Transfers.*' SANITIZER_FILTER='Transfers.*' BENCH_FLAGS='--benchmark_filter=cuda/Gemm/4x64x64 --benchmark_min_time=0.001'
+export TEST_FILTER='Transfers.*' SANITIZER_FILTER='Transfers.*' BENCH_FLAGS='--benchmark_filter=cuda/Gemm/4x8x8/NN/ --gemm=4x8x8 --benchmark_min_time=0.001'
 sed -Ei 's/^steps = .*/steps = 160/; s/^envs = .*/envs = 4/; s/^rollout = .*/rollout = 4/' "packed check/ppo-wide.toml"
 check="packed check/check.sh"
 
 expect 0 'report.md' "$check"
 for part in tests memcheck racecheck kernels ppo-wide; do expect 0 . grep "^## $part: passed" results/report.md; done
-expect 0 '^2$' grep -c 'cuda/Gemm/4x64x64' results/report.md
+for gemm in pullback cuBLAS; do expect 0 '%peak' grep "cuda/Gemm/4x8x8/NN/$gemm" results/report.md; done
+expect 0 cuBLAS cat results/kernels.json
 
 # Each way of going wrong is reported as such, and a part that runs alone keeps the others' results.
 expect 1 'memcheck: FAILED' env SANITIZER_STATUS=1 "$check" memcheck

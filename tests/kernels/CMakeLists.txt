@@ -4,7 +4,7 @@ pullback_test(kernels ON_EACH_DEVICE ON_EACH_KERNEL_SET USES pullback::engine
 get_target_property(sets pullback_kernels PULLBACK_KERNEL_SETS)
 foreach(set IN LISTS sets)
   add_test(NAME symbols.${set}
-           COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${set} "-DOBJECTS=$<TARGET_OBJECTS:pullback_kernels_${set}>"
+           COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${set} -DTABLE=kKernelSet "-DOBJECTS=$<TARGET_OBJECTS:pullback_kernels_${set}>"
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
   set_tests_properties(symbols.${set} PROPERTIES LABELS optimised)
 endforeach()

@@ -1,8 +1,11 @@
-// One second-order meta-gradient on fixed random samples, as in peers/maml.py, through training's own loss.
+// One second-order meta-gradient on fixed random samples, as in peers/jax_maml.py, through training's own
+// loss.
 #include <pullback/algos/action_head.h>
+#include <pullback/algos/loss.h>
 #include <pullback/algos/maml/objective.h>
 #include <pullback/autodiff/grad.h>
-#include <pullback/bench/benchmarks.h>
+#include <pullback/bench/harness/checks.h>
+#include <pullback/bench/rows/rows.h>
 #include <pullback/engine/compile.h>
 
 namespace pullback::bench {
@@ -30,9 +33,17 @@ class MetaGradient {
   }
 
   Tensor operator()() {
-    Tensor total = gradient_(weights_, tasks_[0]);
+    Tensor total = first_ = gradient_(weights_, tasks_[0]);
     for (int64_t task = 1; task < kTasks; ++task) total = total + gradient_(weights_, tasks_[task]);
     return total / kTasks;
+  }
+
+  /// One plan serves every task, so the first stands for them all.
+  void check() const {
+    const auto loss = [&](const Tensors& weights) {
+      return objective_.meta_loss(weights, in_type_of(weights, tasks_[0]))["loss"];
+    };
+    require_gradient(first_, loss, weights_, network_.activation());
   }
 
  private:
@@ -57,6 +68,7 @@ class MetaGradient {
   Mlp network_;
   ActionHead head_;
   Tensors weights_;
+  Tensor first_;
   std::vector<std::vector<Trajectories>> tasks_;
   MamlObjective objective_{std::bind_front(&MetaGradient::policy, this),
                            {.estimator = Estimator::original, .outer = OuterStep::trpo}};
@@ -66,14 +78,24 @@ class MetaGradient {
       }};
 };
 
+/// An inner step takes three products a layer, and going back through it six. The outer loss takes three. The
+/// first layer takes fewer, because observations have no gradient.
+double flops_of(const Network& network, int64_t inner_steps) {
+  const int64_t first = network.inputs * network.width,
+                others = network.width * (network.width + network.outputs);
+  return 2.0 * static_cast<double>(kTasks * kSamples *
+                                   (first * (4 * inner_steps + 2) + others * (9 * inner_steps + 3)));
+}
+
 }  // namespace
 
-void add_maml_benchmarks(Device device) {
+void add_meta_gradient_rows(Target& target) {
   for (const Network& network :
        {Network{"point", 2, 100, 2, Activation::relu}, Network{"cheetah", 20, 64, 6, Activation::tanh}}) {
     for (const int64_t inner_steps : {1, 3}) {
-      add(device, text("MetaGradient/", network.name, '/', inner_steps), {}, [=] {
-        return [task = std::make_shared<MetaGradient>(device, network, inner_steps)] { (*task)(); };
+      target.add(text("MetaGradient/", network.name, '/', inner_steps), [=, device = target.device] {
+        const auto task = std::make_shared<MetaGradient>(device, network, inner_steps);
+        return Trial{{.flops = flops_of(network, inner_steps)}, [=] { (*task)(); }, [=] { task->check(); }};
       });
     }
   }
