@@ -14,7 +14,7 @@ __global__ void count_up(float* counts, int64_t jobs, float one) {
 #pragma unroll 32
   for (int round = 0; round < kMultiplyAddsPerThread / kChains; ++round) {
 #pragma unroll
-    for (int i = 0; i < kChains; ++i) chains[i] = fmaf(chains[i], one, one);
+    for (float& chain : chains) chain = fmaf(chain, one, one);
   }
 #pragma unroll
   for (int i = 0; i < kChains; ++i) total += chains[i] - static_cast<float>(i);

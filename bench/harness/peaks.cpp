@@ -33,7 +33,7 @@ Trial multiply_add_trial(const Target& target) {
   }
 }
 
-/// Small whole numbers, whose sum is exact. Large arrays repeat them, which is quick.
+/// Small whole numbers, whose sum is exact below 2^24. Large arrays repeat them, which is quick.
 Tensor filler(int64_t bytes, Device device) {
   const std::vector<float> pattern = Values{1021, -3, 3, DType::float32, true}.on({}, 1).to_vector<float>();
   std::vector<float> values;
@@ -58,7 +58,9 @@ Trial read_trial(const Target& target, int64_t bytes) {
   const auto sum = std::make_shared<float>();
   return {{.bytes = static_cast<double>(bytes)},
           [held, values, sum, read = target.read] { *sum = read(values.data(), std::ssize(values)); },
-          [=] { require_close({*sum}, {std::accumulate(values.begin(), values.end(), 0.0)}); }};
+          [=] {
+            require_close({*sum}, {std::accumulate(values.begin(), values.end(), 0.0)}, {.relative = 1e-6});
+          }};
 }
 
 /// Flops or bytes a second, whichever the trial has, in the fastest of the bursts that fit in `budget`.
