@@ -23,7 +23,11 @@ bool run(std::vector<char*> words) {
   words.push_back(nullptr);
   benchmark::Initialize(&left, words.data(), print_help);
   Shapes own;
-  for (int i = 1; i < left; ++i) own.add_flag(words[i]);
+  for (const std::string_view flag : std::span(words).subspan(1, left - 1)) {
+    if (flag.starts_with("--benchmark"))
+      fail<InputError>("Google Benchmark does not take ", flag, "; see --help");
+    own.add_flag(flag);
+  }
 
   Notes notes;
   std::vector<Target> targets = cpu_targets(notes);
