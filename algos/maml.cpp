@@ -236,9 +236,9 @@ std::vector<Loss> Maml::losses() {
 
 // Adapting
 
-Adaptation Maml::adapt(const Task& task, int64_t steps, uint64_t seed) const {
+Adaptation Maml::adapt(const Task& task, const AdaptOptions& how) const {
   const Experience seen = make_worker(episodes_for_testing(options_))
-                              ->adapt(frozen(weights_), task, steps, seed, stop_gradient(usual_return_));
+                              ->adapt(frozen(weights_), task, how.steps.value_or(options_.test_steps()), how.seed, stop_gradient(usual_return_), how.measure);
   return {policy_with(seen.weights), seen.returns};
 }
 
@@ -265,11 +265,11 @@ Showcase Maml::showcase() const {
   const uint64_t seed = stream_key(options_.seed, "showcase");
   const int64_t trained = as_count(iterations_.item()) * options_.tasks;
   Showcase shown{.adapted_tasks = std::clamp(trained / kTrainedPerShown, kFewestTasks, kMostTasks)};
-  shown.adaptation = adaptation_curve(shown.adapted_tasks, std::max<int64_t>(options_.inner_steps, 3), seed);
+  shown.adaptation = adaptation_curve(shown.adapted_tasks, options_.test_steps(), seed);
   shown.stage = environment_.make_one();
   if (!shown.stage->can_draw()) shown.stage = nullptr;
   for (const Task& task : shown.stage ? tasks_.held_out(kFewestTasks, seed) : std::vector<Task>())
-    shown.performances.push_back({adapt(task, options_.inner_steps, seed).policy, task, policy()});
+    shown.performances.push_back({adapt(task, {options_.inner_steps, seed, /*measure=*/false}).policy, task, policy()});
   return shown;
 }
 

@@ -15,9 +15,16 @@ class Crew;
 class TaskWorker;
 struct Team;
 
+struct AdaptOptions {
+  std::optional<int64_t> steps{};  ///< By default 3, or as many as were trained if that is more
+  uint64_t seed = 0;
+  /// Whether to play more episodes after the last step, only to know their return.
+  bool measure = true;
+};
+
 struct Adaptation {
   Policy policy;
-  /// The mean undiscounted return with sampled actions: before adapting, and after each step.
+  /// The mean undiscounted return with sampled actions: before adapting, and after each measured step.
   std::vector<double> returns;
 };
 
@@ -30,8 +37,8 @@ class Maml final : public Learner, public Practice {
   /// Roughly the most memory that training will take.
   static double bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads);
 
-  /// Takes `steps` inner steps on a task, from the learned weights, which stay as they are.
-  Adaptation adapt(const Task& task, int64_t steps, uint64_t seed = 0) const;
+  /// Takes inner steps on a task, from the learned weights, which stay as they are.
+  Adaptation adapt(const Task& task, const AdaptOptions& how = {}) const;
   /// How `adapt` fares on tasks that training never sees.
   AdaptationCurve adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed = 0) const;
 

@@ -124,7 +124,8 @@ def play(policy: pb.Policy, goal: Goal) -> tuple[bool, float]:
 def score_goal(folder: Path, goals: list[Goal], number: int) -> Score:
     run = pb.load(folder, functools.partial(make_env, goals))
     success_before, return_before = play(run.policy, goals[number])
-    success_after, return_after = play(run.adapt(number, steps=1, seed=number).policy, goals[number])
+    adapted = run.adapt(number, steps=1, seed=number, measure=False)
+    success_after, return_after = play(adapted.policy, goals[number])
     measured = zip(MEASURES, (success_before, success_after, return_before, return_after), strict=True)
     return {"goal": number, "task": goals[number][1].env_name, **dict(measured)}
 

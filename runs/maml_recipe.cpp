@@ -29,18 +29,13 @@ std::unique_ptr<Maml> MamlRecipe::load(const std::filesystem::path& folder, cons
 
 Evaluation MamlRecipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
                                 int64_t tasks) const {
-  const AdaptationCurve curve = load(folder, setting)->adaptation_curve(tasks, usual_steps(), setting.seed);
+  const AdaptationCurve curve = load(folder, setting)->adaptation_curve(tasks, options_.test_steps(), setting.seed);
   const int64_t trained = options_.inner_steps;
   return {tasks,
           curve.returns[trained],
           curve.deviations[trained],
           curve.lengths[trained],
           {{"return_after_steps", tensor(curve.returns)}}};
-}
-
-Adaptation MamlRecipe::adapt(const std::filesystem::path& folder, const Setting& setting, const Task& task,
-                             std::optional<int64_t> steps) const {
-  return load(folder, setting)->adapt(task, steps.value_or(usual_steps()), setting.seed);
 }
 
 }  // namespace pullback

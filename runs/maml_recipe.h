@@ -12,14 +12,10 @@ class MamlRecipe final : public Recipe {
   /// Adapts to `tasks` held-out tasks. The mean return is that after as many steps as were trained.
   Evaluation evaluate(const std::filesystem::path& folder, const Setting& setting,
                       int64_t tasks) const override;
-  /// Without `steps`, it takes as many as `evaluate` does.
-  Adaptation adapt(const std::filesystem::path& folder, const Setting& setting, const Task& task,
-                   std::optional<int64_t> steps) const;
+  std::unique_ptr<Maml> load(const std::filesystem::path& folder, const Setting& setting) const;
 
  private:
   std::unique_ptr<Maml> make(const Setting& setting) const;
-  std::unique_ptr<Maml> load(const std::filesystem::path& folder, const Setting& setting) const;
-  int64_t usual_steps() const { return std::max<int64_t>(options_.inner_steps, 3); }
 
   MamlOptions options_;
 };

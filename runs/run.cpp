@@ -164,16 +164,11 @@ Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t ep
       folder, {config.environment_type(), stream_key(seed, "evaluation"), Device::cpu(), threads}, episodes);
 }
 
-Adaptation adapt_run(const fs::path& folder, const Task& task, std::optional<int64_t> steps, uint64_t seed) {
-  return adapt_run(run_config(folder), folder, task, steps, seed);
-}
-
-Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task,
-                     std::optional<int64_t> steps, uint64_t seed) {
+Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task, const AdaptOptions& how) {
   const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
   if (recipe == nullptr)
     fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");
-  return recipe->adapt(folder, {config.environment_type(), seed}, task, steps);
+  return recipe->load(folder, {config.environment_type(), how.seed})->adapt(task, how);
 }
 
 }  // namespace pullback

@@ -65,10 +65,7 @@ Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, u
 Evaluation evaluate_run(const Config& config, const std::filesystem::path& folder, int64_t episodes,
                         uint64_t seed, ThreadPool* threads = nullptr);
 
-/// Adapts a MAML run's policy to a task, by default for as many steps as `evaluate_run` takes.
-Adaptation adapt_run(const std::filesystem::path& folder, const Task& task, std::optional<int64_t> steps,
-                     uint64_t seed);
-Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,
-                     std::optional<int64_t> steps, uint64_t seed);
+/// Adapts a MAML run's policy to a task.
+Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task, const AdaptOptions& how);
 
 }  // namespace pullback

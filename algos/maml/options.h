@@ -47,6 +47,8 @@ struct MamlOptions {
   Ranks ranks{};  ///< They share each iteration's tasks. Adapting and testing are each rank's own.
 
   std::vector<Option> declare();
+  /// How many steps to adapt for after training, unless told otherwise.
+  int64_t test_steps() const { return inner_steps > 3 ? inner_steps : 3; }
 };
 
 }  // namespace pullback

@@ -88,7 +88,7 @@ class Adaptation:
 
     policy: Policy
     returns: list[float]
-    """The mean return with sampled actions: before adapting, and after each step."""
+    """The mean return with sampled actions: before adapting, and after each measured step."""
 
 
 class Run:
@@ -132,13 +132,16 @@ class Run:
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
-        self, task: ArrayLike, steps: int | None = None, *, seed: int = 0, workers: int = 0
+        self, task: ArrayLike, steps: int | None = None, *, seed: int = 0, measure: bool = True, workers: int = 0
     ) -> Adaptation:
-        """Takes MAML's inner steps on one task: by default 3, or as many as were trained if that is more."""
+        """Takes MAML's inner steps on one task: by default 3, or as many as were trained if that is more.
+
+        With `measure` it plays more episodes after the last step, only to know their return.
+        """
         with _reopened(self._found_at, self._env, workers) as (config, source):
             tasks = None if source is None else source.description.tasks
             numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
-            policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed)
+            policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed, measure)
         return Adaptation(Policy(policy, read_spaces(self._found_at)), returns)
 
 

@@ -11,7 +11,7 @@ double metric(const std::vector<Metric>& metrics, const std::string& name) {
 TEST(Maml, ScalesOnlyTheStepsBeyondThoseItTrained) {
   const Maml maml(lines(), small({.inner_steps = 2, .later_lr_scale = 0}));
   const auto weights_after = [&](int64_t steps) {
-    const Policy policy = maml.adapt({1}, steps).policy;
+    const Policy policy = maml.adapt({1}, {.steps = steps}).policy;
     std::vector<Tensor> all;
     for (const auto& [weight, bias] : policy.parts().layers)
       all.insert(all.end(), {tensor(weight), tensor(bias)});
@@ -65,20 +65,20 @@ TEST(Maml, CountsItsStepsEpisodesAndUpdates) {
 TEST(Maml, AdaptsAPolicyTowardsItsTaskAndKeepsItsOwnWeights) {
   const Maml maml(lines(), small({.test_episodes = 60}));
   const Tensor before = flatten(maml.learned()), start = tensor({0.0F, 1.0F});
-  const Adaptation left = maml.adapt({-1}, 2), right = maml.adapt({1}, 2);
+  const Adaptation left = maml.adapt({-1}, {.steps = 2}), right = maml.adapt({1}, {.steps = 2});
   EXPECT_LT(left.policy(start).item(), maml.policy()(start).item());
   EXPECT_GT(right.policy(start).item(), maml.policy()(start).item());
   EXPECT_EQ(right.returns.size(), 3);
   EXPECT_TRUE(identical(flatten(maml.learned()), before));
-  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1, 2}, 1); }, {"has 1 elements"}));
-  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1}, -1); }, {"inner steps"}));
+  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1, 2}, {.steps = 1}); }, {"has 1 elements"}));
+  EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1}, {.steps = -1}); }, {"inner steps"}));
 }
 
 TEST(Maml, NamesTheTaskAndStepOfAnInnerLoopThatDiverges) {
   for (const Space& action : {Space(Box(1, -1, 1)), Space(Discrete(3))}) {
     for (const double lr : {1e6, 1e38}) {
       const Maml maml(lines({action}), small({.inner_steps = 3, .inner_lr = lr}));
-      EXPECT_TRUE(throws<NonFiniteError>([&] { maml.adapt({0.25}, 3); },
+      EXPECT_TRUE(throws<NonFiniteError>([&] { maml.adapt({0.25}, {.steps = 3}); },
                                          {"diverged on the task [0.25] at step 1 of 3", "inner_lr"}));
     }
   }

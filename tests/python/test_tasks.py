@@ -57,7 +57,10 @@ def test_maml_adapts_to_tasks_that_it_never_saw() -> None:
     before, after, *_ = run.evaluate(20)["return_after_steps"]
     assert after > before + 0.3
     assert run.adapt(12).policy.act([0])[0] < 0 < run.adapt(13).policy.act([0])[0]
-    assert len(run.adapt(12, steps=1).returns) == 2
+    measured, unmeasured = (run.adapt(12, steps=1, measure=each) for each in (True, False))
+    assert len(measured.returns) == 2
+    assert unmeasured.returns == measured.returns[:1]
+    assert unmeasured.policy.act([0]) == measured.policy.act([0])
 
 
 def test_maml_is_the_same_with_workers_and_after_resuming() -> None:
