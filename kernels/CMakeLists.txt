@@ -1,4 +1,4 @@
-pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/routine.cpp
+pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/phrases.cpp cpu/routine.cpp
                APART cost.cpp cpu/dense.cpp cpu/kernel_set.cpp)
 
 # Compiles cpu/isa/ for one instruction set. Renaming Eigen keeps each copy's symbols apart, from each other

@@ -25,7 +25,6 @@ bool for_each_slice(const Indexed& kernel, Arguments arguments, Move move) {
   return true;
 }
 
-/// `bytes` is a compile-time constant for the common narrow rows, which turns each copy into a move or two.
 template <class Index, class Bytes>
 Routine copy_slices(const Indexed& kernel, Bytes bytes) {
   if (kernel.kind == Indexed::Kind::put && kernel.count * kernel.view.outer == 1) {
@@ -72,22 +71,14 @@ Routine scatter_add(const Indexed& kernel) {
   };
 }
 
-template <int64_t n>
-constexpr std::integral_constant<int64_t, n> kBytes;
-
 template <class Index>
 Routine prepare_with(const Indexed& kernel) {
   if (kernel.kind == Indexed::Kind::scatter_add) {
     return kernel.dtype == DType::float32 ? scatter_add<Index, float>(kernel)
                                           : scatter_add<Index, double>(kernel);
   }
-  switch (const int64_t bytes = kernel.view.inner * size_of(kernel.dtype)) {
-    case 4: return copy_slices<Index>(kernel, kBytes<4>);
-    case 8: return copy_slices<Index>(kernel, kBytes<8>);
-    case 12: return copy_slices<Index>(kernel, kBytes<12>);
-    case 16: return copy_slices<Index>(kernel, kBytes<16>);
-    default: return copy_slices<Index>(kernel, bytes);
-  }
+  return with_width(kernel.view.inner * size_of(kernel.dtype),
+                    [&](auto bytes) { return copy_slices<Index>(kernel, bytes); });
 }
 
 }  // namespace

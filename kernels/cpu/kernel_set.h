@@ -13,12 +13,16 @@ using Arguments = void* const*;
 using Loop = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
                       unsigned uniform);
 
+/// One of phrases.h over `count` values. Every slot points to something, even one that the phrase lacks.
+using PhraseLoop = void (*)(const void* const* slots, void* out, int64_t count);
+
 /// The loops that gain from wide vectors, compiled for one instruction set.
 struct KernelSet {
   const char* name;
   Loop (*formula)(ElementOp op, DType operands, int64_t count);
   Loop (*cast)(DType from, DType to);
   Loop (*where)(DType branches);
+  PhraseLoop (*phrase)(size_t number);
   void (*gemm)(const Gemm&, Arguments);
   void (*reduce)(const Reduce&, Arguments);
   void (*random)(const Random&, Arguments);

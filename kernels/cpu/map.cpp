@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <pullback/kernels/cpu/expand.h>
+#include <pullback/kernels/cpu/phrases.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback::kernels::cpu {
@@ -15,23 +16,32 @@ class TiledMap {
  public:
   TiledMap(const Map& map, const KernelSet& set) : count_(map.count) {
     const int terms = static_cast<int>(map.terms.size());
-    std::vector<int> output_of(terms, -1), last_use(terms, -1), copied;
+    const std::vector<PhraseUse> phrases = find_phrases(map);
+    Roles roles;
+    std::vector<int> copied;
     for (int term = 0; term < terms; ++term) {
       for (const int operand : map.terms[term].operands) {
-        if (operand >= 0) last_use[operand] = term;
+        if (operand >= 0) roles[operand].last_use = term;
+      }
+    }
+    for (const PhraseUse& use : phrases) {
+      roles[use.root].phrase = &use;
+      for (int term = 0; term < use.root; ++term) roles[term].is_inner |= (use.inner_terms >> term & 1) != 0;
+      for (const int operand : use.operands) {
+        if (operand >= 0) roles[operand].last_use = std::max(roles[operand].last_use, use.root);
       }
     }
     // A computed term is written straight to its first output. Other stores are copies, made at the end.
     for (int output = 0; output < std::ssize(map.stores); ++output) {
       const int term = map.stores[output];
-      if (output_of[term] < 0 && !is_in_memory(map.terms[term])) {
-        output_of[term] = map.inputs + output;
+      if (roles[term].output < 0 && !is_in_memory(map.terms[term])) {
+        roles[term].output = map.inputs + output;
       } else {
         copied.push_back(output);
-        last_use[term] = terms;
+        roles[term].last_use = terms;
       }
     }
-    add_terms(map, set, output_of, last_use);
+    add_terms(map, set, roles);
     for (const int output : copied) {
       const auto term = static_cast<Index>(map.stores[output]);
       const DType dtype = map.terms[term].dtype;
@@ -54,6 +64,11 @@ class TiledMap {
       for (const auto& [loop, operands, result, uniform] : instructions_) {
         if (loop != nullptr) [[likely]] {
           loop(at[operands[0]], at[operands[1]], at[operands[2]], at[result], count, uniform);
+        } else if (uniform == kPhrase) {
+          const Phrase& phrase = phrases_[operands[0]];
+          const void* slots[phrase::kSlots];
+          for (int slot = 0; slot < phrase::kSlots; ++slot) slots[slot] = at[phrase.operands[slot]];
+          phrase.loop(slots, at[result], count);
         } else {
           const StridedLoad& load = strided_loads_[operands[0]];
           load.expand(load.layout, arguments[load.argument], begin, count, at[result]);
@@ -67,11 +82,26 @@ class TiledMap {
   using Index = std::uint8_t;
 
   struct Instruction {
-    Loop loop;  ///< Null for a strided load, whose number is then the first operand
+    Loop loop;  ///< Null for a strided load or a phrase, whose number is then the first operand
     std::array<Index, 3> operands;
     Index result;
     unsigned uniform;
   };
+
+  static constexpr unsigned kPhrase = ~0U;  ///< In place of `uniform`
+
+  struct Phrase {
+    PhraseLoop loop;
+    std::array<Index, phrase::kSlots> operands;
+  };
+
+  /// What becomes of a term.
+  struct Role {
+    int output = -1, last_use = -1;
+    const PhraseUse* phrase = nullptr;  ///< The one that computes it
+    bool is_inner = false;
+  };
+  using Roles = std::array<Role, Map::kMaxTerms>;
 
   struct StridedLoad {
     Expand expand;
@@ -84,41 +114,49 @@ class TiledMap {
     int64_t step;  ///< Bytes for each position before the tile
   };
 
-  static bool is_uniform(const Term& term) {
-    return term.kind == Term::Kind::literal || (term.kind == Term::Kind::load && term.layout.is_uniform());
-  }
-
   /// Whether loops can read the term where it already is.
   static bool is_in_memory(const Term& term) {
     return is_uniform(term) || (term.kind == Term::Kind::load && term.layout.is_dense());
   }
 
-  void add_terms(const Map& map, const KernelSet& set, const std::vector<int>& output_of,
-                 const std::vector<int>& last_use) {
+  void add_terms(const Map& map, const KernelSet& set, const Roles& roles) {
     std::vector<int64_t> free_registers;
     int64_t registers = 0, widest = 1;
     for (int index = 0; index < std::ssize(map.terms); ++index) {
+      if (roles[index].is_inner) continue;
       const Term& term = map.terms[index];
       widest = std::max(widest, size_of(term.dtype));
       if (term.kind == Term::Kind::literal) {
         literals_.emplace_back(index, term.bits);
       } else if (is_in_memory(term)) {
         in_arguments_.push_back({index, term.input, is_uniform(term) ? 0 : size_of(term.dtype)});
-      } else if (output_of[index] >= 0) {
-        in_arguments_.push_back({index, output_of[index], size_of(term.dtype)});
+      } else if (roles[index].output >= 0) {
+        in_arguments_.push_back({index, roles[index].output, size_of(term.dtype)});
       } else {
         if (free_registers.empty()) free_registers.push_back(registers++);
         in_scratch_.emplace_back(index, free_registers.back());
         free_registers.pop_back();
       }
-      if (!is_in_memory(term)) add_instruction(map, set, static_cast<Index>(index));
+      if (roles[index].phrase != nullptr) {
+        add_phrase(*roles[index].phrase, set);
+      } else if (!is_in_memory(term)) {
+        add_instruction(map, set, static_cast<Index>(index));
+      }
       for (const auto& [earlier, reg] : in_scratch_) {
-        if (last_use[earlier] == index) free_registers.push_back(reg);
+        if (roles[earlier].last_use == index) free_registers.push_back(reg);
       }
     }
     const int64_t fitting = kScratchBytes / (std::max<int64_t>(registers, 1) * widest) / kMinTile * kMinTile;
     tile_ = std::min({kMaxTile, fitting, (count_ / kMinTile + 1) * kMinTile});
     for (auto& [term, reg] : in_scratch_) reg *= tile_ * widest;
+  }
+
+  void add_phrase(const PhraseUse& use, const KernelSet& set) {
+    instructions_.push_back(
+        {nullptr, {static_cast<Index>(phrases_.size())}, static_cast<Index>(use.root), kPhrase});
+    Phrase& phrase = phrases_.emplace_back(Phrase{set.phrase(use.phrase), {}});
+    for (int slot = 0; slot < phrase::kSlots; ++slot)
+      phrase.operands[slot] = static_cast<Index>(use.operands[use.operands[slot] < 0 ? 0 : slot]);
   }
 
   void add_instruction(const Map& map, const KernelSet& set, Index index) {
@@ -145,6 +183,7 @@ class TiledMap {
   std::vector<std::pair<int, int64_t>> in_scratch_;  ///< Each such term, and its offset in bytes
   std::vector<std::pair<int, uint64_t>> literals_;
   std::vector<StridedLoad> strided_loads_;
+  std::vector<Phrase> phrases_;
 };
 
 bool is_float_transpose(const Map& map) {

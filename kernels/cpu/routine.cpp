@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <numeric>
 
 #include <pullback/kernels/cpu/routine.h>
 #include <pullback/kernels/triangular.h>
@@ -15,14 +17,19 @@ Routine infallible(const Description& description, void (*run)(const Description
   };
 }
 
+template <class Bytes>
+void copy_rows(const char* in, char* out, int64_t rows, Bytes bytes, int64_t out_pitch) {
+  for (int64_t row = 0; row < rows; ++row) std::memcpy(out + row * out_pitch, in + row * bytes, bytes);
+}
+
 void concatenate(const Concatenate& kernel, Arguments arguments) {
-  const size_t parts = kernel.row_bytes.size();
-  auto* out = static_cast<char*>(arguments[parts]);
-  for (int64_t row = 0; row < kernel.rows; ++row) {
-    for (size_t part = 0; part < parts; ++part) {
-      const int64_t bytes = kernel.row_bytes[part];
-      out = std::copy_n(static_cast<const char*>(arguments[part]) + row * bytes, bytes, out);
-    }
+  const std::vector<int64_t>& widths = kernel.row_bytes;
+  const int64_t pitch = std::accumulate(widths.begin(), widths.end(), int64_t{0});
+  auto* out = static_cast<char*>(arguments[widths.size()]);
+  for (const int64_t width : widths) {
+    const auto* in = static_cast<const char*>(*arguments++);
+    if (width > 0) with_width(width, [&](auto bytes) { copy_rows(in, out, kernel.rows, bytes, pitch); });
+    out += width;
   }
 }
 

@@ -12,6 +12,18 @@ using Routine = std::function<bool(Arguments)>;
 
 Routine prepare(const Kernel& kernel, const KernelSet& set);
 
+/// Calls `f` with a row's bytes. For the common narrow rows they are a constant, so that copies are inlined.
+template <class F>
+auto with_width(int64_t bytes, F f) {
+  switch (bytes) {
+    case 4: return f(std::integral_constant<int64_t, 4>());
+    case 8: return f(std::integral_constant<int64_t, 8>());
+    case 12: return f(std::integral_constant<int64_t, 12>());
+    case 16: return f(std::integral_constant<int64_t, 16>());
+    default: return f(bytes);
+  }
+}
+
 Routine prepare_map(const Map& map, const KernelSet& set);
 Routine prepare_indexed(const Indexed& indexed);
 

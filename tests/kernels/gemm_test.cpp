@@ -40,7 +40,7 @@ void expect_shape_is_right(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
 
 TEST(GemmKernel, EveryEpilogueIsRightOnEveryPath) {
   Sampler sampler("epilogues");
-  for (const auto& [m, n, k] : {std::array{9, 21, 3}, {5, 1, 40}, {11, 1, 2}, {3, 5, 0}}) {
+  for (const auto& [m, n, k] : {std::array{9, 21, 3}, {5, 19, 5}, {5, 1, 40}, {11, 1, 2}, {3, 5, 0}}) {
     for (int variant = 0; variant < 2 * 2 * 2 * 3 * 5; ++variant) {
       const Gemm gemm{kFloatTypes[variant % 2],
                       2,
@@ -61,8 +61,10 @@ TEST(GemmKernel, EveryEpilogueIsRightOnEveryPath) {
 TEST(GemmKernel, EveryTileAndTailIsRight) {
   Sampler sampler("tiles");
   for (int64_t n = 1; n <= 150; n += n < 20 ? 1 : 7) {
-    for (const int64_t m : {int64_t{1}, 2 + n % 15})
-      expect_shape_is_right(m, n, 1 + sampler.below(5), sampler);
+    for (const int64_t m : {int64_t{1}, 2 + n % 15}) {
+      expect_shape_is_right(m, n, 1 + sampler.below(4), sampler);
+      expect_shape_is_right(m, n, 5, sampler);
+    }
   }
 }
 
@@ -95,7 +97,8 @@ TEST(GemmKernel, NarrowProductsAreRight) {
 
 TEST(GemmKernel, ProductsThatNeedSeveralPanelsAreRight) {
   Sampler sampler("panels");
-  for (const auto& [m, n, k] : {std::array{390, 18, 3}, {3, 70, 200}, {33, 131, 50}, {2, 17, 800}})
+  for (const auto& [m, n, k] :
+       {std::array{390, 18, 3}, {3, 70, 200}, {33, 131, 50}, {2, 17, 800}, {32, 260, 25}})
     expect_shape_is_right(m, n, k, sampler);
 }
 

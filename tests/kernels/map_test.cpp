@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pullback/kernels/cpu/phrases.h>
 #include <pullback/tests/kernels/harness.h>
 
 namespace pullback::test {
@@ -222,6 +223,55 @@ TEST(MapKernel, LongProgramsWithManyOutputsAreRight) {
     for (int outputs = 0; outputs < 8; ++outputs) program.store(earlier());
     ASSERT_TRUE(program.is_right());
   }
+}
+
+namespace phrase = kernels::cpu::phrase;
+
+/// A map that loads a term for each slot, in their order, and then says a phrase one op at a time.
+struct PhraseLaunch : MapLaunch {
+  PhraseLaunch(int64_t count, Sampler& sampler) : MapLaunch(count) {
+    for (int slot = 0; slot < phrase::kSlots; ++slot)
+      load(sampler.awkward(DType::float32, slot < phrase::kVarying ? count : 1));
+  }
+
+  template <template <int> class Slot, int slot>
+  int say(Slot<slot>) {
+    return slot;
+  }
+  template <ElementOp op, class... Operands>
+  int say(phrase::Apply<op, Operands...>) {
+    const std::array<int, 2> operands{say(Operands())...};
+    return formula(op, operands[0], operands[1]);
+  }
+};
+
+TEST(MapKernel, EveryPhraseRoundsAsItsOpsDo) {
+  Sampler sampler("phrases");
+  const auto check = [&](auto said) {
+    for (const int64_t count : {16, 77, 2100}) {
+      PhraseLaunch whole(count, sampler);
+      const int root = whole.say(said);
+      PhraseLaunch shared = whole, stored = whole;
+      EXPECT_TRUE(whole.store(whole.formula(ElementOp::negative, root, -1)).is_right());
+      EXPECT_EQ(kernels::cpu::find_phrases(whole.map).size(), 1);
+      // A term that something else needs cannot stay inside a phrase.
+      EXPECT_TRUE(shared.store(shared.formula(ElementOp::add, root, phrase::kSlots)).is_right());
+      EXPECT_TRUE(stored.store(root).store(root - 1).is_right());
+    }
+  };
+  std::apply([&](auto... phrases) { (check(phrases), ...); }, phrase::All());
+}
+
+TEST(MapKernel, APhraseReadsAnInputBeforeAnOutputOverwritesIt) {
+  Sampler sampler("overwritten");
+  PhraseLaunch update(100, sampler);
+  const int scaled = update.formula(ElementOp::multiply, 3, 1),
+            overwrites = update.formula(ElementOp::negative, 2, -1);
+  update.store(update.formula(ElementOp::subtract, 0, scaled)).store(overwrites);
+  Arrays expected = update.arrays;
+  run_reference(update.map, expected);
+  ASSERT_TRUE(launch(update.map, update.arrays, {0, 1, 2, 3, 4, 5, 6, 1}));
+  EXPECT_TRUE(within_ulps(update.arrays[6], expected[6], 0));
 }
 
 TEST(MapKernel, AnOutputMayOverwriteADenseInput) {

@@ -3,7 +3,7 @@
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 
 extern const KernelSet kKernelSet;
-const KernelSet kKernelSet{PULLBACK_ISA_NAME, formula_loop, cast_loop, where_loop, gemm, reduce, random,
-                           transpose};
+const KernelSet kKernelSet{
+    PULLBACK_ISA_NAME, formula_loop, cast_loop, where_loop, phrase_loop, gemm, reduce, random, transpose};
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

@@ -42,31 +42,83 @@ void finish_in_place(const Block<T>& block) {
   }
 }
 
+/// For a few inputs, as in a network's first layer, where setting up a tile would take longer than its sums.
+template <int depth, Finish finish, class T>
+__attribute__((noinline, flatten)) void multiply_by_rows(const Block<T> block) {
+  using S = Simd<T>;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    typename S::Pack from_a[depth];
+    for (int k = 0; k < depth; ++k) from_a[k] = S::splat(block.a[row * block.a_pitch + k * block.a_step]);
+    const auto write = [&](int64_t column) {
+      typename S::Pack sums{};
+      for (int k = 0; k < depth; ++k)
+        sums = S::multiply_add(from_a[k], S::load(block.b + k * block.b_pitch + column), sums);
+      if (block.addend != nullptr) sums += S::load(block.addend + row * block.addend_pitch + column);
+      const int64_t at = row * block.c_pitch + column;
+      S::store(block.c + at, finished<finish>(sums, block.saved, at));
+    };
+    const int64_t last = block.columns - S::kLanes;
+    for (int64_t column = 0; column < last; column += S::kLanes) write(column);
+    write(last);
+  }
+}
+
+constexpr int kShallow = 4;
+
+template <int depth = 1, class T>
+void multiply_shallow(const Block<T>& block) {
+  if constexpr (depth < kShallow) {
+    if (block.depth > depth) return multiply_shallow<depth + 1>(block);
+  }
+  switch (block.finish) {
+    case Finish::relu: return multiply_by_rows<depth, Finish::relu>(block);
+    case Finish::relu_slope: return multiply_by_rows<depth, Finish::relu_slope>(block);
+    case Finish::tanh_slope: return multiply_by_rows<depth, Finish::tanh_slope>(block);
+    default: return multiply_by_rows<depth, Finish::none>(block);
+  }
+}
+
 template <class T>
 void multiply_and_finish(Block<T>& block) {
-  multiply_block(block);
+  if constexpr (std::is_same_v<T, float>) {
+    const bool is_shallow = block.depth <= kShallow && block.columns >= Simd<T>::kLanes && !block.resume;
+    is_shallow ? multiply_shallow(block) : multiply_block(block);
+  } else {
+    multiply_block(block);
+  }
   if (block.finish != Finish::tanh) return;
   block.addend = nullptr;
   finish_as<Finish::tanh>(block);
 }
 
 /// The general path. Blocks keep a panel of b in L1 while rows of a pass by. The panel is copied only if b
-/// is transposed, or if its rows are so far apart that they would crowd a few of the cache's sets.
+/// is transposed, or if its rows are so far apart that they would crowd a few of the cache's sets, or the
+/// TLB.
 template <class T>
 __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kPanel = kPanelBytes / sizeof(T), kRows = 384;
   constexpr int64_t kWidth = (kWidestTile == 3 ? 6 : kWidestTile) * Simd<T>::kLanes;
-  const bool copies = transpose_b || (whole.columns > 2 * kWidth && whole.rows >= 32);
-  const int64_t width = copies ? kWidth : whole.columns;
-  const int64_t deepest = kPanel / smaller(width, 2 * kWidth), slices = (whole.depth + deepest - 1) / deepest;
+  constexpr int64_t kStripBytes = kWidestTile * sizeof(typename Simd<T>::Pack), kStragglingBytes = 96;
+  const int64_t pitch_bytes = whole.b_pitch * sizeof(T);
+  const bool crowds = pitch_bytes % 256 == 0 || pitch_bytes > 1024;
+  const bool copies = transpose_b || (crowds && whole.columns > 2 * kWidth && whole.rows >= 32);
+  const int64_t widest = copies ? kWidth : whole.columns;
+  const int64_t deepest = copies || crowds ? kPanel / smaller(widest, 2 * kWidth)
+                                           : kPanelBytes / (kStripBytes + kStragglingBytes);
+  const int64_t slices = (whole.depth + deepest - 1) / deepest;
   const int64_t depth = (whole.depth + slices - 1) / slices;
   alignas(64) T panel[kPanel];
   for (int64_t row = 0; row < whole.rows; row += kRows) {
     for (int64_t k = 0; k < whole.depth; k += depth) {
-      for (int64_t column = 0; column < whole.columns; column += width) {
+      for (int64_t column = 0, width = 0; column < whole.columns; column += width) {
+        // The last panel is never left with a single pack.
+        const int64_t left = whole.columns - column;
+        width = left <= widest                     ? left
+                : left <= widest + Simd<T>::kLanes ? widest - 2 * Simd<T>::kLanes
+                                                   : widest;
         Block<T> block = whole;
         block.rows = smaller(kRows, whole.rows - row);
-        block.columns = smaller(width, whole.columns - column);
+        block.columns = width;
         block.depth = smaller(depth, whole.depth - k);
         block.a += row * whole.a_pitch + k * whole.a_step;
         block.b += transpose_b ? column * whole.b_pitch + k : k * whole.b_pitch + column;

@@ -46,7 +46,8 @@ PULLBACK_SHARED auto finished(typename Simd<T>::Pack sums, const T* saved, int64
 #define PULLBACK_UNROLLED _Pragma("GCC unroll 16")
 
 /// Computes tiles of `rows` by `packs`, from `row` down for as long as they fit, and returns the next row.
-/// With `lanes`, the one pack is partial. Tanh is left to the caller: it needs the registers.
+/// A last pack that would not fit overlaps its neighbour, and both write the same values there. With `lanes`,
+/// the one pack is partial. Tanh is left to the caller: it needs the registers.
 template <class T, int rows, int packs, class... Lanes>
 __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column,
                                                  Lanes... lanes) {
@@ -54,19 +55,23 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
   using Pack = typename S::Pack;
   const int64_t a_pitch = block.a_pitch, a_step = block.a_step, b_pitch = block.b_pitch,
                 c_pitch = block.c_pitch;
+  const int64_t last = packs == 1 ? 0 : smaller((packs - 1) * S::kLanes, block.columns - column - S::kLanes);
+  const auto offset = [=](int pack) __attribute__((always_inline)) {
+    return pack == packs - 1 ? last : pack * S::kLanes;
+  };
   for (; row + rows <= block.rows; row += rows) {
     Pack sums[rows][packs];
     const auto each = [&](auto f) __attribute__((always_inline)) {
       PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
-        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) f(sums[i][j], i, j * S::kLanes);
+        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) f(sums[i][j], i, offset(j));
       }
     };
     const int64_t corner = row * c_pitch + column;
     T* const c = block.c + corner;
     if (block.resume) {
-      each([&](Pack& sum, int i, int j) { sum = S::load(c + i * c_pitch + j, lanes...); });
+      each([&](Pack& sum, int i, int64_t j) { sum = S::load(c + i * c_pitch + j, lanes...); });
     } else {
-      each([&](Pack& sum, int, int) { sum = Pack{}; });
+      each([&](Pack& sum, int, int64_t) { sum = Pack{}; });
     }
 
     const T* a = block.a + row * a_pitch;
@@ -75,7 +80,7 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
     const T* const end = b + block.depth * b_pitch;
     do {
       Pack from_b[packs];
-      PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + j * S::kLanes, lanes...);
+      PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + offset(j), lanes...);
       PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
         const Pack from_a = S::splat(a[i * a_pitch]);
         PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) sums[i][j] =
@@ -88,11 +93,11 @@ __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t 
     if (block.addend != nullptr) {
       const int64_t pitch = block.addend_pitch;
       const T* addend = block.addend + row * pitch + column;
-      each([&](Pack& sum, int i, int j) { sum += S::load(addend + i * pitch + j, lanes...); });
+      each([&](Pack& sum, int i, int64_t j) { sum += S::load(addend + i * pitch + j, lanes...); });
     }
     const T* const saved = block.saved;
     const auto store = [&]<Gemm::Finish finish>() __attribute__((always_inline)) {
-      each([&](Pack& sum, int i, int j) {
+      each([&](Pack& sum, int i, int64_t j) {
         const int64_t at = i * c_pitch + j;
         S::store(c + at, finished<finish>(sum, saved, corner + at, lanes...), lanes...);
       });
@@ -140,17 +145,19 @@ PULLBACK_SHARED void strip(const Block<T>& block, int64_t column, Lanes... lanes
 template <class T>
 PULLBACK_SHARED void multiply_block(const Block<T>& block) {
   constexpr int64_t kLanes = Simd<T>::kLanes;
+  if (block.columns < kLanes) return strip<T, 1>(block, 0, block.columns);
+  if (block.columns == kLanes) return strip<T, 1>(block, 0);
   int64_t column = 0;
-  const auto packs = [&] { return (block.columns - column) / kLanes; };
+  // A last strip of one pack would be bound by its loads, and could not overlap, so none is left over.
+  const auto takes = [&](int64_t packs) {
+    const int64_t left = (block.columns - column + kLanes - 1) / kLanes;
+    return left == packs || left > packs + 1;
+  };
   // A single row needs eight chains in flight to hide the multiply-add's latency.
-  for (; block.rows == 1 && packs() >= 8; column += 8 * kLanes) tiles<T, 1, 8>(block, 0, column);
-  // A last strip of one pack would be bound by its loads, so it borrows from its neighbour.
-  for (; packs() >= kWidestTile && packs() != kWidestTile + 1; column += kWidestTile * kLanes)
-    strip<T, kWidestTile>(block, column);
-  for (; kWidestTile > 3 && packs() >= 3; column += 3 * kLanes) strip<T, 3>(block, column);
-  for (; packs() >= 2; column += 2 * kLanes) strip<T, 2>(block, column);
-  for (; packs() == 1; column += kLanes) strip<T, 1>(block, column);
-  if (column < block.columns) strip<T, 1>(block, column, block.columns - column);
+  for (; block.rows == 1 && takes(8); column += 8 * kLanes) tiles<T, 1, 8>(block, 0, column);
+  for (; takes(kWidestTile); column += kWidestTile * kLanes) strip<T, kWidestTile>(block, column);
+  for (; kWidestTile > 3 && takes(3); column += 3 * kLanes) strip<T, 3>(block, column);
+  for (; takes(2); column += 2 * kLanes) strip<T, 2>(block, column);
 }
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

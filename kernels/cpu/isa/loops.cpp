@@ -1,6 +1,7 @@
-// One loop for each elementwise op and type.
+// One loop for each elementwise op and type, and for each phrase.
 #include <pullback/kernels/cpu/isa/entry_points.h>
 #include <pullback/kernels/cpu/isa/simd.h>
+#include <pullback/kernels/cpu/phrases.h>
 
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 namespace {
@@ -119,6 +120,52 @@ void where(const void* condition, const void* a, const void* b, void* out, int64
                 Stream<T>(a, (uniform & 2) != 0, count), Stream<T>(b, (uniform & 4) != 0, count));
 }
 
+class PhraseOperands {
+ public:
+  using S = Simd<float>;
+
+  PULLBACK_SHARED explicit PhraseOperands(const void* const* slots) {
+    for (int slot = 0; slot < phrase::kSlots; ++slot) {
+      data_[slot] = static_cast<const float*>(slots[slot]);
+      if (slot >= phrase::kVarying) splats_[slot] = S::splat(*data_[slot]);
+    }
+  }
+
+  template <int slot, class... Lanes>
+  PULLBACK_SHARED S::Pack value(phrase::Varying<slot>, int64_t at, Lanes... lanes) const {
+    return S::load(data_[slot] + at, lanes...);
+  }
+  template <int slot, class... Lanes>
+  PULLBACK_SHARED S::Pack value(phrase::Uniform<slot>, int64_t, Lanes...) const {
+    return splats_[slot];
+  }
+  template <ElementOp op, class... Parts, class... Lanes>
+  PULLBACK_SHARED S::Pack value(phrase::Apply<op, Parts...>, int64_t at, Lanes... lanes) const {
+    return S::apply<op>(value(Parts(), at, lanes...)...);
+  }
+
+ private:
+  const float* data_[phrase::kSlots]{};
+  S::Pack splats_[phrase::kSlots]{};
+};
+
+template <class Phrase>
+__attribute__((flatten)) void say(const void* const* slots, void* result, int64_t count) {
+  using S = Simd<float>;
+  const PhraseOperands operands(slots);
+  auto* out = static_cast<float*>(result);
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + S::kLanes <= count; i += S::kLanes) S::store(out + i, operands.value(Phrase(), i));
+  if (i < count) S::store(out + i, operands.value(Phrase(), i, count - i), count - i);
+}
+
+template <class... Phrases>
+PhraseLoop loop_among(const std::tuple<Phrases...>*, size_t number) {
+  static constexpr PhraseLoop kLoops[] = {say<Phrases>...};
+  return kLoops[number];
+}
+
 }  // namespace
 
 Loop formula_loop(ElementOp op, DType operands, int64_t count) {
@@ -151,6 +198,8 @@ Loop cast_loop(DType from, DType to) {
 Loop where_loop(DType branches) {
   return with_type(branches, []<class T>(T) -> Loop { return where<Stored<T>>; });
 }
+
+PhraseLoop phrase_loop(size_t number) { return loop_among(static_cast<const phrase::All*>(nullptr), number); }
 
 void transpose(DType dtype, const void* in, void* out, int64_t rows, int64_t columns) {
   const auto run = [=]<class T>(T) {
