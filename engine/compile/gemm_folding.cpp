@@ -102,10 +102,12 @@ class Folder {
     std::optional<Step> product = open_product(load);
     if (!product) return false;
     Gemm& gemm = std::get<Gemm>(product->kernel);
-    const bool is_row = addend.loads(Layout({{gemm.batch * gemm.m, 0}, {gemm.n, 1}}));
-    if (gemm.addend != Gemm::Addend::none || !(is_row || addend.loads_densely())) return false;
-    gemm.addend = is_row ? Gemm::Addend::row : Gemm::Addend::matrix;
-    replace(step, std::move(*product), addend.source());
+    // A bias that was broadcast by a step of its own is still only a row.
+    const Layout rows({{gemm.batch * gemm.m, 0}, {gemm.n, 1}});
+    const Expression source = expand(addend).loads(rows) ? expand(addend) : addend;
+    if (gemm.addend != Gemm::Addend::none || !(source.loads(rows) || source.loads_densely())) return false;
+    gemm.addend = source.loads(rows) ? Gemm::Addend::row : Gemm::Addend::matrix;
+    replace(step, std::move(*product), source.source());
     return true;
   }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <deque>
 #include <map>
+#include <numeric>
 
 #include <pullback/engine/compile/grouping.h>
 
@@ -17,8 +19,18 @@ class Grouper {
         place_(steps_.size(), kEmitted) {}
 
   std::vector<Group> run() {
-    for (int step = 0; step < std::ssize(steps_); ++step) add(step);
-    flush();
+    std::deque<int> queue(steps_.size());
+    std::iota(queue.begin(), queue.end(), 0);
+    while (!queue.empty() || !open_.empty()) {
+      if (!queue.empty() && add(queue.front())) {
+        queue.pop_front();
+        continue;
+      }
+      close_all();
+      queue.insert(queue.begin(), waiting_.begin(), waiting_.end());
+      waiting_.clear();
+      next_group_waits_ = false;
+    }
     return std::move(emitted_);
   }
 
@@ -35,39 +47,53 @@ class Grouper {
     return producer < 0 ? kEmitted : place_[producer];
   }
 
-  void add(int index) {
+  /// Returns false, having done nothing, if the open groups must be closed first.
+  bool add(int index) {
+    constexpr size_t kLookahead = 256;
     const Step& step = steps_[index];
     // Whatever reads an array goes before a put, which can then overwrite it.
-    if (step.is_put()) flush();
+    if (step.is_put() && !open_.empty()) return false;
+    if (next_group_waits_ && waiting_.size() >= kLookahead) return false;
     int64_t neighbour = 0;
-    bool needs_waiting = false;
+    bool waits = false;
     for (const Reference& input : step.inputs) {
       const int place = place_of(input);
-      needs_waiting = needs_waiting || place == kWaiting;
+      waits = waits || place == kWaiting;
       if (place >= 0 && neighbour == 0) neighbour = open_.at(place).group.key;
     }
-    if (const int64_t key = rule_.key(step, neighbour); key != 0) {
-      if (needs_waiting) flush();
-      join(index, key);
-    } else if (needs_waiting || (neighbour != 0 && rule_.lone_steps_wait())) {
+    const int64_t key = rule_.key(step, neighbour);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (!needs_whole(step, i, key)) continue;
+      if (rule_.steps_wait()) {
+        waits = true;
+      } else {
+        close(place_of(step.inputs[i]));
+      }
+    }
+    if (waits) {
       place_[index] = kWaiting;
       waiting_.push_back(index);
-    } else {
-      for (const Reference& input : step.inputs) {
-        if (const int place = place_of(input); place >= 0) close(place);
-      }
+      next_group_waits_ = next_group_waits_ || rule_.key(step, 0) != 0;
+    } else if (key == 0) {
+      place_[index] = kEmitted;
       emitted_.push_back({0, {index}});
+    } else if (neighbour == 0 && next_group_waits_) {
+      return false;  // Unrelated chains take turns, or they would all need their memory at once.
+    } else {
+      join(index, key);
     }
+    return true;
+  }
+
+  /// Whether the input comes from an open group, and the step cannot take it a piece at a time.
+  bool needs_whole(const Step& step, size_t input, int64_t key) const {
+    const int place = place_of(step.inputs[input]);
+    return place >= 0 && (open_.at(place).group.key != key ||
+                          !rule_.streams(steps_[producers_[step.inputs[input].value]], step, input, key));
   }
 
   void join(int index, int64_t key) {
     const Step& step = steps_[index];
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const int place = place_of(step.inputs[i]);
-      if (place < 0) continue;
-      const Step& producer = steps_[producers_[step.inputs[i].value]];
-      if (open_.at(place).group.key != key || !rule_.streams(producer, step, i, key)) close(place);
-    }
     int home = index, streamed = 0;
     open_[home] = {{key, {index}}};
     place_[index] = home;
@@ -117,19 +143,15 @@ class Grouper {
     }
   }
 
-  void flush() {
-    if (!rule_.lone_steps_wait()) merge_unrelated();
+  void close_all() {
+    if (!rule_.steps_wait()) merge_unrelated();
     while (!open_.empty()) close(open_.begin()->first);
-    for (const int step : waiting_) {
-      place_[step] = kEmitted;
-      emitted_.push_back({0, {step}});
-    }
-    waiting_.clear();
   }
 
   const std::vector<Step>& steps_;
   const GroupRule& rule_;
   std::vector<int> producers_, place_, waiting_;
+  bool next_group_waits_ = false;  ///< Whether a waiting step will start a group
   std::map<int, Open> open_;
   std::vector<Group> emitted_;
 };

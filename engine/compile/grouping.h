@@ -13,9 +13,9 @@ class GroupRule {
   virtual int64_t key(const Step& step, int64_t neighbour) const = 0;
   /// Whether each piece of the step needs only the same piece of this input, which `producer` writes.
   virtual bool streams(const Step& producer, const Step& step, size_t input, int64_t key) const = 0;
-  /// Whether a lone step that reads from a group waits for it to end, instead of ending it. That lets a
-  /// backward pass join its forward pass, despite the loss's mean between them.
-  virtual bool lone_steps_wait() const { return false; }
+  /// Whether a step that needs all of a group's output waits for the group to end, instead of ending it. That
+  /// lets a backward pass join its forward pass, despite the loss's mean between them.
+  virtual bool steps_wait() const { return false; }
   /// A group's weights add up to at most 1. Each input that streams from within the group is counted out.
   virtual double weight(const Step&, int /*streamed*/) const { return 0; }
 };

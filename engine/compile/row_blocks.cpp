@@ -115,11 +115,14 @@ class SameRows final : public GroupRule {
     return starts && divide(step, gemm->m) ? gemm->m : 0;
   }
 
-  bool lone_steps_wait() const override { return true; }
+  bool steps_wait() const override { return true; }
 
   bool streams(const Step& producer, const Step& step, size_t input, int64_t rows) const override {
     const Division written = divide(producer, rows).value(), read = divide(step, rows).value();
     const bool in_row = read.stays_in_row.empty() ? step.inputs[input].offset == 0 : read.stays_in_row[input];
+    // A sum over the rows reads its addend only with the last block, by when another such sum is complete.
+    const Gemm* gemm = step.as<Gemm>();
+    if (gemm != nullptr && gemm->transpose_a && input >= 2) return written.output_pitch == 0;
     return in_row && written.output_pitch > 0 && written.output_pitch == read.input_pitch[input];
   }
 };
@@ -151,7 +154,7 @@ class Splitter {
       if (const Gemm* gemm = member.as<Gemm>()) widest = std::max(widest, gemm->n);
     }
     if (members.size() < 2 || widest == 0) return rows;
-    return kBlockUnit * std::max((widest + 63) / 64, rows / (kBlockUnit * kMostBlocks) + 1);
+    return kBlockUnit * std::max((widest + 127) / 128, rows / (kBlockUnit * kMostBlocks) + 1);
   }
 
   void transpose_weights_once(Step& step) {

@@ -146,6 +146,30 @@ TEST_F(Passes, TallLayersAndTheirGradientsRunInRowBlocks) {
   EXPECT_EQ(count("row_blocks", "gemm 64x64x96 TN resume"), 9);
 }
 
+TEST_F(Passes, ASecondOrderGradientRunsWhollyInRowBlocks) {
+  if (!on_host()) GTEST_SKIP() << "row blocks are for the host";
+  const Variables w = parameters({{"in", normal({64, 64}) / 8},
+                                  {"bias", normal({64})},
+                                  {"hidden", normal({64, 64}) / 8},
+                                  {"out", normal({64, 2})}});
+  const auto loss = [](const Tensors& v, const Tensor& x) {
+    return mean(square(matmul(tanh(matmul(relu(matmul(x, v["in"]) + v["bias"]), v["hidden"])), v["out"])));
+  };
+  run_and_compare(
+      [&](const Tensor& x) {
+        const Tensors start = w, slopes = grad(loss(start, x), start);
+        const Tensors moved =
+            start.map([&](const std::string& name, const Tensor& v) { return v - 0.1 * slopes[name]; });
+        const Tensors gradients = grad(loss(moved, x), start);
+        return std::vector{gradients["in"], gradients["bias"], gradients["hidden"], gradients["out"]};
+      },
+      normal({600, 64}));
+  EXPECT_EQ(count("row_blocks", "gemm 600x"), 0) << section("row_blocks");
+  EXPECT_EQ(count("row_blocks", "x600 TN"), 0);
+  EXPECT_EQ(count("gemm_folding", "t0 = in0[600 by 0][64 by 1]; store"), 0)
+      << "a bias was broadcast in memory";
+}
+
 TEST_F(Passes, ValuesTakeTurnsInTheArena) {
   run_and_compare(
       [](const Tensor& x) {
