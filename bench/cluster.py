@@ -12,7 +12,7 @@ from pathlib import Path
 from program import Finished, add_program_flag, run
 
 # The algorithm, the environment, the steps, and the option that counts what the ranks share
-RUNS = (("maml", "Navigation2D", 12_000_000, "tasks"), ("ppo", "BipedalWalker-v3", 480_000, "envs"))
+RUNS = (("maml", "Navigation2D", 24_000_000, "tasks"), ("ppo", "BipedalWalker-v3", 480_000, "envs"))
 # Open MPI, kept to shared memory and the loopback
 MPIRUN = ("mpirun", "--allow-run-as-root", "--mca", "pml", "ob1", "--mca", "btl", "self,vader")
 MPIRUN_FLAGS = ("--mca", "btl_vader_single_copy_mechanism", "none", "--mca", "oob_tcp_if_include", "lo")

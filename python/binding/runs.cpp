@@ -75,7 +75,8 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
   ranks.require_same("their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
   ThreadPool pool(threads.value_or(cli::own_cores(ranks)));
   cli::ProgressLine line;
-  const RunControl control{.device = device == "cuda" ? own_gpu(ranks) : find_device(device),
+  const bool is_on_cpu = find_name("device", device, {"cpu", "cuda"}) == 0;
+  const RunControl control{.device = is_on_cpu ? Device::cpu() : own_gpu(ranks),
                            .on_progress =
                                [&](const Progress& progress) {
                                  if (shows_progress) line(progress);

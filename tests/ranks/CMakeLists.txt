@@ -1,4 +1,4 @@
-pullback_test(ranks USES pullback::runs pullback::walker SOURCES ranks_test.cpp training_test.cpp)
+pullback_test(ranks AT_LENGTH USES pullback::runs pullback::walker SOURCES ranks_test.cpp training_test.cpp)
 
 if(NOT TARGET pullback_mpi)
   return()

@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 using OnRanks = InScratchFolder;
+using AtLength = InScratchFolder;
 
 /// It can be saved, and may be set to break after so many steps, counting those of all its copies.
 struct FragileLine : Line {
@@ -79,12 +80,12 @@ void expect_the_bits_of_one_process(const Case& training) {
   for (const char* folder : {"alone", "spread"}) fs::remove_all(folder);
 }
 
-TEST_F(OnRanks, AgentsHaveTheBitsOfOneProcessThroughEveryChangeOfRanks) {
+TEST_F(AtLength, AgentsHaveTheBitsOfOneProcessThroughEveryChangeOfRanks) {
   expect_the_bits_of_one_process(kPpo);
   expect_the_bits_of_one_process({"td3", {"envs=3", "warmup=6", "batch=4", "replay=50", "steps=30"}});
 }
 
-TEST_F(OnRanks, MamlHasTheBitsOfOneProcessThroughEveryChangeOfRanks) {
+TEST_F(AtLength, MamlHasTheBitsOfOneProcessThroughEveryChangeOfRanks) {
   expect_the_bits_of_one_process(kMaml);
   expect_the_bits_of_one_process(
       {"maml", {"tasks=3", "episodes=3", "outer=trpo", "cg_iterations=2", "steps=300"}});
@@ -162,7 +163,7 @@ TEST_F(OnRanks, PpoStillNamesTheOpWhereAnInfinityArises) {
   });
 }
 
-TEST_F(OnRanks, SeedsHaveTheBitsOfOneProcessWithFewerRanksOrMore) {
+TEST_F(AtLength, SeedsHaveTheBitsOfOneProcessWithFewerRanksOrMore) {
   const auto train_seeds = [](const fs::path& folder, const Ranks& ranks) {
     const RunControl control{.ranks = ranks};
     create_seeds(kPpo.config(), 3, folder, {}, control);
