@@ -100,7 +100,8 @@ ExitStatus adapt(const AdaptArguments& arguments) {
   set_option({"seed", &seed, {}}, arguments.seed);
   const PolicyWriter write = policy_writer(arguments.result);
   const std::filesystem::path& folder = arguments.result.folder;
- const auto [policy, returns] = adapt_run(run_config(folder), folder, arguments.task, {arguments.steps, seed});
+  const auto [policy, returns] =
+      adapt_run(run_config(folder), folder, arguments.task, {arguments.steps, static_cast<uint64_t>(seed)});
   if (!arguments.result.out.empty()) write(policy);
   arguments.json ? print_json({{"return_after_steps", returns}})
                  : print_numbers("return_after_steps", returns);
