@@ -15,7 +15,14 @@ struct Element {
 template <class T>
 void copy_run(const T* in, int64_t stride, int64_t count, T* out) {
   if (stride == 1) return void(std::memcpy(out, in, count * sizeof(T)));
-  for (int64_t i = 0; i < count; ++i) out[i] = in[i * stride];
+  constexpr int64_t kChunk = 8;
+  int64_t i = 0;
+  if (stride == 0 && count >= kChunk) {
+    std::array<T, kChunk> chunk;
+    chunk.fill(*in);
+    for (; i + kChunk <= count; i += kChunk) std::memcpy(out + i, chunk.data(), sizeof chunk);
+  }
+  for (; i < count; ++i) out[i] = in[i * stride];
 }
 
 template <int width, class T>

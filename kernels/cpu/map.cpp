@@ -12,6 +12,61 @@ constexpr int64_t kScratchBytes = 32 * 1024;
 constexpr int64_t kMinTile = 64, kMaxTile = 1024;
 static_assert(Map::kMaxTerms * kMinTile * 8 <= kScratchBytes);
 
+/// Whether loops can read the term where it already is.
+bool is_in_memory(const Term& term) {
+  return is_uniform(term) || (term.kind == Term::Kind::load && term.layout.is_dense());
+}
+
+/// Computes a term from operands that are somewhere already.
+struct Operation {
+  Loop loop;
+  unsigned uniform = 0;
+
+  Operation(const Map& map, const Term& term, const KernelSet& set) {
+    const DType first = map.terms[term.operands[0]].dtype;
+    loop = term.kind == Term::Kind::formula ? set.formula(term.op, first, map.count)
+           : term.kind == Term::Kind::cast  ? set.cast(first, term.dtype)
+                                            : set.where(term.dtype);
+    for (int i = 0; i < 3 && term.operands[i] >= 0; ++i)
+      uniform |= is_uniform(map.terms[term.operands[i]]) ? 1U << i : 0U;
+  }
+};
+
+/// Most eager ops are one loop, which needs no tiles and costs far less to prepare.
+class LoneOp {
+ public:
+  static bool fits(const Map& map) {
+    return map.stores.size() == 1 && map.stores[0] + 1 == std::ssize(map.terms) &&
+           map.terms.back().operands[0] >= 0 &&
+           std::all_of(map.terms.begin(), map.terms.end() - 1, is_in_memory);
+  }
+
+  LoneOp(const Map& map, const KernelSet& set)
+      : operation_(map, map.terms.back(), set), count_(map.count), output_(map.inputs) {
+    for (int i = 0; i < 3; ++i) {
+      const std::array<int, 3>& operands = map.terms.back().operands;
+      const Term& operand = map.terms[operands[operands[i] < 0 ? 0 : i]];
+      inputs_[i] = operand.input;
+      literals_[i] = operand.bits;
+    }
+  }
+
+  bool operator()(Arguments arguments) const {
+    const auto at = [&](int i) -> const void* {
+      return inputs_[i] < 0 ? &literals_[i] : arguments[inputs_[i]];
+    };
+    if (count_ > 0) operation_.loop(at(0), at(1), at(2), arguments[output_], count_, operation_.uniform);
+    return true;
+  }
+
+ private:
+  Operation operation_;
+  int64_t count_;
+  int output_;
+  std::array<int, 3> inputs_{};
+  std::array<uint64_t, 3> literals_{};
+};
+
 class TiledMap {
  public:
   TiledMap(const Map& map, const KernelSet& set) : count_(map.count) {
@@ -114,11 +169,6 @@ class TiledMap {
     int64_t step;  ///< Bytes for each position before the tile
   };
 
-  /// Whether loops can read the term where it already is.
-  static bool is_in_memory(const Term& term) {
-    return is_uniform(term) || (term.kind == Term::Kind::load && term.layout.is_dense());
-  }
-
   void add_terms(const Map& map, const KernelSet& set, const Roles& roles) {
     std::vector<int64_t> free_registers;
     int64_t registers = 0, widest = 1;
@@ -167,14 +217,11 @@ class TiledMap {
       strided_loads_.push_back({expander(term.dtype), term.layout, term.input});
       return;
     }
-    const DType first = map.terms[term.operands[0]].dtype;
-    next.loop = term.kind == Term::Kind::formula ? set.formula(term.op, first, count_)
-                : term.kind == Term::Kind::cast  ? set.cast(first, term.dtype)
-                                                 : set.where(term.dtype);
-    for (int i = 0; i < 3 && term.operands[i] >= 0; ++i) {
+    const Operation operation(map, term, set);
+    next.loop = operation.loop;
+    next.uniform = operation.uniform;
+    for (int i = 0; i < 3 && term.operands[i] >= 0; ++i)
       next.operands[i] = static_cast<Index>(term.operands[i]);
-      next.uniform |= is_uniform(map.terms[term.operands[i]]) ? 1U << i : 0U;
-    }
   }
 
   int64_t count_, tile_ = kMinTile;
@@ -195,6 +242,7 @@ bool is_float_transpose(const Map& map) {
 }  // namespace
 
 Routine prepare_map(const Map& map, const KernelSet& set) {
+  if (LoneOp::fits(map)) return LoneOp(map, set);
   if (!is_float_transpose(map)) return TiledMap(map, set);
   const Term& load = map.terms[0];
   return [transpose = set.transpose, dtype = load.dtype, rows = load.layout.axes()[1].extent,

@@ -63,7 +63,15 @@ template <class T>
 Routine check_finite(int64_t count) {
   return [count](Arguments arguments) {
     const auto* x = static_cast<const T*>(arguments[0]);
-    return std::all_of(x, x + count, [](T value) { return std::isfinite(value); });
+    // Multiplying by 0 keeps only what is not finite, in a loop that the compiler vectorises.
+    constexpr int64_t kChunk = 16;
+    std::array<T, kChunk> sums{};
+    int64_t i = 0;
+    for (; i + kChunk <= count; i += kChunk) {
+      for (int64_t j = 0; j < kChunk; ++j) sums[j] += 0 * x[i + j];
+    }
+    const auto is_finite = [](T value) { return std::isfinite(value); };
+    return std::all_of(x + i, x + count, is_finite) && (i == 0 || std::ranges::all_of(sums, is_finite));
   };
 }
 

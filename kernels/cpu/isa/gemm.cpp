@@ -97,14 +97,15 @@ void multiply_and_finish(Block<T>& block) {
 template <class T>
 __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kPanel = kPanelBytes / sizeof(T), kRows = 384;
-  constexpr int64_t kWidth = (kWidestTile == 3 ? 6 : kWidestTile) * Simd<T>::kLanes;
-  constexpr int64_t kStripBytes = kWidestTile * sizeof(typename Simd<T>::Pack), kStragglingBytes = 96;
+  constexpr int64_t kLanes = Simd<T>::kLanes, kWidth = kWidestTile * kLanes,
+                    kWide = (kWidestTile == 3 ? 4 : 2) * kWidth;
   const int64_t pitch_bytes = whole.b_pitch * sizeof(T);
   const bool crowds = pitch_bytes % 256 == 0 || pitch_bytes > 1024;
-  const bool copies = transpose_b || (crowds && whole.columns > 2 * kWidth && whole.rows >= 32);
+  const bool copies = transpose_b || (crowds && whole.columns > kWide && whole.rows >= 32);
   const int64_t widest = copies ? kWidth : whole.columns;
-  const int64_t deepest = copies || crowds ? kPanel / smaller(widest, 2 * kWidth)
-                                           : kPanelBytes / (kStripBytes + kStragglingBytes);
+  // How much of the cache each k takes. A strip that is read in place shares its lines with its neighbours.
+  constexpr int64_t kStraggling = 96 / sizeof(T);
+  const int64_t deepest = kPanel / (copies ? kWidth : crowds ? smaller(widest, kWide) : kWidth + kStraggling);
   const int64_t slices = (whole.depth + deepest - 1) / deepest;
   const int64_t depth = (whole.depth + slices - 1) / slices;
   alignas(64) T panel[kPanel];
@@ -113,9 +114,7 @@ __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole
       for (int64_t column = 0, width = 0; column < whole.columns; column += width) {
         // The last panel is never left with a single pack.
         const int64_t left = whole.columns - column;
-        width = left <= widest                     ? left
-                : left <= widest + Simd<T>::kLanes ? widest - 2 * Simd<T>::kLanes
-                                                   : widest;
+        width = left <= widest ? left : left <= widest + kLanes ? widest - kLanes : widest;
         Block<T> block = whole;
         block.rows = smaller(kRows, whole.rows - row);
         block.columns = width;
