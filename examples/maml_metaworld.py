@@ -31,7 +31,7 @@ import numpy as np
 import pullback as pb
 
 EPISODE_STEPS = 500
-STEPS = {"ML1": 1_500_000, "ML10": 5_000_000}
+STEPS = {"ML1": 1_500_000, "ML10": 4_000_000}
 TEST_GOALS = {"ML1": 50, "ML10": 20}
 OPTIONS: dict[str, Any] = {
     "hidden": [64, 64],

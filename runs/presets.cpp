@@ -101,8 +101,14 @@ constexpr std::string_view kPointMassOffPolicy = R"(
 )";
 
 constexpr Preset kPresets[] = {
-    // For any other environment from Python. Its steps cost more than updates do, so small minibatches pay.
-    {"ppo", "python.", "batch = 64"},
+    // For any other environment from Python. Its steps cost more than updates do, so it learns more from
+    // each.
+    {"ppo", "python.", R"(
+      initial_std = 0.6
+      batch = 128
+      lr = [1e-3, 0]
+      gamma = 0.996
+    )"},
     {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
     {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
     {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},
