@@ -1,90 +1,139 @@
-"""Times a workload in pullback and in jitted JAX, in alternating runs on one core.
+"""Times the fixed workloads in pullback and in each installed peer, in alternating runs on one core.
 
-For training, pullback's time is its whole process. JAX's leaves out starting Python and compiling.
+For training, pullback's time is its whole process. A peer's leaves out starting Python and compiling.
+It prints the table of docs/performance.md, and needs: pip install -r bench/peers/requirements.txt
 """
 
 import argparse
+import importlib.util
 import os
 import statistics
 import sys
 import tempfile
 import tomllib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from program import BENCH, add_program_flag, run
+from timings import Timings, print_table
 
-# Takes a seed, and gives pullback's seconds and its peak of memory in megabytes.
-Measure = Callable[[int], tuple[float, float]]
+TRAINING = ("ppo", "ddpg-small", "td3", "ddpg-large")
+WORKLOADS = (*TRAINING, "MetaGradient/point/1", "MetaGradient/cheetah/3", "EagerOp/forward_backward")
+MODULES = {"JAX": "jax", "RLtools": "rltools", "PyTorch": "torch", "Stable-Baselines3": "stable_baselines3"}
+STEPS = {"ddpg-large": 600}
+# Stable-Baselines3 would take half an hour, so it does this share of the updates and its time is scaled.
+SB3_SHARE = 1 / 15
+
+# Each takes a seed, and gives seconds.
+Contenders = dict[str, Callable[[int], float]]
 
 
-def peer_flags(workload: dict[str, Any]) -> list[str]:
-    """The workload's sizes. The peer's other settings are fixed."""
+def peer(script: str, *flags: str, repeats: int = 3, scale: float = 1) -> Callable[[int], float]:
+    """With three repeats, its first and cold run does not count against it."""
+    command = (sys.executable, BENCH / "peers" / script, *flags, f"--repeats={repeats}")
+    return lambda _seed: scale * float(run(*command)["wall_s"])
+
+
+def peer_flags(workload: dict[str, Any], steps: int) -> list[str]:
     hidden = workload.get("hidden", [])
     if workload.get("environment") != "Pendulum-v1" or len(hidden) != 2 or hidden[0] != hidden[1]:
-        raise SystemExit("the JAX peer needs Pendulum-v1 and two hidden layers of one width")
-    sizes = ("steps", "envs", "rollout", "epochs", "batch")
-    flags = [f"--{name}={int(workload[name])}" for name in sizes if name in workload]
-    return [f"--algo={workload['algorithm']}", f"--hidden={hidden[0]}", *flags]
+        raise SystemExit("the peers need Pendulum-v1 and two hidden layers of one width")
+    flags = [
+        f"--{name}={int(workload[name])}"
+        for name in ("envs", "rollout", "epochs", "batch")
+        if name in workload
+    ]
+    return [f"--algo={workload['algorithm']}", f"--hidden={hidden[0]}", f"--steps={steps}", *flags]
 
 
-def spread(seconds: list[float]) -> str:
-    return f"{statistics.median(seconds):.3f} s (from {min(seconds):.3f} to {max(seconds):.3f})"
+def train(program: Path, *arguments: object) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return run(program, "train", *arguments, "--threads=1", "--out", folder).seconds
 
 
-def training(args: argparse.Namespace) -> tuple[Measure, list[object]]:
-    workload = tomllib.loads(Path(args.workload).read_text())
-    workload["steps"] = args.steps or workload["steps"]
-    train = [args.program, "train", workload["algorithm"], workload["environment"], "--config", args.workload]
+def training(args: argparse.Namespace, name: str) -> Contenders:
+    file = BENCH / f"workloads/{name}.toml" if name in TRAINING else Path(name)
+    try:
+        workload = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        algorithm, steps = workload["algorithm"], int(args.steps or STEPS.get(name) or workload["steps"])
+    except (OSError, ValueError, KeyError) as error:
+        raise SystemExit(
+            f"{name} is none of {', '.join(WORKLOADS)}, nor a file like theirs: {error!r}"
+        ) from None
+    ours = partial(train, args.program, algorithm, "Pendulum-v1", "--config", file, f"--steps={steps}")
+    warmup, unit = workload.get("warmup", 0), workload.get("envs", 1) * workload.get("rollout", 1)
+    part = unit * max(round(SB3_SHARE * (steps - warmup) / unit), 1)
+    contenders = {
+        "pullback": lambda seed: ours(f"--seed={seed}"),
+        "JAX": peer("jax_rl.py", *peer_flags(workload, steps)),
+        "Stable-Baselines3": peer(
+            "sb3_rl.py", *peer_flags(workload, warmup + part), repeats=1, scale=(steps - warmup) / part
+        ),
+    }
+    if algorithm != "ddpg":
+        contenders["RLtools"] = peer("rltools_rl.py", *peer_flags(workload, steps))
+    return contenders
 
-    def measure(seed: int) -> tuple[float, float]:
-        with tempfile.TemporaryDirectory() as folder:
-            trained = run(
-                *train, f"--steps={workload['steps']}", f"--seed={seed}", "--threads=1", "--out", folder
-            )
-        return trained.seconds, trained.peak_mb
 
-    return measure, [BENCH / "peers/jax_rl.py", *peer_flags(workload)]
+def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:
+    def ours(_seed: int) -> float:
+        timings = Timings.measure(args, f"--benchmark_filter=^{name}$", "--benchmark_repetitions=3")
+        return timings.median(name, "real_time") * 1e-9
+
+    if name.startswith("EagerOp/"):
+        return {"pullback": ours, "PyTorch": peer("torch_op.py")}
+    _, network, inner_steps = name.split("/")
+    flags = f"--network={network}", f"--inner-steps={inner_steps}"
+    return {"pullback": ours, "JAX": peer("jax_maml.py", *flags), "PyTorch": peer("torch_maml.py", *flags)}
 
 
-def meta_gradient(args: argparse.Namespace) -> tuple[Measure, list[object]]:
-    _, network, inner_steps = args.workload.split("/")
-    benchmarks = args.program.with_name("pullback_bench")
+def duration(seconds: float) -> str:
+    unit, size = next((each for each in (("s", 1), ("ms", 1e-3)) if seconds >= each[1]), ("µs", 1e-6))
+    return f"{seconds / size:.3g} {unit}"
 
-    def measure(_seed: int) -> tuple[float, float]:
-        timed = run(benchmarks, f"--benchmark_filter=^{args.workload}$", "--benchmark_format=json")
-        return timed["benchmarks"][0]["real_time"] * 1e-9, timed.peak_mb
 
-    return measure, [BENCH / "peers/jax_maml.py", f"--network={network}", f"--inner-steps={inner_steps}"]
+def compare(args: argparse.Namespace, name: str, peers: list[str]) -> list[str]:
+    """A row of the table."""
+    is_row = name.startswith(("MetaGradient/", "EagerOp/"))
+    contenders = (benchmark_row if is_row else training)(args, name)
+    times: dict[str, list[float]] = {who: [] for who in ("pullback", *peers) if who in contenders}
+    for seed in range(args.rounds):
+        for who, seconds in times.items():
+            seconds.append(contenders[who](seed))
+        print(
+            name, *(f"{who} {duration(each[-1])}" for who, each in times.items()), sep="  ", file=sys.stderr
+        )
+    medians = {who: statistics.median(seconds) for who, seconds in times.items()}
+    ours = medians["pullback"]
+    cells = [
+        f"{duration(medians[who])}, {medians[who] / ours:.2f}x" if who in medians else "" for who in peers
+    ]
+    return [f"`{name}`", duration(ours), *cells]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "workload", help="a file in bench/workloads, or a benchmark such as MetaGradient/point/1"
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument(
+        "workloads", nargs="*", default=WORKLOADS, help="names, or files like those in bench/workloads"
+    )
+    parser.add_argument("--peers", nargs="+", choices=MODULES, default=MODULES)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--steps", type=int, help="a shorter run than the workload's")
+    parser.add_argument("--steps", type=int, help="in place of each workload's own")
     parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)))
     add_program_flag(parser)
     args = parser.parse_args()
-    measure, peer = meta_gradient(args) if args.workload.startswith("MetaGradient/") else training(args)
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    peers = [who for who in args.peers if importlib.util.find_spec(MODULES[who])]
+    for who in set(args.peers) - set(peers):
+        print(f"{who} is not installed, and is left out", file=sys.stderr)
 
     os.sched_setaffinity(0, {args.core})  # Children inherit it.
-    ours, theirs, peak_mb = [], [], 0.0
-    for seed in range(args.rounds):
-        seconds, megabytes = measure(seed)
-        ours.append(seconds)
-        peak_mb = max(peak_mb, megabytes)
-        # The peer reports the median of three runs, so that its first, cold one does not count against it.
-        theirs.append(run(sys.executable, *peer, "--repeats=3")["wall_s"])
-        print(f"round {seed + 1}: pullback {ours[-1]:.3f} s, JAX {theirs[-1]:.3f} s", file=sys.stderr)
-
-    print(f"{args.workload}, {args.rounds} rounds")
-    print(f"pullback  {spread(ours)}, at most {peak_mb:.0f} MB resident")
-    print(f"JAX       {spread(theirs)}")
-    print(f"ratio     {statistics.median(theirs) / statistics.median(ours):.2f}")
+    print_table(["Workload", "pullback", *peers], [compare(args, name, peers) for name in args.workloads])
 
 
 if __name__ == "__main__":

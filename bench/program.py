@@ -19,7 +19,6 @@ class Finished:
     errors: str
     seconds: float
     cpu_seconds: float
-    peak_mb: float  # An upper bound: Linux starts a child's peak at its parent's size.
 
     def __getitem__(self, key: str) -> Any:
         """A field of the JSON object that it printed."""
@@ -48,4 +47,4 @@ def run(*command: object) -> Finished:
         if process.returncode != 0:
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read()}")
         cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Finished(output.read(), errors.read(), seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e6)
+        return Finished(output.read(), errors.read(), seconds, cpu_seconds)

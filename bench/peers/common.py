@@ -1,5 +1,6 @@
 """Shared by the peers. Import it before NumPy or JAX: it limits them to one thread."""
 
+import argparse
 import json
 import os
 import statistics
@@ -43,3 +44,13 @@ def summary(runs: Sequence[Timed[T]]) -> dict[str, float]:
 def report(**fields: object) -> None:
     """Prints one JSON object, with floats to five digits."""
     print(json.dumps({k: float(f"{v:.5g}") if isinstance(v, float) else v for k, v in fields.items()}))
+
+
+def workload_parser(description: str | None) -> argparse.ArgumentParser:
+    """Takes the sizes of a file in bench/workloads. A peer's other settings are fixed."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--algo", choices=["ppo", "ddpg", "td3"], default="ppo")
+    sizes = {"steps": 307_200, "batch": 256, "hidden": 64, "envs": 4, "rollout": 1024, "epochs": 2}
+    for name, default in (sizes | {"repeats": 3}).items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    return parser

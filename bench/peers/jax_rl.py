@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from common import report, summary, timed
+from common import report, summary, timed, workload_parser
 
 # isort: split
 import jax
@@ -234,16 +234,8 @@ def mean_return(policy: Callable[[Layers, Array], Array], actor: Layers) -> Arra
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--algo", choices=["ppo", "ddpg", "td3"], default="ppo")
-    parser.add_argument("--steps", type=int, help="default: 307200 for PPO, otherwise 10000")
-    parser.add_argument("--batch", type=int, help="default: 256 for PPO, otherwise 100")
-    for name, default in {"hidden": 64, "envs": 4, "rollout": 1024, "epochs": 2, "repeats": 3}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
-    args = parser.parse_args()
+    args = workload_parser(__doc__).parse_args()
     is_ppo = args.algo == "ppo"
-    args.steps = args.steps or (307_200 if is_ppo else 10_000)
-    args.batch = args.batch or (256 if is_ppo else 100)
 
     keys = [random.key(seed) for seed in range(args.repeats)]
     train = jax.jit(partial(ppo if is_ppo else off_policy, args))

@@ -1,0 +1,41 @@
+"""The work of bench/workloads in Stable-Baselines3, on Gymnasium's Pendulum. Only `learn` is timed."""
+
+import math
+from functools import partial
+from typing import Any
+
+from common import report, summary, timed, workload_parser
+
+# isort: split
+import numpy as np
+import torch
+from stable_baselines3 import DDPG, PPO, TD3
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.noise import NormalActionNoise
+
+
+def main() -> None:
+    args = workload_parser(__doc__).parse_args()
+    torch.set_num_threads(1)
+    network = {"net_arch": [args.hidden] * 2, "activation_fn": torch.nn.ReLU}
+
+    def model(seed: int) -> Any:
+        envs = make_vec_env("Pendulum-v1", args.envs)
+        shared = {"seed": seed, "device": "cpu", "learning_rate": 1e-3, "batch_size": args.batch}
+        if args.algo == "ppo":
+            # A deviation of 2 on actions scaled to [-1, 1] is 4 in units of torque.
+            policy = network | {"log_std_init": math.log(4), "ortho_init": False}
+            sizes = {"n_steps": args.rollout, "n_epochs": args.epochs}
+            return PPO(
+                "MlpPolicy", envs, gamma=0.9, max_grad_norm=1e9, policy_kwargs=policy, **sizes, **shared
+            )
+        noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+        replay = {"buffer_size": args.steps, "learning_starts": 100}
+        kind = TD3 if args.algo == "td3" else DDPG
+        return kind("MlpPolicy", envs, action_noise=noise, policy_kwargs=network, **replay, **shared)
+
+    report(**summary([timed(partial(model(seed).learn, args.steps)) for seed in range(args.repeats)]))
+
+
+if __name__ == "__main__":
+    main()
