@@ -238,7 +238,8 @@ std::vector<Loss> Maml::losses() {
 
 Adaptation Maml::adapt(const Task& task, const AdaptOptions& how) const {
   const Experience seen = make_worker(episodes_for_testing(options_))
-                              ->adapt(frozen(weights_), task, how.steps.value_or(options_.test_steps()), how.seed, stop_gradient(usual_return_), how.measure);
+                              ->adapt(frozen(weights_), task, how.steps.value_or(options_.test_steps()),
+                                      how.seed, stop_gradient(usual_return_), how.measure);
   return {policy_with(seen.weights), seen.returns};
 }
 
@@ -269,7 +270,8 @@ Showcase Maml::showcase() const {
   shown.stage = environment_.make_one();
   if (!shown.stage->can_draw()) shown.stage = nullptr;
   for (const Task& task : shown.stage ? tasks_.held_out(kFewestTasks, seed) : std::vector<Task>())
-    shown.performances.push_back({adapt(task, {options_.inner_steps, seed, /*measure=*/false}).policy, task, policy()});
+    shown.performances.push_back(
+        {adapt(task, {options_.inner_steps, seed, /*measure=*/false}).policy, task, policy()});
   return shown;
 }
 

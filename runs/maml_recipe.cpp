@@ -29,7 +29,8 @@ std::unique_ptr<Maml> MamlRecipe::load(const std::filesystem::path& folder, cons
 
 Evaluation MamlRecipe::evaluate(const std::filesystem::path& folder, const Setting& setting,
                                 int64_t tasks) const {
-  const AdaptationCurve curve = load(folder, setting)->adaptation_curve(tasks, options_.test_steps(), setting.seed);
+  const AdaptationCurve curve =
+      load(folder, setting)->adaptation_curve(tasks, options_.test_steps(), setting.seed);
   const int64_t trained = options_.inner_steps;
   return {tasks,
           curve.returns[trained],

@@ -164,7 +164,8 @@ Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t ep
       folder, {config.environment_type(), stream_key(seed, "evaluation"), Device::cpu(), threads}, episodes);
 }
 
-Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task, const AdaptOptions& how) {
+Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task,
+                     const AdaptOptions& how) {
   const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
   if (recipe == nullptr)
     fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");

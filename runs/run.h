@@ -66,6 +66,7 @@ Evaluation evaluate_run(const Config& config, const std::filesystem::path& folde
                         uint64_t seed, ThreadPool* threads = nullptr);
 
 /// Adapts a MAML run's policy to a task.
-Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task, const AdaptOptions& how);
+Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,
+                     const AdaptOptions& how);
 
 }  // namespace pullback

@@ -20,18 +20,18 @@ std::string the_task(const Task& task) {
 
 TaskWorker::Experience TaskWorker::adapt(const Tensors& weights, const Task& task, int64_t steps,
                                          uint64_t seed, const Tensor& usual_return, bool plays_last) {
- Option{"the number of inner steps", &steps, {}, {0, kLongestChain}}.validate();
+  Option{"the number of inner steps", &steps, {}, {0, kLongestChain}}.validate();
   Experience experience{weights};
   for (int64_t step = 1; step <= steps; ++step) {
- play(experience, task, seed, usual_return);
+    play(experience, task, seed, usual_return);
     try {
       take_inner_step(experience, step);
     } catch (const NonFiniteError& error) {
       report_divergence(task, text("at step ", step, " of ", steps), error);
     }
-    }
- if (plays_last) play(experience, task, seed, usual_return);
- return experience;
+  }
+  if (plays_last) play(experience, task, seed, usual_return);
+  return experience;
 }
 
 void TaskWorker::play(Experience& experience, const Task& task, uint64_t seed, const Tensor& usual_return) {

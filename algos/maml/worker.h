@@ -29,7 +29,8 @@ class TaskWorker {
   TaskWorker& operator=(const TaskWorker&) = delete;
 
   /// The inner loop.
-  Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed, const Tensor& usual_return, bool plays_last = true);
+  Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed,
+                   const Tensor& usual_return, bool plays_last = true);
 
   /// The terms of the meta-loss, and its flat "gradient".
   Tensors meta_gradient(const Tensors& weights, const Task& task, const Batches& batches);

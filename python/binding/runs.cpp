@@ -157,7 +157,7 @@ void bind_scoring(nb::module_& module) {
       "adapt",
       [](const Config& config, const fs::path& folder, const Task& task, std::optional<int64_t> steps,
          uint64_t seed, bool measure) {
- const Adaptation result = adapt_run(config, folder, task, {steps, seed, measure});
+        const Adaptation result = adapt_run(config, folder, task, {steps, seed, measure});
         return std::pair(result.policy, result.returns);
       },
       "config"_a, "folder"_a, "task"_a, "steps"_a.none(), "seed"_a, "measure"_a, Unlocked());

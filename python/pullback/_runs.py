@@ -132,7 +132,13 @@ class Run:
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
-        self, task: ArrayLike, steps: int | None = None, *, seed: int = 0, measure: bool = True, workers: int = 0
+        self,
+        task: ArrayLike,
+        steps: int | None = None,
+        *,
+        seed: int = 0,
+        measure: bool = True,
+        workers: int = 0,
     ) -> Adaptation:
         """Takes MAML's inner steps on one task: by default 3, or as many as were trained if that is more.
 
