@@ -147,14 +147,15 @@ class Splitter {
   std::vector<Step> finish() { return std::move(steps_); }
 
  private:
-  /// Wider layers need taller blocks, to pay for walking their weights once a block.
+  /// Layers whose weights outgrow L1 by far need taller blocks, to pay for copying those once a block.
   static int64_t block_rows(const std::vector<Step>& members, int64_t rows) {
     int64_t widest = 0;
     for (const Step& member : members) {
       if (const Gemm* gemm = member.as<Gemm>()) widest = std::max(widest, gemm->n);
     }
     if (members.size() < 2 || widest == 0) return rows;
-    return kBlockUnit * std::max((widest + 127) / 128, rows / (kBlockUnit * kMostBlocks) + 1);
+    return kBlockUnit *
+           std::max(widest <= 128 ? 1 : (widest + 63) / 64, rows / (kBlockUnit * kMostBlocks) + 1);
   }
 
   void transpose_weights_once(Step& step) {
