@@ -6,6 +6,7 @@ It prints the table of docs/performance.md, and needs: pip install -r bench/peer
 
 import argparse
 import importlib.util
+import json
 import os
 import statistics
 import sys
@@ -33,7 +34,8 @@ Contenders = dict[str, Callable[[int], float]]
 def peer(script: str, *flags: str, repeats: int = 3, scale: float = 1) -> Callable[[int], float]:
     """With three repeats, its first and cold run does not count against it."""
     command = (sys.executable, BENCH / "peers" / script, *flags, f"--repeats={repeats}")
-    return lambda _seed: scale * float(run(*command)["wall_s"])
+    # RLtools prints lines of its own before the result.
+    return lambda _seed: scale * float(json.loads(run(*command).output.splitlines()[-1])["wall_s"])
 
 
 def peer_flags(workload: dict[str, Any], steps: int) -> list[str]:
