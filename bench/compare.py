@@ -1,6 +1,7 @@
 """Times the fixed workloads in pullback and in each installed peer, in alternating runs on one core.
 
 For training, pullback's time is its whole process. A peer's leaves out starting Python and compiling.
+Stable-Baselines3's is an estimate, from a fifteenth of the updates.
 It prints the table of docs/performance.md, and needs: pip install -r bench/peers/requirements.txt
 """
 
@@ -71,7 +72,7 @@ def training(args: argparse.Namespace, name: str) -> Contenders:
         "pullback": lambda seed: ours(f"--seed={seed}"),
         "JAX": peer("jax_rl.py", *peer_flags(workload, steps)),
         "Stable-Baselines3": peer(
-            "sb3_rl.py", *peer_flags(workload, warmup + part), repeats=1, scale=(steps - warmup) / part
+            "sb3_rl.py", *peer_flags(workload, part), repeats=1, scale=(steps - warmup) / part
         ),
     }
     if algorithm != "ddpg":
@@ -86,7 +87,7 @@ def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:
 
     if name.startswith("EagerOp/"):
         return {"pullback": ours, "PyTorch": peer("torch_op.py")}
-    _, network, inner_steps = name.split("/")
+    network, _, inner_steps = name.removeprefix("MetaGradient/").partition("/")
     flags = f"--network={network}", f"--inner-steps={inner_steps}"
     return {"pullback": ours, "JAX": peer("jax_maml.py", *flags), "PyTorch": peer("torch_maml.py", *flags)}
 

@@ -1,9 +1,10 @@
 """The work of bench/workloads in RLtools, on its own Pendulum in C++. Compiling it is not timed.
 
-Its package builds with -O3 -march=native -ffast-math against the system's BLAS, which should be OpenBLAS.
+Its package builds with -O3 -march=native -ffast-math against the system's BLAS, which must be OpenBLAS.
 """
 
 import contextlib
+import ctypes
 import os
 import sys
 from functools import partial
@@ -24,6 +25,15 @@ using ENVIRONMENT_FACTORY =
 """
 
 
+def choose_blas_kernels() -> None:
+    """Left to itself, OpenBLAS gives a processor that is newer than it the slowest kernels of all."""
+    features = set(Path("/proc/cpuinfo").read_text().split())
+    if {"avx512f", "avx512dq", "avx512bw", "avx512vl"} <= features:
+        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+    elif "avx2" in features:
+        os.environ.setdefault("OPENBLAS_CORETYPE", "Zen" if "AuthenticAMD" in features else "Haswell")
+
+
 def train(module: Any, seed: int) -> None:
     state = module.State(seed)
     while not state.step():
@@ -34,6 +44,7 @@ def main() -> None:
     args = workload_parser(__doc__).parse_args()
     if args.algo == "ddpg":
         raise SystemExit("RLtools has no DDPG")
+    choose_blas_kernels()
     folder = Path(rltools.CACHE_PATH, "pendulum")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "environment.h").write_text(ENVIRONMENT)
@@ -60,6 +71,8 @@ def main() -> None:
                 INITIAL_ACTION_STD=2.0,
                 ACTION_ENTROPY_COEFFICIENT=0.0,
             )
+    if not hasattr(ctypes.CDLL(module.__file__), "openblas_get_config"):
+        raise SystemExit("RLtools was linked to a slower BLAS than OpenBLAS; install libopenblas-dev")
     report(**summary([timed(partial(train, module, seed)) for seed in range(args.repeats)]))
 
 

@@ -1,4 +1,7 @@
-"""The work of bench/workloads in Stable-Baselines3, on Gymnasium's Pendulum. Only `learn` is timed."""
+"""The work of bench/workloads in Stable-Baselines3, on Gymnasium's Pendulum.
+
+The steps that are timed follow the warm-up and the first updates, so their time can be scaled to a whole run.
+"""
 
 import math
 from functools import partial
@@ -12,6 +15,9 @@ import torch
 from stable_baselines3 import DDPG, PPO, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
+
+WARMUP = 100
+UNTIMED = WARMUP + 2  # TD3 first moves its actor in its second update.
 
 
 def main() -> None:
@@ -30,11 +36,12 @@ def main() -> None:
                 "MlpPolicy", envs, gamma=0.9, max_grad_norm=1e9, policy_kwargs=policy, **sizes, **shared
             )
         noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
-        replay = {"buffer_size": args.steps, "learning_starts": 100}
+        replay = {"buffer_size": UNTIMED + args.steps, "learning_starts": WARMUP}
         kind = TD3 if args.algo == "td3" else DDPG
         return kind("MlpPolicy", envs, action_noise=noise, policy_kwargs=network, **replay, **shared)
 
-    report(**summary([timed(partial(model(seed).learn, args.steps)) for seed in range(args.repeats)]))
+    started = (model(seed).learn(UNTIMED) for seed in range(args.repeats))
+    report(**summary([timed(partial(each.learn, args.steps, reset_num_timesteps=False)) for each in started]))
 
 
 if __name__ == "__main__":
