@@ -41,10 +41,14 @@ class MpiTransport final : public Transport {
       starts.push_back(total);
       total += counts.emplace_back(static_cast<int>(each));
     }
-    std::string joined(total, '\0');
+    std::string joined;
+    std::vector<std::string> all(size_);
+    allocate_on_all(total, [&] {
+      joined.resize(total);
+      for (int from = 0; from < size_; ++from) all[from].reserve(counts[from]);
+    });
     check(MPI_Allgatherv(message.data(), counts[rank_], MPI_BYTE, joined.data(), counts.data(), starts.data(),
                          MPI_BYTE, communicator_));
-    std::vector<std::string> all(size_);
     for (int from = 0; from < size_; ++from) all[from].assign(joined, starts[from], counts[from]);
     return all;
   }
@@ -56,6 +60,20 @@ class MpiTransport final : public Transport {
   }
 
  private:
+  /// If one rank alone ran out of memory here, the others would wait for ever. Small exchanges are spared the
+  /// cost of agreeing.
+  void allocate_on_all(int bytes, const std::function<void()>& allocate) const {
+    if (bytes < 1 << 20) return allocate();
+    int is_short = 0;
+    try {
+      allocate();
+    } catch (const std::bad_alloc&) {
+      is_short = 1;
+    }
+    check(MPI_Allreduce(MPI_IN_PLACE, &is_short, 1, MPI_INT, MPI_MAX, communicator_));
+    if (is_short != 0) fail("a rank is out of memory, in an exchange of ", bytes, " bytes");
+  }
+
   /// By default MPI ends the job itself, but a host may have asked for errors to be returned.
   static void check(int status) {
     if (status == MPI_SUCCESS) return;

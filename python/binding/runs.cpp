@@ -72,6 +72,7 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
                                         const Ranks& ranks, bool shows_progress, const StopRequest& stop,
                                         const std::function<void(const fs::path&)>& on_start,
                                         const std::function<void(Progress)>& on_progress) {
+  ranks.require_same("their versions", PULLBACK_VERSION);
   ranks.require_same("their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
   ThreadPool pool(threads.value_or(cli::own_cores(ranks)));
   cli::ProgressLine line;

@@ -77,7 +77,7 @@ def _reopened(
 def _ranks_of(comm: Any) -> _core.Ranks:
     if comm is None:
         return _core.Ranks()
-    if not hasattr(comm, "Is_intra") or not comm.Is_intra():
+    if not hasattr(comm, "Is_intra") or not comm or not comm.Is_intra():
         raise InputError(f"comm must be an mpi4py intracommunicator, such as MPI.COMM_WORLD, not {comm!r}")
     return _core.Ranks(comm)
 
@@ -155,7 +155,7 @@ class _Sitting:
     """One call of `train` or `resume`."""
 
     def __init__(self, comm: Any, callbacks: Callback | Iterable[Callback], progress: bool) -> None:
-        self.ranks = _ranks_of(comm)
+        self._comm, self.ranks = comm, _ranks_of(comm)
         self._shows_progress = bool(progress) and self.ranks.is_first
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
         self._stop = _core.StopRequest()
@@ -206,14 +206,20 @@ class _Sitting:
             )  # fmt: skip
 
     def finish(self, env: MakeEnvironment | str | None) -> Run:
-        if self.ranks.is_first:
-            self._tell_of(self._end)
-        # This passes on the signal that was held back while the run saved.
-        if number := self._stop.stop_listening():
+        """Returns on all ranks or on none, so that a script goes on in step."""
+        self.ranks.together(self._tell_of_end)
+        # This passes on the signal that was held back, on any rank, while the run saved.
+        held = self._stop.stop_listening()
+        if number := held if self._comm is None else max(self._comm.allgather(held)):
             signal.raise_signal(number)
-        return Run(self._folder, env)
+        runs: list[Run] = []
+        self.ranks.together(lambda: runs.append(Run(self._folder, env)))
+        return runs[0]
 
-    def _tell_of(self, end: _core.Progress) -> None:
+    def _tell_of_end(self) -> None:
+        if not self.ranks.is_first:
+            return
+        end = self._end
         messages = [] if self._shows_progress else end.warnings
         if end.restarted_episodes and end.steps > end.resumed_steps:
             messages.append(

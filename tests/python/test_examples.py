@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from test_ranks import needs_mpi
 from worlds import MPIRUN, outcome
 
 import pullback as pb
@@ -49,7 +50,7 @@ def test_meta_world_trains_scores_and_resumes() -> None:
 
 
 @needs("metaworld")
-@needs("mpi4py")
+@needs_mpi
 def test_meta_world_on_two_ranks_is_as_in_one_process() -> None:
     arguments = ["--benchmark", "ML1", "--json", "--goals", "2", "--steps", "1"]
     arguments += ["--set", "tasks=2", "--set", "episodes=1"]

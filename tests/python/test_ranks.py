@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,9 +10,14 @@ from worlds import MPIRUN, Walk, outcome, run_script, train_briefly
 
 import pullback as pb
 
+needs_mpi = pytest.mark.skipif(
+    not importlib.util.find_spec("mpi4py") or "Open MPI" not in subprocess.getoutput("mpirun --version"),
+    reason="Open MPI or mpi4py is not installed",
+)
+
 # One job does it all, because starting takes longer than training.
 SCRIPT = """
-    import json
+    import contextlib, json, signal
     from pathlib import Path
     from mpi4py import MPI
     from worlds import Walk, train_briefly
@@ -23,13 +28,19 @@ SCRIPT = """
     def attempt(name, call):
         try:
             seen[name] = call()
-        except Exception as error:
+        except BaseException as error:
             seen[name] = f"{type(error).__name__}: {error}"
 
     class Fragile(Walk):
         def step(self, action):
             if world.rank == 2 and self.total_steps == 20:
                 raise ZeroDivisionError("the simulator broke")
+            return super().step(action)
+
+    class Interrupted(Walk):
+        def step(self, action):
+            if world.rank == 1 and self.total_steps == 5:
+                signal.raise_signal(signal.SIGINT)
             return super().step(action)
 
     def train(out, env=Walk, **options):
@@ -43,6 +54,10 @@ SCRIPT = """
     attempt("broken", lambda: train("broken", Fragile))
     attempt("unmade", lambda: train("unmade", lambda: 1 / 0 if world.rank == 1 else Walk()))
     attempt("unlike", lambda: train("unlike", seed=world.rank // 2))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    attempt("interrupted", lambda: train("interrupted", Interrupted))
+    with contextlib.chdir("whole" if world.rank == 2 else "."):
+        attempt("unseen", lambda: train("unseen"))
     pair = world.Split(world.rank // 2)
     if pair.size == 2:
         pb.resume("stopped", Walk, comm=pair, progress=False)
@@ -50,10 +65,7 @@ SCRIPT = """
 """
 
 
-@pytest.mark.skipif(
-    not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"),
-    reason="MPI or mpi4py is not installed",
-)
+@needs_mpi
 def test_three_ranks_train_stop_and_fail_as_one() -> None:
     run_script(SCRIPT, MPIRUN, "--timeout", "300", "-n", "3")
     seen = [json.loads(Path(f"{rank}.json").read_text()) for rank in range(3)]
@@ -69,6 +81,8 @@ def test_three_ranks_train_stop_and_fail_as_one() -> None:
             )
         assert "the simulator broke" in each["broken"]
         assert "rank 0 has 'seed = 0" in each["unlike"]
+        assert each["interrupted"].startswith("KeyboardInterrupt")
+        assert "cannot read unseen" in each["unseen"]
     assert not Path("unlike").exists()
     pb.resume("broken", Walk, progress=False)
     assert outcome("whole") == outcome("stopped") == outcome("broken") == outcome("alone")

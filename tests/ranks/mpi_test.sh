@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # The real program under mpirun. What does not depend on MPI itself is tested on threads, in training_test.cpp.
-alone=$1 program=$2 emulated=$3
+alone=$1 program=$2 emulated=$3 short_of_memory=$4
 mpirun=$(dirname "$(readlink -f "$0")")/mpirun.sh
+[[ $(mpirun --version) == *'Open MPI'* ]] || exit 77 # Others have other flags and messages.
 # shellcheck source=tests/cuda/shell_test.sh
 source "$(dirname "$0")/../cuda/shell_test.sh"
 trap 'jobs -p | xargs -r kill; wait; rm -rf "$scratch"' EXIT
@@ -70,6 +71,8 @@ total=$(($(sed -En 's/^Saved at step ([0-9]+).*/\1/p' output) + 2000))
 expect 0 '"steps"' "$alone" train --resume run --steps "$total" --json
 expect 0 '"steps"' "$alone" "${maml[@]}" --steps "$total" --out unbroken
 same_run run unbroken
+
+expect 0 '^(a rank is out of memory[^.]*\. ){2}gathered' "$mpirun" -n 3 "$short_of_memory"
 
 # differ PATTERN SETUP ARGUMENTS... has only rank 1 run the shell command SETUP first.
 differ() {
