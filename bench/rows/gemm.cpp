@@ -4,6 +4,7 @@
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/harness/launch.h>
 #include <pullback/bench/rows/rows.h>
+#include <pullback/engine/ops.h>
 
 namespace pullback::bench {
 namespace {
@@ -15,6 +16,7 @@ struct Form {
   bool transpose_a, transpose_b;
   Gemm::Addend addend = Gemm::Addend::none;
   Gemm::Finish finish = Gemm::Finish::none;
+  bool after_relu = false;  ///< Half of a is 0
 };
 
 constexpr Form kForms[] = {
@@ -25,6 +27,8 @@ constexpr Form kForms[] = {
     {"NN_bias_relu", false, false, Gemm::Addend::row, Gemm::Finish::relu},
     {"NN_bias_tanh", false, false, Gemm::Addend::row, Gemm::Finish::tanh},
     {"NT_relu_slope", false, true, Gemm::Addend::none, Gemm::Finish::relu_slope},
+    {"NN_half_zeros", false, false, Gemm::Addend::none, Gemm::Finish::none, true},
+    {"TN_half_zeros", true, false, Gemm::Addend::none, Gemm::Finish::none, true},
 };
 
 /// The tests' reference is too slow for these sizes.
@@ -53,30 +57,34 @@ Numbers plain_gemm(const Gemm& gemm, const std::vector<Tensor>& inputs) {
 }
 
 /// Contenders that follow each other have the same inputs, and so can share a slow reference.
-const Numbers& expected_product(const Gemm& gemm, const std::vector<Tensor>& inputs) {
-  static std::pair<Gemm, Numbers> last;
-  if (last.first != gemm) last = {gemm, plain_gemm(gemm, inputs)};
+const Numbers& expected_product(const Gemm& gemm, bool after_relu, const std::vector<Tensor>& inputs) {
+  static std::pair<std::pair<Gemm, bool>, Numbers> last;
+  if (const std::pair key(gemm, after_relu); last.first != key) last = {key, plain_gemm(gemm, inputs)};
   return last.second;
 }
 
-Trial gemm_trial(Device device, const Gemm& gemm, const Contender& contender) {
+Trial gemm_trial(Device device, const Gemm& gemm, bool after_relu, const Contender& contender) {
   const int64_t m = gemm.m, n = gemm.n, k = gemm.k;
   std::vector arguments{Values{m * k, -1, 1}.on(device, 1), Values{k * n, -1, 1}.on(device, 2)};
+  if (after_relu) arguments[0] = relu(arguments[0]);
   if (gemm.addend == Gemm::Addend::row) arguments.push_back(Values{n, -1, 1}.on(device, 3));
   if (gemm.reads_saved()) arguments.push_back(Values{m * n, 0, 2, DType::float32, true}.on(device, 3));
   arguments.push_back(unwritten(m * n, device));
 
   // Ample for float32 sums in any order, and too tight for TF32 or bfloat16.
   const Tolerance tolerance{.absolute = 4e-7 * static_cast<double>(k + 4)};
-  return {work_of(gemm), planned(contender.prepare(gemm), arguments),
-          [=] { require_close(numbers(arguments.back()), expected_product(gemm, arguments), tolerance); }};
+  return {work_of(gemm), planned(contender.prepare(gemm), arguments), [=] {
+            require_close(numbers(arguments.back()), expected_product(gemm, after_relu, arguments),
+                          tolerance);
+          }};
 }
 
 void add_product(Target& target, const std::string& name, const GemmShape& shape, const Form& form,
                  const Contender& contender) {
   const Gemm gemm{DType::float32,   1,           shape.m,    shape.n, shape.k, form.transpose_a,
                   form.transpose_b, form.addend, form.finish};
-  target.add(name, [=, device = target.device] { return gemm_trial(device, gemm, contender); });
+  target.add(name,
+             [=, device = target.device] { return gemm_trial(device, gemm, form.after_relu, contender); });
 }
 
 std::string shape_name(const GemmShape& shape) { return text(shape.m, 'x', shape.n, 'x', shape.k); }

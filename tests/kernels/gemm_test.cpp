@@ -133,6 +133,71 @@ TEST(GemmKernel, AnInfinityOrNaNReachesOnlyItsRowOrColumn) {
   }
 }
 
+/// Leaves about one element in three, as a ReLU might.
+void thin_out(Array& array, Sampler& sampler) {
+  for (Wide& value : array.values) value = sampler.below(3) == 0 ? value : sampler.among({0.0, -0.0});
+}
+
+Gemm with_any_form(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
+  return {.dtype = DType::float32,
+          .m = m,
+          .n = n,
+          .k = k,
+          .transpose_a = sampler.coin(),
+          .transpose_b = sampler.coin(),
+          .addend = static_cast<Gemm::Addend>(sampler.below(3)),
+          .finish = static_cast<Gemm::Finish>(sampler.below(5)),
+          .resume = sampler.coin()};
+}
+
+TEST(GemmKernel, ProductsWithManyZerosAreRight) {
+  Sampler sampler("zeros");
+  std::vector<Gemm> gemms{with_any_form(390, 48, 32, sampler), with_any_form(32, 270, 33, sampler),
+                          with_any_form(32, 48, 32, sampler)};
+  gemms.back().batch = 2;
+  for (int64_t n = 48; n <= 140; n += 4) {
+    gemms.push_back(with_any_form(32 + sampler.below(18), n + sampler.below(2),
+                                  sampler.among<int64_t>({32, 45, 64, 65, 100}), sampler));
+  }
+  for (const Gemm& gemm : gemms) {
+    Arrays arrays = exact_operands(gemm, sampler);
+    thin_out(arrays[0], sampler);
+    EXPECT_TRUE(matches_reference(gemm, arrays, gemm.finish == Gemm::Finish::tanh ? 8 : 0));
+  }
+}
+
+TEST(GemmKernel, ManyZerosHideNoInfinityOrNaN) {
+  Sampler sampler("hidden");
+  for (int trial = 0; trial < 16; ++trial) {
+    Gemm gemm = with_any_form(33, 50, sampler.among<int64_t>({37, 64}), sampler);
+    gemm.finish = Gemm::Finish::none;
+    Arrays arrays = exact_operands(gemm, sampler);
+    thin_out(arrays[0], sampler);
+    std::vector<Wide>& operand = arrays[trial % 2].values;
+    operand[trial < 4 ? std::ssize(operand) - 1 : sampler.below(std::ssize(operand))] =
+        sampler.among({NAN, INFINITY, -INFINITY});
+    EXPECT_TRUE(matches_reference(gemm, arrays));
+  }
+}
+
+TEST(GemmKernel, SkippingZerosChangesNoBit) {
+  if (!on_host()) GTEST_SKIP() << "only the CPU skips zeros";
+  Sampler sampler("skipping");
+  constexpr int64_t kMany = 40, kFew = 3, kWidth = 100;
+  Array a = sampler.between(DType::float32, kMany * kWidth, -1, 1);
+  thin_out(a, sampler);
+  const Array b = sampler.between(DType::float32, kWidth * kWidth, -1, 1);
+  // A few rows are not worth it, and take the plain path.
+  const auto first_rows = [&](int64_t rows) {
+    Arrays arrays{{a.dtype, {a.values.begin(), a.values.begin() + rows * kWidth}},
+                  b,
+                  unwritten(a.dtype, rows * kWidth)};
+    launch(Gemm{a.dtype, 1, rows, kWidth, kWidth}, arrays);
+    return std::vector(arrays[2].values.begin(), arrays[2].values.begin() + kFew * kWidth);
+  };
+  EXPECT_EQ(first_rows(kMany), first_rows(kFew));
+}
+
 TEST(GemmKernel, SplittingTheDepthOfATransposedProductChangesNoBit) {
   if (!on_host()) GTEST_SKIP() << "only row blocks rely on this";
   Sampler sampler("split");

@@ -1,14 +1,12 @@
-// Chooses how a product meets the tiles: in cache-sized blocks, transposed, or as dot products.
+// Chooses a path for a product: tiles in cache-sized blocks, transposed, as dot products, or skipping zeros.
 #include <pullback/kernels/cpu/isa/entry_points.h>
+#include <pullback/kernels/cpu/isa/gemm_sparse.h>
 #include <pullback/kernels/cpu/isa/gemm_tiles.h>
 
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 namespace {
 
 using Finish = Gemm::Finish;
-
-/// What one panel of b may take of the L1 cache, and of the stack when it is copied.
-constexpr int64_t kPanelBytes = 24 * 1024;
 
 template <Finish finish, class T>
 __attribute__((noinline, flatten)) void finish_as(const Block<T>& block) {
@@ -79,6 +77,13 @@ void multiply_shallow(const Block<T>& block) {
 }
 
 template <class T>
+void finish_if_tanh(Block<T>& block) {
+  if (block.finish != Finish::tanh) return;
+  block.addend = nullptr;
+  finish_as<Finish::tanh>(block);
+}
+
+template <class T>
 void multiply_and_finish(Block<T>& block) {
   if constexpr (std::is_same_v<T, float>) {
     const bool is_shallow = block.depth <= kShallow && block.columns >= Simd<T>::kLanes && !block.resume;
@@ -86,9 +91,7 @@ void multiply_and_finish(Block<T>& block) {
   } else {
     multiply_block(block);
   }
-  if (block.finish != Finish::tanh) return;
-  block.addend = nullptr;
-  finish_as<Finish::tanh>(block);
+  finish_if_tanh(block);
 }
 
 /// The general path. Blocks keep a panel of b in L1 while rows of a pass by. The panel is copied only if b
@@ -96,7 +99,7 @@ void multiply_and_finish(Block<T>& block) {
 /// TLB.
 template <class T>
 __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
-  constexpr int64_t kPanel = kPanelBytes / sizeof(T), kRows = 384;
+  constexpr int64_t kPanel = kPanelBytes / sizeof(T);
   constexpr int64_t kLanes = Simd<T>::kLanes, kWidth = kWidestTile * kLanes,
                     kWide = (kWidestTile == 3 ? 4 : 2) * kWidth;
   const int64_t pitch_bytes = whole.b_pitch * sizeof(T);
@@ -109,23 +112,13 @@ __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole
   const int64_t slices = (whole.depth + deepest - 1) / deepest;
   const int64_t depth = (whole.depth + slices - 1) / slices;
   alignas(64) T panel[kPanel];
-  for (int64_t row = 0; row < whole.rows; row += kRows) {
+  for (int64_t row = 0; row < whole.rows; row += kPanelRows) {
     for (int64_t k = 0; k < whole.depth; k += depth) {
       for (int64_t column = 0, width = 0; column < whole.columns; column += width) {
         // The last panel is never left with a single pack.
         const int64_t left = whole.columns - column;
         width = left <= widest ? left : left <= widest + kLanes ? widest - kLanes : widest;
-        Block<T> block = whole;
-        block.rows = smaller(kRows, whole.rows - row);
-        block.columns = width;
-        block.depth = smaller(depth, whole.depth - k);
-        block.a += row * whole.a_pitch + k * whole.a_step;
-        block.b += transpose_b ? column * whole.b_pitch + k : k * whole.b_pitch + column;
-        block.c += row * whole.c_pitch + column;
-        block.resume = whole.resume || k > 0;
-        if (block.addend != nullptr) block.addend += row * whole.addend_pitch + column;
-        if (block.saved != nullptr) block.saved += row * whole.c_pitch + column;
-        if (k + depth < whole.depth) block.addend = nullptr, block.finish = Finish::none;
+        Block<T> block = whole.part({row, kPanelRows}, {column, width}, {k, depth}, transpose_b);
         if (transpose_b) {
           transpose_block(block.b, whole.b_pitch, panel, kWidth, block.columns, block.depth);
         } else if (copies) {
@@ -209,7 +202,7 @@ __attribute__((noinline, flatten)) void multiply_transposed(const Block<T>& whol
 
 template <class T>
 void multiply(const Gemm& kernel, Arguments arguments) {
-  constexpr int64_t kLanes = Simd<T>::kLanes, kHorizontalSum = 6;  // In the time of one multiply-add
+  constexpr int64_t kLanes = Simd<T>::kLanes, kHorizontalSum = 7;  // In the time of one multiply-add
   const int64_t m = kernel.m, n = kernel.n, k = kernel.k;
   // A single row or column is its own transpose.
   const bool transpose_a = kernel.transpose_a, transpose_b = kernel.transpose_b && n > 1 && k > 1;
@@ -237,6 +230,13 @@ void multiply(const Gemm& kernel, Arguments arguments) {
                    .addend_pitch = addend_pitch,
                    .finish = kernel.finish,
                    .saved = saved == nullptr ? nullptr : saved + i * m * n};
+    if constexpr (kCanSkipZeros<T>) {
+      if (has_zeros_to_skip(block)) {
+        multiply_skipping_zeros(block, transpose_b);
+        finish_if_tanh(block);
+        continue;
+      }
+    }
     if (k == 0) {
       if (!kernel.resume) std::memset(block.c, 0, m * n * sizeof(T));
       finish_in_place(block);
@@ -244,7 +244,7 @@ void multiply(const Gemm& kernel, Arguments arguments) {
       multiply_as_dots(block, transpose_b);
     } else if (transpose_a && n < kLanes && m > 2 * n) {
       multiply_transposed(block, transpose_b);
-    } else if (!transpose_b && m <= 384 && k * n * int64_t{sizeof(T)} <= kPanelBytes) {
+    } else if (!transpose_b && m <= kPanelRows && k * n * int64_t{sizeof(T)} <= kPanelBytes) {
       multiply_and_finish(block);
     } else {
       multiply_in_panels(block, transpose_b);

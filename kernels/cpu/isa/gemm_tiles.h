@@ -1,118 +1,38 @@
 #pragma once
 
-#include <pullback/kernels/cpu/isa/simd.h>
-#include <pullback/kernels/kernel.h>
+#include <pullback/kernels/cpu/isa/gemm_block.h>
 
-// The register-blocked heart of GEMM. A tile of c stays in registers while k runs, each element one chain
-// of multiply-adds in k's order, so the tile's shape never changes a bit of the result.
+// The register-blocked heart of GEMM, where each value that is loaded feeds several multiply-adds.
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 
-/// A block of a product. `b` has dense rows; `a` may have any strides.
-template <class T>
-struct Block {
-  const T* a;
-  int64_t a_pitch, a_step;  ///< From one row to the next, and from one k to the next
-  const T* b;
-  int64_t b_pitch;
-  T* c;
-  int64_t c_pitch;
-  int64_t rows, columns, depth;
-  bool resume = false;
-  const T* addend = nullptr;
-  int64_t addend_pitch = 0;
-  Gemm::Finish finish = Gemm::Finish::none;
-  const T* saved = nullptr;  ///< Laid out like c
-};
-
-/// Applies `finish` to `sums`, exactly as the separate elementwise ops would.
-template <Gemm::Finish finish, class T, class... Lanes>
-PULLBACK_SHARED auto finished(typename Simd<T>::Pack sums, const T* saved, int64_t at, Lanes... lanes) {
-  using S = Simd<T>;
-  using Pack = typename S::Pack;
-  if constexpr (finish == Gemm::Finish::none) {
-    return sums;
-  } else if constexpr (finish == Gemm::Finish::relu) {
-    return S::template apply<ElementOp::relu>(sums);
-  } else if constexpr (finish == Gemm::Finish::tanh) {
-    return S::template apply<ElementOp::tanh>(sums);
-  } else if constexpr (finish == Gemm::Finish::relu_slope) {
-    return S::load(saved + at, lanes...) == Pack{} ? Pack{} : sums;
-  } else {
-    const Pack y = S::load(saved + at, lanes...);
-    return sums * (T{1} - y * y);
-  }
-}
-
-#define PULLBACK_UNROLLED _Pragma("GCC unroll 16")
-
 /// Computes tiles of `rows` by `packs`, from `row` down for as long as they fit, and returns the next row.
-/// A last pack that would not fit overlaps its neighbour, and both write the same values there. With `lanes`,
-/// the one pack is partial. Tanh is left to the caller: it needs the registers.
 template <class T, int rows, int packs, class... Lanes>
 __attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column,
                                                  Lanes... lanes) {
   using S = Simd<T>;
   using Pack = typename S::Pack;
-  const int64_t a_pitch = block.a_pitch, a_step = block.a_step, b_pitch = block.b_pitch,
-                c_pitch = block.c_pitch;
-  const int64_t last = packs == 1 ? 0 : smaller((packs - 1) * S::kLanes, block.columns - column - S::kLanes);
-  const auto offset = [=](int pack) __attribute__((always_inline)) {
-    return pack == packs - 1 ? last : pack * S::kLanes;
-  };
+  const int64_t a_pitch = block.a_pitch, a_step = block.a_step, b_pitch = block.b_pitch;
+  Tile<T, rows, packs> tile(block, column);
   for (; row + rows <= block.rows; row += rows) {
-    Pack sums[rows][packs];
-    const auto each = [&](auto f) __attribute__((always_inline)) {
-      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
-        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) f(sums[i][j], i, offset(j));
-      }
-    };
-    const int64_t corner = row * c_pitch + column;
-    T* const c = block.c + corner;
-    if (block.resume) {
-      each([&](Pack& sum, int i, int64_t j) { sum = S::load(c + i * c_pitch + j, lanes...); });
-    } else {
-      each([&](Pack& sum, int, int64_t) { sum = Pack{}; });
-    }
-
+    tile.begin(row, lanes...);
     const T* a = block.a + row * a_pitch;
     const T* b = block.b + column;
     // With no counter the loop is shorter, which shows when another thread shares the core.
     const T* const end = b + block.depth * b_pitch;
     do {
       Pack from_b[packs];
-      PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + offset(j), lanes...);
+      PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) from_b[j] = S::load(b + tile.offset(j), lanes...);
       PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
         const Pack from_a = S::splat(a[i * a_pitch]);
-        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) sums[i][j] =
-            S::multiply_add(from_a, from_b[j], sums[i][j]);
+        PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) tile.add(i, j, from_a, from_b[j]);
       }
       a += a_step;
       b += b_pitch;
     } while (b != end);
-
-    if (block.addend != nullptr) {
-      const int64_t pitch = block.addend_pitch;
-      const T* addend = block.addend + row * pitch + column;
-      each([&](Pack& sum, int i, int64_t j) { sum += S::load(addend + i * pitch + j, lanes...); });
-    }
-    const T* const saved = block.saved;
-    const auto store = [&]<Gemm::Finish finish>() __attribute__((always_inline)) {
-      each([&](Pack& sum, int i, int64_t j) {
-        const int64_t at = i * c_pitch + j;
-        S::store(c + at, finished<finish>(sum, saved, corner + at, lanes...), lanes...);
-      });
-    };
-    switch (block.finish) {
-      case Gemm::Finish::relu: store.template operator()<Gemm::Finish::relu>(); break;
-      case Gemm::Finish::relu_slope: store.template operator()<Gemm::Finish::relu_slope>(); break;
-      case Gemm::Finish::tanh_slope: store.template operator()<Gemm::Finish::tanh_slope>(); break;
-      default: store.template operator()<Gemm::Finish::none>();
-    }
+    tile.end(row, lanes...);
   }
   return row;
 }
-
-#undef PULLBACK_UNROLLED
 
 // The widest tile, in packs, and the tallest for each width: what fits in the vector registers beside one
 // row of b and one value of a.
