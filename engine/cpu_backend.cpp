@@ -1,5 +1,8 @@
 #include <cstring>
+#include <memory>
 #include <new>
+
+#include <sys/mman.h>
 
 #include <pullback/engine/cpu_backend.h>
 #include <pullback/engine/error.h>
@@ -10,6 +13,15 @@ namespace pullback {
 namespace {
 
 using kernels::cpu::KernelSet;
+
+/// A second-order plan sweeps more memory than the TLB covers in small pages.
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, memory, bytes) != nullptr)
+    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
 
 class CpuExecutable final : public Executable {
  public:
@@ -71,6 +83,7 @@ class CpuBackend final : public Backend {
   void* allocate(size_t bytes) const override {
     void* memory = operator new (bytes, std::align_val_t{kAlignment}, std::nothrow);
     if (memory == nullptr) fail("out of memory on the cpu, asking for ", bytes, " bytes");
+    prefer_huge_pages(memory, bytes);
     return memory;
   }
   void release(void* memory, size_t) const noexcept override {

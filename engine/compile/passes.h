@@ -5,6 +5,9 @@
 // Any of the passes can be left out, but those that run keep this order.
 namespace pullback::compiler {
 
+/// Smaller values stay in cache without any help.
+inline constexpr int64_t kLargeBytes = 128 * 1024;
+
 /// Drops the steps that no result, assignment or check depends on.
 void remove_dead_code(Program& program);
 
@@ -13,6 +16,10 @@ void share_common_subexpressions(Program& program);
 
 /// Moves transposes into a product's flags, and a bias, activation or activation's slope into its epilogue.
 void fold_into_gemms(Program& program);
+
+/// Has each map that reads a large, cheap value work it out again, as tanh's slope from its output, so that
+/// fusion need never store it.
+void recompute_cheap_values(Program& program);
 
 /// Joins connected maps of one size, so that their intermediate values never reach memory.
 void fuse_maps(Program& program);

@@ -35,6 +35,7 @@ constexpr Pass kPasses[] = {
     {"dead_code", compiler::remove_dead_code},
     {"common_subexpressions", compiler::share_common_subexpressions},
     {"gemm_folding", compiler::fold_into_gemms},
+    {"recompute", compiler::recompute_cheap_values},
     {"elementwise_fusion", compiler::fuse_maps},
     {"row_blocks", compiler::split_into_row_blocks},
     {"memory_plan", compiler::plan_memory},

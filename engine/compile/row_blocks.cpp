@@ -18,8 +18,6 @@ using kernels::Term;
 /// A multiple of every tile's height, and of a reduction's run.
 constexpr int64_t kBlockUnit = 96;
 static_assert(kBlockUnit % Reduce::kRun == 0);
-/// Activations smaller than this stay in cache as they are.
-constexpr int64_t kWorthwhileBytes = 128 * 1024;
 constexpr int64_t kMostBlocks = 256;
 
 /// How a step divides by rows. A pitch is the number of elements from one row to the next, and is 0 for an
@@ -111,7 +109,7 @@ class SameRows final : public GroupRule {
     if (neighbour != 0 && divide(step, neighbour)) return neighbour;
     const Gemm* gemm = step.as<Gemm>();
     const bool starts = gemm != nullptr && !gemm->transpose_a && gemm->m > kBlockUnit &&
-                        gemm->m * std::max(gemm->n, gemm->k) * size_of(gemm->dtype) >= kWorthwhileBytes;
+                        gemm->m * std::max(gemm->n, gemm->k) * size_of(gemm->dtype) >= kLargeBytes;
     return starts && divide(step, gemm->m) ? gemm->m : 0;
   }
 

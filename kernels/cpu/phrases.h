@@ -21,6 +21,7 @@ template <class A, class B> Apply<ElementOp::add, A, B> operator+(A, B);
 template <class A, class B> Apply<ElementOp::subtract, A, B> operator-(A, B);
 template <class A, class B> Apply<ElementOp::multiply, A, B> operator*(A, B);
 template <class A, class B> Apply<ElementOp::divide, A, B> operator/(A, B);
+template <class A> Apply<ElementOp::negative, A> operator-(A);
 template <class A> Apply<ElementOp::sqrt, A> sqrt(A);
 template <class A> Apply<ElementOp::flush_tiny, A> flush_tiny(A);
 // clang-format on
@@ -38,7 +39,9 @@ using All = std::tuple<decltype(x - p * y / (sqrt(z) * q + r)),    // Adam's ste
                        decltype(flush_tiny(p * x + q * (y * y))),  // Its second moment
                        decltype(flush_tiny(p * x + q * y)),        // Its first
                        decltype(x + p * (y - x)),                  // A target network's blend
-                       decltype(x * (p - y * y)),                  // The slope of tanh
+                       decltype((x + x + y) * (p - z * z)),        // The slope of tanh, at second order
+                       decltype(-(x * y) * z),                     // Its x
+                       decltype(x * (p - y * y)),                  // The slope at first order
                        decltype(x - p * y)>;                       // A step of gradient descent
 
 }  // namespace pullback::kernels::cpu::phrase

@@ -116,6 +116,19 @@ TEST_F(Passes, AProductThatIsNeededTwiceIsComputedOnce) {
   EXPECT_EQ(count("gemm_folding", "gemm"), 1);
 }
 
+TEST_F(Passes, ALargeCheapValueIsWorkedOutAgainAndNotStored) {
+  const Tensor w = normal({64, 64}) / 8;
+  const auto f = [&](const Tensor& x) {
+    const Tensor y = tanh(x), slope = 1 - y * y, dear = exp(y);
+    return std::vector{matmul(matmul(sin(x) * slope * dear, w), w) * dear * slope + y};
+  };
+  run_and_compare(f, normal({600, 64}));
+  EXPECT_EQ(count("elementwise_fusion", "subtract"), 2);
+  EXPECT_EQ(count("elementwise_fusion", "exp"), 1);
+  run_and_compare(f, normal({60, 64}));
+  EXPECT_EQ(count("elementwise_fusion", "subtract"), 1);
+}
+
 TEST_F(Passes, AChainBecomesOneMapAndALongOneAFew) {
   for (const int links : {5, 3 * kernels::Map::kMaxTerms}) {
     run_and_compare(
