@@ -38,8 +38,8 @@ else()
 endif()
 # Eigen 3.4 fuses multiply-adds on NEON but does not tell its own tanh, which then stops short of 1.
 set(neon_flags -DEIGEN_VECTORIZE_FMA=)
-set(avx2_flags -mavx2 -mfma)
-set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+set(avx2_flags -mavx2 -mfma -mbmi)
+set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi -mprefer-vector-width=512)
 
 set(PULLBACK_CPU_KERNELS "${sets}" CACHE STRING "The CPU kernel sets to compile: a list of some of ${sets}")
 set(unknown ${PULLBACK_CPU_KERNELS})

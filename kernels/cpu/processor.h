@@ -10,7 +10,8 @@ namespace pullback::kernels::cpu {
 inline bool processor_runs([[maybe_unused]] std::string_view set) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (set == "avx2") return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (set == "avx2")
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi");
   if (set == "avx512") {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && processor_runs("avx2");

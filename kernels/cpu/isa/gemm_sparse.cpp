@@ -62,28 +62,24 @@ __attribute__((noinline, flatten)) void find_visits(const Block<float>& block, i
   if (i < count) find_across_rows(block, a + i, visits + i, count - i);
 }
 
+/// Visits each k that is in `left`, or that any of the rows needs.
 template <int rows, int packs>
-PULLBACK_SHARED void multiply_rows(const Block<float>& block, int64_t row, const Visits* visits) {
+PULLBACK_SHARED void multiply_rows(const Block<float>& block, int64_t row, const Visits* visits,
+                                   Visits left) {
   Tile<float, rows, packs> tile(block, 0);
   tile.begin(row);
-  const float* const a = block.a + row * block.a_pitch;
-  Visits left[rows];
-  const auto visit = [&](int i) __attribute__((always_inline)) {
-    const auto k = static_cast<unsigned>(__builtin_ctzll(left[i]));
-    left[i] &= left[i] - 1;
-    const Pack from_a = S::splat(a[i * block.a_pitch + k * block.a_step]);
+  const float* a[rows];
+  for (int i = 0; i < rows; ++i) a[i] = block.a + (row + i) * block.a_pitch, left |= visits[i];
+  for (; left != 0; left &= left - 1) {
+    const uint64_t k = _tzcnt_u64(left);
+    Pack from_a[rows];
+    PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) from_a[i] = S::splat(a[i][k * block.a_step]);
     const float* b = block.b + k * packs * kLanes;
-    asm("" : "+r"(b));  // Keeps the address in one register, because indexed loads are slower.
-    PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) tile.add(i, j, from_a, S::load(b + j * kLanes));
-  };
-  for (int i = 0; i < rows; ++i) left[i] = visits[i];
-  if constexpr (rows == 2) {
-    for (int64_t both = smaller(__builtin_popcountll(left[0]), __builtin_popcountll(left[1])); both > 0;
-         --both)
-      visit(0), visit(1);
-  }
-  PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) {
-    while (left[i] != 0) visit(i);
+    PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) {
+      Pack from_b = S::load(b + j * kLanes);
+      if (rows > 1) asm("" : "+v"(from_b));  // Or the compiler would load it again for each row.
+      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) tile.add(i, j, from_a[i], from_b);
+    }
   }
   tile.end(row);
 }
@@ -114,7 +110,8 @@ PULLBACK_SHARED bool fill_panel(const Block<float>& block, bool transpose_b, flo
 
 template <int packs>
 __attribute__((noinline, flatten)) void multiply_panel(const Block<float>& given, bool transpose_b) {
-  // A few packs are too few chains to hide the multiply-add's latency, so two rows take turns.
+  // A few packs are too few chains to hide the multiply-add's latency, so two rows go together. Many units
+  // are nearly always on or off, so the pair has little more to visit than one row.
   constexpr int kTogether = packs < 6 ? 2 : 1;
   alignas(64) float panel[kPanelBytes / sizeof(float)];
   // 0 times an infinity or a NaN is NaN, so then nothing is skipped.
@@ -125,11 +122,10 @@ __attribute__((noinline, flatten)) void multiply_panel(const Block<float>& given
     const int64_t count = smaller(kGroup, block.rows - row);
     Visits visits[kGroup] = {};
     find_visits(given, row, count, visits);
-    for (Visits& each : visits) each |= forced;
     int64_t i = 0;
     for (; i + kTogether <= count; i += kTogether)
-      multiply_rows<kTogether, packs>(block, row + i, visits + i);
-    if (kTogether > 1 && i < count) multiply_rows<1, packs>(block, row + i, visits + i);
+      multiply_rows<kTogether, packs>(block, row + i, visits + i, forced);
+    for (; kTogether > 1 && i < count; ++i) multiply_rows<1, packs>(block, row + i, visits + i, forced);
   }
 }
 
@@ -144,7 +140,7 @@ void multiply_panel_of_any_width(const Block<float>& block, bool transpose_b) {
 }  // namespace
 
 bool has_zeros_to_skip(const Block<float>& whole) {
-  constexpr int64_t kSampled = 256, kSamples = kSampled / kLanes, kMostNonzero = kSampled * 5 / 8;
+  constexpr int64_t kSampled = 256, kSamples = kSampled / kLanes, kMostNonzero = kSampled * 7 / 10;
   if (whole.rows < 32 || whole.columns < 48 || whole.depth < 32) return false;
   const int64_t apart = (whole.rows * whole.depth - kLanes) / (kSamples - 1);
   int64_t nonzero = 0;
