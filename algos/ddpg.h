@@ -5,7 +5,7 @@
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>
 #include <pullback/engine/compile.h>
-#include <pullback/engine/counts.h>
+#include <pullback/engine/support/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {

@@ -5,7 +5,7 @@
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/practice.h>
-#include <pullback/engine/counts.h>
+#include <pullback/engine/support/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include <pullback/algos/policy.h>
-#include <pullback/engine/kernel_choice.h>
+#include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/kernels/cpu/dense.h>
 
 namespace pullback {

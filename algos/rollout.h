@@ -1,8 +1,8 @@
 #pragma once
 
 #include <pullback/algos/advantages.h>
-#include <pullback/engine/counts.h>
 #include <pullback/engine/generator.h>
+#include <pullback/engine/support/counts.h>
 #include <pullback/envs/envs.h>
 
 namespace pullback {

@@ -1,7 +1,7 @@
 #include <mutex>
 
 #include <pullback/algos/team.h>
-#include <pullback/engine/message.h>
+#include <pullback/engine/ranks/message.h>
 
 namespace pullback {
 namespace {

@@ -1,6 +1,6 @@
 #include <pullback/autodiff/cotangent.h>
 #include <pullback/autodiff/rules.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {

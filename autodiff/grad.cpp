@@ -3,9 +3,9 @@
 
 #include <pullback/autodiff/cotangent.h>
 #include <pullback/autodiff/grad.h>
-#include <pullback/autodiff/recording.h>
 #include <pullback/autodiff/rules.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
+#include <pullback/engine/graph/watcher.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {
@@ -106,7 +106,7 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
   if (count > 0) cotangents.back().add(options.create_graph ? seed : stop_gradient(seed));
   for (size_t at = count; at-- > 0;) {
     const Tensor& output = *history.order[at];
-    const Recording::Rule under_way(output.node());
+    const Watcher::Rule under_way(output.node());
     const Tensor& cotangent = cotangents[at].total();
     VectorJacobianRule rule(output, cotangent);
     active_inputs(output.node(), [&](size_t input, size_t from) {

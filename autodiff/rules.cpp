@@ -3,7 +3,7 @@
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/custom_op.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {

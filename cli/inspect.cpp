@@ -2,7 +2,7 @@
 
 #include <pullback/cli/common.h>
 #include <pullback/cli/inspect.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/run.h>
 

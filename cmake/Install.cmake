@@ -37,7 +37,7 @@ endif()
 # Only what pullback.h reaches is public, with the C API, the walkers and MPI's adapter.
 foreach(header IN ITEMS
     kernels/dtype kernels/elementwise kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/counts engine/custom_op engine/device engine/diagnose
+    engine/compile engine/compile/plan engine/compile/signature engine/support/counts engine/custom_op engine/device engine/graph/diagnose
     engine/error engine/generator engine/named engine/ops engine/profiler engine/ranks engine/rng engine/shape engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck

@@ -3,14 +3,14 @@
 
 #include <pullback/cuda/environments.h>
 #include <pullback/cuda/kernels/launch.cuh>
-#include <pullback/envs/acrobot.h>
-#include <pullback/envs/bandit.h>
-#include <pullback/envs/cart_pole.h>
-#include <pullback/envs/mountain_car.h>
-#include <pullback/envs/navigation.h>
-#include <pullback/envs/packed_row.h>
-#include <pullback/envs/pendulum.h>
-#include <pullback/envs/point_mass.h>
+#include <pullback/envs/batch/packed_row.h>
+#include <pullback/envs/built_in/acrobot.h>
+#include <pullback/envs/built_in/bandit.h>
+#include <pullback/envs/built_in/cart_pole.h>
+#include <pullback/envs/built_in/mountain_car.h>
+#include <pullback/envs/built_in/navigation.h>
+#include <pullback/envs/built_in/pendulum.h>
+#include <pullback/envs/built_in/point_mass.h>
 
 namespace pullback::cuda {
 namespace {

@@ -6,8 +6,8 @@
 
 namespace pullback::cuda {
 
-/// The kernel that steps a built-in environment's packed rows (see envs/packed_row.h), or null if it has
-/// none.
+/// The kernel that steps a built-in environment's packed rows (see envs/batch/packed_row.h), or null if it
+/// has none.
 kernels::External::Launcher environment_launcher(std::string_view name);
 
 }  // namespace pullback::cuda

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pullback/cuda/context.h>
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 
 namespace pullback::cuda {
 

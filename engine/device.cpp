@@ -1,6 +1,6 @@
 #include <ostream>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/device.h>
 
 namespace pullback {

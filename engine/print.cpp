@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks.h>
-#include <pullback/engine/stopwatch.h>
+#include <pullback/engine/support/stopwatch.h>
 
 namespace pullback {
 namespace {

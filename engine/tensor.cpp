@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/kernels/scalar_math.h>

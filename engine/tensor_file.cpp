@@ -3,12 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/engine/checksum.h>
-#include <pullback/engine/files.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/files/checksum.h>
+#include <pullback/engine/files/files.h>
+#include <pullback/engine/files/tensor_reader.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/tensor_file.h>
-#include <pullback/engine/tensor_reader.h>
 
 namespace pullback {
 namespace {

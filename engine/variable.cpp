@@ -1,7 +1,7 @@
-#include <pullback/engine/diagnose.h>
-#include <pullback/engine/lower.h>
+#include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/graph/lower.h>
+#include <pullback/engine/graph/trace.h>
 #include <pullback/engine/ops/rules.h>
-#include <pullback/engine/trace.h>
 #include <pullback/engine/variable.h>
 
 namespace pullback {

@@ -1,2 +1,4 @@
-pullback_layer(envs ABOVE engine SOURCES built_in.cpp drawings.cpp envs.cpp frame.cpp host_batch.cpp replayed.cpp resident_batch.cpp
+pullback_layer(envs ABOVE engine
+               SOURCES built_in.cpp envs.cpp frame.cpp built_in/drawings.cpp
+                       batch/host_batch.cpp batch/replayed.cpp batch/resident_batch.cpp
                APART environment.cpp)

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <pullback/engine/backend.h>
-#include <pullback/envs/batch.h>
+#include <pullback/engine/backend/backend.h>
+#include <pullback/envs/batch/batch.h>
 
 namespace pullback {
 namespace {

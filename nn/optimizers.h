@@ -1,7 +1,7 @@
 #pragma once
 
-#include <pullback/engine/counts.h>
 #include <pullback/engine/named.h>
+#include <pullback/engine/support/counts.h>
 #include <pullback/nn/schedule.h>
 
 namespace pullback {

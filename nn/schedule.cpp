@@ -1,6 +1,6 @@
 #include <pullback/engine/error.h>
+#include <pullback/engine/graph/trace.h>
 #include <pullback/engine/ops.h>
-#include <pullback/engine/trace.h>
 #include <pullback/nn/schedule.h>
 
 namespace pullback {

@@ -5,7 +5,7 @@
 #define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/config.h>
 #include <pullback/runs/presets.h>

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 #include <pullback/runs/guards.h>
 
 namespace pullback {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include <pullback/autodiff/grad.h>
-#include <pullback/autodiff/recording.h>
+#include <pullback/autodiff/record/recording.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/memory_limit.h>
 #include <pullback/runs/op_cases.h>

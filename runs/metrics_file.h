@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pullback/algos/learner.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 
 namespace pullback {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <pullback/algos/policy.h>
+#include <pullback/engine/files/tensor_reader.h>
 #include <pullback/engine/tensor_file.h>
-#include <pullback/engine/tensor_reader.h>
 
 // Every file that holds a policy stores it alike, so `Policy::load` reads them all. docs/files.md gives the
 // format. Reading and writing are objects of their own, because only writing needs the engine.

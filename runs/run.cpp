@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>

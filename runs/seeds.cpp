@@ -3,9 +3,9 @@
 #include <utility>
 
 #include <pullback/algos/team.h>
-#include <pullback/engine/files.h>
-#include <pullback/engine/message.h>
-#include <pullback/engine/stopwatch.h>
+#include <pullback/engine/files/files.h>
+#include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/stopwatch.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
 

@@ -1,6 +1,6 @@
 #include <bit>
 
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/teacher_file.h>
 
 namespace pullback {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include <pullback/engine/checksum.h>
-#include <pullback/engine/files.h>
-#include <pullback/engine/message.h>
+#include <pullback/engine/files/checksum.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/engine/ops.h>
-#include <pullback/engine/stopwatch.h>
+#include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/stopwatch.h>
 #include <pullback/runs/best_policy.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/metrics_file.h>

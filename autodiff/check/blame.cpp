@@ -4,7 +4,7 @@
 
 #include <pullback/autodiff/check/blame.h>
 #include <pullback/autodiff/rules.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback::check {

@@ -5,7 +5,7 @@
 #include <pullback/autodiff/check/probe.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/compile/plan.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback::check {

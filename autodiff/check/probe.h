@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <pullback/autodiff/recording.h>
+#include <pullback/autodiff/record/recording.h>
 
 namespace pullback::check {
 

@@ -3,7 +3,7 @@
 
 #include <pullback/autodiff/explain/causes.h>
 #include <pullback/autodiff/rules.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 
 namespace pullback::flow {
 namespace {

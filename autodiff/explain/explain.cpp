@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include <pullback/autodiff/explain/causes.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 
 namespace pullback {
 namespace flow {

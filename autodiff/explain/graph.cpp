@@ -3,7 +3,7 @@
 
 #include <pullback/autodiff/explain/graph.h>
 #include <pullback/autodiff/grad.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/engine/graph/diagnose.h>
 
 namespace pullback::flow {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pullback/autodiff/explain.h>
-#include <pullback/autodiff/recording.h>
+#include <pullback/autodiff/record/recording.h>
 
 namespace pullback::flow {
 

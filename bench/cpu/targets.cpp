@@ -1,7 +1,7 @@
 #include <pullback/bench/cpu/openblas.h>
 #include <pullback/bench/cpu/tables.h>
-#include <pullback/engine/cpu_backend.h>
-#include <pullback/engine/kernel_choice.h>
+#include <pullback/engine/backend/cpu_backend.h>
+#include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback::bench {

@@ -3,7 +3,7 @@
 #include <pullback/bench/harness/launch.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/generator.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/kernels/cost.h>
 

@@ -6,7 +6,7 @@
 #include <pullback/bench/harness/clock.h>
 #include <pullback/bench/harness/launch.h>
 #include <pullback/bench/harness/peaks.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback::bench {
 namespace {

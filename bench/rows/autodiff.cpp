@@ -7,7 +7,7 @@
 #include <pullback/bench/harness/launch.h>
 #include <pullback/bench/rows/rows.h>
 #include <pullback/engine/compile.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback::bench {
 namespace {

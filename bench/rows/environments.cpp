@@ -2,7 +2,7 @@
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/harness/launch.h>
 #include <pullback/bench/rows/rows.h>
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/compile.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/walker/bipedal_walker.h>

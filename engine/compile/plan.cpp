@@ -4,7 +4,7 @@
 #include <pullback/engine/compile/plan.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/stopwatch.h>
+#include <pullback/engine/support/stopwatch.h>
 
 namespace pullback {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/engine/trace.h>
+#include <pullback/engine/graph/trace.h>
 
 // What the compiler's passes read and rewrite: a list of kernel launches over numbered values. Shapes and
 // views are gone by now; a value is a run of elements.

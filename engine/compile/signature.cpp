@@ -1,7 +1,7 @@
 #include <pullback/engine/compile/signature.h>
+#include <pullback/engine/graph/trace.h>
+#include <pullback/engine/graph/watcher.h>
 #include <pullback/engine/ops.h>
-#include <pullback/engine/trace.h>
-#include <pullback/engine/watcher.h>
 
 namespace pullback::detail {
 

@@ -3,7 +3,7 @@
 
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/stopwatch.h>
+#include <pullback/engine/support/stopwatch.h>
 #include <pullback/kernels/cost.h>
 
 namespace pullback::detail {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/profiler.h>
 
 namespace pullback::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 
 // What the ops' shape and type rules share.

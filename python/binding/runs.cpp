@@ -2,7 +2,7 @@
 
 #include <pullback/cli/cores.h>
 #include <pullback/cli/progress_line.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/environments.h>
 #include <pullback/runs/run.h>

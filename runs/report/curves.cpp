@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/report/curves.h>
 
 namespace pullback::report {

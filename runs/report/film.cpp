@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pullback/envs/batch/lane.h>
 #include <pullback/envs/frame.h>
-#include <pullback/envs/lane.h>
 #include <pullback/runs/report/film.h>
 
 namespace pullback::report {

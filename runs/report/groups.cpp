@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/report/groups.h>
 #include <pullback/runs/run.h>
 

@@ -1,6 +1,6 @@
 #include <set>
 
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/metrics_file.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/report.h>

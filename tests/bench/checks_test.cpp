@@ -5,7 +5,7 @@
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/harness/runner.h>
 #include <pullback/bench/rows/rows.h>
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/ops.h>
 #include <pullback/tests/support/expect.h>
 

@@ -1,4 +1,4 @@
-#include <pullback/envs/pendulum.h>
+#include <pullback/envs/built_in/pendulum.h>
 #include <pullback/pullback.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>

@@ -1,5 +1,5 @@
 #include <pullback/autodiff/grad.h>
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/generator.h>
 #include <pullback/tests/support/allocations.h>

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <pullback/engine/checksum.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/checksum.h>
+#include <pullback/engine/files/files.h>
+#include <pullback/engine/files/tensor_reader.h>
 #include <pullback/engine/tensor_file.h>
-#include <pullback/engine/tensor_reader.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

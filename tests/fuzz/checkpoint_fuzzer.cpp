@@ -3,7 +3,7 @@
 // one tensor and save the file again.
 #include <unistd.h>
 
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/engine/ops.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>

@@ -1,7 +1,7 @@
 #include <set>
 
 #include <pullback/engine/compile.h>
-#include <pullback/engine/trace.h>
+#include <pullback/engine/graph/trace.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/op_cases.h>
 #include <pullback/tests/support/expect.h>

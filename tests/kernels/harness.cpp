@@ -2,7 +2,7 @@
 #include <deque>
 #include <iomanip>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/tests/kernels/harness.h>
 
 namespace pullback::test {

@@ -1,8 +1,8 @@
 #include <set>
 
 #include <pullback/algos/maml/baseline.h>
-#include <pullback/envs/bandit.h>
-#include <pullback/envs/navigation.h>
+#include <pullback/envs/built_in/bandit.h>
+#include <pullback/envs/built_in/navigation.h>
 #include <pullback/tests/maml/families.h>
 
 namespace pullback::test {

@@ -1,5 +1,5 @@
 #include <pullback/algos/team.h>
-#include <pullback/engine/message.h>
+#include <pullback/engine/ranks/message.h>
 #include <pullback/tests/ranks/on_ranks.h>
 
 namespace pullback::test {

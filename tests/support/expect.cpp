@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback {
 
@@ -22,6 +22,22 @@ class Watcher {
     Watcher* previous_;
   };
 
+  /// While one of these lives, the thread's ops are part of this node's derivative.
+  class Rule {
+   public:
+    explicit Rule(const Node& node) : watcher_(current_) {
+      if (watcher_ != nullptr) watcher_->enter_rule(node);
+    }
+    Rule(const Rule&) = delete;
+    Rule& operator=(const Rule&) = delete;
+    ~Rule() {
+      if (watcher_ != nullptr) watcher_->leave_rule();
+    }
+
+   private:
+    Watcher* watcher_;
+  };
+
   virtual ~Watcher() = default;
   static Watcher* current() { return current_; }
 
@@ -29,6 +45,9 @@ class Watcher {
   virtual Tensor substitute(const Node& node) = 0;
   /// Is told of each node that has run.
   virtual void note(const Tensor& result) = 0;
+  /// Is told when a `Rule` begins and ends. They may nest.
+  virtual void enter_rule(const Node& node) = 0;
+  virtual void leave_rule() = 0;
 
  private:
   static inline thread_local Watcher* current_ = nullptr;

@@ -1,4 +1,4 @@
-#include <pullback/engine/message.h>
+#include <pullback/engine/ranks/message.h>
 
 namespace pullback {
 namespace {

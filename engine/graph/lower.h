@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback {
 

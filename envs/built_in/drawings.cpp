@@ -1,11 +1,11 @@
 // What the classic environments look like. Their headers hold only what a GPU runs too.
-#include <pullback/envs/acrobot.h>
-#include <pullback/envs/cart_pole.h>
+#include <pullback/envs/built_in/acrobot.h>
+#include <pullback/envs/built_in/cart_pole.h>
+#include <pullback/envs/built_in/mountain_car.h>
+#include <pullback/envs/built_in/navigation.h>
+#include <pullback/envs/built_in/pendulum.h>
+#include <pullback/envs/built_in/point_mass.h>
 #include <pullback/envs/frame.h>
-#include <pullback/envs/mountain_car.h>
-#include <pullback/envs/navigation.h>
-#include <pullback/envs/pendulum.h>
-#include <pullback/envs/point_mass.h>
 
 namespace pullback {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/envs/clamp.h>
+#include <pullback/envs/built_in/clamp.h>
 #include <pullback/envs/environment.h>
 
 namespace pullback {

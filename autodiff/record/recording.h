@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include <pullback/engine/watcher.h>
+#include <pullback/engine/graph/watcher.h>
 
 namespace pullback {
 
@@ -27,20 +27,6 @@ class Recording final : public Watcher {
     int derivatives = 0;            ///< How many backward passes deep that is
   };
 
-  /// While one of these lives, a recording's new steps are part of this node's derivative.
-  class Rule {
-   public:
-    explicit Rule(const Node& node);
-    Rule(const Rule&) = delete;
-    Rule& operator=(const Rule&) = delete;
-    ~Rule();
-
-   private:
-    Recording* recording_;
-    const Node* outer_node_ = nullptr;
-    bool outer_is_detached_ = false;
-  };
-
   /// Makes the function draw the random numbers that it drew for `earlier`, which must outlive this.
   void hold_draws(const Recording& earlier) { held_draws_ = earlier.draws_; }
   /// The same for the values that it declared constant.
@@ -56,6 +42,8 @@ class Recording final : public Watcher {
 
   Tensor substitute(const Node& node) override;
   void note(const Tensor& result) override;
+  void enter_rule(const Node& node) override;
+  void leave_rule() override;
 
  private:
   Cut cut_by(const Node& node) const;
@@ -66,6 +54,7 @@ class Recording final : public Watcher {
   std::vector<Tensor> draws_, constants_;
   std::span<const Tensor> held_draws_, held_constants_;  ///< Those still to come
   const Node* rule_of_ = nullptr;
+  std::vector<const Node*> outer_rules_;
   bool rule_is_detached_ = false;
 };
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/variable.h>
 
 namespace pullback {

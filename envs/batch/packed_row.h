@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/envs/lane.h>
+#include <pullback/envs/batch/lane.h>
 
 namespace pullback {
 

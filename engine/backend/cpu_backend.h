@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/kernels/cpu/kernel_set.h>
 
 namespace pullback {

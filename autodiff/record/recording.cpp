@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include <pullback/autodiff/recording.h>
-#include <pullback/engine/diagnose.h>
+#include <pullback/autodiff/record/recording.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {
@@ -16,18 +16,15 @@ bool is_deliberate(Cut cut) {
 
 }  // namespace
 
-Recording::Rule::Rule(const Node& node) : recording_(dynamic_cast<Recording*>(current())) {
-  if (recording_ == nullptr) return;
-  outer_node_ = std::exchange(recording_->rule_of_, &node);
-  outer_is_detached_ = recording_->rule_is_detached_;
+void Recording::enter_rule(const Node& node) {
   // A user's rule may itself call grad, and then it is the outer call that counts.
-  if (outer_node_ == nullptr) recording_->rule_is_detached_ = NoGrad::active();
+  if (rule_of_ == nullptr) rule_is_detached_ = NoGrad::active();
+  outer_rules_.push_back(std::exchange(rule_of_, &node));
 }
 
-Recording::Rule::~Rule() {
-  if (recording_ == nullptr) return;
-  recording_->rule_of_ = outer_node_;
-  recording_->rule_is_detached_ = outer_is_detached_;
+void Recording::leave_rule() {
+  rule_of_ = outer_rules_.back();
+  outer_rules_.pop_back();
 }
 
 const Recording::Step* Recording::find(const Node& node) const {

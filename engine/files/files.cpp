@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/files.h>
 
 namespace pullback {
 namespace {

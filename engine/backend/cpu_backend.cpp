@@ -4,9 +4,9 @@
 
 #include <sys/mman.h>
 
-#include <pullback/engine/cpu_backend.h>
+#include <pullback/engine/backend/cpu_backend.h>
+#include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/kernel_choice.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback {

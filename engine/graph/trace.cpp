@@ -1,5 +1,5 @@
 #include <pullback/engine/error.h>
-#include <pullback/engine/trace.h>
+#include <pullback/engine/graph/trace.h>
 
 namespace pullback {
 namespace {

@@ -1,9 +1,9 @@
 #include <cstring>
 
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
-#include <pullback/envs/batch.h>
-#include <pullback/envs/packed_row.h>
+#include <pullback/envs/batch/batch.h>
+#include <pullback/envs/batch/packed_row.h>
 
 namespace pullback {
 namespace {

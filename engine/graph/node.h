@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include <pullback/engine/backend.h>
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/tensor.h>
 
 // The primitives that are not in the elementwise table.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <pullback/envs/batch.h>
+#include <pullback/envs/batch/batch.h>
 
 namespace pullback {
 namespace {

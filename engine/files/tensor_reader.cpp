@@ -6,10 +6,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/engine/checksum.h>
-#include <pullback/engine/files.h>
+#include <pullback/engine/files/checksum.h>
+#include <pullback/engine/files/files.h>
+#include <pullback/engine/files/tensor_reader.h>
 #include <pullback/engine/tensor_file.h>
-#include <pullback/engine/tensor_reader.h>
 
 namespace pullback {
 namespace {

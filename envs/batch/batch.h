@@ -1,7 +1,7 @@
 #pragma once
 
+#include <pullback/envs/batch/lane.h>
 #include <pullback/envs/envs.h>
-#include <pullback/envs/lane.h>
 
 namespace pullback {
 

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <utility>
 
-#include <pullback/engine/message.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/ranks/message.h>
 #include <pullback/engine/thread_pool.h>
-#include <pullback/envs/batch.h>
+#include <pullback/envs/batch/batch.h>
 
 namespace pullback {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <pullback/engine/diagnose.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {

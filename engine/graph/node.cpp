@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include <pullback/engine/diagnose.h>
-#include <pullback/engine/lower.h>
-#include <pullback/engine/node.h>
+#include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/graph/lower.h>
+#include <pullback/engine/graph/node.h>
+#include <pullback/engine/graph/trace.h>
+#include <pullback/engine/graph/watcher.h>
 #include <pullback/engine/ops/rules.h>
-#include <pullback/engine/trace.h>
-#include <pullback/engine/watcher.h>
 
 namespace pullback {
 

@@ -1,5 +1,5 @@
 #include <pullback/engine/error.h>
-#include <pullback/engine/lower.h>
+#include <pullback/engine/graph/lower.h>
 
 namespace pullback {
 namespace {

@@ -1,6 +1,6 @@
 #include <array>
 
-#include <pullback/engine/checksum.h>
+#include <pullback/engine/files/checksum.h>
 
 namespace pullback {
 namespace {
