@@ -12,7 +12,6 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/custom_op.h>
-#include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/profiler.h>
 #include <pullback/engine/tensor_file.h>

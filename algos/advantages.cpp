@@ -1,6 +1,6 @@
 #include <pullback/algos/advantages.h>
 #include <pullback/engine/ops.h>
-#include <pullback/nn/losses.h>
+#include <pullback/engine/support/require.h>
 
 namespace pullback {
 namespace {

@@ -1,7 +1,10 @@
 #include <algorithm>
 
 #include <pullback/algos/ddpg.h>
+#include <pullback/algos/networks.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/engine/support/counts.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/losses.h>
 
 namespace pullback {
@@ -97,7 +100,7 @@ double Ddpg::bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
   constexpr double kPerWeight = 10;
   const Mlp critic = make_critics(suitable(spec, options), options)[0];
   const auto rows = static_cast<double>(std::max(options.batch, spec.count));
-  const double network = kPerWeight * critic.weight_count() + 2 * rows * critic.unit_count();
+  const double network = kPerWeight * weight_count(critic) + 2 * rows * unit_count(critic);
   return Replay::bytes_needed(options.replay, spec) +
          sizeof(float) * static_cast<double>(options.critics + 1) * network;
 }
@@ -296,5 +299,7 @@ Variables Ddpg::state() const {
 Policy Ddpg::policy() const {
   return Policy::snapshot({{}, actor_, weights_, spec_.action, /*squashes=*/true});
 }
+
+int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }
 
 }  // namespace pullback

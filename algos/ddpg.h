@@ -5,7 +5,6 @@
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>
 #include <pullback/engine/compile.h>
-#include <pullback/engine/support/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
@@ -80,7 +79,7 @@ class Ddpg final : public Agent {
 
  private:
   Tensors initial_weights() const;
-  int64_t steps() const { return as_count(replay_.recorded().item()); }
+  int64_t steps() const;
   int64_t updates_due(int64_t steps) const;
   Tensor choose(const Tensors& weights, const Tensor& observations) const;
   Tensor q_value(size_t critic, const Tensors& weights, const Tensor& observations,

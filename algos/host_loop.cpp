@@ -2,6 +2,7 @@
 #include <cfloat>
 
 #include <pullback/algos/host_loop.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {
@@ -22,7 +23,7 @@ void require_finite(const char* what, std::span<const float> values, int64_t wid
 }
 
 void refill(Tensor& rows, std::span<const float> values) {
-  std::ranges::copy(values, static_cast<float*>(rows.recycle()));
+  std::ranges::copy(values, static_cast<float*>(recycle(rows)));
 }
 
 }  // namespace
@@ -62,9 +63,9 @@ void HostLoop::observe(std::span<const Step> steps, std::span<const float> next_
   phase_ = Phase::outcome_refused;  // Unless this gets to the end
   require_finite("next observation", next_observations, width);
 
-  auto* const rewards = static_cast<float*>(outcome_.rewards.recycle());
-  auto* const terminated = static_cast<bool*>(outcome_.terminated.recycle());
-  auto* const truncated = static_cast<bool*>(outcome_.truncated.recycle());
+  auto* const rewards = static_cast<float*>(recycle(outcome_.rewards));
+  auto* const terminated = static_cast<bool*>(recycle(outcome_.terminated));
+  auto* const truncated = static_cast<bool*>(recycle(outcome_.truncated));
   for (int64_t i = 0; i < count_; ++i) {
     const Step& step = steps[i];
     if (!(std::abs(step.reward) <= FLT_MAX))

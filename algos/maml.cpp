@@ -1,6 +1,10 @@
 #include <pullback/algos/maml.h>
 #include <pullback/algos/maml/crew.h>
 #include <pullback/algos/maml/worker.h>
+#include <pullback/algos/networks.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/counts.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {
@@ -80,7 +84,7 @@ Maml::~Maml() = default;
 
 double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads) {
   // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
-  const int64_t tasks = options.ranks.share(options.tasks).size(), workers = std::min(threads, tasks);
+  const int64_t tasks = own_share(options.ranks, options.tasks).size(), workers = std::min(threads, tasks);
   const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
   const Mlp network("actor", spec.observation.size(), options.hidden,
                     ActionHead("actor", spec.action).outputs());
@@ -88,14 +92,14 @@ double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t 
                                         std::max(options.episodes, options.test_episodes));
   const auto steps = static_cast<double>(options.inner_steps * options.inner_epochs + 1);
   const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
-                       network.weight_count();
+                       weight_count(network);
   const auto batches =
       static_cast<double>((revisits_batches(options) ? tasks : workers) * (options.inner_steps + 1));
   // An exchange holds every task's gradient twice.
   const double gathered =
-      options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * network.weight_count() : 0;
+      options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * weight_count(network) : 0;
   return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
-                              (rows * network.unit_count() + network.weight_count()) +
+                              (rows * unit_count(network) + weight_count(network)) +
                           batches * batch + gathered);
 }
 
@@ -303,5 +307,7 @@ Policy Maml::policy() const { return policy_with(weights_); }
 Policy Maml::policy_with(const Tensors& weights) const {
   return Policy::snapshot({{}, network_, weights, spec_.action});
 }
+
+int64_t Maml::updates() const { return as_count(updates_.item()); }
 
 }  // namespace pullback

@@ -5,7 +5,6 @@
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/practice.h>
-#include <pullback/engine/support/counts.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
@@ -56,7 +55,7 @@ class Maml final : public Learner, public Practice {
   void use_threads(ThreadPool* pool) override;
   Ranks ranks() const override { return options_.ranks; }
   void set_progress(double progress) override { optimizer_.set_progress(progress); }
-  int64_t updates() const override { return as_count(updates_.item()); }
+  int64_t updates() const override;
   Episodes take_episodes() override;
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;

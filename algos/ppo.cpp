@@ -1,7 +1,9 @@
+#include <pullback/algos/networks.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/team.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/losses.h>
 
 namespace pullback {
@@ -100,9 +102,9 @@ double Ppo::bytes_needed(const BatchSpec& spec, const PpoOptions& options) {
   // Row blocks often need far less than this for activations, but the compiler does not promise them.
   const double activations =
       std::max(rows * static_cast<double>(std::ranges::max(network.sizes())),
-               kNetworks * std::min(rows, static_cast<double>(options.batch)) * network.unit_count());
+               kNetworks * std::min(rows, static_cast<double>(options.batch)) * unit_count(network));
   return sizeof(float) *
-         (kNetworks * kPerWeight * network.weight_count() + kPerRolloutValue * rows * stored + activations);
+         (kNetworks * kPerWeight * weight_count(network) + kPerRolloutValue * rows * stored + activations);
 }
 
 Tensors Ppo::initial_weights() const {
@@ -254,7 +256,7 @@ bool Ppo::gains_side_by_side() const {
   const bool has_partner =
       spec_.ranks.size() > 1 ? rows >= kLeastRowsBetweenRanks : pool_ != nullptr && pool_->size() > 1;
   return has_partner && !options_.shared_network && options_.device.is_host() &&
-         rows * critic_.weight_count() >= kLeastProducts;
+         rows * weight_count(critic_) >= kLeastProducts;
 }
 
 Tensor Ppo::learn_side_by_side(const PpoBatch& batch) {

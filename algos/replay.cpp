@@ -1,7 +1,7 @@
 #include <pullback/algos/replay.h>
-#include <pullback/engine/compile/plan.h>
+#include <pullback/engine/compile.h>
 #include <pullback/engine/ops.h>
-#include <pullback/nn/losses.h>
+#include <pullback/engine/support/require.h>
 
 namespace pullback {
 

@@ -1,5 +1,6 @@
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/counts.h>
 
 namespace pullback {
 namespace {
@@ -32,6 +33,8 @@ Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, co
       next_values_(zeros({rows()}, DType::float32, actions.device()), "next_values") {
   if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int32, actions.device());
 }
+
+int64_t Rollout::steps_left() const { return steps_ - as_count(cursor_.item()); }
 
 void Rollout::clear() { cursor_.assign(zeros_like(cursor_)); }
 

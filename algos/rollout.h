@@ -2,7 +2,6 @@
 
 #include <pullback/algos/advantages.h>
 #include <pullback/engine/generator.h>
-#include <pullback/engine/support/counts.h>
 #include <pullback/envs/envs.h>
 
 namespace pullback {
@@ -16,7 +15,7 @@ class Rollout {
 
   /// The number of the step being recorded, as an int64 tensor.
   Tensor cursor() const { return cursor_; }
-  int64_t steps_left() const { return steps_ - as_count(cursor_.item()); }
+  int64_t steps_left() const;
   void clear();
 
   /// The two halves of one step. The second moves the cursor.

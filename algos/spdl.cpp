@@ -4,6 +4,7 @@
 #include <pullback/algos/packing.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
 namespace {

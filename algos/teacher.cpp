@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <pullback/algos/teacher.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
 namespace {

@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include <pullback/algos/team.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 
 namespace pullback {
@@ -28,7 +29,7 @@ void Team::run(int64_t count, const std::function<Tensors(int64_t)>& work,
   if (ranks.size() == 1) return run_here(threads, {0, count}, work, take);
   const auto own_results = [&] {
     MessageWriter write;
-    run_here(threads, ranks.share(count), work, std::ref(write));
+    run_here(threads, own_share(ranks, count), work, std::ref(write));
     return write.take();
   };
   for (const std::string& message : ranks.gather(own_results)) {

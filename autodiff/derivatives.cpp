@@ -1,20 +1,12 @@
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/require.h>
 
 namespace pullback {
 namespace {
 
 /// One input stands in a set under this name, which messages show.
 Tensors alone(const Tensor& x) { return {{"x", x}}; }
-
-void require_alike(const char* op, const Tensors& xs, const Tensors& directions) {
-  require_same_names(op, xs.names(), directions.names());
-  for (const auto& [name, x] : xs) {
-    const Tensor& direction = directions[name];
-    if (direction.shape() == x.shape() && direction.dtype() == x.dtype()) continue;
-    fail(op, ": '", name, "' is ", describe(x), ", but its direction is ", describe(direction));
-  }
-}
 
 /// A gradient as one vector, recorded whatever the caller's scope, since it is about to be differentiated.
 Tensor recorded_vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options) {
@@ -34,14 +26,14 @@ GradOptions of_gradient(GradOptions options) { return {options.create_graph, /*a
 
 // A vjp is linear in its cotangent, so its own vjp with respect to that is the transpose: the jvp.
 Tensor jvp(const Tensor& y, const Tensors& xs, const Tensors& tangents, GradOptions options) {
-  require_alike("jvp", xs, tangents);
+  require_alike("jvp", xs, tangents, "direction");
   const Tensor cotangent = zeros_like(y).requires_grad("cotangent");
   return vjp(recorded_vjp(y, cotangent, xs, options), flatten(tangents), {cotangent},
              of_gradient(options))[0];
 }
 
 Tensors hvp(const Tensor& y, const Tensors& xs, const Tensors& directions, GradOptions options) {
-  require_alike("hvp", xs, directions);
+  require_alike("hvp", xs, directions, "direction");
   return vjp(recorded_grad(y, xs, options), flatten(directions), xs, of_gradient(options));
 }
 

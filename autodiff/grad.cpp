@@ -7,6 +7,7 @@
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/graph/watcher.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <pullback/c/boundary.h>
 #include <pullback/c/config.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/config.h>
 
 namespace pullback::c {

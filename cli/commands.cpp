@@ -6,6 +6,7 @@
 #include <pullback/cli/cores.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>

@@ -4,8 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <pullback/engine/device.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks.h>
+#include <pullback/engine/support/names.h>
 
 // What several commands share.
 namespace pullback::cli {
@@ -13,7 +15,7 @@ namespace pullback::cli {
 inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
   if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
   try {
-    return own_gpu(ranks);
+    return Device::cuda(ranks);
   } catch (const InputError& missing) {
     fail<InputError>("cannot use cuda: ", missing.what());
   }

@@ -8,6 +8,7 @@
 #endif
 
 #include <pullback/engine/ranks.h>
+#include <pullback/engine/ranks/cooperation.h>
 
 namespace pullback::cli {
 
@@ -26,7 +27,7 @@ inline int own_cores(const Ranks& ranks) {
   if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     cores.assign(reinterpret_cast<const char*>(&allowed), sizeof allowed);
 #endif
-  return std::max(usable_cores() / ranks.place_among_users(cores).count, 1);
+  return std::max(usable_cores() / place_among_users(ranks, cores).count, 1);
 }
 
 }  // namespace pullback::cli

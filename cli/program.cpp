@@ -9,7 +9,9 @@
 #include <pullback/cli/report.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/error.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/names.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::cli {
 namespace {
@@ -188,8 +190,8 @@ int run_program(int argc, char** argv, const Ranks& ranks) {
   try {
     int status = kDone;
     ranks.together([&] {
-      ranks.require_same("their versions", PULLBACK_VERSION);
-      ranks.require_same("their arguments", join({argv + 1, argv + argc}, "\n"));
+      require_same(ranks, "their versions", PULLBACK_VERSION);
+      require_same(ranks, "their arguments", join({argv + 1, argv + argc}, "\n"));
       status = run(argc, argv, ranks);
     });
     if (ranks.is_first() && !std::cout.flush()) fail("cannot write to standard output");

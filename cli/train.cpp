@@ -6,6 +6,7 @@
 #include <pullback/cli/seed_scores.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/profiler.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/thread_pool.h>
 
 namespace pullback::cli {

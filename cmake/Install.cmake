@@ -36,12 +36,12 @@ endif()
 
 # Only what pullback.h reaches is public, with the C API, the walkers and MPI's adapter.
 foreach(header IN ITEMS
-    kernels/dtype kernels/elementwise kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/support/counts engine/custom_op engine/device engine/graph/diagnose
+    kernels/dtype kernels/philox kernels/portable
+    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
     engine/error engine/generator engine/named engine/ops engine/profiler engine/ranks engine/rng engine/shape engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
-    nn/distributions nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
+    nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/built_in envs/environment envs/envs envs/frame
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
@@ -49,7 +49,7 @@ foreach(header IN ITEMS
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
     runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
     algos/host_loop
-    walker/bipedal_walker walker/course walker/stump_course walker/stump_tracks
+    walker/walker
     c/api mpi/communicator pullback)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})

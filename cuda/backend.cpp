@@ -2,7 +2,9 @@
 
 #include <pullback/cuda/environments.h>
 #include <pullback/cuda/graph.h>
+#include <pullback/engine/error.h>
 #include <pullback/engine/ranks.h>
+#include <pullback/engine/ranks/cooperation.h>
 
 namespace pullback {
 namespace {
@@ -80,11 +82,11 @@ const CudaBackend& cuda_backend(int turn) {
 
 Device Device::cuda() { return Device(cuda_backend(0)); }
 
-Device own_gpu(const Ranks& ranks) {
+Device Device::cuda(const Ranks& ranks) {
   if (ranks.size() == 1) return Device::cuda();
   // A scheduler may already have shown each rank different GPUs.
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  const int turn = ranks.place_among_users(visible != nullptr ? visible : "").index;
+  const int turn = place_among_users(ranks, visible != nullptr ? visible : "").index;
   if (!cuda_backend(turn).context().is_for(turn))
     fail<InputError>(
         "this process already uses another rank's GPU; choose its own with CUDA_VISIBLE_DEVICES");

@@ -3,6 +3,7 @@
 
 #include <pullback/cuda/context.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback::cuda {
 namespace {

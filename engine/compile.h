@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iosfwd>
 #include <list>
 
 #include <pullback/engine/compile/plan.h>
@@ -9,6 +10,21 @@
 #include <pullback/engine/ops.h>
 
 namespace pullback {
+
+struct CompileOptions {
+  /// What a `Profiler` calls it.
+  std::string name{};
+  /// Passes to leave out, from `pass_names()`. On the CPU no pass changes a bit of the result.
+  std::vector<std::string> skip{};
+  /// Receives the program as traced, and again after each pass.
+  std::ostream* listing = nullptr;
+};
+
+/// The compiler's passes, in the order they run.
+std::vector<std::string> pass_names();
+
+/// Whether this thread is tracing a function for `compile`, and so cannot read values.
+bool is_tracing();
 
 template <class Function>
 class Compiled;
@@ -55,7 +71,7 @@ class Compiled<Result(Args...)> {
   struct Entry {
     std::vector<int64_t> key;
     Pattern pattern;  ///< The traced result, which has the structure of every later one
-    Plan plan;
+    detail::Plan plan;
   };
 
   void note_signature(const Args&... args) {
@@ -85,7 +101,7 @@ class Compiled<Result(Args...)> {
 
   void trace(const Args&... args) {
     Pattern pattern{};
-    const auto traced = [&](const Plan::Substitute& placeholder) {
+    const auto traced = [&](const detail::Plan::Substitute& placeholder) {
       if constexpr (std::is_void_v<Result>) {
         call(placeholder, args...);
       } else {
@@ -95,7 +111,7 @@ class Compiled<Result(Args...)> {
       detail::for_each_tensor(pattern, [&](const Tensor& result) { results.push_back(result); });
       return results;
     };
-    Plan plan(traced, options_);
+    detail::Plan plan(traced, options_);
     note_signature(args...);  // The function may have called itself.
     if (plans_.size() == kMaxPlans) plans_.pop_back();
     plans_.push_front({signature_.key, std::move(pattern), std::move(plan)});

@@ -1,25 +1,27 @@
-#include <algorithm>
 #include <bit>
 
 #include <pullback/engine/custom_op.h>
 #include <pullback/engine/ops/rules.h>
 
 namespace pullback {
-namespace {
 
 /// One use of an op. Its kernel's only parameter is its own address, and nodes and plans keep it alive.
-struct Application {
+struct detail::Application {
   kernels::External kernel;
   const OpKernel* forward;
   DType dtype;
   std::vector<Shape> shapes;  ///< The inputs', then the output's
+
+  static void launch(void* const* memory, const std::vector<int64_t>& parameters, void* stream) {
+    const Application& use = *std::bit_cast<const Application*>(static_cast<intptr_t>(parameters[0]));
+    if (use.dtype == DType::float32) return use.forward->for_float_({memory, use.shapes, stream});
+    use.forward->for_double_({memory, use.shapes, stream});
+  }
 };
 
-void launch_application(void* const* memory, const std::vector<int64_t>& parameters, void* stream) {
-  const Application& use = *std::bit_cast<const Application*>(static_cast<intptr_t>(parameters[0]));
-  if (use.dtype == DType::float32) return use.forward->for_float({memory, use.shapes, stream});
-  use.forward->for_double({memory, use.shapes, stream});
-}
+namespace {
+
+using detail::Application;
 
 /// Checks the inputs, and returns their shapes and then the output's.
 std::vector<Shape> shapes_for(const OpDefinition& op, const std::vector<Tensor>& inputs) {
@@ -35,7 +37,7 @@ std::vector<Shape> shapes_for(const OpDefinition& op, const std::vector<Tensor>&
     shapes.push_back(input.shape());
   }
   const Shape output = op.shape ? op.shape(shapes) : shapes[0];
-  if (std::ranges::count(output, Shape::kInferred) > 0) fail(name, ": its shape rule gives ", output);
+  if (rules::is_open(output)) fail(name, ": its shape rule gives ", output);
   shapes.push_back(output);
   return shapes;
 }
@@ -45,7 +47,7 @@ std::vector<Shape> shapes_for(const OpDefinition& op, const std::vector<Tensor>&
 CustomOp::CustomOp(OpDefinition definition)
     : definition_(std::make_shared<OpDefinition>(std::move(definition))) {
   const OpDefinition& op = *definition_;
-  if (op.name.empty() || op.arity == 0 || !op.forward.for_double || !op.vjp)
+  if (op.name.empty() || op.arity == 0 || !op.forward || !op.vjp)
     fail("CustomOp '", op.name, "' needs a name, at least one input, a forward kernel and a vjp");
 }
 
@@ -53,7 +55,7 @@ Tensor CustomOp::operator()(const std::vector<Tensor>& inputs) const {
   const OpDefinition& op = *definition_;
   std::vector<Shape> shapes = shapes_for(op, inputs);
   const Device device = inputs[0].device();
-  if (!device.is_host() && !op.cuda_forward.for_double) {
+  if (!device.is_host() && !op.cuda_forward) {
     std::vector<Tensor> on_host;
     for (const Tensor& input : inputs) {
       if (input.node().buffer == nullptr)
@@ -64,7 +66,7 @@ Tensor CustomOp::operator()(const std::vector<Tensor>& inputs) const {
     return (*this)(on_host).to(device);
   }
   const auto use =
-      std::make_shared<Application>(Application{{op.name, launch_application},
+      std::make_shared<Application>(Application{{op.name, Application::launch},
                                                 device.is_host() ? &op.forward : &op.cuda_forward,
                                                 inputs[0].dtype(),
                                                 std::move(shapes)});

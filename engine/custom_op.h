@@ -6,13 +6,14 @@
 
 namespace pullback {
 
+namespace detail {
+struct Application;
+}
+
 /// The memory of one launch of a user's op, dense and row-major. `T` is float or double.
 template <class T>
 class Arrays {
  public:
-  Arrays(void* const* memory, std::span<const Shape> shapes, void* stream)
-      : memory_(memory), shapes_(shapes), stream_(stream) {}
-
   std::span<const T> input(size_t index) const { return at(index); }
   const Shape& input_shape(size_t index) const { return shapes_[index]; }
   /// It starts undefined, and shares no memory with an input.
@@ -22,6 +23,11 @@ class Arrays {
   void* stream() const { return stream_; }
 
  private:
+  friend struct detail::Application;
+
+  Arrays(void* const* memory, std::span<const Shape> shapes, void* stream)
+      : memory_(memory), shapes_(shapes), stream_(stream) {}
+
   std::span<T> at(size_t index) const {
     return {static_cast<T*>(memory_[index]), static_cast<size_t>(shapes_[index].count())};
   }
@@ -32,13 +38,20 @@ class Arrays {
 };
 
 /// A pure function that fills the output from the inputs, written once as `[](const auto& arrays) { ... }`.
-struct OpKernel {
+class OpKernel {
+ public:
   OpKernel() = default;
   template <std::invocable<const Arrays<double>&> F>
-  OpKernel(const F& kernel) : for_float(kernel), for_double(kernel) {}
+  OpKernel(const F& kernel) : for_float_(kernel), for_double_(kernel) {}
 
-  std::function<void(const Arrays<float>&)> for_float;
-  std::function<void(const Arrays<double>&)> for_double;
+  /// Whether it holds a function.
+  explicit operator bool() const { return for_double_ != nullptr; }
+
+ private:
+  friend struct detail::Application;
+
+  std::function<void(const Arrays<float>&)> for_float_;
+  std::function<void(const Arrays<double>&)> for_double_;
 };
 
 struct OpDefinition {

@@ -6,26 +6,33 @@
 
 namespace pullback {
 
+class Ranks;
+
+namespace detail {
 class Backend;
+}
 
 /// Where a tensor's memory is, and where ops on it run.
 class Device {
  public:
   Device() : Device(cpu()) {}
-  explicit Device(const Backend& backend) : backend_(&backend) {}
+  explicit Device(const detail::Backend& backend) : backend_(&backend) {}
 
   /// Uses the widest kernels that the processor supports, or those that PULLBACK_CPU_KERNELS names.
   static Device cpu();
   /// The first visible NVIDIA GPU. Link `pullback::cuda` to call this. Throws `InputError`, saying what is
   /// missing, if there is none to use.
   static Device cuda();
+  /// The same, but the ranks on a machine take its visible GPUs in turn. Call it before any other use of
+  /// CUDA.
+  static Device cuda(const Ranks& ranks);
 
   /// Runs `work`, and waits for the device to finish it. Meanwhile a compiled function does not wait to see
   /// whether it failed, which keeps a GPU busy. One that has failed changes nothing more, though others go
   /// on, and its error is thrown at the end, without the op where a NaN arose.
   void pipeline(const std::function<void()>& work) const;
 
-  const Backend& backend() const { return *backend_; }
+  const detail::Backend& backend() const { return *backend_; }
   bool is_host() const;
   /// "cpu"
   std::string name() const;
@@ -34,7 +41,7 @@ class Device {
   bool operator==(const Device&) const = default;
 
  private:
-  const Backend* backend_;
+  const detail::Backend* backend_;
 };
 
 std::ostream& operator<<(std::ostream& out, const Device& device);

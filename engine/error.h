@@ -3,8 +3,6 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
-#include <string_view>
-#include <vector>
 
 namespace pullback {
 
@@ -37,23 +35,6 @@ std::string text(const Parts&... parts) {
 template <class Kind = Error, class... Parts>
 [[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
   throw Kind(text(parts...));
-}
-
-std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
-
-/// "unknown option 'gama'; did you mean 'gamma'?", with all the choices if they are few.
-std::string unknown_name(std::string_view kind, std::string_view name,
-                         const std::vector<std::string>& choices);
-
-/// The position of `name` among the choices, in any letter case. Throws `InputError` if it has none.
-size_t find_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices);
-
-/// The same for things that have a `name`.
-template <class Range>
-auto& find_named(std::string_view kind, std::string_view name, Range& items) {
-  std::vector<std::string> names;
-  for (const auto& item : items) names.emplace_back(item.name);
-  return items[find_name(kind, name, names)];
 }
 
 }  // namespace pullback

@@ -1,22 +1,16 @@
-#include <algorithm>
 #include <limits>
 #include <numbers>
 
 #include <pullback/engine/generator.h>
 #include <pullback/engine/ops/rules.h>
 #include <pullback/engine/rng.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
 namespace {
 
 Tensor initial_state(uint64_t seed, std::string_view component, Device device) {
   return tensor<int64_t>({static_cast<int64_t>(stream_key(seed, component)), 0}, {2}, device);
-}
-
-const Shape& require_sized(const Shape& shape) {
-  if (std::ranges::count(shape, Shape::kInferred) > 0)
-    fail("Generator: shape ", shape, " has a negative extent");
-  return shape;
 }
 
 }  // namespace
@@ -34,7 +28,7 @@ Tensor Generator::advance() {
 
 Tensor Generator::uniform(const Shape& shape, DType dtype) {
   if (!is_float(dtype)) fail("Generator: uniform and normal numbers are floats, not ", dtype);
-  return apply({Op::uniform, require_sized(shape), dtype, {advance()}});
+  return apply({Op::uniform, rules::require_sized("Generator", shape), dtype, {advance()}});
 }
 
 Tensor Generator::normal(const Shape& shape, DType dtype) {
@@ -46,7 +40,7 @@ Tensor Generator::integers(const Shape& shape, const Tensor& bound) {
   if (bound.dtype() != DType::int64 || rules::broadcast(shape, bound.shape()) != shape) {
     fail("Generator: the bound must be int64 and stretch to ", shape, ", but is ", describe(bound));
   }
-  return apply({Op::uniform, require_sized(shape), DType::int64, {advance()}}) % bound;
+  return apply({Op::uniform, rules::require_sized("Generator", shape), DType::int64, {advance()}}) % bound;
 }
 
 Tensor Generator::permutation(int64_t count) {

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include <pullback/engine/named.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/require.h>
 
 namespace pullback {
 
@@ -31,32 +30,14 @@ Tensors unflatten(const Tensor& flat, const Tensors& like) {
   });
 }
 
-void require_same_names(const char* op, const std::vector<std::string>& expected,
-                        const std::vector<std::string>& given) {
-  if (expected == given) return;
-  std::vector<std::string> missing, extra, problems;
-  std::ranges::set_difference(expected, given, std::back_inserter(missing));
-  std::ranges::set_difference(given, expected, std::back_inserter(extra));
-  if (!missing.empty()) problems.push_back("nothing is given for " + join(missing));
-  if (!extra.empty()) problems.push_back("there is no place for " + join(extra));
-  fail(op, ": ", join(problems, ", and "));
-}
-
 void blend(const Variables& targets, const Tensors& values, double share) {
-  require_same_names("blend", targets.names(), values.names());
+  require_alike("blend", targets, values, "value");
   const NoGrad constants;
   for (const auto& [name, target] : targets) target.assign(target + share * (values[name] - target));
 }
 
 void assign(const Variables& targets, const Tensors& values) {
-  require_same_names("assign", targets.names(), values.names());
-  for (const auto& [name, target] : targets) {
-    const Tensor& value = values[name];
-    if (value.shape() != target.shape() || value.dtype() != target.dtype()) {
-      fail("assign: '", name, "' is ", target.dtype(), target.shape(), ", but the value is ",
-           describe(value));
-    }
-  }
+  require_alike("assign", targets, values, "value");
   for (const auto& [name, target] : targets) target.assign(values[name].to(target.device()));
 }
 

@@ -7,6 +7,10 @@
 
 namespace pullback {
 
+namespace detail {
+[[noreturn]] void no_such_entry(std::string_view name, const std::vector<std::string>& names);
+}
+
 /// Values by name, in alphabetical order. Names are paths with dots, such as "actor.0.weight".
 template <class T>
 class Named {
@@ -26,7 +30,7 @@ class Named {
 
   const T& operator[](std::string_view name) const {
     const auto found = entries_.find(name);
-    if (found == entries_.end()) throw Error(unknown_name("entry", name, names()));
+    if (found == entries_.end()) detail::no_such_entry(name, names());
     return found->second;
   }
   bool contains(std::string_view name) const { return entries_.contains(name); }
@@ -93,11 +97,8 @@ Variables variables(const Tensors& initial);
 Tensor flatten(const Tensors& parts);
 Tensors unflatten(const Tensor& flat, const Tensors& like);
 
-/// Throws in the name of `op`, with the names that only one side has, unless they have the same ones.
-void require_same_names(const char* op, const std::vector<std::string>& expected,
-                        const std::vector<std::string>& given);
-
-/// Moves every variable this share of the way to its namesake, as target networks do.
+/// Moves every variable this share of the way to its namesake, as target networks do. If a name, shape or
+/// type differs, it throws and moves none.
 void blend(const Variables& targets, const Tensors& values, double share);
 
 /// Assigns every variable its namesake, from any device. If a name, shape or type differs, it throws and

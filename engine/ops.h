@@ -3,7 +3,6 @@
 #include <optional>
 
 #include <pullback/engine/tensor.h>
-#include <pullback/kernels/elementwise.h>
 
 // The operations on tensors, with NumPy's names and rules, and three differences that catch mistakes:
 //  - Types never mix: float32 with float64 is an error, and cast() is the way between them.
@@ -61,46 +60,30 @@ Tensor arange(int64_t count, DType dtype = DType::int64, Device device = {});
 
 // Elementwise
 
-namespace detail {
-using kernels::ElementOp;
-Tensor elementwise(ElementOp op, const Tensor& x);
-Tensor elementwise(ElementOp op, const Operand& a, const Operand& b);
-}  // namespace detail
-
-#define PULLBACK_UNARY(name, op) \
-  inline Tensor name(const Tensor& x) { return detail::elementwise(detail::ElementOp::op, x); }
-#define PULLBACK_BINARY(name, op)                            \
-  inline Tensor name(const Operand& a, const Operand& b) {   \
-    return detail::elementwise(detail::ElementOp::op, a, b); \
-  }
-
-PULLBACK_UNARY(operator-, negative)
-PULLBACK_UNARY(abs, abs)
-PULLBACK_UNARY(floor, floor)
-PULLBACK_UNARY(sqrt, sqrt)
-PULLBACK_UNARY(exp, exp)
-PULLBACK_UNARY(log, log)
-PULLBACK_UNARY(log1p, log1p)
-PULLBACK_UNARY(tanh, tanh)
-PULLBACK_UNARY(sin, sin)
-PULLBACK_UNARY(cos, cos)
-PULLBACK_UNARY(relu, relu)
+Tensor operator-(const Tensor& x);
+Tensor abs(const Tensor& x);
+Tensor floor(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor log1p(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+Tensor relu(const Tensor& x);
 /// Denormal values become 0, because arithmetic on them is slow. Its derivative is 1.
-PULLBACK_UNARY(flush_tiny, flush_tiny)
-PULLBACK_BINARY(operator+, add)
-PULLBACK_BINARY(operator-, subtract)
-PULLBACK_BINARY(operator*, multiply)
-PULLBACK_BINARY(operator/, divide)
-PULLBACK_BINARY(operator%, remainder)
-PULLBACK_BINARY(pow, pow)
-PULLBACK_BINARY(maximum, maximum)
-PULLBACK_BINARY(minimum, minimum)
-PULLBACK_BINARY(operator<, less)
-PULLBACK_BINARY(operator<=, less_equal)
-PULLBACK_BINARY(operator==, equal)
-
-#undef PULLBACK_UNARY
-#undef PULLBACK_BINARY
+Tensor flush_tiny(const Tensor& x);
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+Tensor operator/(const Operand& a, const Operand& b);
+Tensor operator%(const Operand& a, const Operand& b);
+Tensor pow(const Operand& a, const Operand& b);
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+Tensor operator<(const Operand& a, const Operand& b);
+Tensor operator<=(const Operand& a, const Operand& b);
+Tensor operator==(const Operand& a, const Operand& b);
 
 /// These three take bool tensors.
 Tensor operator!(const Tensor& x);
@@ -119,6 +102,9 @@ Tensor stop_gradient(const Tensor& x);
 /// Throws `NonFiniteError` if `x` has an infinity or a NaN, naming `what` and the op where it arose. In a
 /// compiled function the check runs on every call, and a call that fails it commits no `assign`.
 void check_finite(const Tensor& x, std::string what);
+/// Follows the recorded history of `x` back to the op where its NaN or infinity first arose, and says so in
+/// a sentence. Returns an empty string if `x` is finite.
+std::string non_finite_origin(const Tensor& x);
 
 // Shapes
 

@@ -2,6 +2,7 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
+#include <pullback/kernels/with_type.h>
 
 namespace pullback {
 namespace {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <pullback/engine/error.h>
-#include <pullback/engine/ranks.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stopwatch.h>
 
 namespace pullback {
@@ -47,7 +47,7 @@ std::string line_around(const std::string& lines, size_t at) {
 
 }  // namespace
 
-class Ranks::Channel {
+class detail::Channel {
  public:
   std::unique_ptr<Transport> transport;
   int64_t first_rank = 0;  ///< As it was numbered before any split, for messages
@@ -126,7 +126,7 @@ void Traffic::operator+=(const Traffic& more) {
 
 Ranks::Ranks(std::unique_ptr<Transport> transport) : rank_(transport->rank()), size_(transport->size()) {
   if (size_ == 1) return;
-  channel_ = std::make_shared<Channel>();
+  channel_ = std::make_shared<detail::Channel>();
   channel_->transport = std::move(transport);
 }
 
@@ -134,50 +134,53 @@ std::vector<std::string> Ranks::gather(const std::function<std::string()>& work)
   return channel_ ? channel_->gather(work) : std::vector{work()};
 }
 
-std::string Ranks::from_first(const std::function<std::string()>& work) const {
-  return gather([&] { return is_first() ? work() : std::string(); })[0];
-}
-
 bool Ranks::any(bool condition) const {
   if (!channel_) return condition;
   return std::ranges::count(gather([&] { return condition ? "!" : ""; }), "!") > 0;
-}
-
-void Ranks::require_same(const std::string& what, const std::string& lines) const {
-  const std::vector<std::string> all = gather([&] { return lines + '\n'; });
-  for (int other = 1; other < size_; ++other) {
-    if (all[other] == all[0]) continue;
-    const size_t at = std::ranges::mismatch(all[0], all[other]).in1 - all[0].begin();
-    fail<InputError>("the ranks differ in ", what, ": rank ", channel_->first_rank, " has ",
-                     line_around(all[0], at), ", but rank ", channel_->first_rank + other, " has ",
-                     line_around(all[other], at));
-  }
 }
 
 void Ranks::together(const std::function<void()>& work) const {
   channel_ ? channel_->together(work) : work();
 }
 
-Ranks Ranks::split(Share members) const {
+std::string from_first(const Ranks& ranks, const std::function<std::string()>& work) {
+  return ranks.gather([&] { return ranks.is_first() ? work() : std::string(); })[0];
+}
+
+void require_same(const Ranks& ranks, const std::string& what, const std::string& lines) {
+  const std::vector<std::string> all = ranks.gather([&] { return lines + '\n'; });
+  for (int other = 1; other < ranks.size(); ++other) {
+    if (all[other] == all[0]) continue;
+    const size_t at = std::ranges::mismatch(all[0], all[other]).in1 - all[0].begin();
+    const int64_t first = ranks.channel()->first_rank;
+    fail<InputError>("the ranks differ in ", what, ": rank ", first, " has ", line_around(all[0], at),
+                     ", but rank ", first + other, " has ", line_around(all[other], at));
+  }
+}
+
+Ranks subgroup(const Ranks& ranks, Share members) {
   // A rank that has failed could not join the transport's own split, so this must hear of it first.
-  gather([&] {
-    if (!members.contains(rank_)) fail("Ranks::split: a rank must be among its own group's members");
+  ranks.gather([&] {
+    if (!members.contains(ranks.rank())) fail("subgroup: a rank must be among its own group's members");
     return std::string();
   });
-  if (!channel_) return {};
-  Ranks group(channel_->transport->split(static_cast<int>(members.first)));
-  if (group.channel_) group.channel_->first_rank = channel_->first_rank + members.first;
+  if (ranks.size() == 1) return {};
+  Ranks group(ranks.channel()->transport->split(static_cast<int>(members.first)));
+  if (group.size() > 1) group.channel()->first_rank = ranks.channel()->first_rank + members.first;
   return group;
 }
 
-Ranks::Place Ranks::place_among_users(const std::string& resource) const {
+PlaceOfRank place_among_users(const Ranks& ranks, const std::string& resource) {
   std::array<char, 256> machine{};
   gethostname(machine.data(), machine.size() - 1);
-  const std::vector<std::string> all = gather([&] { return text(machine.data(), '\n', resource); });
-  return {static_cast<int>(std::count(all.begin(), all.begin() + rank_, all[rank_])),
-          static_cast<int>(std::ranges::count(all, all[rank_]))};
+  const std::vector<std::string> all = ranks.gather([&] { return text(machine.data(), '\n', resource); });
+  const auto own = all.begin() + ranks.rank();
+  return {static_cast<int>(std::count(all.begin(), own, *own)),
+          static_cast<int>(std::ranges::count(all, *own))};
 }
 
-Traffic Ranks::take_traffic() const { return channel_ ? std::exchange(channel_->traffic, {}) : Traffic(); }
+Traffic take_traffic(const Ranks& ranks) {
+  return ranks.size() > 1 ? std::exchange(ranks.channel()->traffic, {}) : Traffic();
+}
 
 }  // namespace pullback

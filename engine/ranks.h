@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <pullback/engine/device.h>
-
 namespace pullback {
 
 /// All that the library needs from MPI, or from whatever else joins processes.
@@ -22,17 +20,9 @@ class Transport {
   virtual std::unique_ptr<Transport> split(int group) = 0;
 };
 
-/// The items from `first` up to, but without, `end`.
-struct Share {
-  std::int64_t first = 0, end = 0;
+namespace detail {
 
-  /// One of `parts` consecutive shares, whose sizes differ by at most 1.
-  static Share of(std::int64_t items, std::int64_t part, std::int64_t parts) {
-    return {items * part / parts, items * (part + 1) / parts};
-  }
-  std::int64_t size() const { return end - first; }
-  bool contains(std::int64_t item) const { return item >= first && item < end; }
-};
+class Channel;
 
 /// What exchanges have cost one rank.
 struct Traffic {
@@ -42,6 +32,8 @@ struct Traffic {
 
   void operator+=(const Traffic& more);
 };
+
+}  // namespace detail
 
 /// A cheap handle to the processes that train together, by default this one alone. Each holds the whole
 /// learner, does a share of the slow work, and gathers the others' results, so their learners stay the same.
@@ -56,41 +48,23 @@ class Ranks {
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_first() const { return rank_ == 0; }
-  Share share(std::int64_t items) const { return Share::of(items, rank_, size_); }
 
   /// What `work` returns on each rank. If it throws on any, this throws on all: a rank's own exception if it
   /// has one, and otherwise the kind and the words of the lowest rank's.
   std::vector<std::string> gather(const std::function<std::string()>& work) const;
-  /// The same, for work that only rank 0 does.
-  std::string from_first(const std::function<std::string()>& work) const;
+  /// Whether the condition holds on any rank.
   bool any(bool condition) const;
-  /// Throws `InputError`, with the first line that differs, unless all ranks give the same lines.
-  void require_same(const std::string& what, const std::string& lines) const;
 
   /// Runs `work`, which may exchange. If it throws on one rank, it throws on the others at their next
   /// exchange, so that none waits for ever. Calls may nest, and a failure lasts until the outermost ends.
   void together(const std::function<void()>& work) const;
 
-  /// The ranks in `members`, among which this one must be. They then exchange without the others.
-  Ranks split(Share members) const;
-
-  struct Place {
-    int index = 0, count = 0;
-  };
-  /// Where this rank stands among those on its machine that name the same resource.
-  Place place_among_users(const std::string& resource) const;
-
-  /// The traffic since the last call.
-  Traffic take_traffic() const;
+  /// The library's own. It is null when alone.
+  detail::Channel* channel() const { return channel_.get(); }
 
  private:
-  class Channel;
-
   int rank_ = 0, size_ = 1;
-  std::shared_ptr<Channel> channel_;  ///< Null when alone
+  std::shared_ptr<detail::Channel> channel_;
 };
-
-/// As `Device::cuda`, but the ranks on a machine take its visible GPUs in turn. Call it before that.
-Device own_gpu(const Ranks& ranks);
 
 }  // namespace pullback

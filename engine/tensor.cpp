@@ -1,9 +1,8 @@
-#include <algorithm>
 #include <cstring>
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
-#include <pullback/engine/ops.h>
+#include <pullback/engine/ops/rules.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/kernels/scalar_math.h>
 
@@ -13,9 +12,7 @@ namespace {
 thread_local bool no_grad = false;
 
 Node blank(const Shape& shape, DType dtype, Device device) {
-  if (std::ranges::count(shape, Shape::kInferred) > 0)
-    fail("tensor: shape ", shape, " has a negative extent");
-  Node node{.shape = shape, .dtype = dtype, .device = device};
+  Node node{.shape = rules::require_sized("tensor", shape), .dtype = dtype, .device = device};
   node.buffer = std::make_shared<Buffer>(device, node.bytes());
   return node;
 }
@@ -26,15 +23,15 @@ void require_dtype(const Tensor& x, DType expected) {
 
 }  // namespace
 
-uint64_t Scalar::bits_as(DType dtype, const char* op) const {
+uint64_t detail::bits_as(Scalar value, DType dtype, const char* op) {
   return with_type(dtype, [&]<class T>(T) {
-    const T value = is_real_ ? kernels::convert<T>(real_) : kernels::convert<T>(integer_);
-    const bool exact =
-        is_real_ ? static_cast<double>(value) == real_ : kernels::convert<int64_t>(value) == integer_;
+    const T held = value.is_real_ ? kernels::convert<T>(value.real_) : kernels::convert<T>(value.integer_);
+    const bool exact = value.is_real_ ? static_cast<double>(held) == value.real_
+                                      : kernels::convert<int64_t>(held) == value.integer_;
     if (!is_float(dtype) && !exact)
-      fail(op, ": ", dtype, " cannot hold ", real_, "; cast() the tensor first");
+      fail(op, ": ", dtype, " cannot hold ", value.real_, "; cast() the tensor first");
     uint64_t bits = 0;
-    std::memcpy(&bits, &value, sizeof value);
+    std::memcpy(&bits, &held, sizeof held);
     return bits;
   });
 }
@@ -93,15 +90,15 @@ const void* Tensor::host_data(DType expected) const {
   return node_->data();
 }
 
-void* Tensor::recycle() {
-  const Node& old = node();
-  if (old.op == Op::leaf && !old.tracked && old.attributes.variable == nullptr && is_sole_owner(node_) &&
+void* recycle(Tensor& x) {
+  const Node& old = x.node();
+  if (old.op == Op::leaf && !old.tracked && old.attributes.variable == nullptr && is_sole_owner(x.handle()) &&
       is_sole_owner(old.buffer)) {
     const_cast<Node&>(old).severed = false;
   } else {
-    *this = wrap(blank(old.shape, old.dtype, old.device));
+    x = wrap(blank(old.shape, old.dtype, old.device));
   }
-  return node_->buffer->data();
+  return x.handle()->buffer->data();
 }
 
 void detail::require_count(size_t values, const Shape& shape) {

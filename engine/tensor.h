@@ -11,7 +11,13 @@
 
 namespace pullback {
 
+class Scalar;
+
+namespace detail {
 struct Node;
+/// The value's bytes as a `dtype`. Throws in the name of `op` if an integer type cannot hold it exactly.
+uint64_t bits_as(Scalar value, DType dtype, const char* op);
+}  // namespace detail
 
 /// A C++ number of any type, kept at full precision until it meets a tensor's type.
 class Scalar {
@@ -22,10 +28,9 @@ class Scalar {
   template <std::integral T>
   Scalar(T value) : real_(static_cast<double>(value)), integer_(static_cast<int64_t>(value)) {}
 
-  /// The value's bytes as a `dtype`. Throws in the name of `op` if an integer type cannot hold it exactly.
-  uint64_t bits_as(DType dtype, const char* op) const;
-
  private:
+  friend uint64_t detail::bits_as(Scalar value, DType dtype, const char* op);
+
   double real_ = 0;
   int64_t integer_ = 0;
   bool is_real_ = false;
@@ -36,7 +41,6 @@ class Tensor {
  public:
   /// Holds nothing until something is assigned to it.
   Tensor() = default;
-  explicit Tensor(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
   /// Copies `shape.count()` elements from host memory.
   Tensor(const void* data, const Shape& shape, DType dtype, Device device = {});
 
@@ -87,22 +91,20 @@ class Tensor {
   std::span<const T> data() const&& = delete;
   void copy_to(void* host, DType expected) const;
 
-  /// Points this handle at an untracked tensor of the same kind that nobody else holds, and returns its
-  /// memory for the caller to fill. It allocates only if the old one was shared or had a history.
-  void* recycle();
-
-  const Node& node() const;
-  const std::shared_ptr<const Node>& handle() const { return node_; }
+  // The library's own way to and from the graph
+  explicit Tensor(std::shared_ptr<const detail::Node> node) : node_(std::move(node)) {}
+  const detail::Node& node() const;
+  const std::shared_ptr<const detail::Node>& handle() const { return node_; }
 
  private:
   const void* host_data(DType expected) const;
 
-  std::shared_ptr<const Node> node_;
+  std::shared_ptr<const detail::Node> node_;
 };
 
 /// A tensor of rank 0. Its type is the value's: `tensor(2.0)` is float64 and `tensor(2.0F)` float32.
 template <class T>
-requires is_element<T> Tensor tensor(T value, Device device = {}) {
+requires detail::is_element<T> Tensor tensor(T value, Device device = {}) {
   return {&value, {}, dtype_of<T>, device};
 }
 
@@ -111,7 +113,8 @@ void require_count(size_t values, const Shape& shape);
 }
 
 template <class T>
-requires is_element<T> Tensor tensor(std::span<const T> values, const Shape& shape, Device device = {}) {
+requires detail::is_element<T> Tensor tensor(std::span<const T> values, const Shape& shape,
+                                             Device device = {}) {
   detail::require_count(values.size(), shape);
   return {values.data(), shape, dtype_of<T>, device};
 }

@@ -5,6 +5,8 @@
 
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/files/read_tensors.h>
+#include <pullback/engine/files/safetensors.h>
 #include <pullback/engine/files/tensor_reader.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
@@ -14,58 +16,20 @@ namespace pullback {
 namespace {
 
 using nlohmann::json;
-using Entry = TensorReader::Entry;
+using namespace safetensors;
 
-/// The part of a tensor that starts at element `first` and has this shape.
-Tensor read_part(TensorReader& reader, const Entry& entry, const Shape& shape, int64_t first = 0) {
-  Tensor value = zeros(shape, entry.dtype);
-  auto* const bytes = static_cast<std::byte*>(value.recycle());
-  reader.read(entry, {bytes, value.node().bytes()}, first);
-  return value;
-}
-
-void read_in_pieces(TensorReader& reader, const Entry& entry, const Variable& variable) {
-  constexpr int64_t kElementsAtOnce = 1 << 16;
-  const Shape& shape = entry.shape;
-  const Device device = variable.device();
-  if (shape.count() <= kElementsAtOnce) return variable.assign(read_part(reader, entry, shape).to(device));
-  const int64_t width = shape.count(1, shape.rank()), at_once = std::max<int64_t>(kElementsAtOnce / width, 1);
-  for (int64_t row = 0; row < shape[0]; row += at_once) {
-    const int64_t rows = std::min(at_once, shape[0] - row);
-    variable.write_rows(row + arange(rows, DType::int64, device),
-                        read_part(reader, entry, shape.with(0, rows), row * width).to(device));
-  }
+/// Adds the checksums to a header. `entries` is a JSON object.
+std::string sealed_header(const std::string& entries, std::map<std::string, std::string> metadata,
+                          uint32_t data_checksum) {
+  metadata.erase(kHeaderSumKey);
+  metadata[kDataSumKey] = digits_of(data_checksum);
+  std::string header = text(kOpening, digits_of(0), "\",", json(metadata).dump().substr(1),
+                            entries == "{}" ? "" : ",", entries.substr(1));
+  header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data.
+  return header.replace(kOpening.size(), kSumDigits, header_sum(header));
 }
 
 }  // namespace
-
-Tensors read_tensors(TensorReader& reader, std::string_view prefix) {
-  reader.verify();
-  Tensors tensors;
-  for (const Entry& entry : reader.entries) {
-    if (entry.name.starts_with(prefix))
-      tensors.add(entry.name.substr(prefix.size()), read_part(reader, entry, entry.shape));
-  }
-  return tensors;
-}
-
-void read_into(TensorReader& reader, const Variables& variables, const std::string& prefix) {
-  reader.verify();
-  Variables wanted;
-  wanted.add_all(variables, prefix);
-  std::vector<Entry> entries = reader.entries;
-  std::erase_if(entries, [&](const Entry& entry) { return !wanted.contains(entry.name); });
-  std::vector<std::string> found;
-  for (const Entry& entry : entries) {
-    const Variable& variable = wanted[found.emplace_back(entry.name)];
-    if (entry.shape == variable.shape() && entry.dtype == variable.dtype()) continue;
-    fail('\'', entry.name, "' is ", variable.dtype(), variable.shape(), ", but the file has ", entry.dtype,
-         entry.shape);
-  }
-  std::ranges::sort(found);
-  require_same_names("load", wanted.names(), found);
-  for (const Entry& entry : entries) read_in_pieces(reader, entry, wanted[entry.name]);
-}
 
 TensorFile TensorFile::load(const std::filesystem::path& path) {
   TensorReader reader(path);
@@ -73,8 +37,7 @@ TensorFile TensorFile::load(const std::filesystem::path& path) {
 }
 
 void TensorFile::save(const std::filesystem::path& path) const {
-  if (tensors.contains(TensorReader::kMetadataKey))
-    fail("a tensor cannot be saved as '", TensorReader::kMetadataKey, "'");
+  if (tensors.contains(kMetadataKey)) fail("a tensor cannot be saved as '", kMetadataKey, "'");
   // Wider elements go first, which keeps every tensor aligned for readers that map the file.
   std::vector<std::string> order = tensors.names();
   std::ranges::stable_sort(order, std::greater<>(),
@@ -91,7 +54,7 @@ void TensorFile::save(const std::filesystem::path& path) const {
   for (const std::string& name : order) {
     const Tensor& value = tensors[name];
     const int64_t begin = std::exchange(offset, offset + value.count() * size_of(value.dtype()));
-    fields[name] = {{"dtype", TensorReader::kTypeCodes[static_cast<int>(value.dtype())]},
+    fields[name] = {{"dtype", kTypeCodes[static_cast<int>(value.dtype())]},
                     {"shape", std::vector(value.shape().begin(), value.shape().end())},
                     {"data_offsets", {begin, offset}}};
   }
@@ -99,7 +62,7 @@ void TensorFile::save(const std::filesystem::path& path) const {
   for_each_tensor([&](std::string_view bytes) { data_sum = checksum(bytes, data_sum); });
   std::string header;
   try {
-    header = TensorReader::sealed_header(fields.dump(), metadata, data_sum);
+    header = sealed_header(fields.dump(), metadata, data_sum);
   } catch (const json::type_error&) {
     fail("cannot write ", path.string(), ": names and metadata must be UTF-8");
   }

@@ -30,7 +30,7 @@ Variable::Variable(const Tensor& initial, std::string name, bool is_parameter)
     : state_(std::make_shared<State>(State{initial, std::move(name), is_parameter})) {
   refuse_while_tracing();
   if (is_parameter) rules::require_domain("Variable::parameter", initial, kernels::Domain::real);
-  state_->live.recycle();
+  recycle(state_->live);
   copy(initial.node(), live().node());
 }
 
@@ -44,6 +44,7 @@ Variable Variable::zeros(const Shape& shape, DType dtype, Device device, std::st
 }
 
 const Tensor& Variable::live() const { return state_->live; }
+const Tensor& detail::live(const Variable& variable) { return variable.live(); }
 const std::string& Variable::name() const { return state_->name; }
 const Shape& Variable::shape() const { return live().shape(); }
 DType Variable::dtype() const { return live().dtype(); }

@@ -4,6 +4,15 @@
 
 namespace pullback {
 
+class Variable;
+
+namespace detail {
+class Plan;
+class Trace;
+/// A variable's own memory, to be read without a copy. Unlike any other tensor, it changes with each write.
+const Tensor& live(const Variable& variable);
+}  // namespace detail
+
 /// State that changes: a weight, a moment, a counter, a buffer of rows. Copies of a `Variable` are the same
 /// variable, which one thread uses at a time. Its memory never moves, so compiled plans can point at it.
 class Variable {
@@ -31,10 +40,6 @@ class Variable {
   /// The value of a one-element variable, without a snapshot.
   double item() const;
 
-  /// The variable's own memory, to be saved without a copy. Unlike any other tensor, it changes with each
-  /// write.
-  const Tensor& live() const;
-
   /// The new value carries no history.
   void assign(const Tensor& value) const;
 
@@ -45,14 +50,16 @@ class Variable {
   bool is(const Variable& other) const { return state_ == other.state_; }
 
  private:
-  friend class Plan;
-  friend class Trace;
+  friend class detail::Plan;
+  friend class detail::Trace;
+  friend const Tensor& detail::live(const Variable& variable);
   struct State;
 
   Variable(const Tensor& initial, std::string name, bool is_parameter);
   explicit Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
   /// A leaf that stands for this variable's value, and has no memory yet.
-  Node leaf() const;
+  detail::Node leaf() const;
+  const Tensor& live() const;
   void note_write() const;
 
   std::shared_ptr<State> state_;

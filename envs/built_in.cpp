@@ -1,3 +1,4 @@
+#include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/built_in/acrobot.h>
 #include <pullback/envs/built_in/bandit.h>

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include <pullback/engine/backend/backend.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/envs/batch/batch.h>
 
 namespace pullback {
@@ -57,7 +59,7 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
   }
   std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
   const Ranks steppers = is_resident_ ? Ranks() : ranks;
-  const Share share = steppers.share(count);
+  const Share share = own_share(steppers, count);
   const auto own = std::span(environments).subspan(share.first, share.size());
   std::ranges::generate(own, make);
   const std::unique_ptr<AnyEnvironment> stand_in = own.empty() ? make() : nullptr;
@@ -76,8 +78,8 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
     for (auto& environment : own) environment = replayed(std::move(environment));
   }
   if (ranks.size() > 1) {
-    ranks.require_same(
-        "their environments",
+    require_same(
+        ranks, "their environments",
         text(count, " of them\nthe seed ", seed, '\n', spec_.observation.size(), " observed values\n",
              spec_.action.size(), " action values\na limit of ", spec_.max_steps, " steps"));
   }

@@ -14,31 +14,19 @@ using std::uint64_t;
 
 enum class DType : std::uint8_t { float32, float64, int32, int64, boolean };
 
+namespace detail {
 template <class T>
 inline constexpr bool is_element =
     std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, int32_t> ||
     std::is_same_v<T, int64_t> || std::is_same_v<T, bool>;
+}
 
-template <class T, class = std::enable_if_t<is_element<T>>>
+template <class T, class = std::enable_if_t<detail::is_element<T>>>
 inline constexpr DType dtype_of = std::is_same_v<T, float>     ? DType::float32
                                   : std::is_same_v<T, double>  ? DType::float64
                                   : std::is_same_v<T, int32_t> ? DType::int32
                                   : std::is_same_v<T, int64_t> ? DType::int64
                                                                : DType::boolean;
-
-/// Calls `f` with a zero of the C++ type that `dtype` stands for.
-PULLBACK_CALLS_EITHER_SIDE
-template <class F>
-PULLBACK_SHARED auto with_type(DType dtype, F&& f) {
-  switch (dtype) {
-    case DType::float32: return f(float{});
-    case DType::float64: return f(double{});
-    case DType::int32: return f(int32_t{});
-    case DType::int64: return f(int64_t{});
-    case DType::boolean: break;
-  }
-  return f(bool{});
-}
 
 PULLBACK_SHARED constexpr bool is_float(DType dtype) {
   return dtype == DType::float32 || dtype == DType::float64;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <pullback/kernels/elementwise.h>
+#include <pullback/kernels/with_type.h>
 
 // Everything that a device must be able to run. A kernel is a description with no pointers in it: a launch
 // supplies those, inputs first and then outputs. All arrays are dense and row-major.

@@ -1,5 +1,6 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/losses.h>
 
 namespace pullback {
@@ -11,10 +12,6 @@ Tensor squared_error(const Tensor& prediction, const Tensor& target) {
 
 Tensor mean_squared_error(const Tensor& prediction, const Tensor& target) {
   return mean(squared_error(prediction, target));
-}
-
-void require_same_shape(const char* op, const Tensor& a, const Tensor& b) {
-  if (a.shape() != b.shape()) fail(op, ": ", describe(a), " and ", describe(b), " must have the same shape");
 }
 
 Tensor clipped_surrogate(const Tensor& ratio, const Tensor& advantages, const Operand& reach) {

@@ -12,7 +12,4 @@ Tensor mean_squared_error(const Tensor& prediction, const Tensor& target);
 /// `reach` from 1.
 Tensor clipped_surrogate(const Tensor& ratio, const Tensor& advantages, const Operand& reach);
 
-/// Throws in the name of `op`, with both shapes, unless they are equal.
-void require_same_shape(const char* op, const Tensor& a, const Tensor& b);
-
 }  // namespace pullback

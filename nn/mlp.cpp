@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include <pullback/engine/ops.h>
 #include <pullback/nn/mlp.h>
@@ -21,15 +20,6 @@ Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hi
     names_.push_back(text(name, '.', index, ".bias"));
   }
 }
-
-double Mlp::weight_count() const {
-  double count = 0;
-  for (size_t index = 0; index < layers(); ++index)
-    count += static_cast<double>(sizes_[index] + 1) * static_cast<double>(sizes_[index + 1]);
-  return count;
-}
-
-double Mlp::unit_count() const { return std::accumulate(sizes_.begin(), sizes_.end(), 0.0); }
 
 Tensors Mlp::init(Generator& generator, double output_scale, DType dtype) const {
   Tensors weights;

@@ -6,7 +6,9 @@
 namespace pullback {
 
 enum class Activation : std::uint8_t { relu, tanh };
-inline constexpr const char* kActivationNames[] = {"relu", "tanh"};
+constexpr const char* name_of(Activation activation) {
+  return activation == Activation::relu ? "relu" : "tanh";
+}
 
 /// A multilayer perceptron. It holds no weights: it is a function of whichever set it is given.
 class Mlp {
@@ -33,9 +35,6 @@ class Mlp {
   size_t layers() const { return sizes_.size() - 1; }
   /// The inputs, each hidden layer's width, and the outputs.
   const std::vector<int64_t>& sizes() const { return sizes_; }
-  /// As doubles, because they serve to refuse networks that are absurdly large.
-  double weight_count() const;
-  double unit_count() const;
   Activation activation() const { return activation_; }
   const std::string& weight_name(size_t layer) const { return names_.at(2 * layer); }
   const std::string& bias_name(size_t layer) const { return names_.at(2 * layer + 1); }

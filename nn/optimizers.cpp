@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <pullback/engine/support/counts.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/steps.h>
 
 namespace pullback {
@@ -15,16 +17,11 @@ void require_decay_rate(const char* name, double value) {
     fail<InputError>("optimiser: ", name, " must be at least 0 and below 1, but is ", value);
 }
 
-/// Checks a group's gradients, and returns the sum of their squares.
-Tensor squared_norm(const Variables& parameters, const Tensors& gradients) {
+/// The sum of the squares of a group's gradients, as float64. Each must be finite.
+Tensor checked_squares(const Variables& parameters, const Tensors& gradients) {
   Tensor total;
   for (const auto& [name, parameter] : parameters) {
-    const Tensor& gradient = gradients[name];
-    if (gradient.shape() != parameter.shape() || gradient.dtype() != parameter.dtype()) {
-      fail("optimiser: '", name, "' is ", parameter.dtype(), parameter.shape(), ", but its gradient is ",
-           describe(gradient));
-    }
-    const Tensor part = sum(square(gradient));
+    const Tensor part = sum(square(gradients[name]));
     check_finite(part, text("the squared norm of the gradient of '", name, '\''));
     total = total.defined() ? total + cast(part, DType::float64) : cast(part, DType::float64);
   }
@@ -70,10 +67,10 @@ void Optimizer::set_progress(double progress) {
 }
 
 Tensor Optimizer::step(const Tensors& gradients) {
-  require_same_names("optimiser step", parameters_.names(), gradients.names());
+  require_alike("optimiser step", parameters_, gradients, "gradient");
   std::vector<Tensor> squares, rates;
   for (const Group& group : groups_) {
-    squares.push_back(stop_gradient(squared_norm(group.parameters, gradients)));
+    squares.push_back(stop_gradient(checked_squares(group.parameters, gradients)));
     rates.push_back(group.lr.read(DType::float64));
   }
 
@@ -131,6 +128,8 @@ Tensor Sgd::movement(size_t group, const std::string& name, const Tensor& gradie
   velocity.assign(flush_tiny(momentum * velocity + gradient));
   return cast(lr, gradient.dtype()) * velocity;
 }
+
+int64_t Optimizer::steps() const { return as_count(steps_.item()); }
 
 Tensors Optimizer::gradients() const { return gradients_; }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <pullback/engine/named.h>
-#include <pullback/engine/support/counts.h>
 #include <pullback/nn/schedule.h>
 
 namespace pullback {
@@ -41,14 +40,17 @@ class Optimizer {
   /// Moves the schedules to this share of training. Needed before each step if a rate is not constant.
   void set_progress(double progress);
 
-  int64_t steps() const { return as_count(steps_.item()); }
+  int64_t steps() const;
   /// What the latest step was given, by parameter name; zeros before the first. They are not part of the
   /// state.
   Tensors gradients() const;
   /// All that is needed to continue, apart from the parameters themselves.
   const Variables& state() const { return state_; }
 
- protected:
+ private:
+  friend class Adam;
+  friend class Sgd;
+
   struct Group {
     Variables parameters;
     ScheduledValue lr;
@@ -69,7 +71,6 @@ class Optimizer {
   virtual Tensor movement(size_t group, const std::string& name, const Tensor& gradient, const Tensor& lr,
                           const Tensor& step) = 0;
 
- private:
   template <class Options>
   static Device device_of(const std::vector<ParameterGroup<Options>>& groups) {
     if (groups.empty() || groups[0].parameters.size() == 0) fail("an optimiser needs at least one parameter");

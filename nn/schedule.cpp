@@ -1,5 +1,5 @@
+#include <pullback/engine/compile.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/graph/trace.h>
 #include <pullback/engine/ops.h>
 #include <pullback/nn/schedule.h>
 
@@ -11,8 +11,7 @@ ScheduledValue::ScheduledValue(Schedule schedule, const std::string& name, Devic
       is_current_(schedule.is_constant()) {}
 
 void ScheduledValue::set_progress(double progress) {
-  if (Trace::current() != nullptr)
-    fail("set_progress: a compiled function would freeze the progress; call it outside");
+  if (is_tracing()) fail("set_progress: a compiled function would freeze the progress; call it outside");
   if (!(progress >= 0 && progress <= 1)) fail("set_progress: progress runs from 0 to 1, but is ", progress);
   if (!schedule_.is_constant()) value_.assign(tensor(schedule_.at(progress), value_.device()));
   is_current_ = true;

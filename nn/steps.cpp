@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/steps.h>
 
 namespace pullback {
@@ -33,12 +34,10 @@ Tensors clip_norm(const Tensors& gradients, double max_norm) {
 }
 
 Tensors descend(const Tensors& weights, const Tensors& gradients, const Operand& lr) {
-  require_same_names("descend", weights.names(), gradients.names());
+  require_alike("descend", weights, gradients, "gradient");
   std::map<const void*, Tensor> stepped;
   return weights.map([&](const std::string& name, const Tensor& weight) {
     const Tensor& gradient = gradients[name];
-    if (gradient.shape() != weight.shape())
-      fail("descend: '", name, "' is ", describe(weight), ", but its gradient is ", describe(gradient));
     // Only a tracked tensor is tied by being shared: grad() gives each of its names the whole gradient.
     if (!weight.tracked()) return weight - lr * gradient;
     Tensor& result = stepped[weight.handle().get()];

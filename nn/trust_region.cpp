@@ -3,7 +3,7 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
-#include <pullback/nn/losses.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {

@@ -2,6 +2,7 @@
 
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/runs/algorithms.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
@@ -20,9 +21,9 @@ class RecipeFor final : public AgentRecipe {
     Options options = options_;
     options.seed = setting.seed;
     options.device = setting.device;
-    require_memory(
-        Kind::bytes_needed(spec, options) + Envs::bytes_needed(spec, spec.ranks.share(spec.count).size()),
-        setting.concurrent_runs);
+    require_memory(Kind::bytes_needed(spec, options) +
+                       Envs::bytes_needed(spec, own_share(spec.ranks, spec.count).size()),
+                   setting.concurrent_runs);
     return std::make_unique<Kind>(spec, options);
   }
 
@@ -66,7 +67,7 @@ Envs AgentRecipe::make_envs(const Setting& setting) const {
   const auto make_one = [&] {
     std::unique_ptr<AnyEnvironment> one = setting.environment.make_one();
     if (std::exchange(is_first, false))
-      require_memory(Envs::bytes_needed(one->spec(), setting.ranks.share(envs_).size()),
+      require_memory(Envs::bytes_needed(one->spec(), own_share(setting.ranks, envs_).size()),
                      setting.concurrent_runs);
     return one;
   };

@@ -1,6 +1,8 @@
 #include <cstring>
 
+#include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/policy_file.h>

@@ -6,6 +6,7 @@
 #include <toml++/toml.h>
 
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/config.h>
 #include <pullback/runs/presets.h>

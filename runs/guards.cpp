@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/guards.h>
 
 namespace pullback {
@@ -10,7 +11,7 @@ Guards::Guards(const Learner& learner) : learner_(learner) {
   for (const auto& [name, variable] : learner.state()) {
     if (!variable.is_parameter() || variable.shape().count() == 0) continue;
     watched_.emplace(name, Watched{variable, gradients.contains(name) ? std::vector<double>{}
-                                                                      : values_of(variable.live())});
+                                                                      : values_of(detail::live(variable))});
   }
 }
 
@@ -38,7 +39,8 @@ bool Guards::look(std::vector<std::string>& warnings) {
   };
   for (auto& [name, watched] : watched_) {
     const bool has_gradient = gradients.contains(name);
-    if (!watched.initial.empty() && (has_gradient || values_of(watched.parameter.live()) != watched.initial))
+    if (!watched.initial.empty() &&
+        (has_gradient || values_of(detail::live(watched.parameter)) != watched.initial))
       watched.initial = std::vector<double>();
     count(!watched.initial.empty(), watched.idle_looks, name, idle);
     count(has_gradient && std::ranges::all_of(values_of(gradients[name]), std::logical_not()),

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iomanip>
 
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/metrics_file.h>
 
 namespace pullback {

@@ -5,6 +5,7 @@
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/ops/rules.h>
 #include <pullback/nn/distributions.h>
+#include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/steps.h>
 #include <pullback/runs/op_cases.h>

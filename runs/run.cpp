@@ -1,6 +1,9 @@
 #include <algorithm>
 
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/files/read_tensors.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/metrics_file.h>
@@ -50,8 +53,8 @@ std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, 
   if (control.ranks.is_first()) require_vacant(folder);
   std::unique_ptr<Practice> practice = build_for(config, control);
   if (!init.empty()) load_learned(init, practice->learner());
-  folder = control.ranks.from_first(
-      [&] { return (folder.empty() ? claim_numbered_folder(config) : folder).string(); });
+  folder = from_first(control.ranks,
+                      [&] { return (folder.empty() ? claim_numbered_folder(config) : folder).string(); });
   return practice;
 }
 
@@ -91,10 +94,10 @@ void require_vacant(const fs::path& folder) {
 
 void require_same_run(const Config& config, const RunControl& control) {
   if (control.ranks.size() == 1) return;
-  control.ranks.require_same("their configuration", config.to_toml());
-  control.ranks.require_same("their CPU kernels (PULLBACK_CPU_KERNELS chooses them)",
-                             Device::cpu().description());
-  control.ranks.require_same("their devices", control.device.description());
+  require_same(control.ranks, "their configuration", config.to_toml());
+  require_same(control.ranks, "their CPU kernels (PULLBACK_CPU_KERNELS chooses them)",
+               Device::cpu().description());
+  require_same(control.ranks, "their devices", control.device.description());
 }
 
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {

@@ -4,6 +4,7 @@
 
 #include <pullback/algos/team.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/runs/report/report.h>
@@ -72,7 +73,7 @@ class Seeds {
  public:
   Seeds(const fs::path& folder, const std::function<void(Config&)>& amend, const RunControl& control)
       : folder_(folder), control_(control), runs_(seed_folders(folder)) {
-    control.ranks.require_same("the seeds that they find", text(runs_.size(), " runs"));
+    require_same(control.ranks, "the seeds that they find", text(runs_.size(), " runs"));
     for (const fs::path& run : runs_) {
       amend(configs_.emplace_back(run_config(run)));
       each_.push_back({.total_steps = configs_.back().steps});
@@ -86,7 +87,8 @@ class Seeds {
     const int64_t groups = std::min<int64_t>(std::ssize(runs_), ranks.size());
     int64_t group = 0;
     while (!Share::of(ranks.size(), group, groups).contains(ranks.rank())) ++group;
-    return {Share::of(std::ssize(runs_), group, groups), ranks.split(Share::of(ranks.size(), group, groups))};
+    return {Share::of(std::ssize(runs_), group, groups),
+            subgroup(ranks, Share::of(ranks.size(), group, groups))};
   }
 
   void resume(Share own, const Ranks& group) {
@@ -219,8 +221,8 @@ fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::p
   require_same_run(config, control);
   const Ranks ranks = std::exchange(control.ranks, {});
   control.concurrent_runs = side_by_side(Share::of(count, ranks.size() - 1, ranks.size()).size(), control);
-  return ranks.from_first(
-      [&] { return create_all(config, count, std::move(folder), init, control).string(); });
+  return from_first(ranks,
+                    [&] { return create_all(config, count, std::move(folder), init, control).string(); });
 }
 
 Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>& amend,
@@ -229,7 +231,7 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
   Progress sum;
   ranks.together([&] {
     std::optional<FolderLock> lock;
-    ranks.from_first([&] {
+    from_first(ranks, [&] {
       if (seed_folders(folder).empty()) fail<InputError>(folder.string(), " holds no seeds' runs");
       lock.emplace(folder);
       unstage(folder);  // A kill may have come between two moves.

@@ -4,6 +4,7 @@
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/runs/best_policy.h>
@@ -76,10 +77,10 @@ class Trainer {
         score_metric_(practice.score_metric()),
         progress_{.total_steps = options.steps} {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
-    ranks_.require_same("their CPU kernels", Device::cpu().description());
-    ranks_.require_same("their options for training",
-                        text("steps = ", options.steps, "\nlog_every = ", options.log_every, '\n',
-                             has_folder() ? "a folder" : "no folder"));
+    require_same(ranks_, "their CPU kernels", Device::cpu().description());
+    require_same(ranks_, "their options for training",
+                 text("steps = ", options.steps, "\nlog_every = ", options.log_every, '\n',
+                      has_folder() ? "a folder" : "no folder"));
     if (!has_folder()) {
       require_same_learners();
       return;
@@ -164,17 +165,17 @@ class Trainer {
 
   void iterate() {
     learner_.set_progress(static_cast<double>(ledger_.steps) / static_cast<double>(options_.steps));
-    ranks_.take_traffic();  // That of saving belongs to neither part.
+    take_traffic(ranks_);  // That of saving belongs to neither part.
     const Stopwatch collecting;
     ledger_.steps += practice_.collect();
     progress_.collect_seconds += collecting.seconds();
-    progress_.collect_traffic += ranks_.take_traffic();
+    progress_.collect_traffic += take_traffic(ranks_);
     count_episodes();
     if (reporter_ && (finished() || is_told_to_stop())) reporter_->inspect(learner_);
     const Stopwatch updating;
     learner_.update();
     progress_.update_seconds += updating.seconds();
-    progress_.update_traffic += ranks_.take_traffic();
+    progress_.update_traffic += take_traffic(ranks_);
   }
 
   /// This comes before the update, so that a score goes to the policy that has just played.
@@ -254,12 +255,12 @@ class Trainer {
     if (ranks_.size() == 1) return;
     MessageWriter weights;
     weights(Tensors(learner_.learned()));
-    ranks_.require_same("what they have learned",
-                        text(ledger_.steps, " steps\nweights with the checksum ", checksum(weights.take())));
+    require_same(ranks_, "what they have learned",
+                 text(ledger_.steps, " steps\nweights with the checksum ", checksum(weights.take())));
   }
 
   void save_checkpoint() {
-    const auto in_place = [](const std::string&, const Variable& variable) { return variable.live(); };
+    const auto in_place = [](const std::string&, const Variable& variable) { return detail::live(variable); };
     const Tensors environments = practice_.save();
     if (ranks_.is_first()) {
       Checkpoint{.agent = learner_.state().map(in_place),

@@ -16,9 +16,9 @@ struct Progress {
   int64_t resumed_steps = 0;        ///< How many of the steps were already done when this call began
   bool restarted_episodes = false;  ///< Whether resuming could not continue the episodes in progress
   double seconds = 0;               ///< In this call
-  double collect_seconds = 0, update_seconds = 0;  ///< Two parts of that
-  std::vector<std::string> warnings{};             ///< All that have been given in this call
-  Traffic collect_traffic{}, update_traffic{};     ///< With other ranks, in those two parts
+  double collect_seconds = 0, update_seconds = 0;       ///< Two parts of that
+  std::vector<std::string> warnings{};                  ///< All that have been given in this call
+  detail::Traffic collect_traffic{}, update_traffic{};  ///< With other ranks, in those two parts
 
   bool finished() const { return steps >= total_steps; }
 };

@@ -1,6 +1,7 @@
 // Takes the walker's place in a build without Box2D.
 #include <pullback/envs/built_in.h>
 #include <pullback/walker/stump_tracks.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback {
 namespace {

@@ -4,6 +4,7 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/walker/bipedal_walker.h>
 #include <pullback/walker/stump_tracks.h>
+#include <pullback/walker/walker.h>
 #include <pullback/walker/world.h>
 
 namespace pullback {

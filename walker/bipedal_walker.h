@@ -39,7 +39,4 @@ class BipedalWalker {
   std::unique_ptr<walker::World> world_;
 };
 
-/// Lets `built_in_environment`, and so a config, make both walkers. Call it before starting any threads.
-void offer_walker();
-
 }  // namespace pullback

@@ -1,5 +1,6 @@
 #include <pullback/algos/maml/objective.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/engine/support/require.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/steps.h>
 

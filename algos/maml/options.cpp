@@ -1,4 +1,5 @@
 #include <pullback/algos/maml/options.h>
+#include <pullback/algos/networks.h>
 
 namespace pullback {
 

@@ -3,6 +3,7 @@
 
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
 
@@ -11,6 +12,10 @@ TaskSplit::TaskSplit(Space space, double held_out_share)
       first_held_out_(space_.choices -
                       std::min<int64_t>(std::lround(held_out_share * static_cast<double>(space_.choices)),
                                         space_.choices - 1)) {}
+
+std::vector<Task> TaskSplit::training(int64_t count, uint64_t seed) const {
+  return draw(count, Rng(stream_key(seed, "training tasks")), 0, first_held_out_);
+}
 
 std::vector<Task> TaskSplit::held_out(int64_t count, uint64_t seed) const {
   if (space_.is_discrete() && first_held_out_ == space_.choices) {

@@ -13,9 +13,7 @@ class TaskSplit {
  public:
   TaskSplit(Space space, double held_out_share);
 
-  std::vector<Task> training(int64_t count, uint64_t seed) const {
-    return draw(count, Rng(stream_key(seed, "training tasks")), 0, first_held_out_);
-  }
+  std::vector<Task> training(int64_t count, uint64_t seed) const;
   std::vector<Task> held_out(int64_t count, uint64_t seed) const;
 
  private:

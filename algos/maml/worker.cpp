@@ -1,5 +1,7 @@
 #include <pullback/algos/maml/worker.h>
 #include <pullback/autodiff/derivatives.h>
+#include <pullback/engine/support/names.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/nn/steps.h>
 
 namespace pullback {

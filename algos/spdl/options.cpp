@@ -1,4 +1,5 @@
 #include <pullback/algos/spdl/options.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
 namespace {

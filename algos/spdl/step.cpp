@@ -1,6 +1,7 @@
 #include <pullback/algos/spdl/step.h>
 #include <pullback/autodiff/derivatives.h>
-#include <pullback/nn/losses.h>
+#include <pullback/engine/ops.h>
+#include <pullback/engine/support/require.h>
 
 namespace pullback {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include <pullback/engine/compile.h>
-#include <pullback/nn/distributions.h>
+#include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/trust_region.h>
 
 // The mathematics of self-paced deep reinforcement learning (Klink et al., 2020): a Gaussian over tasks moves

@@ -6,6 +6,7 @@
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback::check {
 namespace {

@@ -1,17 +1,12 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <pullback/autodiff/check/blame.h>
 #include <pullback/autodiff/check/compiled.h>
+#include <pullback/engine/graph/diagnose.h>
 
 namespace pullback::check {
 namespace {
-
-double norm_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0,
-                         [](double a, double b) { return std::hypot(a, b); });
-}
 
 std::span<const double> within(const Flat& flat, const Part& part) {
   return std::span(flat).subspan(part.begin, part.end - part.begin);

@@ -3,6 +3,7 @@
 
 #include <pullback/autodiff/check/blame.h>
 #include <pullback/autodiff/check/compiled.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 namespace check {

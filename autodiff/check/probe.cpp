@@ -4,7 +4,7 @@
 
 #include <pullback/autodiff/check/probe.h>
 #include <pullback/autodiff/grad.h>
-#include <pullback/engine/compile/plan.h>
+#include <pullback/engine/compile.h>
 #include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
 
@@ -142,7 +142,7 @@ Flat Probe::compiled_gradient(const Query& query) const {
   for (const Part& part : parts_)
     arguments.push_back(
         cast(tensor_of(query.point, part), &part == &parts_.back() ? DType::float64 : part.example.dtype()));
-  const auto traced = [&](const Plan::Substitute& placeholder) {
+  const auto traced = [&](const detail::Plan::Substitute& placeholder) {
     Recording recording;
     recording.hold_draws(first_.recording);
     const Watcher::Scope watching(recording);
@@ -154,7 +154,7 @@ Flat Probe::compiled_gradient(const Query& query) const {
   };
   std::vector<const Tensor*> addresses;
   for (const Tensor& argument : arguments) addresses.push_back(&argument);
-  Plan plan(traced, {});
+  detail::Plan plan(traced, {});
   Flat values;
   for (const Tensor& gradient : plan.run(addresses)) append(values, gradient);
   return values;

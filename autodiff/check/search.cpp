@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <pullback/autodiff/check/search.h>
+#include <pullback/engine/support/stream_key.h>
 
 namespace pullback::check {
 namespace {

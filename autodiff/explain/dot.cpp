@@ -27,10 +27,9 @@ std::string to_dot(const Graph& graph, const std::vector<size_t>& marked) {
   for (size_t at = 0; at < graph.size(); ++at) {
     if (!drawn[at]) continue;
     const Graph::Vertex& vertex = graph[at];
-    const bool is_weight = vertex.distance == 0;
-    const std::string label =
-        text(is_weight ? vertex.nearest_weight : vertex.result.node().name(), '\n', describe(vertex.result));
-    dot += text("  n", at, " [label=", dot_string(label), is_weight ? ", fillcolor=lightblue" : "",
+    const std::string label = text(vertex.is_weight() ? vertex.nearest_weight : vertex.result.node().name(),
+                                   '\n', describe(vertex.result));
+    dot += text("  n", at, " [label=", dot_string(label), vertex.is_weight() ? ", fillcolor=lightblue" : "",
                 vertex.derivatives > 0 ? ", fillcolor=lightgrey" : "",
                 std::ranges::count(marked, at) > 0 ? ", color=red, penwidth=3" : "", "];\n");
     for (const size_t input : vertex.inputs) {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <pullback/autodiff/explain/causes.h>
 #include <pullback/engine/graph/diagnose.h>
@@ -65,8 +64,7 @@ class Explainer {
     const std::vector<double> values = values_of(gradient);
     const std::optional<size_t> end = graph_.find(term.value);
     Explanation::Path path{term.name, parameter, end ? orders[*end] : 0};
-    path.norm = std::accumulate(values.begin(), values.end(), 0.0,
-                                [](double a, double b) { return std::hypot(a, b); });
+    path.norm = norm_of(values);
     const auto blame = [&](const Diagnosis& diagnosis) {
       path.finding = report(diagnosis, term.name, parameter);
     };

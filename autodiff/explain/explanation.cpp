@@ -2,6 +2,7 @@
 #include <iomanip>
 
 #include <pullback/autodiff/explain.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 namespace {

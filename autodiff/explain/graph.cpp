@@ -76,8 +76,7 @@ std::vector<Tensor> Graph::cotangents(const Tensor& term) {
   std::vector<size_t> places;
   std::vector<Tensor> wanted;
   for (size_t at = 0; at < size(); ++at) {
-    const bool is_weight = vertices_[at].distance == 0 && !vertices_[at].nearest_weight.empty();
-    if (!is_weight && !(reached[at] && vertices_[at].result.tracked())) continue;
+    if (!vertices_[at].is_weight() && !(reached[at] && vertices_[at].result.tracked())) continue;
     places.push_back(at);
     wanted.push_back(vertices_[at].result);
   }
@@ -100,7 +99,7 @@ std::vector<Tensor> Graph::cotangents(const Tensor& term) {
 
 std::string Graph::locate(size_t at) const {
   const Vertex& vertex = vertices_[at];
-  if (vertex.distance == 0 && !vertex.nearest_weight.empty()) return text('\'', vertex.nearest_weight, '\'');
+  if (vertex.is_weight()) return text('\'', vertex.nearest_weight, '\'');
   return text(vertex.result.node().name(), " (", describe(vertex.result),
               vertex.nearest_weight.empty() ? "" : text(", after '", vertex.nearest_weight, '\''), ')');
 }

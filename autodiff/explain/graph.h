@@ -12,6 +12,8 @@ class Graph {
     std::vector<size_t> inputs{};  ///< Those that are vertices too
     std::string nearest_weight{};  ///< Empty if its value depends on none
     int distance = 0;              ///< From that weight
+
+    bool is_weight() const { return distance == 0 && !nearest_weight.empty(); }
   };
 
   Graph(const LossFunction& loss, const Tensors& weights);

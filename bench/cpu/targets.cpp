@@ -2,6 +2,7 @@
 #include <pullback/bench/cpu/tables.h>
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback::bench {

@@ -4,6 +4,7 @@
 
 #include <pullback/bench/harness/checks.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/with_type.h>
 
 namespace pullback::bench {
 

@@ -4,8 +4,9 @@
 #include <pullback/bench/rows/rows.h>
 #include <pullback/engine/backend/backend.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::bench {
 namespace {

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include <pullback/algos/networks.h>
 #include <pullback/bench/rows/shapes.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback::bench {
 namespace {
@@ -43,15 +45,13 @@ NetworkShape parse_network(std::string_view value) {
   const auto parts = split(value, '/');
   if (parts.size() != 3 || parts[0].find('-') == value.npos)
     fail<InputError>("it needs sizes, an activation and rows, as in 3-64-64-1/relu/256");
-  const size_t activation =
-      find_name("activation", parts[1], {std::begin(kActivationNames), std::end(kActivationNames)});
-  NetworkShape shape{{}, static_cast<Activation>(activation), parse_size(parts[2])};
+  NetworkShape shape{{}, find_activation(parts[1]), parse_size(parts[2])};
   for (const std::string_view size : split(parts[0], '-')) {
     const int64_t width = parse_size(size, kMostUnits);
     if (!shape.sizes.empty()) require_checkable({shape.rows, width, shape.sizes.back()});
     shape.sizes.push_back(width);
   }
-  if (shape.mlp().unit_count() > kMostUnits)
+  if (unit_count(shape.mlp()) > kMostUnits)
     fail<InputError>("a network may have at most ", kMostUnits, " units");
   return shape;
 }
@@ -61,7 +61,7 @@ NetworkShape parse_network(std::string_view value) {
 std::string NetworkShape::name() const {
   std::vector<std::string> parts;
   for (const int64_t size : sizes) parts.push_back(text(size));
-  return text(join(parts, "-"), '/', kActivationNames[static_cast<int>(activation)], '/', rows);
+  return text(join(parts, "-"), '/', name_of(activation), '/', rows);
 }
 
 Shapes Shapes::defaults(Device device) {

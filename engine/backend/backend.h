@@ -42,7 +42,7 @@ class Executable {
                                              const std::function<void()>& between) = 0;
 };
 
-class Backend {
+class detail::Backend {
  public:
   static constexpr size_t kAlignment = 64;
 
@@ -68,6 +68,7 @@ class Backend {
   /// A kernel that this back end carries for a higher layer, or null.
   virtual kernels::External::Launcher find_external(std::string_view /*name*/) const { return nullptr; }
 };
+using detail::Backend;
 
 /// Memory on a device.
 class Buffer {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 

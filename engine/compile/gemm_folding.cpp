@@ -20,7 +20,7 @@ class Expression {
   bool is(Term::Kind kind) const { return term_ != nullptr && term_->kind == kind; }
   bool is(ElementOp op) const { return is(Term::Kind::formula) && term_->op == op; }
   bool is_literal(double value) const {
-    return is(Term::Kind::literal) && term_->bits == Scalar(value).bits_as(term_->dtype, "literal");
+    return is(Term::Kind::literal) && term_->bits == detail::bits_as(value, term_->dtype, "literal");
   }
   bool loads(const Layout& layout) const { return is(Term::Kind::load) && term_->layout == layout; }
   bool loads_densely() const { return is(Term::Kind::load) && term_->layout.is_dense(); }

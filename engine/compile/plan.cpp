@@ -1,15 +1,17 @@
 #include <algorithm>
 
+#include <pullback/engine/compile.h>
 #include <pullback/engine/compile/passes.h>
-#include <pullback/engine/compile/plan.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stopwatch.h>
 
 namespace pullback {
 
 using compiler::Home;
 using compiler::Program;
+using detail::Plan;
 
 struct Plan::State {
   Tape tape;  ///< Keeps the variables and constants alive, and explains failures
@@ -106,9 +108,9 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   state.constants = program.constants;
   for (const auto& assignment : program.assignments)
     state.written.push_back(state.tape.bindings[assignment.variable].variable);
-  for (Tensor& result : state.results) result.recycle();
+  for (Tensor& result : state.results) recycle(result);
   state.spares = state.results;
-  for (Tensor& spare : state.spares) spare.recycle();
+  for (Tensor& spare : state.spares) recycle(spare);
 
   const auto address = [&](const compiler::Reference& reference) -> Address {
     const compiler::Value& value = program.values[reference.value];
@@ -150,7 +152,7 @@ std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
   for (const Tensor* argument : arguments) *slot++ = argument->node().data();
   state.results.swap(state.spares);
   for (size_t i = 0; i < state.results.size(); ++i) {
-    *slot++ = state.results[i].recycle();
+    *slot++ = recycle(state.results[i]);
     if (state.severs[i])
       const_cast<Node&>(state.results[i].node()).severed = !NoGrad::active();  // Nobody else holds it.
   }

@@ -1,26 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <iosfwd>
 
 #include <pullback/engine/tensor.h>
 
 namespace pullback {
 
-struct CompileOptions {
-  /// What a `Profiler` calls it.
-  std::string name{};
-  /// Passes to leave out, from `pass_names()`. On the CPU no pass changes a bit of the result.
-  std::vector<std::string> skip{};
-  /// Receives the program as traced, and again after each pass.
-  std::ostream* listing = nullptr;
-};
+struct CompileOptions;
 
-/// The compiler's passes, in the order they run.
-std::vector<std::string> pass_names();
-
-/// Whether this thread is tracing a function for `compile`, and so cannot read values.
-bool is_tracing();
+namespace detail {
 
 /// One trace of a function, made into a fixed list of launches with its own memory.
 class Plan {
@@ -44,4 +32,5 @@ class Plan {
   std::unique_ptr<State> state_;
 };
 
+}  // namespace detail
 }  // namespace pullback

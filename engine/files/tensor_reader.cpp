@@ -1,36 +1,24 @@
-// A safetensors file is the header's length as eight bytes, a JSON header, and the tensors' bytes end to end.
 #include <algorithm>
 #include <bit>
-#include <iomanip>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/files/safetensors.h>
 #include <pullback/engine/files/tensor_reader.h>
-#include <pullback/engine/tensor_file.h>
 
 namespace pullback {
 namespace {
 
 using nlohmann::json;
+using namespace safetensors;
 using Entry = TensorReader::Entry;
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 constexpr int kDeepestJson = 3;
-
-// A header that pullback wrote opens with the checksum of the rest of itself, which holds that of the data.
-constexpr const char *kHeaderSumKey = "header_crc32", *kDataSumKey = "data_crc32";
-constexpr std::string_view kOpening = R"({"__metadata__":{"header_crc32":")";
-constexpr size_t kSumDigits = 8;
-
-std::string digits_of(uint32_t sum) { return text(std::hex, std::setfill('0'), std::setw(kSumDigits), sum); }
-
-std::string header_sum(std::string_view header) {
-  return digits_of(checksum(header.substr(kOpening.size() + kSumDigits)));
-}
 
 uint64_t natural(const json& number) {
   if (!number.is_number_unsigned())
@@ -40,16 +28,16 @@ uint64_t natural(const json& number) {
 
 Entry parse_entry(const std::string& name, const json& fields) {
   const auto code = fields.at("dtype").get<std::string>();
-  const auto* const found = std::ranges::find(TensorReader::kTypeCodes, code);
-  if (found == std::end(TensorReader::kTypeCodes))
+  const auto* const found = std::ranges::find(kTypeCodes, code);
+  if (found == std::end(kTypeCodes))
     fail("'", name, "' has type ", code, "; F32, F64, I32, I64 and BOOL can be read");
   std::vector<int64_t> extents;
   for (const json& extent : fields.at("shape").get_ref<const json::array_t&>()) {
     extents.push_back(static_cast<int64_t>(natural(extent)));
   }
   const json& offsets = fields.at("data_offsets");
-  Entry entry{name, static_cast<DType>(found - TensorReader::kTypeCodes), Shape(extents),
-              natural(offsets.at(0)), natural(offsets.at(1))};
+  Entry entry{name, static_cast<DType>(found - kTypeCodes), Shape(extents), natural(offsets.at(0)),
+              natural(offsets.at(1))};
   if (entry.end - entry.begin != static_cast<uint64_t>(entry.shape.count() * size_of(entry.dtype))) {
     fail("the offsets of '", name, "' do not fit ", entry.dtype, entry.shape);
   }
@@ -82,16 +70,6 @@ TensorReader::TensorReader(const std::filesystem::path& path) : source_(path.str
 TensorReader::TensorReader(std::span<const std::byte> contents)
     : source_("the file in memory"), contents_(contents), size_(contents.size()) {
   read_header();
-}
-
-std::string TensorReader::sealed_header(const std::string& entries,
-                                        std::map<std::string, std::string> metadata, uint32_t data_checksum) {
-  metadata.erase(kHeaderSumKey);
-  metadata[kDataSumKey] = digits_of(data_checksum);
-  std::string header = text(kOpening, digits_of(0), "\",", json(metadata).dump().substr(1),
-                            entries == "{}" ? "" : ",", entries.substr(1));
-  header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data.
-  return header.replace(kOpening.size(), kSumDigits, header_sum(header));
 }
 
 void TensorReader::verify() {
@@ -134,8 +112,7 @@ void TensorReader::read_entries() {
   if (!fetch(0, std::as_writable_bytes(std::span(&length, 1)))) fail("it is too short to have a header");
   if (length > size_ - sizeof length)
     fail("its header claims ", length, " bytes, but only ", size_ - sizeof length, " follow");
-  if (length > TensorFile::kMaxHeaderBytes)
-    fail("its header is over the limit of ", TensorFile::kMaxHeaderBytes, " bytes");
+  if (length > kMaxHeaderBytes) fail("its header is over the limit of ", kMaxHeaderBytes, " bytes");
   std::string written(length, '\0');
   if (!fetch(sizeof length, std::as_writable_bytes(std::span(written)))) fail("reading its header failed");
   data_start_ = sizeof length + length;

@@ -15,10 +15,6 @@ namespace pullback {
 /// cause. If the file has checksums, which cover every byte, the first `read` compares them.
 class TensorReader {
  public:
-  static constexpr const char* kMetadataKey = "__metadata__";
-  /// In the order of DType
-  static constexpr std::string_view kTypeCodes[] = {"F32", "F64", "I32", "I64", "BOOL"};
-
   struct Entry {
     std::string name;
     DType dtype;
@@ -29,10 +25,6 @@ class TensorReader {
   explicit TensorReader(const std::filesystem::path& path);
   /// Reads a file's contents in place. They must outlive the reader.
   explicit TensorReader(std::span<const std::byte> contents);
-
-  /// Adds the checksums to a header, in the form that this reads. `entries` is a JSON object.
-  static std::string sealed_header(const std::string& entries, std::map<std::string, std::string> metadata,
-                                   uint32_t data_checksum);
 
   /// Compares the checksums, unless that has been done.
   void verify();

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 namespace {
@@ -64,6 +66,11 @@ std::string describe_origin(const Tensor& origin, bool nan) {
 
 std::vector<double> values_of(const Tensor& x) {
   return (x.dtype() == DType::float64 ? x : cast(x, DType::float64)).to_vector<double>();
+}
+
+double norm_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0,
+                         [](double a, double b) { return std::hypot(a, b); });
 }
 
 Shape unravel(int64_t position, Shape shape) {

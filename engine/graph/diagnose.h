@@ -1,20 +1,17 @@
 #pragma once
 
-#include <string>
-
-#include <pullback/engine/tensor.h>
+#include <pullback/engine/graph/node.h>
 
 namespace pullback {
 
-/// Follows the recorded history of `x` back to the op where its NaN or infinity first arose, and says so in
-/// a sentence. Returns an empty string if `x` is finite.
-std::string non_finite_origin(const Tensor& x);
-/// That op's result; or, if a NaN came of an infinity that an earlier op made, that one's. Empty if `x` is
-/// finite.
+/// The result of the op that `non_finite_origin` names; or, if a NaN came of an infinity that an earlier op
+/// made, that one's. Empty if `x` is finite.
 Tensor non_finite_source(const Tensor& x);
 
 /// The elements of any tensor, on the host.
 std::vector<double> values_of(const Tensor& x);
+/// Their Euclidean norm, which no square can overflow.
+double norm_of(std::span<const double> values);
 /// The index, along each axis, of the element at this position.
 Shape unravel(int64_t position, Shape shape);
 

@@ -106,7 +106,7 @@ class Inputs : public std::vector<Tensor> {
 };
 
 /// One application of a primitive: plain data, with no knowledge of derivatives.
-struct Node {
+struct detail::Node {
   Op op = Op::leaf;
   Shape shape{};
   DType dtype = DType::float32;
@@ -125,6 +125,8 @@ struct Node {
   char* data() const;
 };
 
+using detail::Node;
+
 /// Runs or traces a node whose shape and type its op's rule has set. It takes its inputs' device.
 Tensor apply(Node node);
 
@@ -133,5 +135,9 @@ Node evaluate(Node node);
 
 /// Makes a handle to a finished node.
 inline Tensor wrap(Node node) { return Tensor(std::make_shared<Node>(std::move(node))); }
+
+/// Points `x` at an untracked tensor of the same kind that nobody else holds, and returns its memory for the
+/// caller to fill. It allocates only if the old one was shared or had a history.
+void* recycle(Tensor& x);
 
 }  // namespace pullback

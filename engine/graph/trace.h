@@ -23,7 +23,7 @@ struct Tape {
 
 /// While one of these lives, this thread's ops on placeholders and variables go onto a tape instead of
 /// running.
-class Trace {
+class detail::Trace {
  public:
   Trace();
   Trace(const Trace&) = delete;
@@ -52,5 +52,6 @@ class Trace {
   std::unordered_map<const void*, size_t> binding_of_;
   std::unordered_set<std::shared_ptr<const Node>> vetted_;
 };
+using detail::Trace;
 
 }  // namespace pullback

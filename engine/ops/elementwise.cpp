@@ -7,8 +7,8 @@ namespace pullback {
 namespace {
 
 Tensor filled(const char* op, const Shape& shape, Scalar value, DType dtype, Device device) {
-  if (std::ranges::count(shape, Shape::kInferred) > 0) fail(op, ": shape ", shape, " has a negative extent");
-  return apply({Op::full, shape, dtype, {}, {.bits = value.bits_as(dtype, op)}, device});
+  rules::require_sized(op, shape);
+  return apply({Op::full, shape, dtype, {}, {.bits = detail::bits_as(value, dtype, op)}, device});
 }
 
 /// The two as tensors of one type.
@@ -43,6 +43,19 @@ Shape common_shape(const char* op, const Inputs& operands) {
   return shape;
 }
 
+Tensor elementwise(kernels::ElementOp op, const Tensor& x) {
+  rules::require_domain(info(op).name, x, info(op).domain);
+  return apply({static_cast<Op>(op), x.shape(), x.dtype(), {x}});
+}
+
+Tensor elementwise(kernels::ElementOp op, const Operand& a, const Operand& b) {
+  const auto& [name, arity, domain, yields] = info(op);
+  Inputs both = paired(name, a, b);
+  rules::require_domain(name, both[a.is_number() ? 1 : 0], domain);
+  const DType dtype = yields == kernels::Yields::boolean ? DType::boolean : both[0].dtype();
+  return apply({static_cast<Op>(op), common_shape(name, both), dtype, std::move(both)});
+}
+
 const Tensor& require_bool(const char* op, const Tensor& x) {
   if (x.dtype() != DType::boolean) fail(op, ": needs bool, but got ", describe(x));
   return x;
@@ -66,18 +79,26 @@ Tensor arange(int64_t count, DType dtype, Device device) {
   return cast(tensor(values, shape, device), dtype);
 }
 
-Tensor detail::elementwise(ElementOp op, const Tensor& x) {
-  rules::require_domain(info(op).name, x, info(op).domain);
-  return apply({static_cast<Op>(op), x.shape(), x.dtype(), {x}});
-}
+// A function for each row of the op table, under the row's name.
+#define PULLBACK_DEFINE_1(name) \
+  Tensor name(const Tensor& x) { return elementwise(kernels::ElementOp::name, x); }
+#define PULLBACK_DEFINE_2(name) \
+  Tensor name(const Operand& a, const Operand& b) { return elementwise(kernels::ElementOp::name, a, b); }
+#define PULLBACK_ROW(name, arity, ...) PULLBACK_DEFINE_##arity(name)
+PULLBACK_ELEMENTWISE_OPS(PULLBACK_ROW)
+#undef PULLBACK_ROW
+#undef PULLBACK_DEFINE_1
+#undef PULLBACK_DEFINE_2
 
-Tensor detail::elementwise(ElementOp op, const Operand& a, const Operand& b) {
-  const auto& [name, arity, domain, yields] = info(op);
-  Inputs both = paired(name, a, b);
-  rules::require_domain(name, both[a.is_number() ? 1 : 0], domain);
-  const DType dtype = yields == kernels::Yields::boolean ? DType::boolean : both[0].dtype();
-  return apply({static_cast<Op>(op), common_shape(name, both), dtype, std::move(both)});
-}
+Tensor operator-(const Tensor& x) { return negative(x); }
+Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+Tensor operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return less(a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return less_equal(a, b); }
+Tensor operator==(const Operand& a, const Operand& b) { return equal(a, b); }
 
 Tensor operator!(const Tensor& x) { return require_bool("not", x) == false; }
 

@@ -24,6 +24,13 @@ void require_domain(const char* op, const Tensor& x, kernels::Domain domain) {
     fail(op, ": needs ", kNames[static_cast<int>(domain)], ", but got ", describe(x));
 }
 
+bool is_open(const Shape& shape) { return std::ranges::count(shape, Shape::kInferred) > 0; }
+
+const Shape& require_sized(const char* op, const Shape& shape) {
+  if (is_open(shape)) fail(op, ": shape ", shape, " has a negative extent");
+  return shape;
+}
+
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
   if (a.rank() < b.rank()) return broadcast(b, a);
   Shape result = a;

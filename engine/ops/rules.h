@@ -14,6 +14,11 @@ void require_same_dtype(const char* op, const Tensor& a, const Tensor& b);
 void require_same_device(const char* op, const Tensor& a, const Tensor& b);
 void require_domain(const char* op, const Tensor& x, kernels::Domain domain);
 
+/// Whether an extent is `Shape::kInferred`, which only `reshape` accepts.
+bool is_open(const Shape& shape);
+/// Returns the shape unless it is open.
+const Shape& require_sized(const char* op, const Shape& shape);
+
 /// The shape that both stretch to under NumPy's rule, if there is one.
 std::optional<Shape> broadcast(const Shape& a, const Shape& b);
 

@@ -10,7 +10,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (open != shape.end() && shape.count() < 0) {
     target = shape.with(static_cast<int>(open - shape.begin()), x.count() / -shape.count());
   }
-  if (target.count() != x.count() || std::ranges::count(target, Shape::kInferred) > 0) {
+  if (target.count() != x.count() || rules::is_open(target)) {
     fail("reshape: ", describe(x), " does not fit shape ", shape);
   }
   // Even an op that changes nothing gives a tracked tensor of its own, or a gradient with respect to its
@@ -32,7 +32,7 @@ Tensor expand_dims(const Tensor& x, int axis) {
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  if (rules::broadcast(x.shape(), shape) != shape || std::ranges::count(shape, Shape::kInferred) > 0) {
+  if (rules::broadcast(x.shape(), shape) != shape || rules::is_open(shape)) {
     fail("broadcast_to: ", describe(x), " does not stretch to ", shape);
   }
   return x.count() == shape.count() ? reshape(x, shape) : apply({Op::broadcast_to, shape, x.dtype(), {x}});

@@ -3,8 +3,11 @@
 #include <chrono>
 #include <utility>
 
+#include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/batch/batch.h>
 
@@ -25,14 +28,14 @@ class HostBatch final : public Batch {
             Device device)
       : environments_(std::move(environments)),
         spec_(spec),
-        own_(spec.ranks.share(spec.count)),
+        own_(own_share(spec.ranks, spec.count)),
         device_(device),
         is_elsewhere_(!device.is_host()),
         observations_(zeros({spec.count, spec.observation.size()})) {
     ended_.resize(spec.count);
     const Tensor flags = zeros({spec.count}, DType::boolean);
     outcome_ = {zeros({spec.count}), flags, flags, observations_};
-    auto* observations = static_cast<float*>(observations_.recycle());
+    auto* observations = static_cast<float*>(recycle(observations_));
     for (int64_t index = 0; index < spec.count; ++index) lanes_.push_back({stream(seed, index)});
     const auto begin_own = [&] {
       for (int64_t index = own_.first; index < own_.end; ++index) begin_episode(index, observations);
@@ -56,7 +59,7 @@ class HostBatch final : public Batch {
 
   void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
     const Tensor before = observations_;
-    auto* observations = static_cast<float*>(observations_.recycle());
+    auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(before.data<float>(), observations);
     const auto start_own = [&] {
       for (const auto& [index, task] : assignments) {
@@ -102,7 +105,7 @@ class HostBatch final : public Batch {
   bool restore(const BatchState& state) override {
     lanes_ = state.lanes;
     finished_ = state.finished;
-    auto* observations = static_cast<float*>(observations_.recycle());
+    auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(state.observations, observations);
     std::atomic<bool> continues = true;
     const auto load = [&](int64_t index) {
@@ -159,11 +162,11 @@ class HostBatch final : public Batch {
 
   void advance(const float* actions) {
     const int64_t width = spec_.observation.size(), action_width = spec_.action.size();
-    auto* rewards = static_cast<float*>(outcome_.rewards.recycle());
-    auto* terminated = static_cast<bool*>(outcome_.terminated.recycle());
-    auto* truncated = static_cast<bool*>(outcome_.truncated.recycle());
-    auto* next = static_cast<float*>(outcome_.next_observations.recycle());
-    auto* observations = static_cast<float*>(observations_.recycle());
+    auto* rewards = static_cast<float*>(recycle(outcome_.rewards));
+    auto* terminated = static_cast<bool*>(recycle(outcome_.terminated));
+    auto* truncated = static_cast<bool*>(recycle(outcome_.truncated));
+    auto* next = static_cast<float*>(recycle(outcome_.next_observations));
+    auto* observations = static_cast<float*>(recycle(observations_));
     const auto action_of = [&](int64_t index) { return In(actions + index * action_width, action_width); };
     const auto step_one = [&](int64_t index) {
       Lane& lane = lanes_[index];

@@ -1,9 +1,10 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/tuple.h>
 
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/python/binding/environments.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::python {
 namespace {

@@ -1,3 +1,4 @@
+#include <pullback/algos/networks.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/mlp.h>
@@ -45,9 +46,7 @@ void bind_network(nb::module_& module) {
           "__init__",
           [](Mlp* self, const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden,
              int64_t outputs, const std::string& activation) {
-            const size_t kind = find_name("activation", activation,
-                                          {std::begin(kActivationNames), std::end(kActivationNames)});
-            new (self) Mlp(name, inputs, hidden, outputs, static_cast<Activation>(kind));
+            new (self) Mlp(name, inputs, hidden, outputs, find_activation(activation));
           },
           "name"_a, "inputs"_a, "hidden"_a, "outputs"_a, "activation"_a = "tanh",
           "Its weights are '<name>.<layer>.weight', of inputs by outputs, and '<name>.<layer>.bias'.")

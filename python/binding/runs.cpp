@@ -3,6 +3,8 @@
 #include <pullback/cli/cores.h>
 #include <pullback/cli/progress_line.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/environments.h>
 #include <pullback/runs/run.h>
@@ -72,12 +74,12 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
                                         const Ranks& ranks, bool shows_progress, const StopRequest& stop,
                                         const std::function<void(const fs::path&)>& on_start,
                                         const std::function<void(Progress)>& on_progress) {
-  ranks.require_same("their versions", PULLBACK_VERSION);
-  ranks.require_same("their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
+  require_same(ranks, "their versions", PULLBACK_VERSION);
+  require_same(ranks, "their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
   ThreadPool pool(threads.value_or(cli::own_cores(ranks)));
   cli::ProgressLine line;
   const bool is_on_cpu = find_name("device", device, {"cpu", "cuda"}) == 0;
-  const RunControl control{.device = is_on_cpu ? Device::cpu() : own_gpu(ranks),
+  const RunControl control{.device = is_on_cpu ? Device::cpu() : Device::cuda(ranks),
                            .on_progress =
                                [&](const Progress& progress) {
                                  if (shows_progress) line(progress);

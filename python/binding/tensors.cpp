@@ -1,6 +1,8 @@
 #include <nanobind/ndarray.h>
 
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
+#include <pullback/kernels/with_type.h>
 #include <pullback/python/binding/binding.h>
 
 namespace pullback::python {

@@ -1,6 +1,8 @@
 // Nothing here may use a Tensor, or every program that runs a policy would carry the engine.
 #include <algorithm>
 
+#include <pullback/algos/networks.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/policy_file.h>
 
@@ -19,9 +21,7 @@ class PolicyReader {
   }
 
   Policy read() {
-    const auto activation = static_cast<Activation>(find_name(
-        "activation", note("policy.activation"), {std::begin(kActivationNames), std::end(kActivationNames)}));
-    Policy::Parts parts{{}, activation, {}};
+    Policy::Parts parts{{}, find_activation(note("policy.activation")), {}};
 
     const int64_t inputs = entry("policy.0.weight").shape[0];
     int64_t width = inputs;

@@ -6,7 +6,7 @@ TensorFile policy_file(const Policy& policy, const char* format) {
   const auto& [layers, activation, action, squashes, shift, scale] = policy.parts();
   TensorFile file{.metadata = {{"format", format},
                                {"format_version", kFormatVersion},
-                               {"policy.activation", kActivationNames[static_cast<int>(activation)]},
+                               {"policy.activation", name_of(activation)},
                                {"policy.head", action.is_discrete() ? "argmax"
                                                : squashes           ? "tanh"
                                                                     : "clip"}}};

@@ -1,3 +1,4 @@
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/report/exhibits.h>
 #include <pullback/runs/report/film.h>
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/batch/lane.h>
 #include <pullback/envs/frame.h>
 #include <pullback/runs/report/film.h>

@@ -2,6 +2,7 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/report/groups.h>
 #include <pullback/runs/run.h>
 

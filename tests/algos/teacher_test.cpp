@@ -5,6 +5,7 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/autodiff/grad.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -2,7 +2,7 @@
 
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/compile.h>
-#include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

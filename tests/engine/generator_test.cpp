@@ -2,6 +2,7 @@
 
 #include <pullback/engine/generator.h>
 #include <pullback/engine/rng.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -2,6 +2,7 @@
 #include <pullback/engine/backend/backend.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/generator.h>
+#include <pullback/engine/graph/node.h>
 #include <pullback/tests/support/allocations.h>
 #include <pullback/tests/support/expect.h>
 
@@ -16,9 +17,9 @@ TEST(HostMemory, AReshapeSharesItsInputsMemory) {
 
 TEST(HostMemory, RecyclingReusesOnlyWhatNobodyElseHolds) {
   Tensor x = tensor({1.0F, 2.0F});
-  EXPECT_EQ(allocations_in([&] { x.recycle(); }), 0);
+  EXPECT_EQ(allocations_in([&] { recycle(x); }), 0);
   const Tensor view = reshape(x, {2, 1});
-  *static_cast<float*>(x.recycle()) = 9;
+  *static_cast<float*>(recycle(x)) = 9;
   EXPECT_TRUE(close(view, {1, 2}));
 }
 

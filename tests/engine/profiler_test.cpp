@@ -1,6 +1,5 @@
 #include <pullback/engine/compile.h>
 #include <pullback/engine/generator.h>
-#include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/profiler.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/tests/support/expect.h>

@@ -2,6 +2,7 @@
 
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/rng.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/tests/engine/random_program.h>
 #include <pullback/tests/support/expect.h>
 

@@ -5,6 +5,7 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/graph/node.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/tests/engine/random_program.h>
 #include <pullback/tests/support/expect.h>
 

@@ -5,6 +5,8 @@
 
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/files/read_tensors.h>
+#include <pullback/engine/files/safetensors.h>
 #include <pullback/engine/files/tensor_reader.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/tests/support/expect.h>
@@ -89,7 +91,7 @@ TEST_F(TensorFiles, MalformedOnesAreRefusedWithThePathAndTheCause) {
   EXPECT_TRUE(refuses(framed("{"), "parse error"));
   EXPECT_TRUE(refuses(framed("[]"), "array"));
   EXPECT_TRUE(refuses(framed(std::string(100'000, '[')), "nested too deeply"));
-  EXPECT_TRUE(refuses(framed(std::string(TensorFile::kMaxHeaderBytes + 1, ' ')), "over the limit"));
+  EXPECT_TRUE(refuses(framed(std::string(safetensors::kMaxHeaderBytes + 1, ' ')), "over the limit"));
   EXPECT_TRUE(refuses(one(R"("[[[[\"[[[[":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("x":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("__metadata__":{"a":1})", ""), "string"));

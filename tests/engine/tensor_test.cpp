@@ -1,5 +1,6 @@
 #include <thread>
 
+#include <pullback/engine/support/names.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

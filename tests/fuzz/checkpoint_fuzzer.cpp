@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/policy_file.h>
 #include <pullback/runs/run.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

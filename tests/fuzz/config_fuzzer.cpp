@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include <pullback/runs/config.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback {
 namespace {

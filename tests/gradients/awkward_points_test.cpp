@@ -3,6 +3,7 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
 #include <pullback/nn/distributions.h>
+#include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/steps.h>
 #include <pullback/tests/support/expect.h>

@@ -1,4 +1,5 @@
 #include <pullback/algos/ppo.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/train.h>

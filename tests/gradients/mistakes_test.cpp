@@ -4,6 +4,7 @@
 #include <pullback/autodiff/explain.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/nn/distributions.h>
+#include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/mlp.h>
 #include <pullback/nn/optimizers.h>
 #include <pullback/tests/support/expect.h>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/engine/rng.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/tests/kernels/reference.h>
 #include <pullback/tests/support/expect.h>
 

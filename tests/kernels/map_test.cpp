@@ -212,7 +212,7 @@ TEST(MapKernel, LongProgramsWithManyOutputsAreRight) {
     program.load(sampler.whole(dtype, rows * columns));
     program.load(sampler.whole(dtype, columns), Layout({{rows, 0}, {columns, 1}}));
     program.load(sampler.whole(dtype, 1));
-    program.add({.kind = Term::Kind::literal, .dtype = dtype, .bits = Scalar(3).bits_as(dtype, "test")});
+    program.add({.kind = Term::Kind::literal, .dtype = dtype, .bits = detail::bits_as(3, dtype, "test")});
     const auto earlier = [&] { return static_cast<int>(sampler.below(std::ssize(program.map.terms))); };
     for (int64_t terms = trial % 3 == 0 ? Map::kMaxTerms : 4 + sampler.below(20);
          std::ssize(program.map.terms) < terms;) {

@@ -4,6 +4,7 @@
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/compile.h>
 #include <pullback/nn/distributions.h>
+#include <pullback/nn/full_gaussian.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -1,4 +1,5 @@
 #include <pullback/algos/team.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/tests/ranks/on_ranks.h>
 
@@ -25,11 +26,11 @@ TEST(Ranks, GatherInTheirOrder) {
   on_ranks(3, [](const Ranks& ranks) {
     EXPECT_EQ(ranks.gather([&] { return std::string(ranks.rank(), '\0'); }),
               (Words{"", {'\0'}, {'\0', '\0'}}));
-    EXPECT_EQ(ranks.from_first([&] { return text("from ", ranks.rank()); }), "from 0");
+    EXPECT_EQ(from_first(ranks, [&] { return text("from ", ranks.rank()); }), "from 0");
     EXPECT_TRUE(ranks.any(ranks.rank() == 2));
     EXPECT_FALSE(ranks.any(false));
-    EXPECT_EQ(ranks.take_traffic().exchanges, 4);
-    const auto [index, count] = ranks.place_among_users(ranks.rank() == 1 ? "one" : "another");
+    EXPECT_EQ(take_traffic(ranks).exchanges, 4);
+    const auto [index, count] = place_among_users(ranks, ranks.rank() == 1 ? "one" : "another");
     EXPECT_EQ(index, ranks.rank() / 2);
     EXPECT_EQ(count, ranks.rank() == 1 ? 1 : 2);
   });
@@ -49,7 +50,7 @@ TEST(Ranks, AllThrowWhatOneThrewWhereverItWas) {
         [&] { ranks.together([&] { fail_on_1(), ranks.together(exchange); }); },
         [&] { ranks.together([&] { ranks.together(fail_on_1), exchange(); }); },
         [&] { ranks.together([&] {
-                fail_on_1(), ranks.split({0, 3});
+                fail_on_1(), subgroup(ranks, {0, 3});
               }); },
         // Swallowing another rank's error only puts it off.
         [&] { ranks.together([&] { fail_on_1(), static_cast<void>(throws(exchange, {})), exchange(); }); },
@@ -73,7 +74,7 @@ TEST(Ranks, OneThatFinishesEarlyIsAnError) {
 TEST(Ranks, NameTheFirstLineInWhichTheyDiffer) {
   on_ranks(3, [](const Ranks& ranks) {
     const auto with_last = [&](const char* usual, const char* last) {
-      return [=] { ranks.require_same("taste", ranks.rank() == 2 ? last : usual); };
+      return [=] { require_same(ranks, "taste", ranks.rank() == 2 ? last : usual); };
     };
     with_last("a\nb", "a\nb")();
     EXPECT_TRUE(throws<InputError>(with_last("a\nb = 1\nc", "a\nb = 12\nd"),
@@ -85,7 +86,7 @@ TEST(Ranks, NameTheFirstLineInWhichTheyDiffer) {
 
 TEST(Ranks, GroupsExchangeApartAndKeepTheirNumbersInMessages) {
   on_ranks(3, [](const Ranks& ranks) {
-    const Ranks group = ranks.split(ranks.is_first() ? Share{0, 1} : Share{1, 3});
+    const Ranks group = subgroup(ranks, ranks.is_first() ? Share{0, 1} : Share{1, 3});
     EXPECT_EQ(group.gather([&] { return text(ranks.rank()); }),
               ranks.is_first() ? Words{"0"} : (Words{"1", "2"}));
     const auto fail_on_2 = [&] {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/mpi/communicator.h>
 
 namespace {
@@ -30,7 +31,7 @@ int main(int argc, char** argv) {
     } catch (const std::exception& error) {
       outcome = error.what();
     }
-    ranks.require_same("their outcomes", outcome);
+    require_same(ranks, "their outcomes", outcome);
     if (ranks.is_first()) std::cout << outcome << ". ";
   }
   MPI_Finalize();

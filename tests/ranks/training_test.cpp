@@ -2,6 +2,7 @@
 #include <iomanip>
 
 #include <pullback/algos/ppo.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/seeds.h>
@@ -9,7 +10,7 @@
 #include <pullback/tests/maml/families.h>
 #include <pullback/tests/ranks/on_ranks.h>
 #include <pullback/tests/runs/scratch.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {
@@ -137,9 +138,9 @@ TEST_F(OnRanks, PpoFindsTheActorsAndTheCriticsGradientsApartToTheSameBits) {
     Envs batch = lines().make(70, 1, {}, ranks);
     Ppo ppo(batch.spec(), wide_ppo());
     Play(ppo, batch).collect();
-    ranks.take_traffic();
+    take_traffic(ranks);
     ppo.update();
-    EXPECT_EQ(ranks.take_traffic().exchanges, ranks.size() > 1 ? 4 : 0);  // Two minibatches in each epoch
+    EXPECT_EQ(take_traffic(ranks).exchanges, ranks.size() > 1 ? 4 : 0);  // Two minibatches in each epoch
     return Tensors(ppo.state());
   };
   const Tensors expected = learn({});

@@ -1,4 +1,5 @@
 #include <pullback/engine/rng.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/tests/report/pages.h>
 
 namespace pullback::test {

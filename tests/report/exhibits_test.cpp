@@ -7,7 +7,7 @@
 #include <pullback/runs/run.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/report/pages.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/runs/short_run.h>
 #include <pullback/tests/support/expect.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {

@@ -2,6 +2,7 @@
 // here.
 #include <fcntl.h>
 
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/seeds.h>
 #include <pullback/tests/runs/scratch.h>

@@ -1,3 +1,4 @@
+#include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/run.h>

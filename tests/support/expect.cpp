@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <pullback/engine/backend/backend.h>
+#include <pullback/kernels/with_type.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -1,6 +1,6 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/tests/support/expect.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {

@@ -3,6 +3,7 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/tests/support/expect.h>
 #include <pullback/walker/stump_tracks.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {

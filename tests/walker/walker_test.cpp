@@ -6,6 +6,7 @@
 #include <pullback/tests/envs/recordings.h>
 #include <pullback/tests/support/expect.h>
 #include <pullback/walker/bipedal_walker.h>
+#include <pullback/walker/walker.h>
 
 namespace pullback::test {
 namespace {

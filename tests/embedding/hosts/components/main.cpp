@@ -1,8 +1,8 @@
 // Prints a line from each optional component that it was linked with.
 #include <iostream>
 
-#include <pullback/envs/envs.h>
-#include <pullback/walker/bipedal_walker.h>
+#include <pullback/pullback.h>
+#include <pullback/walker/walker.h>
 
 namespace pb = pullback;
 
@@ -16,7 +16,8 @@ int main() {
   }
 #endif
 #ifdef HAS_WALKER
-  const pb::Envs walkers = pb::envs([] { return pb::BipedalWalker(); }, 2);
+  pb::offer_walker();
+  const pb::Envs walkers = pb::built_in_environment("BipedalWalker-v3").make(2);
   std::cout << "walker: " << describe(walkers.observations()) << '\n';
 #endif
 }

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include <pullback/engine/error.h>
+#include <pullback/engine/named.h>
+#include <pullback/engine/support/names.h>
 
 namespace pullback {
 namespace {
@@ -68,6 +69,10 @@ std::string unknown_name(std::string_view kind, std::string_view name,
   if (choices.size() > 1 && choices.size() <= kMostChoicesListed)
     message += text(" The choices are ", join(choices), '.');
   return message;
+}
+
+void detail::no_such_entry(std::string_view name, const std::vector<std::string>& names) {
+  throw Error(unknown_name("entry", name, names));
 }
 
 size_t find_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices) {
