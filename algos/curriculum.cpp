@@ -3,6 +3,7 @@
 
 #include <pullback/algos/curriculum.h>
 #include <pullback/algos/packing.h>
+#include <pullback/envs/support/tasks.h>
 
 namespace pullback {
 namespace {
@@ -21,7 +22,7 @@ struct LentCritic {
 
 }  // namespace
 
-std::vector<float> environment_task(const Space& space, const std::vector<double>& task) {
+Task environment_task(const Space& space, const std::vector<double>& task) {
   std::vector<float> narrow(task.begin(), task.end());
   if (space.is_discrete()) narrow.at(0) = std::clamp(std::round(narrow.at(0)), space.low[0], space.high[0]);
   return narrow;
@@ -84,7 +85,7 @@ void Curriculum::report(const Outcome& outcome) {
 
 void Curriculum::start_episodes(const std::vector<int64_t>& environments) {
   const Spec& spec = envs().spec();
-  std::vector<Assignment> assignments;
+  std::vector<TaskAssignment> assignments;
   for (const int64_t i : environments) {
     state_.tasks[i] = teacher_.sample_task(i);
     assignments.push_back({i, environment_task(spec.task, state_.tasks[i])});

@@ -49,6 +49,6 @@ class Curriculum : public Play {
 };
 
 /// A teacher's task as an environment takes it. Among discrete tasks, that is the nearest.
-std::vector<float> environment_task(const Space& space, const std::vector<double>& task);
+Task environment_task(const Space& space, const std::vector<double>& task);
 
 }  // namespace pullback

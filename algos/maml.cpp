@@ -5,6 +5,7 @@
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
+#include <pullback/envs/support/tasks.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {
@@ -111,8 +112,8 @@ Tensors Maml::initial_weights() const {
 }
 
 std::unique_ptr<TaskWorker> Maml::make_worker(int64_t episodes) const {
-  auto player = std::make_unique<EpisodePlayer>(environment_.make(episodes, 0, options_.device), network_,
-                                                head_, initial_weights(), options_);
+  auto player = std::make_unique<EpisodePlayer>(environment_.make(episodes, {.device = options_.device}),
+                                                network_, head_, initial_weights(), options_);
   return std::make_unique<TaskWorker>(std::move(player), objective_, options_);
 }
 

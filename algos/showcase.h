@@ -20,12 +20,12 @@ struct TaskTarget {
 struct Showcase {
   struct Performance {
     Policy policy;
-    std::vector<float> task{};          ///< If it is empty, the environment keeps its own
+    Task task{};                        ///< If it is empty, the environment keeps its own
     std::optional<Policy> unadapted{};  ///< The policy before it adapted to the task
   };
 
   /// An environment that can draw itself and has no part in training, or null.
-  std::shared_ptr<AnyEnvironment> stage{};
+  std::shared_ptr<detail::AnyEnvironment> stage{};
   std::vector<Performance> performances{};
   std::optional<AdaptationCurve> adaptation{};
   int64_t adapted_tasks = 0;  ///< How many that curve is the mean of

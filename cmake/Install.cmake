@@ -42,7 +42,7 @@ foreach(header IN ITEMS
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
-    envs/built_in envs/environment envs/envs envs/frame
+    envs/any_environment envs/built_in envs/environment envs/envs envs/frame
     algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks

@@ -30,5 +30,6 @@ class Rng {
 
   uint64_t key_ = 0, draws_ = 0;
 };
+static_assert(sizeof(Rng) == 16, "Checkpoints hold these bytes");
 
 }  // namespace pullback

@@ -34,20 +34,7 @@ Discrete::Discrete(int64_t count) : Space{{0}, {static_cast<float>(count) - 1}, 
   }
 }
 
-void require_tasks(const char* algorithm, const Spec& spec) {
-  if (spec.task.size() == 0) {
-    fail<InputError>(algorithm,
-                     " needs an environment with tasks, and this one has none. Give its spec() a task space, "
-                     "such as .task = Box(2, -1, 1), and add a member void set_task(In task)");
-  }
-  for (int64_t i = 0; i < spec.task.size(); ++i) {
-    if (spec.task.is_bounded(i)) continue;
-    fail<InputError>(algorithm, " draws tasks from within the task space, but element ", i, " has bounds [",
-                     spec.task.low[i], ", ", spec.task.high[i], ']');
-  }
-}
-
-void index_outside_space(int64_t index, int64_t size) {
+void detail::index_outside_space(int64_t index, int64_t size) {
   fail("an environment used element ", index, " of an observation, action or task that its spec() gives ",
        size);
 }

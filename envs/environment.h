@@ -20,8 +20,9 @@
 //
 //   void draw(Frame& frame) const;  // See frame.h.
 //
-// Checkpoints keep its episodes in progress if it is trivially copyable and holds no pointers, if its spec
-// says that it is replayable, or if it has these:
+// CHECKPOINTS COPY THE BYTES of a type that is trivially copyable, and an address means nothing to the
+// process that resumes. So one that holds a pointer, a reference or a view must set `Spec::resume`, or have
+// these:
 //
 //   std::string save() const;
 //   void load(std::string_view saved);
@@ -41,6 +42,7 @@ struct Space {
   bool has_choice(float index) const { return index == std::floor(index) && index >= 0 && index <= high[0]; }
 };
 
+/// Floats, each between its bounds: `Box(3)`, `Box(3, -1, 1)` or `Box({0, -1}, {5, 1})`.
 struct Box : Space {
   static constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 
@@ -50,30 +52,46 @@ struct Box : Space {
       : Box(std::vector(lowest), std::vector(highest)) {}
 };
 
+/// A choice among `count`, numbered from 0.
 struct Discrete : Space {
   explicit Discrete(int64_t count);
 };
 
+/// What resuming from a checkpoint does with an episode in progress.
+enum class Resume : std::uint8_t {
+  /// Goes on from the environment's own `save` and `load`, or else from its bytes if it is trivially
+  /// copyable.
+  /// Those must hold no address. A type with neither restarts.
+  restore,
+  /// Plays the episode again, which suits a simulator whose state cannot be saved. The episode must depend
+  /// only on its task, its `Rng` and its actions.
+  replay,
+  /// Starts a new episode, and says so. Nothing of the environment is saved or overwritten.
+  restart,
+};
+
+/// All that the library needs to know of an environment before it plays.
 struct Spec {
   Space observation, action;
-  int64_t max_steps = 0;  ///< Episodes are truncated after this many steps; 0 is no limit
-  Space task{};           ///< What `set_task` accepts; empty if there are no tasks
-  /// Whether an episode depends only on its task, its `Rng` and its actions. A checkpoint then holds those,
-  /// and resuming plays the episode again, which suits a simulator whose state cannot be saved.
-  bool replayable = false;
+  int64_t max_steps = 0;            ///< Episodes are truncated after this many steps; 0 is no limit
+  Space task{};                     ///< What `set_task` accepts; empty if there are no tasks
+  Resume resume = Resume::restore;  ///< Change it if the type holds a pointer, and has no `save` and `load`
   int64_t heap_bytes = 0;  ///< Roughly what one allocates, so that a batch too large for memory is refused
 };
 
-/// Throws `InputError`, saying what to add, unless there is a task space with finite bounds.
-void require_tasks(const char* algorithm, const Spec& spec);
+/// A member of a task space: one setting of an environment's parameters.
+using Task = std::vector<float>;
 
+/// What followed an action.
 struct Step {
   double reward = 0;
   bool terminated = false;  ///< The episode really ended: nothing more can be earned
   bool truncated = false;   ///< It was cut short, so the last observation still has a value
 };
 
+namespace detail {
 [[noreturn]] void index_outside_space(int64_t index, int64_t size);
+}
 
 /// One environment's observation, action or task.
 template <class T>
@@ -83,7 +101,7 @@ class Row {
 
   PULLBACK_SHARED T& operator[](int64_t index) const {
 #ifndef __CUDA_ARCH__
-    if (index < 0 || index >= size_) index_outside_space(index, size_);
+    if (index < 0 || index >= size_) detail::index_outside_space(index, size_);
 #endif
     return data_[index];
   }
@@ -96,7 +114,9 @@ class Row {
   int64_t size_;
 };
 
+/// An action or a task to read. An index outside its space throws.
 using In = Row<const float>;
+/// An observation, every element of which must be written.
 using Out = Row<float>;
 
 }  // namespace pullback

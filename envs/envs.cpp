@@ -1,29 +1,33 @@
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include <pullback/engine/backend/backend.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/batch/batch.h>
+#include <pullback/envs/support/tasks.h>
 
 namespace pullback {
 namespace {
 
 constexpr int64_t kMostEnvironments = 1 << 20;
 
-template <class T>
-Tensor pack(std::span<T> items) {
-  std::vector<int64_t> words((items.size_bytes() + 7) / 8);
-  std::ranges::copy(std::as_bytes(items), std::as_writable_bytes(std::span(words)).begin());
+/// A checkpoint holds an `Rng` as its key and its count of draws.
+using Stream = std::array<int64_t, 2>;
+
+Tensor pack(std::string_view bytes) {
+  std::vector<int64_t> words((bytes.size() + 7) / 8);
+  bytes.copy(reinterpret_cast<char*>(words.data()), bytes.size());
   return tensor(words);
 }
 
 template <class T>
-void unpack(const Tensor& words, std::span<T> items) {
-  if (const auto count = static_cast<int64_t>((items.size_bytes() + 7) / 8);
-      words.dtype() != DType::int64 || words.shape() != Shape{count})
-    fail("the environments' state must be int64[", count, "], but is ", describe(words));
-  std::ranges::copy(std::as_bytes(words.data<int64_t>()).first(items.size_bytes()),
-                    std::as_writable_bytes(items).begin());
+std::vector<T> field(const Tensors& saved, const char* name, const Shape& shape) {
+  const Tensor& value = saved[name];
+  if (value.dtype() != dtype_of<T> || value.shape() != shape)
+    fail("the environments' ", name, " must be ", dtype_of<T>, shape, ", not ", describe(value));
+  return value.to_vector<T>();
 }
 
 /// Cuts the words into one string for each of `sizes`.
@@ -40,30 +44,21 @@ std::vector<std::string> unpack_states(const Tensor& words, const Tensor& sizes)
 
 }  // namespace
 
-void require_task(const Space& space, const std::vector<float>& task) {
-  if (std::ssize(task) != space.size())
-    fail<InputError>("a task of this environment has ", space.size(), " elements, but got ", task.size());
-  for (int64_t i = 0; i < space.size(); ++i) {
-    if (!std::isfinite(task[i])) fail<InputError>("element ", i, " of a task is ", task[i]);
-  }
-  // A task may lie outside a box, to see how far an agent can go beyond what it trained on.
-  if (space.is_discrete() && !space.has_choice(task[0]))
-    fail<InputError>("this environment has tasks 0 to ", space.choices - 1, ", but got ", task[0]);
-}
-
-Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t count, uint64_t seed,
-           Device device, std::string_view kernel, const Ranks& ranks)
-    : device_(device), is_resident_(device.backend().find_external(kernel) != nullptr) {
+Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& options) : device_(options.device) {
+  const auto& [seed, device, ranks] = options;
   if (count < 1 || count > kMostEnvironments) {
     fail<InputError>("there must be from 1 to ", kMostEnvironments, " environments, not ", count);
   }
-  std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
+  // The first serves as an example, even on a rank that has no share.
+  std::unique_ptr<AnyEnvironment> first = make();
+  const AnyEnvironment& example = *first;
+  const std::string kernel(example.kernel());
+  is_resident_ = device.backend().find_external(kernel) != nullptr;
   const Ranks steppers = is_resident_ ? Ranks() : ranks;
   const Share share = own_share(steppers, count);
+  std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
   const auto own = std::span(environments).subspan(share.first, share.size());
-  std::ranges::generate(own, make);
-  const std::unique_ptr<AnyEnvironment> stand_in = own.empty() ? make() : nullptr;
-  const AnyEnvironment& example = own.empty() ? *stand_in : *own[0];
+  for (auto& environment : own) environment = first ? std::exchange(first, nullptr) : make();
   spec_ = {example.spec(), count, ranks};
   if (spec_.observation.size() == 0 || spec_.action.size() == 0 || spec_.max_steps < 0) {
     fail<InputError>(
@@ -74,7 +69,7 @@ Envs::Envs(const std::function<std::unique_ptr<AnyEnvironment>()>& make, int64_t
   }
   if (example.can_draw()) spare_ = make();
   action_shape_ = {count, spec_.action.size()};
-  if (spec_.replayable) {
+  if (spec_.resume == Resume::replay) {
     for (auto& environment : own) environment = replayed(std::move(environment));
   }
   if (ranks.size() > 1) {
@@ -91,10 +86,10 @@ Envs::Envs(Envs&&) noexcept = default;
 Envs& Envs::operator=(Envs&&) noexcept = default;
 Envs::~Envs() = default;
 
-double Envs::bytes_needed(const Spec& spec, int64_t count) {
+double bytes_for_envs(const Spec& spec, int64_t count) {
   // A step holds a few copies of each observation, and a save a few of each state.
   constexpr double kCopies = 4, kUsualBytes = 128;
-  const double recorded = spec.replayable ? static_cast<double>(spec.max_steps) : 0;
+  const double recorded = spec.resume == Resume::replay ? static_cast<double>(spec.max_steps) : 0;
   const double floats =
       static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size());
   return static_cast<double>(count) *
@@ -112,7 +107,7 @@ const Outcome& Envs::step(const Tensor& actions) {
   return batch_->step(actions);
 }
 
-void Envs::start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) {
+void Envs::start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) {
   for (const auto& [environment, task] : assignments) {
     if (environment < 0 || environment >= spec_.count)
       fail("Envs::start_tasks: there are ", spec_.count, " environments, so none has the number ",
@@ -124,39 +119,49 @@ void Envs::start_tasks(std::span<const Assignment> assignments, std::optional<ui
 
 void Envs::use_threads(ThreadPool* pool) { batch_->use_threads(pool); }
 
-bool Envs::is_fresh() const {
-  return std::ranges::all_of(batch_->save().lanes, [](const Lane& lane) { return lane.length == 0; });
-}
+bool Envs::is_fresh() const { return batch_->is_fresh(); }
 
 Episodes Envs::take_episodes() { return batch_->take_episodes(); }
 
 Tensors Envs::save() const {
   const BatchState state = batch_->save();
-  const std::string states = join(state.states, "");
-  std::vector<int64_t> sizes(state.states.size());
+  std::vector<int64_t> sizes(state.states.size()), streams, lengths;
+  std::vector<double> returns;
   std::ranges::transform(state.states, sizes.begin(), std::ranges::ssize);
+  for (const Lane& lane : state.lanes) {
+    std::ranges::copy(std::bit_cast<Stream>(lane.rng), std::back_inserter(streams));
+    lengths.push_back(lane.length);
+    returns.push_back(lane.episode_return);
+  }
   return {{"observations", tensor(state.observations, {spec_.count, spec_.observation.size()})},
-          {"states", pack(std::span(states))},
+          {"states", pack(join(state.states, ""))},
           {"state_sizes", tensor(sizes)},
-          {"lanes", pack(std::span(state.lanes))},
-          {"finished", pack(std::span(&state.finished, 1))}};
+          {"streams", tensor(streams, {spec_.count, 2})},
+          {"lengths", tensor(lengths)},
+          {"returns", tensor(returns)},
+          {"finished.count", tensor(state.finished.count)},
+          {"finished.total_return", tensor(state.finished.total_return)},
+          {"finished.total_length", tensor(state.finished.total_length)}};
 }
 
 bool Envs::restore(const Tensors& saved) {
-  BatchState state{.observations = std::vector<float>(spec_.count * spec_.observation.size()),
+  const int64_t count = spec_.count;
+  const auto streams = field<int64_t>(saved, "streams", {count, 2}),
+             lengths = field<int64_t>(saved, "lengths", {count});
+  const auto returns = field<double>(saved, "returns", {count});
+  BatchState state{.observations = field<float>(saved, "observations", {count, spec_.observation.size()}),
                    .states = unpack_states(saved["states"], saved["state_sizes"]),
-                   .lanes = std::vector<Lane>(spec_.count),
-                   .finished = {}};
-  unpack(saved["lanes"], std::span(state.lanes));
-  unpack(saved["finished"], std::span(&state.finished, 1));
-  const Tensor& observations = saved["observations"];
-  if (const Shape shape{spec_.count, spec_.observation.size()}; observations.shape() != shape)
-    fail("the environments' observations must be ", shape, ", but are ", describe(observations));
-  std::ranges::copy(observations.data<float>(), state.observations.begin());
+                   .lanes = {},
+                   .finished = {field<int64_t>(saved, "finished.count", {})[0],
+                                field<double>(saved, "finished.total_return", {})[0],
+                                field<double>(saved, "finished.total_length", {})[0]}};
+  for (int64_t i = 0; i < count; ++i)
+    state.lanes.push_back(
+        {std::bit_cast<Rng>(Stream{streams[2 * i], streams[2 * i + 1]}), lengths[i], returns[i]});
 
-  const auto is_count = [](int64_t count) { return count >= 0 && count < INT64_MAX / 2; };
-  if (!is_count(state.finished.count) || !std::ranges::all_of(state.lanes, is_count, &Lane::length) ||
-      (!state.states.empty() && std::ssize(state.states) != spec_.count))
+  const auto is_count = [](int64_t number) { return number >= 0 && number < INT64_MAX / 2; };
+  if (!is_count(state.finished.count) || !std::ranges::all_of(lengths, is_count) ||
+      (!state.states.empty() && std::ssize(state.states) != count))
     fail("the environments' counts are damaged");
   return batch_->restore(state);
 }

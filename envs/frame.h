@@ -36,6 +36,7 @@ class Frame {
 
   /// Through the points in turn, with round ends. A thickness of 0 gives a hairline.
   void line(std::vector<Point> points, double thickness = 0, Ink ink = Ink::agent);
+  /// These three are filled. A rectangle is upright, and given by two opposite corners.
   void circle(Point middle, double radius, Ink ink = Ink::agent);
   void polygon(std::vector<Point> corners, Ink ink = Ink::agent);
   void rectangle(Point low, Point high, Ink ink = Ink::agent);

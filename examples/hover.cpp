@@ -33,12 +33,12 @@ struct Hover {
 
 int main() try {
   const auto make = [] { return Hover{}; };
-  pb::Envs envs = pb::envs(make, /*count=*/16, /*seed=*/1);
+  pb::Envs envs = pb::envs(make, /*count=*/16, {.seed = 1});
   pb::Ppo ppo(envs.spec(), {.rollout = 64, .epochs = 4, .lr = pb::linear(1e-3, 0), .seed = 1});
   pb::train(ppo, envs, {.steps = 200'000});
 
   const double score =
-      pb::evaluate(ppo.policy(), pb::envs(make, 16, /*seed=*/2), /*episodes=*/100).mean_return;
+      pb::evaluate(ppo.policy(), pb::envs(make, 16, {.seed = 2}), /*episodes=*/100).mean_return;
   std::cout << "Mean return " << score << " of at most 200\n";
   return score > 180 ? 0 : 1;
 } catch (const std::exception& error) {

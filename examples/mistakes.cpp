@@ -55,7 +55,7 @@ void tensor_rebuilt_from_numbers() {
 }
 
 void learning_about_another_policy() {
-  pb::Envs envs = pb::built_in_environment("Pendulum-v1").make(/*count=*/1, /*seed=*/1);
+  pb::Envs envs = pb::built_in_environment("Pendulum-v1").make(/*count=*/1, {.seed = 1});
   pb::Ppo ppo(envs.spec(), {.rollout = 64, .epochs = 1});
   pb::Guards guards(ppo);
   while (!ppo.ready()) ppo.observe(envs.step(ppo.act(envs.observations())));

@@ -3,6 +3,7 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/envs/batch/batch.h>
 #include <pullback/runs/algorithms.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
@@ -21,9 +22,9 @@ class RecipeFor final : public AgentRecipe {
     Options options = options_;
     options.seed = setting.seed;
     options.device = setting.device;
-    require_memory(Kind::bytes_needed(spec, options) +
-                       Envs::bytes_needed(spec, own_share(spec.ranks, spec.count).size()),
-                   setting.concurrent_runs);
+    require_memory(
+        Kind::bytes_needed(spec, options) + bytes_for_envs(spec, own_share(spec.ranks, spec.count).size()),
+        setting.concurrent_runs);
     return std::make_unique<Kind>(spec, options);
   }
 
@@ -65,13 +66,14 @@ Envs AgentRecipe::make_envs(const Setting& setting) const {
   // One may be slow to make, so the batch's first is the one that is measured.
   bool is_first = true;
   const auto make_one = [&] {
-    std::unique_ptr<AnyEnvironment> one = setting.environment.make_one();
+    std::unique_ptr<detail::AnyEnvironment> one = setting.environment.make_one();
     if (std::exchange(is_first, false))
-      require_memory(Envs::bytes_needed(one->spec(), own_share(setting.ranks, envs_).size()),
+      require_memory(bytes_for_envs(one->spec(), own_share(setting.ranks, envs_).size()),
                      setting.concurrent_runs);
     return one;
   };
-  return {make_one, envs_, setting.seed, setting.device, setting.environment.name, setting.ranks};
+  return EnvironmentType{make_one}.make(
+      envs_, {.seed = setting.seed, .device = setting.device, .ranks = setting.ranks});
 }
 
 std::unique_ptr<Practice> AgentRecipe::build(const Setting& setting) const {

@@ -201,12 +201,12 @@ EnvironmentType find_environment(std::string_view name) {
   if (!std::ranges::all_of(name, is_plain))
     fail<InputError>("an environment's name may hold only letters, digits and . _ + -");
   const auto refuse =
-      [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<AnyEnvironment> {
+      [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<detail::AnyEnvironment> {
     fail<InputError>("this needs the environment ", own,
                      ", which only Python can make. There, use pullback.load(folder, env).evaluate() or "
                      "pullback.resume(folder, env), where env is the function that makes it");
   };
-  return {refuse, std::string(name)};
+  return {refuse};
 }
 
 /// An environment from Python shares the preset of its built-in namesake, if there is one.
@@ -223,7 +223,9 @@ Config::Config(const Algorithm& algorithm) : algorithm_(algorithm.name), recipe_
 Config::Config(std::string_view algorithm, std::string_view environment)
     : Config(find_named("algorithm", algorithm, algorithms())) {
   environment_ = find_environment(environment);
-  merge(preset_for(algorithm_, environment_.name), "the preset");
+  environment_name_ =
+      environment.starts_with(kFromPython) ? environment : built_in_environment(environment).name;
+  merge(preset_for(algorithm_, environment_name_), "the preset");
   given_.clear();
   for (const Option& option : declare()) {
     if (option.selects) follow(option);

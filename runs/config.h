@@ -41,11 +41,11 @@ class Config {
   static std::vector<OptionText> describe_options(const Algorithm& algorithm);
 
   const std::string& algorithm() const { return algorithm_; }
-  const std::string& environment() const { return environment_.name; }
+  const std::string& environment() const { return environment_name_; }
   const EnvironmentType& environment_type() const { return environment_; }
   bool is_built_in() const;
   /// Says how to make the environment. Until then, making one that is not built in throws `InputError`.
-  void supply(decltype(EnvironmentType::make_one) make_one) { environment_.make_one = std::move(make_one); }
+  void supply(detail::MakeEnvironment make_one) { environment_.make_one = std::move(make_one); }
   const Recipe& recipe() const { return *recipe_; }
 
   int64_t seed = 0, steps = 100'000, log_every = 2000;
@@ -61,7 +61,7 @@ class Config {
   /// Takes the preset of what was chosen, and over it everything that was given before.
   void follow(const Option& selector);
 
-  std::string algorithm_;
+  std::string algorithm_, environment_name_;
   EnvironmentType environment_;
   std::unique_ptr<Recipe> recipe_;
   std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets

@@ -14,7 +14,7 @@ Evaluation sit(const Exam& exam, const Actor& actor, Envs envs) {
   };
   const int64_t count = envs.spec().count;
   std::vector<Lane> lanes(count);
-  std::vector<Assignment> assignments;
+  std::vector<TaskAssignment> assignments;
   const auto begin = [&](int64_t lane, int64_t episode) {
     lanes[lane] = {episode};
     if (exam.task && episode < exam.episodes) assignments.push_back({lane, exam.task(episode)});
@@ -63,7 +63,8 @@ Evaluation evaluate(const Policy& policy, Envs envs, int64_t episodes) {
 
 Evaluation evaluate(const Actor& actor, const EnvironmentType& environment, const Exam& exam) {
   constexpr int64_t kWidestBatch = 64;
-  return sit(exam, actor, environment.make(std::clamp<int64_t>(exam.episodes, 1, kWidestBatch), exam.seed));
+  return sit(exam, actor,
+             environment.make(std::clamp<int64_t>(exam.episodes, 1, kWidestBatch), {.seed = exam.seed}));
 }
 
 }  // namespace pullback

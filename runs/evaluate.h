@@ -12,7 +12,7 @@ using Actor = std::function<Tensor(const Tensor& observations)>;
 struct Exam {
   int64_t episodes = 1;
   uint64_t seed = 0;
-  std::function<std::vector<float>(int64_t episode)> task{};
+  std::function<Task(int64_t episode)> task{};
   std::optional<double> gamma{};           ///< Adds "discounted_return" to the details
   std::optional<double> mastery_return{};  ///< Adds "share_mastered": the episodes that earn more
 };

@@ -1,4 +1,5 @@
 #include <pullback/engine/thread_pool.h>
+#include <pullback/envs/batch/batch.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/maml_recipe.h>
 #include <pullback/runs/memory_limit.h>
@@ -14,7 +15,7 @@ std::unique_ptr<Maml> MamlRecipe::make(const Setting& setting) const {
   const int64_t threads = setting.threads != nullptr ? setting.threads->size() : 1;
   const int64_t environments =
       std::min(threads, options.tasks) * std::max(options.episodes, options.test_episodes);
-  require_memory(Maml::bytes_needed(spec, options, threads) + Envs::bytes_needed(spec, environments),
+  require_memory(Maml::bytes_needed(spec, options, threads) + bytes_for_envs(spec, environments),
                  setting.concurrent_runs);
   auto maml = std::make_unique<Maml>(setting.environment, options);
   maml->use_threads(setting.threads);

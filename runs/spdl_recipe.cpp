@@ -2,6 +2,7 @@
 #include <pullback/algos/spdl.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stream_key.h>
+#include <pullback/envs/support/tasks.h>
 #include <pullback/runs/checkpoint.h>
 #include <pullback/runs/spdl_recipe.h>
 

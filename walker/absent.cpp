@@ -1,5 +1,5 @@
 // Takes the walker's place in a build without Box2D.
-#include <pullback/envs/built_in.h>
+#include <pullback/envs/built_in/supply.h>
 #include <pullback/walker/stump_tracks.h>
 #include <pullback/walker/walker.h>
 
@@ -7,7 +7,7 @@ namespace pullback {
 namespace {
 
 template <class Environment>
-std::unique_ptr<AnyEnvironment> refuse() {
+std::unique_ptr<detail::AnyEnvironment> refuse() {
   fail<InputError>(Environment::kName,
                    " needs Box2D 2.4 (Debian's libbox2d-dev), and this pullback was built without it");
 }
@@ -15,8 +15,8 @@ std::unique_ptr<AnyEnvironment> refuse() {
 }  // namespace
 
 void offer_walker() {
-  supply_built_in_environment(BipedalWalker::kName, refuse<BipedalWalker>);
-  supply_built_in_environment(StumpTracks::kName, refuse<StumpTracks>);
+  supply_built_in_environment(BipedalWalker::kName, {refuse<BipedalWalker>});
+  supply_built_in_environment(StumpTracks::kName, {refuse<StumpTracks>});
 }
 
 }  // namespace pullback

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include <pullback/envs/built_in.h>
+#include <pullback/envs/built_in/supply.h>
 #include <pullback/walker/bipedal_walker.h>
 #include <pullback/walker/stump_tracks.h>
 #include <pullback/walker/walker.h>
@@ -37,7 +37,7 @@ Spec BipedalWalker::spec() {
   return {.observation = Box(low, high),
           .action = Box(kMotors, -1, 1),
           .max_steps = 1600,
-          .replayable = true,
+          .resume = Resume::replay,
           .heap_bytes = 200'000};
 }
 
@@ -85,8 +85,8 @@ void BipedalWalker::observe(Out observation) const {
 }
 
 void offer_walker() {
-  supply_built_in_environment(BipedalWalker::kName, make_erased<BipedalWalker>);
-  supply_built_in_environment(StumpTracks::kName, make_erased<StumpTracks>);
+  supply_built_in_environment(BipedalWalker::kName, environment([] { return BipedalWalker(); }));
+  supply_built_in_environment(StumpTracks::kName, environment([] { return StumpTracks(); }));
 }
 
 }  // namespace pullback

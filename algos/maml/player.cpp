@@ -19,9 +19,9 @@ EpisodePlayer::EpisodePlayer(Envs envs, Mlp network, ActionHead head, const Tens
       rollout_(steps_, envs_.spec(), blank({episodes_})->mode(),
                zeros({episodes_, head_.outputs()}, DType::float32, envs_.device())) {}
 
-Played EpisodePlayer::play(const Tensors& weights, const std::vector<float>& task, uint64_t seed,
+Played EpisodePlayer::play(const Tensors& weights, const Task& task, uint64_t seed,
                            const Tensor& usual_return) {
-  std::vector<Assignment> assignments;
+  std::vector<TaskAssignment> assignments;
   for (int64_t index = 0; index < episodes_; ++index) assignments.push_back({index, task});
   envs_.start_tasks(assignments, seed);
   exploration_.reseed(seed);

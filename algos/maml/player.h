@@ -25,8 +25,7 @@ class EpisodePlayer {
   EpisodePlayer& operator=(const EpisodePlayer&) = delete;
 
   /// The result depends on the arguments alone. `usual_return` is the baseline of `excess_return`.
-  Played play(const Tensors& weights, const std::vector<float>& task, uint64_t seed,
-              const Tensor& usual_return);
+  Played play(const Tensors& weights, const Task& task, uint64_t seed, const Tensor& usual_return);
 
  private:
   std::unique_ptr<Distribution> blank(const Shape& batch) const {

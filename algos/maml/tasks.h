@@ -4,8 +4,6 @@
 
 namespace pullback {
 
-using Task = std::vector<float>;
-
 /// Draws tasks uniformly, and keeps those for training apart from those for testing. A box has a random
 /// stream for each purpose. A choice of tasks holds out its last ones, and repeats none before it has drawn
 /// all.

@@ -17,7 +17,7 @@ constexpr uint64_t kSeed = 1;
 class Stepping {
  public:
   Stepping(const EnvironmentType& type, int64_t count, Device device)
-      : type_(type), envs_(type.make(count, kSeed, device)) {
+      : type_(type), envs_(type.make(count, {.seed = kSeed, .device = device})) {
     const Space& space = envs_.spec().action;
     const Values values = space.is_discrete()
                               ? Values{count, 0, static_cast<double>(space.choices), DType::float32, true}

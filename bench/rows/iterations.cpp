@@ -14,7 +14,7 @@ template <class Algorithm>
 struct Training {
   template <class Options>
   Training(int64_t count, const Options& options)
-      : envs(built_in_environment("Pendulum-v1").make(count, 1, options.device)),
+      : envs(built_in_environment("Pendulum-v1").make(count, {.seed = 1, .device = options.device})),
         agent(envs.spec(), options) {}
 
   Envs envs;

@@ -5,6 +5,9 @@
 
 namespace pullback {
 
+using detail::AnyEnvironment;
+using detail::MakeEnvironment;
+
 /// A batch's whole state. It is the same wherever the batch runs, so a checkpoint opens on any device.
 struct BatchState {
   std::vector<float> observations;
@@ -14,23 +17,25 @@ struct BatchState {
 };
 
 /// What stands behind `Envs`, which has already checked its arguments.
-class Batch {
+class detail::Batch {
  public:
   virtual ~Batch() = default;
   virtual const Tensor& observations() = 0;
   virtual const Outcome& step(const Tensor& actions) = 0;
-  virtual void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) = 0;
+  virtual void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) = 0;
   virtual void use_threads(ThreadPool*) {}
+  virtual bool is_fresh() const = 0;
   virtual Episodes take_episodes() = 0;
   virtual BatchState save() const = 0;
   /// Returns false if any episode could not be continued.
   virtual bool restore(const BatchState& state) = 0;
 };
+using detail::Batch;
 
-/// Throws `InputError` unless `set_task` may be given this.
-void require_task(const Space& space, const std::vector<float>& task);
+/// Roughly the most memory that so many environments will take.
+double bytes_for_envs(const Spec& spec, int64_t count);
 
-/// Gives a replayable environment a `save` and a `load`, by recording its episode in progress.
+/// Gives an environment a `save` and a `load`, by recording its episode in progress.
 std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environment);
 
 /// Steps the environments on the host, and hands their tensors over on `device`. Other ranks' are null.

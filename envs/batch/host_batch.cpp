@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <utility>
 
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/stopwatch.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/batch/batch.h>
@@ -57,7 +57,7 @@ class HostBatch final : public Batch {
     return sent_outcome_;
   }
 
-  void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
+  void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) override {
     const Tensor before = observations_;
     auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(before.data<float>(), observations);
@@ -68,7 +68,7 @@ class HostBatch final : public Batch {
         environments_[index]->set_task({task.data(), std::ssize(task)});
         environments_[index]->expect_reset(lanes_[index].rng);
       }
-      for (const Assignment& assignment : assignments) {
+      for (const TaskAssignment& assignment : assignments) {
         if (own_.contains(assignment.environment)) begin_episode(assignment.environment, observations);
       }
     };
@@ -81,6 +81,11 @@ class HostBatch final : public Batch {
 
   void use_threads(ThreadPool* pool) override { pool_ = pool; }
 
+  bool is_fresh() const override {
+    const auto own = std::span(lanes_).subspan(own_.first, own_.size());
+    return !spec_.ranks.any(std::ranges::any_of(own, [](const Lane& lane) { return lane.length > 0; }));
+  }
+
   Episodes take_episodes() override { return std::exchange(finished_, {}); }
 
   BatchState save() const override {
@@ -89,7 +94,7 @@ class HostBatch final : public Batch {
     bool is_partial = false;
     const auto save_own = [&] {
       for (int64_t index = own_.first; index < own_.end; ++index) {
-        std::optional<std::string> saved = environments_[index]->save();
+        std::optional<std::string> saved = keeps_states() ? environments_[index]->save() : std::nullopt;
         is_partial = is_partial || !saved;
         state.states[index] = std::move(saved).value_or("");
       }
@@ -109,21 +114,22 @@ class HostBatch final : public Batch {
     std::ranges::copy(state.observations, observations);
     std::atomic<bool> continues = true;
     const auto load = [&](int64_t index) {
-      if (!state.states.empty() && environments_[index]->load(state.states[index])) return;
+      if (keeps_states() && !state.states.empty() && environments_[index]->load(state.states[index])) return;
       continues = false;
       begin_episode(index, observations);
     };
     const auto load_own = [&] {
       ThreadPool alone(1);
-      (pool_ != nullptr && spec_.replayable ? *pool_ : alone).for_each(own_.size(), [&](int64_t i) {
-        load(own_.first + i);
-      });
+      (pool_ != nullptr && spec_.resume == Resume::replay ? *pool_ : alone)
+          .for_each(own_.size(), [&](int64_t i) { load(own_.first + i); });
     };
     share(load_own, [&](int64_t index, auto& carry) { carry(row(observations, index)); });
     return !spec_.ranks.any(!continues);
   }
 
  private:
+  bool keeps_states() const { return spec_.resume != Resume::restart; }
+
   /// Has each rank `work` on its own environments, and then tells the others what came of it. For that,
   /// `describe(index, carry)` calls `carry` on all that one environment has to tell.
   template <class Work, class Describe>
@@ -216,15 +222,15 @@ class HostBatch final : public Batch {
   template <class F>
   void for_each_environment(const F& f) {
     constexpr int kStepsPerTiming = 256, kTasksPerThread = 16;
-    constexpr std::chrono::microseconds kWorthSharing(40);
+    constexpr double kSecondsWorthSharing = 40e-6;
     const auto in_turn = [&](int64_t part, int64_t parts) {
       const auto [first, end] = Share::of(own_.size(), part, parts);
       for (int64_t index = first; index < end; ++index) f(own_.first + index);
     };
     if (pool_ != nullptr && pool_->size() > 1 && steps_++ % kStepsPerTiming == 0) {
-      const auto start = std::chrono::steady_clock::now();
+      const Stopwatch stepping;
       in_turn(0, 1);
-      is_slow_ = std::chrono::steady_clock::now() - start > kWorthSharing;
+      is_slow_ = stepping.seconds() > kSecondsWorthSharing;
     } else if (pool_ != nullptr && is_slow_) {
       const int64_t tasks = std::min<int64_t>(own_.size(), kTasksPerThread * pool_->size());
       const auto part = [&](int64_t task) { in_turn(task, tasks); };

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <pullback/envs/batch/batch.h>
+#include <pullback/envs/support/tasks.h>
 
 namespace pullback {
 namespace {
@@ -44,7 +45,7 @@ class Replayed final : public AnyEnvironment {
 
   bool load(std::string_view saved) override {
     auto [rng, task_size, steps] = take<Opening>(saved, 1)[0];
-    if (const std::vector<float> task = take<float>(saved, task_size); !task.empty()) {
+    if (const Task task = take<float>(saved, task_size); !task.empty()) {
       require_task(spec_.task, task);
       set_task({task.data(), task_size});
     }
@@ -69,6 +70,7 @@ class Replayed final : public AnyEnvironment {
     Rng rng;
     int64_t task_size = 0, steps = 0;
   };
+  static_assert(sizeof(Opening) == 32, "Checkpoints hold these bytes");
 
   template <class T>
   static std::vector<T> take(std::string_view& bytes, int64_t count) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include <pullback/engine/graph/node.h>
@@ -44,10 +45,14 @@ class ResidentBatch final : public Batch {
                        columns(row_.next_observation(), row_.observation_size)};
   }
 
-  void start_tasks(std::span<const Assignment> assignments, std::optional<uint64_t> seed) override {
+  void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) override {
     host_->restore(save());
     host_->start_tasks(assignments, seed);
     upload();
+  }
+
+  bool is_fresh() const override {
+    return std::ranges::all_of(save().lanes, [](const Lane& lane) { return lane.length == 0; });
   }
 
   Episodes take_episodes() override {

@@ -95,5 +95,7 @@ class Acrobot {
 
   State state_;
 };
+static_assert(sizeof(Acrobot) == 32,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

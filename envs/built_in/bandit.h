@@ -33,5 +33,6 @@ class Bandit {
 
   float chances_[kArms] = {0.1F, 0.3F, 0.5F, 0.7F, 0.9F};
 };
+static_assert(sizeof(Bandit) == 20, "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

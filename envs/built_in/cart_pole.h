@@ -55,5 +55,7 @@ struct CartPole {
     observation[3] = static_cast<float>(spin);
   }
 };
+static_assert(sizeof(CartPole) == 32,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

@@ -52,5 +52,7 @@ struct MountainCarContinuous {
     observation[1] = velocity;
   }
 };
+static_assert(sizeof(MountainCarContinuous) == 8,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

@@ -36,5 +36,7 @@ class Navigation2D {
 
   float position_[2] = {}, goal_[2] = {0.5F, 0.5F};
 };
+static_assert(sizeof(Navigation2D) == 16,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

@@ -55,5 +55,7 @@ class Pendulum {
 
   double angle_ = 0, speed_ = 0, sine_ = 0;
 };
+static_assert(sizeof(Pendulum) == 24,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

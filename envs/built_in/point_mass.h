@@ -81,5 +81,7 @@ class PointMass {
   Motion x_{0, 0}, y_{kStart, 0};
   double gate_ = 2.5, width_ = 0.5, friction_ = 0, noise_ = 0.05;
 };
+static_assert(sizeof(PointMass<3>) == 64,
+              "Checkpoints hold these bytes, so the members and their order are fixed");
 
 }  // namespace pullback

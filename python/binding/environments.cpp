@@ -14,7 +14,7 @@ using Floats = std::vector<float>;
 Floats copied(In row) { return {row.begin(), row.end()}; }
 
 /// Passes each call on to a `Player` of pullback/_players.py, and holds the GIL only for that.
-class PythonEnvironment final : public AnyEnvironment {
+class PythonEnvironment final : public detail::AnyEnvironment {
  public:
   PythonEnvironment(Spec spec, nb::object player, bool is_remote)
       : spec_(std::move(spec)), player_(std::move(player)), is_remote_(is_remote) {}
@@ -100,7 +100,7 @@ class Simulator {
   }
 
  private:
-  std::unique_ptr<AnyEnvironment> environment_;
+  std::unique_ptr<detail::AnyEnvironment> environment_;
   Spec spec_;
   Floats seen_;
   Rng rng_;
@@ -108,9 +108,8 @@ class Simulator {
 
 }  // namespace
 
-decltype(EnvironmentType::make_one) from_players(Spec spec, std::function<nb::object()> make_player,
-                                                 bool is_remote) {
-  spec.replayable = true;
+detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make_player, bool is_remote) {
+  spec.resume = Resume::replay;
   return [spec = std::move(spec), make = std::move(make_player), is_remote] {
     const nb::gil_scoped_acquire locked;
     return std::make_unique<PythonEnvironment>(spec, make(), is_remote);

@@ -6,7 +6,6 @@
 namespace pullback::python {
 
 /// Makes environments that are played in Python. The result may be used without the GIL.
-decltype(EnvironmentType::make_one) from_players(Spec spec, std::function<nb::object()> make_player,
-                                                 bool is_remote);
+detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make_player, bool is_remote);
 
 }  // namespace pullback::python

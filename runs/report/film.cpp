@@ -21,7 +21,7 @@ struct Still {
 
 class Camera {
  public:
-  explicit Camera(AnyEnvironment& environment) : environment_(environment) {}
+  explicit Camera(detail::AnyEnvironment& environment) : environment_(environment) {}
 
   Still shoot(const Lane& lane) {
     Frame frame;
@@ -57,7 +57,7 @@ class Camera {
   }
   void add(Integers& list, Point point) const { list.insert(list.end(), {units(point.x), units(point.y)}); }
 
-  AnyEnvironment& environment_;
+  detail::AnyEnvironment& environment_;
   double unit_ = 1, seconds_ = 0;
 };
 
@@ -104,8 +104,7 @@ Json encoded(const std::vector<Still>& stills) {
 
 }  // namespace
 
-Json film(AnyEnvironment& environment, const Policy& policy, const std::vector<float>& task,
-          size_t most_numbers) {
+Json film(detail::AnyEnvironment& environment, const Policy& policy, const Task& task, size_t most_numbers) {
   constexpr size_t kMostFrames = 1024;
   const Spec spec = environment.spec();
   std::vector<float> observed(spec.observation.size());

@@ -14,7 +14,6 @@ constexpr size_t kMostPointsInFrame = 5000;
 /// Lengths are whole thousandths of the first view's shorter side. A frame holds its step, the return so
 /// far, the view, the traced point, how many figures it has, and those that differ from the frame before:
 /// each as its place, kind, ink, size and coordinates.
-Json film(AnyEnvironment& environment, const Policy& policy, const std::vector<float>& task,
-          size_t most_numbers);
+Json film(detail::AnyEnvironment& environment, const Policy& policy, const Task& task, size_t most_numbers);
 
 }  // namespace pullback::report

@@ -13,7 +13,7 @@ struct Allocations {
 
 /// In the third iteration, when everything has been compiled.
 Allocations steady_allocations(const char* environment, int64_t epochs) {
-  Envs envs = built_in_environment(environment).make(2, 1);
+  Envs envs = built_in_environment(environment).make(2, {.seed = 1});
   Ppo ppo(envs.spec(), {.hidden = {8}, .rollout = 256, .epochs = epochs, .batch = 100, .max_kl = 1e6});
   Allocations counted;
   for (int iteration = 0; iteration < 3; ++iteration) {

@@ -55,13 +55,13 @@ struct Learner {
 constexpr const char* kBothKinds[] = {"Pendulum-v1", "CartPole-v1"};
 
 Envs built_in(const char* name, int64_t count = 4) {
-  return built_in_environment(name).make(count, 1, device());
+  return built_in_environment(name).make(count, {.seed = 1, .device = device()});
 }
 
 TEST(Ppo, LearnsBothKindsOfActionWithSeparateOrSharedNetworks) {
   for (const bool is_discrete : {false, true}) {
     for (const bool shared : {false, true}) {
-      Learner learner(envs([=] { return Cue{is_discrete}; }, 32, 0, device()),
+      Learner learner(envs([=] { return Cue{is_discrete}; }, 32, {.device = device()}),
                       {.shared_network = shared, .rollout = 8, .epochs = 2, .lr = linear(0.02, 0)});
       for (int iteration = 0; iteration < 80; ++iteration) {
         learner.ppo.set_progress(iteration / 80.0);
@@ -179,7 +179,7 @@ TEST(Ppo, TheCriticHasItsOwnRate) {
 }
 
 TEST(Ppo, ExploresWithinTheBoundsWithFreshNoise) {
-  Learner learner(envs([] { return Cue{}; }, 500, 0, device()),
+  Learner learner(envs([] { return Cue{}; }, 500, {.device = device()}),
                   {.initial_std = 2, .rollout = 2, .epochs = 1, .lr = 0});
   Numbers previous;
   for (int step = 0; step < 4; ++step) {

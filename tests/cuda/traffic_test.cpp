@@ -47,7 +47,7 @@ TEST(Traffic, FreedMemoryIsReused) {
 
 /// The traffic of a third iteration, logging included.
 Counters one_iteration(int64_t environments, int64_t rollout, int64_t epochs) {
-  Envs batch = built_in_environment("Pendulum-v1").make(environments, 1, device());
+  Envs batch = built_in_environment("Pendulum-v1").make(environments, {.seed = 1, .device = device()});
   Ppo ppo(batch.spec(),
           {.hidden = {8}, .rollout = rollout, .epochs = epochs, .batch = 8, .device = device()});
   Counters start, used;

@@ -20,7 +20,8 @@ struct Trainee {
                           .lr = 1e-3,
                           .seed = 3,
                           .device = envs.device()}) {}
-  Trainee(const char* name, Device device) : Trainee(built_in_environment(name).make(kWidth, 3, device)) {}
+  Trainee(const char* name, Device device)
+      : Trainee(built_in_environment(name).make(kWidth, {.seed = 3, .device = device})) {}
 
   Trainee& train_until(int64_t iterations, const char* out = "") {
     train(ppo, envs, {.steps = iterations * kWidth * kRollout, .out = out, .resume = true});
@@ -70,7 +71,8 @@ TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
   for (const BuiltInEnvironment& environment : built_in_environments()) {
     // Box2D runs only on the host.
     if (environment.name == "BipedalWalker-v3" || environment.name == "StumpTracks") continue;
-    Envs here = environment.make(3, 1), there = environment.make(3, 1, device());
+    Envs here = environment.make(3, {.seed = 1}),
+         there = environment.make(3, {.seed = 1, .device = device()});
     ASSERT_TRUE(there.is_resident()) << environment.name;
     Generator generator(1);
     int64_t finished = 0;
@@ -86,7 +88,7 @@ TEST_F(Training, EnvironmentsStepOnTheDeviceAsOnTheCpu) {
 TEST_F(Training, AnInvalidActionIsRefusedOnTheDeviceAndChangesNothing) {
   for (const auto& [name, action] :
        {std::pair{"CartPole-v1", 2.0}, {"CartPole-v1", 0.5}, {"Pendulum-v1", std::nan("")}}) {
-    Envs batch = built_in_environment(name).make(2, 1, device());
+    Envs batch = built_in_environment(name).make(2, {.seed = 1, .device = device()});
     const Tensor before = batch.observations(), actions = full({2, 1}, action, DType::float32, device());
     EXPECT_TRUE(throws([&] { batch.step(actions); }, {"invalid action"}));
     EXPECT_TRUE(identical(batch.observations(), before));
@@ -105,7 +107,7 @@ TEST_F(Training, PpoLearnsWhatItLearnsOnTheCpu) {
 
 TEST_F(Training, Td3LearnsWhatItLearnsOnTheCpu) {
   const auto learned_on = [](Device where) -> Tensors {
-    Envs batch = built_in_environment("Pendulum-v1").make(2, 3, where);
+    Envs batch = built_in_environment("Pendulum-v1").make(2, {.seed = 3, .device = where});
     Ddpg agent(batch.spec(), td3({.hidden = {12},
                                   .replay = 20,
                                   .warmup = 10,
@@ -136,7 +138,8 @@ TEST_F(Training, ACurriculumTeachesWhatItTeachesOnTheCpu) {
 }
 
 TEST_F(Training, HostOnlyEnvironmentsTakeAHostPath) {
-  Trainee hosted(envs([] { return Pendulum(); }, kWidth, 3, device())), here("Pendulum-v1", Device::cpu());
+  Trainee hosted(envs([] { return Pendulum(); }, kWidth, {.seed = 3, .device = device()})),
+      here("Pendulum-v1", Device::cpu());
   EXPECT_FALSE(hosted.envs.is_resident());
   EXPECT_TRUE(learned_alike(hosted.train_until(2), here.train_until(2)));
 }

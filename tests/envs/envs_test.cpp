@@ -1,6 +1,9 @@
 #include <iomanip>
 
+#include <pullback/engine/support/names.h>
+#include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/envs/support/tasks.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/support/expect.h>
 
@@ -22,7 +25,7 @@ Transitions play(Envs& batch, int steps) {
 }
 
 Envs cart_poles(int64_t count, uint64_t seed) {
-  return built_in_environment("CartPole-v1").make(count, seed);
+  return built_in_environment("CartPole-v1").make(count, {.seed = seed});
 }
 
 Tensor after_pushing_left(Envs& batch, int steps) {
@@ -131,13 +134,45 @@ TEST(Envs, ThoseThatAreNotPlainBytesRestoreToANewEpisode) {
   EXPECT_EQ(play(restored, 2), (Transitions{{0, 1, 1, 0, 0}, {1, 2, 1, 0, 1}}));
 }
 
+/// Wraps a simulator that lives elsewhere, and so is trivially copyable.
+struct Pointing {
+  float* position;
+  Resume resume = Resume::restart;
+
+  Spec spec() const { return {.observation = Box(1), .action = Box(1), .resume = resume}; }
+  void reset(Rng&, Out observation) const { observation[0] = *position = 0; }
+  Step step(In, Rng&, Out observation) const {
+    observation[0] = ++*position;
+    return {};
+  }
+};
+
+TEST(Envs, OneThatAsksToRestartIsNeitherSavedNorOverwritten) {
+  // The checkpoint may be from before it asked.
+  for (const Resume earlier : {Resume::restart, Resume::restore}) {
+    float old_position = 0, new_position = 0;
+    Envs original = envs(
+             [&] {
+               return Pointing{&old_position, earlier};
+             },
+             1),
+         restored = envs([&] { return Pointing{&new_position}; }, 1);
+    play(original, 5);
+    EXPECT_EQ(original.save()["states"].count() == 0, earlier == Resume::restart);
+    EXPECT_FALSE(restored.restore(original.save()));
+    play(restored, 2);
+    EXPECT_EQ(old_position, 5);
+    EXPECT_EQ(new_position, 2);
+  }
+}
+
 /// Sums its task, its actions and its draws, in memory that is not its own bytes.
 struct Summing {
-  bool replayable = false;
+  Resume resume = Resume::restore;
   double drift = 0;
   std::vector<double> task_and_sum{0, 0};
 
-  Spec spec() const { return {Box(1), Box(1), /*max_steps=*/5, Box(1, 0, 9), replayable}; }
+  Spec spec() const { return {Box(1), Box(1), /*max_steps=*/5, Box(1, 0, 9), resume}; }
   void set_task(In task) { task_and_sum[0] = task[0]; }
   void reset(Rng& rng, Out observation) {
     observation[0] = static_cast<float>(task_and_sum[1] = rng.uniform());
@@ -158,12 +193,12 @@ struct SavedSumming : Summing {
 
 TEST(Envs, ThoseThatSaveThemselvesOrAreReplayableContinueFromEveryStep) {
   for (const EnvironmentType& type : {environment([] { return SavedSumming{}; }),
-                                      environment([] { return Summing{.replayable = true}; })}) {
-    Envs unbroken = type.make(2, 1), broken = type.make(2, 1);
+                                      environment([] { return Summing{.resume = Resume::replay}; })}) {
+    Envs unbroken = type.make(2, {.seed = 1}), broken = type.make(2, {.seed = 1});
     for (Envs* batch : {&unbroken, &broken}) batch->start_tasks({{{1, {7}}}});
     for (int step = 0; step < 12; ++step) {
       const Tensors saved = broken.save();
-      broken = type.make(2, 99);
+      broken = type.make(2, {.seed = 99});
       ASSERT_TRUE(broken.restore(saved));
       for (Envs* batch : {&unbroken, &broken}) batch->step(full({2, 1}, step));
       ASSERT_TRUE(same_bits(broken.observations(), unbroken.observations())) << step;
@@ -172,11 +207,85 @@ TEST(Envs, ThoseThatSaveThemselvesOrAreReplayableContinueFromEveryStep) {
 }
 
 TEST(Envs, AReplayThatGoesElsewhereStartsANewEpisode) {
-  Envs original = envs([] { return Summing{.replayable = true}; }, 1),
-       changed = envs([] { return Summing{.replayable = true, .drift = 0.01}; }, 1);
+  Envs original = envs([] { return Summing{.resume = Resume::replay}; }, 1),
+       changed = envs([] { return Summing{.resume = Resume::replay, .drift = 0.01}; }, 1);
   play(original, 2);
   EXPECT_FALSE(changed.restore(original.save()));
   EXPECT_TRUE(changed.is_fresh());
+}
+
+/// The saved bytes of a batch of one, as numbers of one type.
+template <class T>
+std::vector<double> saved_state(const Envs& batch) {
+  const Tensors saved = batch.save();
+  std::vector<T> numbers(static_cast<size_t>(saved["state_sizes"].item()) / sizeof(T));
+  std::memcpy(numbers.data(), saved["states"].data<int64_t>().data(), numbers.size() * sizeof(T));
+  return {numbers.begin(), numbers.end()};
+}
+
+Envs in_progress(const char* name, const Task& task = {}) {
+  Envs batch = built_in_environment(name).make(1);
+  if (!task.empty()) batch.start_tasks({{{0, task}}});
+  for (int step = 0; step < 3; ++step) batch.step(ones({1, batch.spec().action.size()}));
+  return batch;
+}
+
+TEST(SavedEnvs, NameWhatTheBatchKeeps) {
+  Envs batch = scripted(3, [](int count, Out, Step& step) { step.reward = 10 * count; });
+  play(batch, 5);
+  const Tensors saved = batch.save();
+  EXPECT_EQ(join(saved.names()),
+            "finished.count, finished.total_length, finished.total_return, lengths, observations, returns, "
+            "state_sizes, states, streams");
+  EXPECT_EQ(saved["finished.count"].item(), 1);
+  EXPECT_EQ(saved["finished.total_length"].item(), 3);
+  EXPECT_EQ(saved["finished.total_return"].item(), 10 + 20 + 30);
+  EXPECT_EQ(saved["lengths"].item(), 2);
+  EXPECT_EQ(saved["returns"].item(), 10 + 20);
+
+  const auto key = static_cast<int64_t>(stream_key(0, "environment"));
+  EXPECT_EQ(in_progress("Pendulum-v1").save()["streams"].to_vector<int64_t>(),
+            (std::vector<int64_t>{key, 2}));
+}
+
+// Stored runs depend on these layouts. Each member is recognised by what the environment shows of it.
+TEST(SavedEnvs, KeepTheLayoutOfEveryBuiltInEnvironment) {
+  const auto shows = [](const Envs& batch, const std::vector<double>& expected) {
+    return close(batch.observations(), expected, 1e-6);
+  };
+  const Envs cart = in_progress("CartPole-v1"), car = in_progress("MountainCarContinuous-v0");
+  EXPECT_TRUE(shows(cart, saved_state<double>(cart)));
+  EXPECT_TRUE(shows(car, saved_state<float>(car)));
+
+  const Envs pendulum = in_progress("Pendulum-v1"), acrobot = in_progress("Acrobot-v1");
+  const std::vector<double> p = saved_state<double>(pendulum), a = saved_state<double>(acrobot);
+  EXPECT_TRUE(shows(pendulum, {std::cos(p[0]), p[2], p[1]}));
+  EXPECT_TRUE(shows(acrobot, {std::cos(a[0]), std::sin(a[0]), std::cos(a[1]), std::sin(a[1]), a[2], a[3]}));
+
+  EXPECT_EQ(saved_state<float>(in_progress("Bandit", {0.5, 0.25, 0, 1, 0.75})),
+            (std::vector{0.5, 0.25, 0.0, 1.0, 0.75}));
+  Envs walk = in_progress("Navigation2D", {-0.5, 0.25});
+  const std::vector<double> at = values(walk.step(tensor({0.0F, 1.0F}, {1, 2})).next_observations);
+  EXPECT_EQ(saved_state<float>(walk), (std::vector{at[0], at[1], -0.5, 0.25}));
+
+  for (const Envs& mass : {in_progress("PointMass2D", {1, 2}), in_progress("PointMass3D", {1, 2, 3})}) {
+    std::vector<double> m = saved_state<double>(mass);
+    EXPECT_EQ(m.at(7), 0.05);  // The noise
+    m.resize(mass.spec().observation.size());
+    EXPECT_TRUE(shows(mass, m));
+  }
+}
+
+TEST(SavedEnvs, KeepTheLayoutOfAnEpisodeToReplay) {
+  Envs batch = envs([] { return Summing{.resume = Resume::replay}; }, 1);
+  batch.start_tasks({{{0, {7}}}}, /*seed=*/1);
+  for (const float action : {3.0F, 4.0F}) batch.step(full({1, 1}, action));
+  // The stream's key and draws as the episode began, the task's size and the steps; then the floats.
+  const std::vector<double> opening = saved_state<int64_t>(batch), floats = saved_state<float>(batch);
+  const auto key = static_cast<double>(static_cast<int64_t>(stream_key(1, "environment")));
+  EXPECT_EQ(std::vector(opening.begin(), opening.begin() + 4), (std::vector<double>{key, 0, 1, 2}));
+  EXPECT_EQ(std::vector(floats.begin() + 8, floats.end()),
+            (std::vector<double>{7, batch.observations().item(), 3, 4}));
 }
 
 TEST(Spaces, RefuseWhatCannotBeActedIn) {
@@ -222,7 +331,7 @@ struct Tasked {
 TEST(Tasks, StartNewEpisodesOnlyWhereTheyAreGivenAndAreKept) {
   Envs batch = envs([] { return Tasked{}; }, 2);
   const Tensor held = after_pushing_left(batch, 1);
-  batch.start_tasks(std::vector<Assignment>{{1, {7}}});
+  batch.start_tasks(std::vector<TaskAssignment>{{1, {7}}});
   EXPECT_TRUE(close(slice(held, 1, 0, 2), {-1, 1, -1, 1}));
   EXPECT_TRUE(close(slice(batch.observations(), 1, 0, 2), {-1, 1, 7, 0}));
   EXPECT_TRUE(close(slice(after_pushing_left(batch, 3), 1, 0, 2), {-1, 1, 7, 0}));
@@ -230,8 +339,9 @@ TEST(Tasks, StartNewEpisodesOnlyWhereTheyAreGivenAndAreKept) {
 }
 
 TEST(Tasks, WithASeedForgetThePast) {
-  const std::vector<Assignment> both{{0, {2}}, {1, {2}}};
-  Envs fresh = envs([] { return Tasked{}; }, 2, 1), used = envs([] { return Tasked{}; }, 2, 2);
+  const std::vector<TaskAssignment> both{{0, {2}}, {1, {2}}};
+  Envs fresh = envs([] { return Tasked{}; }, 2, {.seed = 1}),
+       used = envs([] { return Tasked{}; }, 2, {.seed = 2});
   after_pushing_left(used, 4);
   for (Envs* batch : {&fresh, &used}) batch->start_tasks(both, 5);
   EXPECT_TRUE(identical(after_pushing_left(used, 4), after_pushing_left(fresh, 4)));
@@ -240,7 +350,7 @@ TEST(Tasks, WithASeedForgetThePast) {
 
 TEST(Tasks, AreRefusedByNameIfTheyDoNotFit) {
   Envs batch = envs([] { return Tasked{.tasks = Discrete(3)}; }, 1);
-  const auto give = [&](const Assignment& assignment) {
+  const auto give = [&](const TaskAssignment& assignment) {
     return [&, assignment] { batch.start_tasks({&assignment, 1}); };
   };
   EXPECT_TRUE(throws(give({0, {1, 2}}), {"has 1 elements", "got 2"}));

@@ -79,7 +79,7 @@ TEST(MountainCarContinuous, MatchesGymnasiumStepForStep) {
 TEST(BuiltInEnvironments, RunOutOfTimeWhenLeftIdle) {
   for (const auto& [name, idle, limit] :
        {std::tuple{"Acrobot-v1", 1, 500}, {"MountainCarContinuous-v0", 0, 999}}) {
-    Envs batch = built_in_environment(name).make(1, 1);
+    Envs batch = built_in_environment(name).make(1, {.seed = 1});
     const Tensor action = full({1, 1}, idle);
     for (int step = 1; step <= limit; ++step)
       ASSERT_EQ(batch.step(action).truncated.item(), step == limit) << name;
@@ -87,7 +87,8 @@ TEST(BuiltInEnvironments, RunOutOfTimeWhenLeftIdle) {
 }
 
 TEST(Pendulum, StartsAtAnyAngleWithASpeedUpToOne) {
-  const std::vector<double> rows = values(built_in_environment("Pendulum-v1").make(10'000, 1).observations());
+  const std::vector<double> rows =
+      values(built_in_environment("Pendulum-v1").make(10'000, {.seed = 1}).observations());
   std::vector<double> states;
   for (size_t i = 0; i < rows.size(); i += 3)
     states.insert(states.end(), {std::atan2(rows[i + 1], rows[i]), rows[i + 2]});
@@ -95,23 +96,25 @@ TEST(Pendulum, StartsAtAnyAngleWithASpeedUpToOne) {
 }
 
 TEST(CartPole, StartsNearlyAtRest) {
-  expect_uniform(built_in_environment("CartPole-v1").make(10'000, 1).observations(), full({4}, 0.05));
+  expect_uniform(built_in_environment("CartPole-v1").make(10'000, {.seed = 1}).observations(),
+                 full({4}, 0.05));
 }
 
 TEST(Acrobot, StartsHangingNearlyAtRest) {
-  const Tensor first = built_in_environment("Acrobot-v1").make(10'000, 1).observations();
+  const Tensor first = built_in_environment("Acrobot-v1").make(10'000, {.seed = 1}).observations();
   for (const int64_t sine : {1, 3}) expect_uniform(slice(first, 1, sine, sine + 1), full({1}, std::sin(0.1)));
   expect_uniform(slice(first, 1, 4, 6), full({2}, 0.1));
 }
 
 TEST(MountainCarContinuous, StartsAtRestInTheValley) {
-  const Tensor first = built_in_environment("MountainCarContinuous-v0").make(10'000, 1).observations();
+  const Tensor first =
+      built_in_environment("MountainCarContinuous-v0").make(10'000, {.seed = 1}).observations();
   expect_uniform(slice(first, 1, 0, 1) + 0.5, full({1}, 0.1));
   EXPECT_TRUE(identical(slice(first, 1, 1, 2), zeros({10'000, 1})));
 }
 
 TEST(BuiltInEnvironments, SayWhatToLinkForTheWalker) {
-  EXPECT_TRUE(throws<InputError>([] { built_in_environment("BipedalWalker-v3").make(1, 1); },
+  EXPECT_TRUE(throws<InputError>([] { built_in_environment("BipedalWalker-v3").make(1, {.seed = 1}); },
                                  {"link pullback::walker"}));
 }
 

@@ -26,7 +26,7 @@ struct Scripted {
 };
 
 inline Envs scripted(int64_t limit, const Scripted::Script& script = {}, int64_t count = 1) {
-  return envs([&] { return Scripted{limit, script}; }, count, 0, device());
+  return envs([&] { return Scripted{limit, script}; }, count, {.device = device()});
 }
 
 }  // namespace pullback::test

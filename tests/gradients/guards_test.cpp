@@ -59,7 +59,7 @@ class GuardedRun : public testing::Test {
   }
   void shift(const char* name, double by) const { ppo_.weights()[name].assign(ppo_.weights()[name] + by); }
 
-  Envs envs_ = built_in_environment("Pendulum-v1").make(on_host() ? 250 : 2, 1, device());
+  Envs envs_ = built_in_environment("Pendulum-v1").make(on_host() ? 250 : 2, {.seed = 1, .device = device()});
   Ppo ppo_{envs_.spec(),
            {.hidden = {2},
             .activation = Activation::relu,
@@ -83,7 +83,8 @@ TEST_F(GuardedRun, WarnsIfPposFirstRatioIsNotOne) {
 
 TEST(Guards, ChangeNoBitOfARunAndAreSilentOnAHealthyOne) {
   const auto final_state = [](bool guards) -> Tensors {
-    Envs envs = built_in_environment("CartPole-v1").make(on_host() ? 250 : 2, 1, device());
+    Envs envs =
+        built_in_environment("CartPole-v1").make(on_host() ? 250 : 2, {.seed = 1, .device = device()});
     Ppo ppo(envs.spec(), {.hidden = {2}, .rollout = 4, .epochs = 1, .batch = 500, .device = device()});
     EXPECT_EQ(train(ppo, envs, {.steps = 6 * 4 * envs.spec().count, .guards = guards}).warnings, Warnings{});
     return ppo.state();

@@ -87,7 +87,7 @@ struct Outsider final : Agent {
 };
 
 TEST(Losses, OfAUsersAgentAreCheckedAndCanFail) {
-  Envs envs = built_in_environment("Pendulum-v1").make(2, 1, device());
+  Envs envs = built_in_environment("Pendulum-v1").make(2, {.seed = 1, .device = device()});
   Outsider agent;
   Play play(agent, envs);
   EXPECT_TRUE(throws<InputError>([&] { gradcheck(play, 2); }, {"does not define losses()"}));

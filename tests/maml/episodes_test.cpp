@@ -1,8 +1,8 @@
 #include <set>
 
 #include <pullback/algos/maml/baseline.h>
+#include <pullback/envs/built_in.h>
 #include <pullback/envs/built_in/bandit.h>
-#include <pullback/envs/built_in/navigation.h>
 #include <pullback/tests/maml/families.h>
 
 namespace pullback::test {
@@ -102,9 +102,8 @@ TEST(TaskSplit, DrawsFromABoxUniformlyOnSeparateStreams) {
 }
 
 TEST(Navigation, MovesAtMostATenthAndEndsAtTheGoal) {
-  Envs batch = EnvironmentType{environment([] { return Navigation2D{}; }).make_one, Navigation2D::kName}.make(
-      1, 1, device());
-  batch.start_tasks(std::vector<Assignment>{{0, {0.15F, -0.3F}}});
+  Envs batch = built_in_environment("Navigation2D").make(1, {.seed = 1, .device = device()});
+  batch.start_tasks(std::vector<TaskAssignment>{{0, {0.15F, -0.3F}}});
   const auto move = [&](float x, float y) { return batch.step(tensor({x, y}, {1, 2}, device())); };
   EXPECT_TRUE(close(move(5, -1).rewards, {-std::hypot(0.05, 0.2)}, 1e-6));
   EXPECT_TRUE(close(move(0.5, -1).terminated, {0}));
@@ -112,8 +111,8 @@ TEST(Navigation, MovesAtMostATenthAndEndsAtTheGoal) {
 }
 
 TEST(Bandit, PaysWithTheChanceOfItsArm) {
-  Envs batch = environment([] { return Bandit{}; }).make(5, 1);
-  std::vector<Assignment> assignments;
+  Envs batch = environment([] { return Bandit{}; }).make(5, {.seed = 1});
+  std::vector<TaskAssignment> assignments;
   for (int64_t arm = 0; arm < 5; ++arm) assignments.push_back({arm, {1, 0, 0.25F, 0.5F, 0.75F}});
   batch.start_tasks(assignments);
   Tensor total = zeros({5});

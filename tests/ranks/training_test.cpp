@@ -106,7 +106,7 @@ TEST_F(OnRanks, WalkersPlayTheirEpisodesAgainOnOtherRanks) {
     GTEST_SKIP() << "built without Box2D";
   }
   const auto play = [](const Ranks& ranks, const Tensors& saved, int steps) {
-    Envs walkers = built_in_environment("BipedalWalker-v3").make(3, 1, {}, ranks);
+    Envs walkers = built_in_environment("BipedalWalker-v3").make(3, {.seed = 1, .ranks = ranks});
     EXPECT_TRUE(saved.size() == 0 || walkers.restore(saved));
     for (int step = 0; step < steps; ++step) walkers.step(tanh(slice(walkers.observations(), 1, 4, 8)));
     return walkers.save();
@@ -121,7 +121,7 @@ TEST_F(OnRanks, WalkersPlayTheirEpisodesAgainOnOtherRanks) {
 TEST_F(OnRanks, EachMakesOnlyItsShareAndAllHearOfEpisodesThatCannotGoOn) {
   on_ranks(2, [](const Ranks& ranks) {
     int made = 0;
-    Envs batch = envs([&] { return Scripted{.count = made++}; }, 5, 0, {}, ranks);
+    Envs batch = envs([&] { return Scripted{.count = made++}; }, 5, {.ranks = ranks});
     EXPECT_EQ(made, ranks.is_first() ? 2 : 3);
     batch.step(zeros({5, 1}));
     EXPECT_EQ(values(batch.observations()), std::vector(5, 1.0));
@@ -135,7 +135,7 @@ PpoOptions wide_ppo() { return {.hidden = {64, 64}, .rollout = 8, .epochs = 2, .
 
 TEST_F(OnRanks, PpoFindsTheActorsAndTheCriticsGradientsApartToTheSameBits) {
   const auto learn = [](const Ranks& ranks) {
-    Envs batch = lines().make(70, 1, {}, ranks);
+    Envs batch = lines().make(70, {.seed = 1, .ranks = ranks});
     Ppo ppo(batch.spec(), wide_ppo());
     Play(ppo, batch).collect();
     take_traffic(ranks);
@@ -155,7 +155,7 @@ TEST_F(OnRanks, PpoStillNamesTheOpWhereAnInfinityArises) {
         [] {
           return Scripted{4, [](int, Out, Step& step) { step.reward = 1e30; }};
         },
-        64, 0, {}, ranks);
+        64, {.ranks = ranks});
     PpoOptions options = wide_ppo();
     options.normalize_rewards = options.normalize_advantages = false;
     Ppo ppo(batch.spec(), options);
@@ -217,9 +217,9 @@ TEST_F(OnRanks, ThoseThatDifferAreToldBeforeAnythingIsWritten) {
     config.set(text("epochs=", 2 + ranks.rank()));
     EXPECT_TRUE(throws<InputError>([&] { start_run(config, "run", {}, {.ranks = ranks}); },
                                    {"configuration", "epochs = 2", "epochs = 3"}));
-    EXPECT_TRUE(throws<InputError>([&] { lines().make(4 + ranks.rank(), 0, {}, ranks); },
+    EXPECT_TRUE(throws<InputError>([&] { lines().make(4 + ranks.rank(), {.ranks = ranks}); },
                                    {"environments", "'4 of them'", "'5 of them'"}));
-    Envs batch = lines().make(4, 0, {}, ranks);
+    Envs batch = lines().make(4, {.ranks = ranks});
     Ppo ppo(batch.spec(), {.hidden = {6}, .seed = static_cast<uint64_t>(ranks.rank())});
     EXPECT_TRUE(throws<InputError>([&] { train(ppo, batch); }, {"what they have learned", "checksum"}));
   });
@@ -228,7 +228,7 @@ TEST_F(OnRanks, ThoseThatDifferAreToldBeforeAnythingIsWritten) {
 
 TEST_F(OnRanks, LearnersThatDriftApartAreNotSaved) {
   on_ranks(2, [](const Ranks& ranks) {
-    Envs batch = lines().make(4, 0, {}, ranks);
+    Envs batch = lines().make(4, {.ranks = ranks});
     Ppo ppo(batch.spec(), {.hidden = {6}, .rollout = 4, .lr = 1e-3 * (1 + ranks.rank())});
     EXPECT_TRUE(throws([&] { train(ppo, batch, {.steps = 1, .out = "run"}); },
                        {"what they have learned", "can still be resumed"}));

@@ -82,7 +82,7 @@ TEST_F(Exhibits, OfAnEndlessBusyEpisodeStaySmall) {
 
 TEST_F(Exhibits, LeaveNoTraceInTraining) {
   const auto trained = [](bool is_ppo, bool report) {
-    Envs pendulums = built_in_environment("Pendulum-v1").make(2, 0);
+    Envs pendulums = built_in_environment("Pendulum-v1").make(2);
     Ppo ppo(pendulums.spec(), {.hidden = {4}, .rollout = 8, .epochs = 2, .batch = 4});
     Ddpg ddpg(pendulums.spec(), td3({.hidden = {4}, .replay = 64, .warmup = 8, .batch = 4}));
     Agent& agent = is_ppo ? static_cast<Agent&>(ppo) : ddpg;
@@ -175,7 +175,7 @@ TEST_F(Exhibits, OfSpdlAreItsTargetAndComeBackFromTheCheckpoint) {
 TEST(Drawings, KeepTheAgentInView) {
   offer_walker();
   for (const BuiltInEnvironment& type : built_in_environments()) {
-    std::unique_ptr<AnyEnvironment> environment;
+    std::unique_ptr<detail::AnyEnvironment> environment;
     try {
       environment = type.make_one();
     } catch (const InputError&) {

@@ -101,7 +101,7 @@ TEST_F(Checkpoints, ACountOutOfRangeIsRefusedEvenUnderASoundChecksum) {
   train(ppo, counters, {.steps = 2, .out = "run"});
   const TensorFile sound = TensorFile::load(checkpoint_path("run"));
   for (const char* name : {"run.steps", "run.episodes", "agent.adam.steps", "agent.rollout.cursor",
-                           "environments.lanes", "environments.finished"}) {
+                           "environments.lengths", "environments.finished.count"}) {
     for (const int64_t count : {int64_t{-1}, INT64_MAX}) {
       TensorFile file = sound;
       for (auto& [stored, value] : file.tensors)

@@ -61,7 +61,7 @@ TEST_F(ExportC, ActsAsThePolicyDoes) {
 
 TEST_F(ExportC, ATrainedPolicyKeepsItsBoundsOnAWildObservation) {
   for (const bool normalize : {false, true}) {
-    Envs envs = built_in_environment("Pendulum-v1").make(4, 1);
+    Envs envs = built_in_environment("Pendulum-v1").make(4, {.seed = 1});
     Ppo ppo(envs.spec(), {.hidden = {16},
                           .activation = Activation::relu,
                           .rollout = 32,

@@ -160,7 +160,7 @@ TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
 
 TEST_F(Runs, AreNotScoredOnEpisodesThatHaveBegun) {
   start_run(brief(), "run", {}, {});
-  Envs used = built_in_environment("Pendulum-v1").make(1, 1);
+  Envs used = built_in_environment("Pendulum-v1").make(1, {.seed = 1});
   used.step(zeros({1, 1}));
   EXPECT_TRUE(throws<InputError>([&] { evaluate(Policy::load("run"), std::move(used), 1); }, {"partway"}));
 }

@@ -62,7 +62,7 @@ TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
   for (const int threads : {1, 2, 4}) {
     ThreadPool pool(threads);
     std::vector<std::set<std::thread::id>> steppers(kCount);
-    Envs batch = envs([next = steppers.data()]() mutable { return Dawdler{next++}; }, kCount, 1);
+    Envs batch = envs([next = steppers.data()]() mutable { return Dawdler{next++}; }, kCount, {.seed = 1});
     batch.use_threads(&pool);
     std::vector<double> seen;
     for (int step = 0; step < 40; ++step) {
@@ -83,7 +83,7 @@ TEST(ThreadedPpo, FindsTheActorsAndTheCriticsGradientsSideBySideToTheSameBits) {
   const auto learn = [](int threads) {
     const Profiler profiler;
     ThreadPool pool(threads);
-    Envs batch = lines().make(64, 1);
+    Envs batch = lines().make(64, {.seed = 1});
     Ppo ppo(batch.spec(), {.rollout = 8, .epochs = 2, .batch = 512});
     Play play(ppo, batch);
     play.use_threads(&pool);

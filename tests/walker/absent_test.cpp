@@ -7,8 +7,8 @@ namespace {
 
 TEST(BipedalWalker, SaysThatBox2DIsMissing) {
   offer_walker();
-  EXPECT_TRUE(
-      throws<InputError>([] { built_in_environment("BipedalWalker-v3").make(1, 1); }, {"needs Box2D"}));
+  EXPECT_TRUE(throws<InputError>([] { built_in_environment("BipedalWalker-v3").make(1, {.seed = 1}); },
+                                 {"needs Box2D"}));
 }
 
 }  // namespace

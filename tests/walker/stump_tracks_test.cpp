@@ -72,9 +72,9 @@ TEST(StumpTracks, StumpsAreSolidWhereTheLidarSeesThem) {
 
 TEST(StumpTracks, TheTaskReachesTheCourse) {
   offer_walker();
-  Envs batch = built_in_environment("StumpTracks").make(2, 1);
+  Envs batch = built_in_environment("StumpTracks").make(2, {.seed = 1});
   EXPECT_EQ(batch.spec().max_steps, 2000);
-  batch.start_tasks(std::vector<Assignment>{{0, {0, 6}}, {1, {3, 6}}});
+  batch.start_tasks(std::vector<TaskAssignment>{{0, {0, 6}}, {1, {3, 6}}});
   // The last ray is 1.35 from straight down. It reaches the first stump, 10 units ahead, only if that is
   // high.
   EXPECT_EQ(batch.observations()[0][23].item(), 1);

@@ -176,7 +176,8 @@ TEST(Course, IsAsRoughAsGymnasiums) {
 TEST(BipedalWalker, IsOfferedByNameAndContinuesExactlyOnRestoring) {
   offer_walker();
   for (const char* name : {"bipedalwalker-v3", "StumpTracks"}) {
-    Envs original = built_in_environment(name).make(2, 1), copy = built_in_environment(name).make(2, 2);
+    Envs original = built_in_environment(name).make(2, {.seed = 1}),
+         copy = built_in_environment(name).make(2, {.seed = 2});
     EXPECT_EQ(original.spec().observation.size(), 24);
     if (original.spec().task.size() > 0) original.start_tasks({{{0, {2, 0.5}}}});
     const auto flail = [](Envs& batch, int first, int last) {

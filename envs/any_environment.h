@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include <pullback/engine/error.h>
+#include <pullback/envs/environment.h>
+
+namespace pullback::detail {
+
+/// Any environment, behind one interface.
+class AnyEnvironment {
+ public:
+  virtual ~AnyEnvironment() = default;
+  virtual Spec spec() const = 0;
+  virtual void reset(Rng& rng, Out observation) = 0;
+  virtual Step step(In action, Rng& rng, Out observation) = 0;
+  virtual void set_task(In task) = 0;
+  virtual bool can_draw() const { return false; }
+  virtual void draw(Frame& /*frame*/) {}
+  /// Its whole state, or nothing if that cannot be saved.
+  virtual std::optional<std::string> save() const { return std::nullopt; }
+  /// Returns false if it cannot continue from there, and then a reset follows.
+  virtual bool load(std::string_view /*saved*/) { return false; }
+  /// For a built-in one, the name of a device's kernel that can step its bytes.
+  virtual std::string_view kernel() const { return {}; }
+
+  /// An environment that lives in another process may begin its work on hearing these. A batch tells all its
+  /// environments before it calls the first one's `step`, or the `reset` that follows `set_task`.
+  virtual void expect_step(In /*action*/) {}
+  virtual void expect_reset(Rng /*rng*/) {}
+};
+
+using MakeEnvironment = std::function<std::unique_ptr<AnyEnvironment>()>;
+
+template <class Environment>
+concept Drawable = requires(Environment& environment, Frame& frame) {
+  environment.draw(frame);
+};
+
+template <class Environment>
+concept Saves = requires(Environment& environment) {
+  std::string(environment.save());
+};
+
+template <class Environment>
+concept SavesAndLoads = requires(const Environment& source, Environment& target, std::string_view saved) {
+  std::string(source.save());
+  target.load(saved);
+};
+
+template <class Environment>
+class Erased : public AnyEnvironment {
+  static_assert(
+      SavesAndLoads<Environment> || !Saves<Environment>,
+      "an environment needs both std::string save() const and void load(std::string_view), or neither");
+
+ public:
+  template <class Make>
+  explicit Erased(Make& make) : environment_(make()) {}
+
+  Spec spec() const override { return environment_.spec(); }
+  void reset(Rng& rng, Out observation) override { environment_.reset(rng, observation); }
+  Step step(In action, Rng& rng, Out observation) override {
+    return environment_.step(action, rng, observation);
+  }
+  void set_task([[maybe_unused]] In task) override {
+    if constexpr (requires { environment_.set_task(task); }) {
+      environment_.set_task(task);
+    } else {
+      fail<InputError>("this environment has a task space, but no public member void set_task(In task)");
+    }
+  }
+  bool can_draw() const override { return Drawable<Environment>; }
+  void draw([[maybe_unused]] Frame& frame) override {
+    if constexpr (Drawable<Environment>) environment_.draw(frame);
+  }
+  std::optional<std::string> save() const override {
+    if constexpr (Saves<Environment>) {
+      return environment_.save();
+    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
+      return std::string(reinterpret_cast<const char*>(&environment_), sizeof environment_);
+    } else {
+      return std::nullopt;
+    }
+  }
+  bool load([[maybe_unused]] std::string_view saved) override {
+    if constexpr (Saves<Environment>) {
+      environment_.load(saved);
+    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
+      if (saved.size() != sizeof environment_)
+        fail("an environment takes ", sizeof environment_, " bytes, but ", saved.size(), " were saved");
+      std::memcpy(static_cast<void*>(&environment_), saved.data(), saved.size());
+    }
+    return Saves<Environment> || std::is_trivially_copyable_v<Environment>;
+  }
+
+ private:
+  Environment environment_;
+};
+
+}  // namespace pullback::detail

@@ -1,0 +1,30 @@
+#include <pullback/engine/error.h>
+#include <pullback/envs/support/tasks.h>
+
+namespace pullback {
+
+void require_tasks(const char* algorithm, const Spec& spec) {
+  if (spec.task.size() == 0) {
+    fail<InputError>(algorithm,
+                     " needs an environment with tasks, and this one has none. Give its spec() a task space, "
+                     "such as .task = Box(2, -1, 1), and add a member void set_task(In task)");
+  }
+  for (int64_t i = 0; i < spec.task.size(); ++i) {
+    if (spec.task.is_bounded(i)) continue;
+    fail<InputError>(algorithm, " draws tasks from within the task space, but element ", i, " has bounds [",
+                     spec.task.low[i], ", ", spec.task.high[i], ']');
+  }
+}
+
+void require_task(const Space& space, const Task& task) {
+  if (std::ssize(task) != space.size())
+    fail<InputError>("a task of this environment has ", space.size(), " elements, but got ", task.size());
+  for (int64_t i = 0; i < space.size(); ++i) {
+    if (!std::isfinite(task[i])) fail<InputError>("element ", i, " of a task is ", task[i]);
+  }
+  // A task may lie outside a box, to see how far an agent can go beyond what it trained on.
+  if (space.is_discrete() && !space.has_choice(task[0]))
+    fail<InputError>("this environment has tasks 0 to ", space.choices - 1, ", but got ", task[0]);
+}
+
+}  // namespace pullback
