@@ -13,7 +13,7 @@
 #include <pullback/engine/compile.h>
 #include <pullback/engine/custom_op.h>
 #include <pullback/engine/ops.h>
-#include <pullback/engine/profiler.h>
+#include <pullback/engine/profile.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>

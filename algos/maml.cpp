@@ -194,7 +194,7 @@ void Maml::trpo_step() {
     const Tensors terms = revisit([trial = moved(step)](TaskWorker& worker, const Kept& kept) {
       return worker.meta_loss(trial, kept.batches);
     });
-    return Trial{-terms["loss"].item(), terms["kl"].item()};
+    return TrustRegionStep::Trial{-terms["loss"].item(), terms["kl"].item()};
   };
   const TrustRegionStep result =
       trust_region_step(-first_pass_["loss"].item(), -first_pass_["gradient"], curvature, attempt,

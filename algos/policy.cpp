@@ -15,8 +15,8 @@ constexpr size_t kStackFloats = 4096;
 bool is_finite(float value) { return std::isfinite(value); }
 
 std::vector<int64_t> checked_sizes(const Policy::Parts& parts) {
-  if (parts.layers.empty() || parts.layers.size() > Mlp::kMostHiddenLayers + 1) {
-    fail<InputError>("a policy has from 1 to ", Mlp::kMostHiddenLayers + 1, " layers, but this one has ",
+  if (parts.layers.empty() || parts.layers.size() > Mlp::kMaxHiddenLayers + 1) {
+    fail<InputError>("a policy has from 1 to ", Mlp::kMaxHiddenLayers + 1, " layers, but this one has ",
                      parts.layers.size());
   }
   std::vector<int64_t> sizes;

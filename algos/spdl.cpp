@@ -59,7 +59,7 @@ std::vector<double> SelfPacedTeacher::as_task(const std::vector<double>& point) 
 std::vector<double> SelfPacedTeacher::sample_task(int64_t environment) {
   Episode& episode = episode_in(environment);
   Rng rng(stream_key(options_.seed, "task", state_.draws++));
-  const auto [point, log_prob] = distribution_.draw(rng);
+  const auto [point, log_prob] = distribution_.sample(rng);
   state_.unreported.clipped.add(bounds_.clip(point) == point ? 0 : 1);
   episode.visit.point = point;
   episode.visit.log_prob = log_prob;
@@ -68,7 +68,7 @@ std::vector<double> SelfPacedTeacher::sample_task(int64_t environment) {
 
 std::vector<double> SelfPacedTeacher::non_exploratory_task() {
   Rng rng(stream_key(options_.seed, "spare task", state_.spare_draws++));
-  return as_task(distribution_.draw(rng).point);
+  return as_task(distribution_.sample(rng).point);
 }
 
 void SelfPacedTeacher::record_initial_state(const std::vector<double>& state, int64_t environment) {

@@ -9,9 +9,9 @@ namespace {
 Tensors alone(const Tensor& x) { return {{"x", x}}; }
 
 /// A gradient as one vector, recorded whatever the caller's scope, since it is about to be differentiated.
-Tensor recorded_vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options) {
+Tensor recorded_vjp(const Tensor& y, const Tensors& xs, const Tensor& cotangent, GradOptions options) {
   const NoGrad recording(false);
-  return flatten(vjp(y, cotangent, xs, {.allow_unused = options.allow_unused}));
+  return flatten(vjp(y, xs, cotangent, {.allow_unused = options.allow_unused}));
 }
 
 Tensor recorded_grad(const Tensor& y, const Tensors& xs, GradOptions options) {
@@ -28,20 +28,19 @@ GradOptions of_gradient(GradOptions options) { return {options.create_graph, /*a
 Tensor jvp(const Tensor& y, const Tensors& xs, const Tensors& tangents, GradOptions options) {
   require_alike("jvp", xs, tangents, "direction");
   const Tensor cotangent = zeros_like(y).requires_grad("cotangent");
-  return vjp(recorded_vjp(y, cotangent, xs, options), flatten(tangents), {cotangent},
-             of_gradient(options))[0];
+  return vjp(recorded_vjp(y, xs, cotangent, options), cotangent, flatten(tangents), of_gradient(options));
 }
 
 Tensors hvp(const Tensor& y, const Tensors& xs, const Tensors& directions, GradOptions options) {
   require_alike("hvp", xs, directions, "direction");
-  return vjp(recorded_grad(y, xs, options), flatten(directions), xs, of_gradient(options));
+  return vjp(recorded_grad(y, xs, options), xs, flatten(directions), of_gradient(options));
 }
 
 Tensors jacobian(const Tensor& y, const Tensors& xs, GradOptions options) {
   const Tensor positions = reshape(arange(y.count(), DType::int64, y.device()), y.shape());
   std::vector<Tensors> rows;
   for (int64_t i = 0; i < y.count(); ++i)
-    rows.push_back(vjp(y, cast(positions == i, y.dtype()), xs, options));
+    rows.push_back(vjp(y, xs, cast(positions == i, y.dtype()), options));
   return xs.map([&](const std::string& name, const Tensor& x) {
     const Shape shape = x.shape().replacing(0, 0, y.shape());
     std::vector<Tensor> own;

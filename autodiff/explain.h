@@ -15,19 +15,20 @@ struct Explanation {
   enum class Cause : std::uint8_t {
     unused,              ///< No term reads the parameter
     unlisted_parameter,  ///< A term depends on a parameter that is not among the weights
-    stop_gradient,
-    no_grad,
-    detached_gradient,  ///< An inner `grad` gave constants
-    new_leaf,           ///< requires_grad() on a tracked tensor
-    discrete,           ///< The path goes through an integer or a bool
-    dead_relu,
-    saturated_tanh,
-    clipped,  ///< maximum, minimum or where took the other operand everywhere
-    one_class_softmax,
-    zero_factor,
-    cancelled,
-    flat,  ///< Any other op whose slope is 0 at all its inputs
-    not_finite,
+    stop_gradient,       ///< The only path goes through that op
+    no_grad,             ///< The only path goes through a NoGrad scope
+    detached_gradient,   ///< An inner `grad` gave constants
+    new_leaf,            ///< requires_grad() on a tracked tensor
+    discrete,            ///< The path goes through an integer or a bool
+    dead_relu,           ///< Most of a layer's units give 0 on every row
+    saturated_tanh,      ///< Most of a layer's values are beyond 0.99 in size
+    clipped,             ///< maximum or minimum took the other operand everywhere
+    masked,              ///< where took the other branch everywhere
+    one_class_softmax,   ///< There is one class, or one has all the probability
+    zero_factor,         ///< The gradient is multiplied by zeros
+    cancelled,           ///< The gradients that meet at a tensor add up to exactly 0
+    flat,                ///< Any other op whose slope is 0 at all its inputs
+    not_finite,          ///< A NaN or an infinity arose
   };
 
   struct Finding {

@@ -142,15 +142,19 @@ Tensor grad(const Tensor& y, const Tensor& x, GradOptions options) {
 }
 
 Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options) {
-  return vjp(y, unit_seed(y), xs, options);
+  return vjp(y, xs, unit_seed(y), options);
 }
 
-std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
+std::vector<Tensor> vjp(const Tensor& y, const std::vector<Tensor>& xs, const Tensor& cotangent,
                         GradOptions options) {
   return backward(y, cotangent, xs, {}, options);
 }
 
-Tensors vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options) {
+Tensor vjp(const Tensor& y, const Tensor& x, const Tensor& cotangent, GradOptions options) {
+  return vjp(y, std::vector{x}, cotangent, options)[0];
+}
+
+Tensors vjp(const Tensor& y, const Tensors& xs, const Tensor& cotangent, GradOptions options) {
   std::vector<Tensor> values;
   for (const auto& [name, x] : xs) values.push_back(x);
   const std::vector<Tensor> gradients = backward(y, cotangent, values, xs.names(), options);

@@ -20,12 +20,13 @@ Tensor grad(const Tensor& y, const Tensor& x, GradOptions options = {});
 Tensors grad(const Tensor& y, const Tensors& xs, GradOptions options = {});
 
 /// The gradient of sum(y * cotangent), with the cotangent held fixed.
-std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, const std::vector<Tensor>& xs,
+std::vector<Tensor> vjp(const Tensor& y, const std::vector<Tensor>& xs, const Tensor& cotangent,
                         GradOptions options = {});
-inline std::vector<Tensor> vjp(const Tensor& y, const Tensor& cotangent, std::initializer_list<Tensor> xs,
+inline std::vector<Tensor> vjp(const Tensor& y, std::initializer_list<Tensor> xs, const Tensor& cotangent,
                                GradOptions options = {}) {
-  return vjp(y, cotangent, std::vector(xs), options);
+  return vjp(y, std::vector(xs), cotangent, options);
 }
-Tensors vjp(const Tensor& y, const Tensor& cotangent, const Tensors& xs, GradOptions options = {});
+Tensor vjp(const Tensor& y, const Tensor& x, const Tensor& cotangent, GradOptions options = {});
+Tensors vjp(const Tensor& y, const Tensors& xs, const Tensor& cotangent, GradOptions options = {});
 
 }  // namespace pullback

@@ -8,7 +8,7 @@
 namespace pullback {
 
 struct GradcheckOptions {
-  static constexpr int kHighestOrder = 8;
+  static constexpr int kMaxOrder = 8;
 
   /// Derivatives up to this order are checked. Each order costs about three times the one before.
   int order = 1;

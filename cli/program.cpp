@@ -94,7 +94,7 @@ void declare_gradcheck(CLI::App& command, GradcheckArguments& arguments) {
                      "Check this algorithm's losses on real data, and not the ops");
   command.add_option("ENV", arguments.environment, "The environment that the data come from");
   command.add_option("--order", arguments.order, "The highest derivative to check")
-      ->check(CLI::Range(1, GradcheckOptions::kHighestOrder))
+      ->check(CLI::Range(1, GradcheckOptions::kMaxOrder))
       ->capture_default_str();
   command.add_option("--set", arguments.settings, "One setting, as for train; may be repeated")
       ->type_name("KEY=VALUE")

@@ -5,7 +5,7 @@
 #include <pullback/cli/progress_line.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/cli/train.h>
-#include <pullback/engine/profiler.h>
+#include <pullback/engine/profile.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/thread_pool.h>
 
@@ -44,7 +44,7 @@ std::string shell_word(const std::string& path) {
   return word + '\'';
 }
 
-void print_profile(const Progress& progress, const std::vector<PlanProfile>& plans) {
+void print_profile(const Progress& progress, const Profile& plans) {
   const auto row = [&](const std::string& phase, double seconds) {
     std::cerr << text(std::left, std::setw(56), phase, std::right, std::fixed, std::setprecision(3),
                       std::setw(9), seconds, " s", std::setprecision(0), std::setw(6),
@@ -123,8 +123,6 @@ void print_summary(const RunResult& run, const std::optional<SeedScores>& scores
 ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
   stop_on_signals();
   ProgressLine line;
-  std::optional<Profiler> profiler;
-  if (arguments.profile) profiler.emplace();
   ThreadPool threads(arguments.threads > 0 ? arguments.threads : own_cores(ranks));
   const RunControl control{.device = find_device(arguments.device, ranks),
                            .on_progress = std::ref(line),
@@ -132,14 +130,23 @@ ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
                            .threads = &threads,
                            .ranks = ranks};
   const bool has_seeds = arguments.seeds || !seed_folders(arguments.resume).empty();
-  const RunResult run = has_seeds ? train_seeds(arguments, control) : train_one(arguments, control);
+  RunResult run;
+  const auto work = [&] {
+    run = has_seeds ? train_seeds(arguments, control) : train_one(arguments, control);
+  };
+  Profile plans;
+  if (arguments.profile) {
+    plans = profile(work);
+  } else {
+    work();
+  }
 
   const auto& [folder, progress] = run;
   line.finish(progress);
   if (progress.restarted_episodes && progress.steps > progress.resumed_steps)
     std::cerr
         << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
-  if (profiler) print_profile(progress, profiler->plans());
+  if (arguments.profile) print_profile(progress, plans);
   std::optional<SeedScores> scores;
   if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads, ranks);
   print_summary(run, scores, arguments.json);

@@ -38,7 +38,7 @@ endif()
 foreach(header IN ITEMS
     kernels/dtype kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
-    engine/error engine/generator engine/named engine/ops engine/profiler engine/ranks engine/rng engine/shape engine/tensor
+    engine/error engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region

@@ -68,7 +68,7 @@ Context::Context(int turn)
 bool Context::is_for(int turn) const { return gpu_ == turn % count_gpus(); }
 
 void Context::enter() const {
-  if (gpu_ != 0) check(cudaSetDevice(gpu_), "cudaSetDevice");  // Every thread begins with GPU 0.
+  check(cudaSetDevice(gpu_), "cudaSetDevice");  // The host may have chosen another for this thread.
 }
 
 Routine Context::prepare(const kernels::Kernel& kernel) {

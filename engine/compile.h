@@ -12,7 +12,7 @@
 namespace pullback {
 
 struct CompileOptions {
-  /// What a `Profiler` calls it.
+  /// What `profile` calls it.
   std::string name{};
   /// Passes to leave out, from `pass_names()`. On the CPU no pass changes a bit of the result.
   std::vector<std::string> skip{};
@@ -45,6 +45,9 @@ class Compiled<Result(Args...)> {
 
   explicit Compiled(std::function<Result(const Args&...)> function, CompileOptions options = {})
       : function_(std::move(function)), options_(std::move(options)) {}
+  /// Plans own their memory, so it cannot be copied. A `std::function` can hold it by `std::ref`.
+  Compiled(Compiled&&) noexcept = default;
+  Compiled& operator=(Compiled&&) noexcept = default;
 
   Result operator()(const Args&... args) {
     note_signature(args...);

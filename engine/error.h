@@ -6,13 +6,14 @@
 
 namespace pullback {
 
-/// The base of everything that the library throws.
+/// The base of everything that the library throws. As itself, it is a mistake in code, such as tensors whose
+/// shapes do not fit, or a failure while running.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// An option, a name or a file is wrong.
+/// Something that a program's user may have chosen is wrong: an option's value, a name or a file.
 class InputError : public Error {
  public:
   using Error::Error;

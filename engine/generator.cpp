@@ -36,6 +36,11 @@ Tensor Generator::normal(const Shape& shape, DType dtype) {
   return radius * cos(2 * std::numbers::pi * uniform(shape, dtype));
 }
 
+Tensor Generator::integers(const Shape& shape, int64_t bound) {
+  if (bound < 1) fail("Generator: the bound must be at least 1, but is ", bound);
+  return integers(shape, tensor(bound, state_.device()));
+}
+
 Tensor Generator::integers(const Shape& shape, const Tensor& bound) {
   if (bound.dtype() != DType::int64 || rules::broadcast(shape, bound.shape()) != shape) {
     fail("Generator: the bound must be int64 and stretch to ", shape, ", but is ", describe(bound));

@@ -18,7 +18,9 @@ class Generator {
   /// On the open interval (0, 1).
   Tensor uniform(const Shape& shape, DType dtype = DType::float32);
   Tensor normal(const Shape& shape, DType dtype = DType::float32);
-  /// int64 from 0 ... bound - 1. The bound is a positive int64 tensor, so it may change between calls.
+  /// int64 from 0 ... bound - 1, for a positive bound.
+  Tensor integers(const Shape& shape, int64_t bound);
+  /// As an int64 tensor, the bound may change between the calls of a compiled function.
   Tensor integers(const Shape& shape, const Tensor& bound);
   /// 0 ... count - 1 in random order, as int32.
   Tensor permutation(int64_t count);

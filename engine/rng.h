@@ -21,7 +21,7 @@ class Rng {
     return mean + deviation * radius * std::cos(6.283185307179586 * kernels::uniform_value<double>(bits, 1));
   }
   /// One of 0 ... bound - 1, for a positive bound.
-  PULLBACK_SHARED int64_t below(int64_t bound) {
+  PULLBACK_SHARED int64_t integer(int64_t bound) {
     return static_cast<int64_t>(kernels::wide_word(next(), 0) % static_cast<uint64_t>(bound));
   }
 

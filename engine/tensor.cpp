@@ -58,7 +58,8 @@ Tensor Tensor::requires_grad(std::string name) const {
 }
 
 Tensor Tensor::to(Device target) const {
-  if (target == device()) return *this;
+  // As on two devices, a tracked result is a tensor of its own to `grad`.
+  if (target == device()) return tracked() ? reshape(*this, shape()) : *this;
   if (node_->buffer == nullptr)
     fail("to: a compiled function runs on one device; move ", describe(*this), " to ", target, " outside it");
   return apply({Op::transfer, shape(), dtype(), {*this}, {}, target});

@@ -143,7 +143,8 @@ std::ostream& operator<<(std::ostream& out, const Tensor& x);
 /// While one of these lives, this thread's ops are not recorded and their results are constants.
 class NoGrad {
  public:
-  explicit NoGrad(bool active = true);
+  /// `NoGrad(false)` turns recording back on, inside another's scope.
+  [[nodiscard]] explicit NoGrad(bool active = true);
   NoGrad(const NoGrad&) = delete;
   NoGrad& operator=(const NoGrad&) = delete;
   ~NoGrad();

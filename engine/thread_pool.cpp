@@ -8,6 +8,7 @@
 
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/tensor.h>
 #include <pullback/engine/thread_pool.h>
 
 namespace pullback {
@@ -39,7 +40,9 @@ class ThreadPool::Workers {
 
   const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
   std::int64_t count_ = 0;
-  detail::PlanTimers* timers_ = nullptr;  ///< The caller's
+  // The caller's scopes, which hold for its tasks on every thread
+  detail::PlanTimers* timers_ = nullptr;
+  bool no_grad_ = false;
 
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
@@ -71,6 +74,7 @@ void ThreadPool::Workers::for_each(int size, std::int64_t count,
   task_ = &task;
   count_ = count;
   timers_ = detail::PlanTimers::current();
+  no_grad_ = NoGrad::active();
   next_ = 0;
   busy_workers_ = threads_.size();
   ++round_;
@@ -84,6 +88,7 @@ void ThreadPool::Workers::for_each(int size, std::int64_t count,
 void ThreadPool::Workers::serve(std::uint32_t round) {
   for (await_change(round_, round); task_ != nullptr; await_change(round_, ++round)) {
     const detail::PlanTimers::Scope profiled(timers_);
+    const NoGrad inherited(no_grad_);
     take_tasks();
     --busy_workers_;
     busy_workers_.notify_one();

@@ -20,7 +20,7 @@ class ThreadPool {
 
   /// Calls `task` once for each of 0 ... count - 1, on any thread and in any order, and waits for all the
   /// calls. If some throw, this throws what the lowest of them did. Called from within a task, it runs them
-  /// in turn.
+  /// in turn. The caller's `NoGrad` holds in every task.
   void for_each(std::int64_t count, const std::function<void(std::int64_t)>& task);
 
  private:

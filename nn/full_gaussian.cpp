@@ -65,9 +65,9 @@ Tensor FullGaussian::log_prob(const Tensor& points) const {
   return -0.5 * sum(square(noise), 0) - sum(log_diagonal_ + kLogRootTwoPi);
 }
 
-FullGaussian::Draw FullGaussian::draw(Rng& rng) const {
+FullGaussian::Sample FullGaussian::sample(Rng& rng) const {
   const std::span<const double> lower = lower_.data<double>(), log_diagonal = log_diagonal_.data<double>();
-  Draw result{mean_.to_vector<double>(), 0};
+  Sample result{mean_.to_vector<double>(), 0};
   for (int64_t column = 0; column < size_; ++column) {
     const double noise = rng.normal();
     for (int64_t row = column; row < size_; ++row) result.point[row] += lower[row * size_ + column] * noise;

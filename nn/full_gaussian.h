@@ -24,12 +24,12 @@ class FullGaussian {
   /// Takes [points, size].
   Tensor log_prob(const Tensor& points) const;
 
-  struct Draw {
+  struct Sample {
     std::vector<double> point;
     double log_prob;
   };
   /// One sample, cheaply. The weights must be float64 and on the CPU.
-  Draw draw(Rng& rng) const;
+  Sample sample(Rng& rng) const;
 
   friend Tensor kl_divergence(const FullGaussian& p, const FullGaussian& q);
 

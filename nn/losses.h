@@ -9,7 +9,7 @@ Tensor squared_error(const Tensor& prediction, const Tensor& target);
 Tensor mean_squared_error(const Tensor& prediction, const Tensor& target);
 
 /// PPO's objective for each sample: ratio times advantage, with nothing gained by a ratio further than
-/// `reach` from 1.
-Tensor clipped_surrogate(const Tensor& ratio, const Tensor& advantages, const Operand& reach);
+/// `clip` from 1.
+Tensor clipped_surrogate(const Tensor& ratio, const Tensor& advantages, const Operand& clip);
 
 }  // namespace pullback

@@ -8,12 +8,12 @@ namespace pullback {
 Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
          Activation activation)
     : sizes_{inputs}, activation_(activation) {
-  if (hidden.size() > kMostHiddenLayers)
-    fail<InputError>("hidden may list at most ", kMostHiddenLayers, " layers");
+  if (hidden.size() > kMaxHiddenLayers)
+    fail<InputError>("hidden may list at most ", kMaxHiddenLayers, " layers");
   sizes_.insert(sizes_.end(), hidden.begin(), hidden.end());
   sizes_.push_back(outputs);
   for (const int64_t size : sizes_) {
-    if (size < 1) fail("Mlp '", name, "': every size must be at least 1, but one is ", size);
+    if (size < 1) fail<InputError>("Mlp '", name, "': every size must be at least 1, but one is ", size);
   }
   for (size_t index = 0; index < layers(); ++index) {
     names_.push_back(text(name, '.', index, ".weight"));

@@ -13,7 +13,7 @@ constexpr const char* name_of(Activation activation) {
 /// A multilayer perceptron. It holds no weights: it is a function of whichever set it is given.
 class Mlp {
  public:
-  static constexpr size_t kMostHiddenLayers = 64;
+  static constexpr size_t kMaxHiddenLayers = 64;
 
   /// Its weights are "<name>.<layer>.weight", of inputs by outputs, and "<name>.<layer>.bias".
   Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,

@@ -2,6 +2,7 @@
 
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/require.h>
+#include <pullback/nn/optimizers.h>
 #include <pullback/nn/steps.h>
 
 namespace pullback {
@@ -107,7 +108,9 @@ Adam::Adam(std::vector<ParameterGroup<AdamOptions>> groups)
 Tensor Adam::movement(size_t group, const std::string& name, const Tensor& gradient, const Tensor& lr,
                       const Tensor& step) {
   const Variable &first = state()["mean." + name], &second = state()["square." + name];
-  const auto [distance, moments] = adam_step(gradient, {first, second}, lr, step, settings_[group].options);
+  const AdamOptions& options = settings_[group].options;
+  const auto [distance, moments] =
+      adam_step(gradient, {first, second}, lr, step, {options.beta1, options.beta2, options.epsilon});
   first.assign(moments.mean);
   second.assign(moments.square);
   return distance;

@@ -28,7 +28,7 @@ Tensor squared_norm(const Tensors& parts) {
 }
 
 Tensors clip_norm(const Tensors& gradients, double max_norm) {
-  if (!(max_norm > 0)) fail("clip_norm: the norm must be above 0, but is ", max_norm);
+  if (!(max_norm > 0)) fail<InputError>("clip_norm: the norm must be above 0, but is ", max_norm);
   const Tensor scale = max_norm / sqrt(maximum(squared_norm(gradients), max_norm * max_norm));
   return gradients.map([&](const std::string&, const Tensor& gradient) { return scale * gradient; });
 }
@@ -47,7 +47,7 @@ Tensors descend(const Tensors& weights, const Tensors& gradients, const Operand&
 }
 
 AdamStep adam_step(const Tensor& gradient, const AdamMoments& moments, const Tensor& lr, const Tensor& step,
-                   const AdamOptions& options) {
+                   const AdamStepOptions& options) {
   const Tensor rate = cast(lr / (1 - pow(options.beta1, step)), gradient.dtype());
   const Tensor correction = cast(1 / sqrt(1 - pow(options.beta2, step)), gradient.dtype());
   // Under zero gradients the moments would decay into denormals, which are slow.

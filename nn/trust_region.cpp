@@ -60,9 +60,10 @@ ConjugateGradient conjugate_gradient(const Curvature& curvature, const Tensor& b
 }
 
 TrustRegionStep trust_region_step(double objective, const Tensor& gradient, const Curvature& curvature,
-                                  const std::function<Trial(const Tensor& step)>& attempt,
+                                  const std::function<TrustRegionStep::Trial(const Tensor& step)>& attempt,
                                   const TrustRegionOptions& options) {
   using Outcome = TrustRegionStep::Outcome;
+  using Trial = TrustRegionStep::Trial;
   require_sound(gradient, options);
   const Tensor stay = zeros_like(gradient);
   const double slope = std::sqrt(inner_product(gradient, gradient));

@@ -31,12 +31,12 @@ struct ConjugateGradient {
 ConjugateGradient conjugate_gradient(const Curvature& curvature, const Tensor& b,
                                      const TrustRegionOptions& options);
 
-/// What a step would bring: the objective, and the KL divergence from where the step began.
-struct Trial {
-  double objective, kl;
-};
-
 struct TrustRegionStep {
+  /// What a step would bring: the objective, and the KL divergence from where the step began.
+  struct Trial {
+    double objective, kl;
+  };
+
   enum class Outcome : std::uint8_t {
     accepted,   ///< The last of the trials passed.
     flat,       ///< The gradient is 0.
@@ -56,7 +56,7 @@ struct TrustRegionStep {
 /// KL's Hessian. Of the ever shorter steps given to `attempt`, the first to keep the KL within its bound
 /// without lowering the objective is accepted.
 TrustRegionStep trust_region_step(double objective, const Tensor& gradient, const Curvature& curvature,
-                                  const std::function<Trial(const Tensor& step)>& attempt,
+                                  const std::function<TrustRegionStep::Trial(const Tensor& step)>& attempt,
                                   const TrustRegionOptions& options);
 
 }  // namespace pullback

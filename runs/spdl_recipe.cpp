@@ -114,7 +114,7 @@ class SpdlRecipe final : public Recipe {
   std::function<std::vector<double>(Rng&)> target_tasks(const Spec& spec) const {
     const TaskBounds bounds = bounds_in(spec);
     return [bounds, target = teacher_.target_gaussian(bounds)](Rng& rng) {
-      return bounds.clip(target.draw(rng).point);
+      return bounds.clip(target.sample(rng).point);
     };
   }
 

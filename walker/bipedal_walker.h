@@ -23,7 +23,7 @@ class BipedalWalker {
   ~BipedalWalker();
 
   static Spec spec();
-  void reset(Rng& rng, Out observation) { start(walker::Course::draw(rng), observation); }
+  void reset(Rng& rng, Out observation) { start(walker::Course::sample(rng), observation); }
   Step step(In action, Rng&, Out observation);
   void draw(Frame& frame) const;
 

@@ -5,15 +5,15 @@
 namespace pullback::walker {
 
 // The rise from post to post is a random walk, damped and drawn back towards the starting level.
-Course Course::draw(Rng& rng) {
+Course Course::sample(Rng& rng) {
   constexpr double kDamping = 0.8, kPull = 0.01;
   Course course;
   course.heights.fill(static_cast<float>(kLevel));
   double height = 0, rise = 0;
-  int64_t next_flat = kLastLevelPost + 5 + rng.below(5);
+  int64_t next_flat = kLastLevelPost + 5 + rng.integer(5);
   for (int post = kLastLevelPost + 1; post < kPosts; ++post) {
     if (post == next_flat) {  // Where the hardcore variant would put an obstacle
-      next_flat += 5 + rng.below(5);
+      next_flat += 5 + rng.integer(5);
     } else {
       const double pull = height == 0 ? 0 : std::copysign(kPull, -height);
       rise = kDamping * rise + pull + rng.uniform(-kPixel, kPixel);
@@ -21,7 +21,7 @@ Course Course::draw(Rng& rng) {
     }
     course.heights[post] = static_cast<float>(kLevel + height);
   }
-  course.push = draw_push(rng);
+  course.push = sample_push(rng);
   return course;
 }
 

@@ -19,8 +19,8 @@ struct Course {
   std::array<float, kPosts> heights{};
   float push = 0;  ///< A force along the course, on the hull, in the first instant
 
-  static Course draw(Rng& rng);
-  static float draw_push(Rng& rng) { return static_cast<float>(rng.uniform(-5, 5)); }
+  static Course sample(Rng& rng);
+  static float sample_push(Rng& rng) { return static_cast<float>(rng.uniform(-5, 5)); }
 
   /// The fraction of the ray from (x, y) to (x + dx, y + dy) that comes before the ground, or 1 if it meets
   /// none. The ray must not point backwards.

@@ -5,7 +5,7 @@
 namespace pullback::walker {
 
 // The ground ends where the last stump or gap begins, which wide gaps put short of the finish.
-StumpCourse StumpCourse::draw(double mean_height, double spacing, Rng& rng) {
+StumpCourse StumpCourse::sample(double mean_height, double spacing, Rng& rng) {
   constexpr double kLeastGap = 0.01, kHeightDeviation = 0.1, kLowest = 0.05;
   constexpr double kHighest = 1000;  // Far out of sight and reach, and still a shape that Box2D can hold
   StumpCourse course{.posts = {0}};
@@ -17,7 +17,7 @@ StumpCourse StumpCourse::draw(double mean_height, double spacing, Rng& rng) {
           {x, kWidth * std::clamp(rng.normal(mean_height, kHeightDeviation), kLowest, kHighest)});
     x += is_stump ? kWidth : std::max(spacing, kLeastGap);
   }
-  course.push = Course::draw_push(rng);
+  course.push = Course::sample_push(rng);
   return course;
 }
 

@@ -20,7 +20,7 @@ struct StumpCourse {
   float push = 0;
 
   /// The height is in stump widths, and the spacing in metres.
-  static StumpCourse draw(double mean_height, double spacing, Rng& rng);
+  static StumpCourse sample(double mean_height, double spacing, Rng& rng);
 
   /// As `Course::cast_ray`. The ray must point downwards too.
   double cast_ray(double x, double y, double dx, double dy) const;

@@ -22,7 +22,7 @@ class StumpTracks {
     spacing_ = task[1];
   }
   void reset(Rng& rng, Out observation) {
-    walker_.start(walker::StumpCourse::draw(height_, spacing_, rng), observation);
+    walker_.start(walker::StumpCourse::sample(height_, spacing_, rng), observation);
   }
   Step step(In action, Rng& rng, Out observation) { return walker_.step(action, rng, observation); }
   void draw(Frame& frame) const { walker_.draw(frame); }

@@ -42,7 +42,7 @@ std::vector<Task> TaskSplit::draw(int64_t count, Rng rng, int64_t first, int64_t
   std::iota(deck.begin(), deck.end(), first);
   for (int64_t drawn = 0; drawn < count; ++drawn) {
     const int64_t top = drawn % std::ssize(deck);
-    std::swap(deck[top], deck[top + rng.below(std::ssize(deck) - top)]);
+    std::swap(deck[top], deck[top + rng.integer(std::ssize(deck) - top)]);
     tasks[drawn][0] = static_cast<float>(deck[top]);
   }
   return tasks;

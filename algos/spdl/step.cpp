@@ -37,7 +37,8 @@ SpdlOptimizer::Result SpdlOptimizer::step(const Tensor& weights, const SpdlBatch
   const auto attempt = [&](const Tensor& step) {
     // TeachMyAgent applies the floor only afterwards, so that it escapes the trust region.
     const Tensor tried = region_.reference ? start + step : floored(start + step, batch.target);
-    return Trial{spdl_objective(tried, batch)["objective"].item(), spdl_step_kl(tried, start).item()};
+    return TrustRegionStep::Trial{spdl_objective(tried, batch)["objective"].item(),
+                                  spdl_step_kl(tried, start).item()};
   };
   const TrustRegionStep search = trust_region_step(
       objective.item(), gradient, [&](const Tensor& vector) { return curvature_(start, vector); }, attempt,

@@ -10,8 +10,8 @@ namespace check {
 namespace {
 
 void validate(const GradcheckOptions& options) {
-  if (options.order < 1 || options.order > GradcheckOptions::kHighestOrder)
-    fail<InputError>("gradcheck: the order must be from 1 to ", GradcheckOptions::kHighestOrder, ", but is ",
+  if (options.order < 1 || options.order > GradcheckOptions::kMaxOrder)
+    fail<InputError>("gradcheck: the order must be from 1 to ", GradcheckOptions::kMaxOrder, ", but is ",
                      options.order);
   if (!(options.tolerance > 0 && options.tolerance < 1))
     fail<InputError>("gradcheck: the tolerance must be between 0 and 1, but is ", options.tolerance);

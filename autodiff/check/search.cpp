@@ -53,7 +53,7 @@ Search::Search(const Probe& probe, const GradcheckOptions& options)
 void Search::fill_randomly(Flat& flat, const Part& part) {
   for (size_t at = part.begin; at < part.end; ++at) {
     const double size = rng_.uniform(0.5, 1.5);
-    flat[at] = rng_.below(2) == 0 ? size : -size;
+    flat[at] = rng_.integer(2) == 0 ? size : -size;
   }
 }
 

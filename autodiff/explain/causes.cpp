@@ -104,11 +104,14 @@ Diagnosis diagnose_edge(const Graph& graph, size_t at, size_t input, const Tenso
     case Op::tanh: return saturated_tanh(graph, at);
     case Op::maximum:
     case Op::minimum:
-    case Op::max:
-    case Op::where:
       return {Cause::clipped,
-              text("The batch is fully clipped: wherever a gradient reaches ", graph.locate(at),
-                   ", it takes its other operand."),
+              text(graph.locate(at),
+                   " is fully clipped: wherever a gradient reaches it, it takes its other operand."),
+              at};
+    case Op::where:
+      return {Cause::masked,
+              text("The condition of ", graph.locate(at),
+                   " chooses its other branch wherever a gradient reaches it."),
               at};
     case Op::multiply:
     case Op::matmul:

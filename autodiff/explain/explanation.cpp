@@ -49,6 +49,7 @@ const char* name_of(Explanation::Cause cause) {
     case dead_relu: return "dead_relu";
     case saturated_tanh: return "saturated_tanh";
     case clipped: return "clipped";
+    case masked: return "masked";
     case one_class_softmax: return "one_class_softmax";
     case zero_factor: return "zero_factor";
     case cancelled: return "cancelled";

@@ -32,7 +32,7 @@ Trial eager_op_trial(Device device, bool goes_back) {
     return known_result(
         {}, [=] { return tanh(x); }, expected, tolerance);
   const auto both = [=, leaf = x.requires_grad()] {
-    return vjp(tanh(leaf), cotangent, {leaf}, {.create_graph = false})[0];
+    return vjp(tanh(leaf), {leaf}, cotangent, {.create_graph = false})[0];
   };
   return known_result({}, both, expected, tolerance);
 }

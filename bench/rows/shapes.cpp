@@ -4,6 +4,7 @@
 #include <pullback/algos/networks.h>
 #include <pullback/bench/rows/shapes.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/nn/optimizers.h>
 
 namespace pullback::bench {
 namespace {

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include <pullback/engine/backend/backend.h>
-#include <pullback/engine/profiler.h>
+#include <pullback/engine/profile.h>
 
 namespace pullback::detail {
 
-/// What a `Profiler` has measured.
+/// What `profile` has measured.
 class PlanTimers {
  public:
   /// While one of these lives, the thread's new plans are timed by `timers`, or by none if that is null.
@@ -37,7 +37,6 @@ class PlanTimers {
 
   static inline thread_local PlanTimers* current_ = nullptr;
 
-  Scope own_scope_{this};
   std::mutex mutex_;
   std::vector<std::shared_ptr<Record>> records_;
 };

@@ -63,7 +63,7 @@ class PythonEnvironment final : public detail::AnyEnvironment {
  private:
   /// Every episode has a seed of its own, so that a resumed run can play it again. Some simulators take an
   /// int.
-  static int64_t draw_seed(Rng& rng) { return rng.below(std::numeric_limits<int32_t>::max()); }
+  static int64_t draw_seed(Rng& rng) { return rng.integer(std::numeric_limits<int32_t>::max()); }
 
   static void copy(const nb::object& source, Out observation) {
     const auto array = nb::cast<nb::ndarray<const float, nb::c_contig, nb::device::cpu>>(source);

@@ -46,9 +46,9 @@ void bind_derivatives(nb::module_& module) {
       Unlocked());
   module.def(
       "vjp",
-      [](const Tensor& y, const Tensor& cotangent, const TensorList& xs, bool create_graph,
+      [](const Tensor& y, const TensorList& xs, const Tensor& cotangent, bool create_graph,
          bool allow_unused) {
-        return vjp(y, cotangent, xs, {create_graph, allow_unused});
+        return vjp(y, xs, cotangent, {create_graph, allow_unused});
       },
       Unlocked());
   module.def(

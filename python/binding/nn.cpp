@@ -2,6 +2,7 @@
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/mlp.h>
+#include <pullback/nn/optimizers.h>
 #include <pullback/nn/steps.h>
 #include <pullback/python/binding/binding.h>
 
@@ -27,13 +28,10 @@ void bind_generator(nb::module_& module) {
            "On the open interval (0, 1).")
       .def("normal", &Generator::normal, "shape"_a, "dtype"_a = DType::float32,
            "With mean 0 and deviation 1.")
-      .def("integers", &Generator::integers, "shape"_a, "bound"_a)
-      .def(
-          "integers",
-          [](Generator& generator, const Shape& shape, int64_t bound) {
-            return generator.integers(shape, tensor(bound, generator.state().device()));
-          },
-          "shape"_a, "bound"_a, "int64 from 0 to bound - 1. As a tensor, the bound may change between calls.")
+      .def("integers", nb::overload_cast<const Shape&, const Tensor&>(&Generator::integers), "shape"_a,
+           "bound"_a)
+      .def("integers", nb::overload_cast<const Shape&, int64_t>(&Generator::integers), "shape"_a, "bound"_a,
+           "int64 from 0 to bound - 1. As a tensor, the bound may change between calls.")
       .def("permutation", &Generator::permutation, "count"_a, "0 to count - 1 in random order.")
       .def_prop_ro("state", &Generator::state, nb::rv_policy::copy,
                    "The key, and the number of draws so far.");

@@ -49,13 +49,13 @@ def grad(y: TensorLike, xs: Any, create_graph: bool = True, allow_unused: bool =
 
 def vjp(
     y: Tensor,
-    cotangent: TensorLike,
     xs: Sequence[_Input],
+    cotangent: TensorLike,
     create_graph: bool = True,
     allow_unused: bool = False,
 ) -> list[Tensor]:
     """The gradient of sum(y * cotangent) with respect to each of `xs`, with the cotangent held fixed."""
-    return _core.vjp(y, alike(y, cotangent)[1], _listed_tensors(xs), bool(create_graph), bool(allow_unused))
+    return _core.vjp(y, _listed_tensors(xs), alike(y, cotangent)[1], bool(create_graph), bool(allow_unused))
 
 
 @contextlib.contextmanager

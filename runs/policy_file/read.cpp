@@ -26,7 +26,7 @@ class PolicyReader {
     const int64_t inputs = entry("policy.0.weight").shape[0];
     int64_t width = inputs;
     for (std::string layer = "policy.0";
-         find(layer + ".weight") != nullptr && parts.layers.size() <= Mlp::kMostHiddenLayers + 1;
+         find(layer + ".weight") != nullptr && parts.layers.size() <= Mlp::kMaxHiddenLayers + 1;
          layer = text("policy.", parts.layers.size())) {
       const int64_t outputs = entry(layer + ".weight").shape[1];
       parts.layers.push_back(

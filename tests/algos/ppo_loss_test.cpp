@@ -93,9 +93,8 @@ void expect_plain_loss(const Space& action, PpoOptions options) {
     return (0.3 * draw(weight.shape())).requires_grad(name);
   });
   const PpoBatch batch{.observations = draw({kRows, 3}),
-                       .actions = action.is_discrete()
-                                      ? generator.integers({kRows}, tensor(action.choices, device()))
-                                      : 0.5 * draw({kRows, action.size()}),
+                       .actions = action.is_discrete() ? generator.integers({kRows}, action.choices)
+                                                       : 0.5 * draw({kRows, action.size()}),
                        .log_probs = 0.3 * draw({kRows}) - (action.is_discrete() ? 1.1 : 2.2),
                        .values = 0.5 * draw({kRows}),
                        .advantages = draw({kRows}),

@@ -14,7 +14,7 @@ struct Cue {
 
   Spec spec() const { return {Box(1), is_discrete ? Space(Discrete(3)) : Space(Box(1, 0.5, 3.5))}; }
   void reset(Rng& rng, Out observation) {
-    wanted = static_cast<float>(rng.below(3) + 1);
+    wanted = static_cast<float>(rng.integer(3) + 1);
     observation[0] = 100 * wanted;
   }
   Step step(In action, Rng&, Out observation) const {

@@ -70,5 +70,24 @@ TEST(CustomOp, ARuleThatForgetsToSumIsNamed) {
                      {"scale_rows: its vjp gives float64[2, 2] for input 1", "sum()"}));
 }
 
+TEST(CustomOp, ItsKernelIsToldEachShape) {
+  std::vector<Shape> seen;
+  const CustomOp op(
+      {.name = "shapes",
+       .arity = 2,
+       .shape =
+           [](const std::vector<Shape>&) {
+             return Shape{1, 1};
+           },
+       .forward =
+           [&](const auto& arrays) {
+             seen = {arrays.input_shape(0), arrays.input_shape(1), arrays.output_shape()};
+             arrays.output()[0] = 0;
+           },
+       .vjp = [](const std::vector<Tensor>& inputs, const Tensor&, const Tensor&) { return inputs; }});
+  op(reals({1, 2}, {2, 1}), reals({1, 2, 3}));
+  EXPECT_EQ(seen, (std::vector<Shape>{{2, 1}, {3}, {1, 1}}));
+}
+
 }  // namespace
 }  // namespace pullback::test

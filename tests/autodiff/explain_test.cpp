@@ -47,7 +47,7 @@ TEST(Explain, NamesWhatCutsAPath) {
   const Tensor x = reals({1, 2});
   EXPECT_TRUE(blames([](auto t) { return exp(stop_gradient(t)); }, x, Cause::stop_gradient,
                      {"float64[2], after 'x'"}));
-  EXPECT_TRUE(blames([](auto t) { return NoGrad(), exp(t); }, x, Cause::no_grad, {"exp"}));
+  EXPECT_TRUE(blames([](auto t) { return static_cast<void>(NoGrad()), exp(t); }, x, Cause::no_grad, {"exp"}));
   EXPECT_TRUE(blames([](auto t) { return cast(argmax(t, 0), t.dtype()); }, x, Cause::discrete));
   EXPECT_TRUE(blames([](auto t) { return reals(values(t)); }, x, Cause::unused));
 }
@@ -67,6 +67,7 @@ TEST(Explain, FindsWhereAGradientBecomesZero) {
   EXPECT_TRUE(blames([&](auto t) { return matmul(2 * relu(-x), t, {.a = true}); }, x, Cause::dead_relu));
   EXPECT_TRUE(blames([](auto t) { return minimum(3 * exp(t), 3 * clip(exp(t), 0.8, 1.2)); }, x,
                      Cause::clipped, {"fully clipped"}));
+  EXPECT_TRUE(blames([](auto t) { return where(t > 100, t, 0); }, x, Cause::masked, {"condition of where"}));
   EXPECT_TRUE(blames([](auto t) { return softmax(t, 1); }, x, Cause::one_class_softmax));
   EXPECT_TRUE(blames([](auto t) { return log_softmax(t, 1); }, x, Cause::one_class_softmax));
   EXPECT_TRUE(blames([](auto t) { return 0 * exp(t); }, x, Cause::zero_factor, {"a constant"}));

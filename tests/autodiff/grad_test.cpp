@@ -92,9 +92,9 @@ TEST(Grad, WithoutCreateGraphTheMetaGradientIsFirstOrder) {
 
 TEST(Grad, AVectorJacobianProductWeighsTheOutputs) {
   const Tensor x = reals({1, 2}).requires_grad(), weights = reals({10, 100}).requires_grad();
-  EXPECT_TRUE(close(vjp(x * x, weights, {x})[0], {20, 400}));
-  EXPECT_FALSE(vjp(x + 1, weights, {x}, {.create_graph = false})[0].tracked());
-  EXPECT_TRUE(throws([&] { vjp(x, reals({1}), {x}); }, {"vjp", "float64[2]", "float64[1]"}));
+  EXPECT_TRUE(close(vjp(x * x, x, weights), {20, 400}));
+  EXPECT_FALSE(vjp(x + 1, {x}, weights, {.create_graph = false})[0].tracked());
+  EXPECT_TRUE(throws([&] { vjp(x, {x}, reals({1})); }, {"vjp", "float64[2]", "float64[1]"}));
 }
 
 TEST(Grad, UnusedInputsGetZerosOnRequest) {
@@ -176,6 +176,12 @@ concept TakesAsAxis = requires(Tensor x, T axis) {
 };
 static_assert(TakesAsAxis<int> && !TakesAsAxis<double> && !TakesAsAxis<bool>);
 static_assert(!std::is_assignable_v<Tensor, Tensor>);
+
+TEST(Grad, AMoveToTheSameDeviceGivesATensorOfItsOwnToo) {
+  const Tensor x = reals({3}).requires_grad(), y = x.to(device());
+  EXPECT_TRUE(close(grad(x * y, y), {3}));
+  EXPECT_TRUE(close(grad(x * y, x), {6}));
+}
 
 }  // namespace
 }  // namespace pullback::test

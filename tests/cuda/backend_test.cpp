@@ -45,8 +45,7 @@ TEST(Generators, DrawWhatTheCpuDraws) {
   Generator here(7, "test"), there(7, "test", device());
   EXPECT_TRUE(same_bits(there.uniform({1001}), here.uniform({1001})));
   EXPECT_TRUE(same_bits(there.permutation(777), here.permutation(777)));
-  EXPECT_TRUE(same_bits(there.integers({33}, tensor(int64_t{10}, device())),
-                        here.integers({33}, tensor(int64_t{10}))));
+  EXPECT_TRUE(same_bits(there.integers({33}, 10), here.integers({33}, 10)));
   EXPECT_TRUE(all_close(there.normal({1001}), here.normal({1001}), 1e-5));
 }
 

@@ -33,5 +33,16 @@ TEST(CustomKernel, RunsInAGpusPlanAndPassesGradcheck) {
   EXPECT_TRUE(result.passed()) << result;
 }
 
+TEST(Host, ThatHasChosenAnotherGpuDoesNotMoveOurWork) {
+  const Tensor x = reals({1, 2});
+  setenv("PULLBACK_EMULATE", "two_devices", 1);
+  EXPECT_EQ(cudaSetDevice(1), cudaSuccess);
+  EXPECT_TRUE(close(x + x, {2, 4}));
+  int current = -1;
+  EXPECT_EQ(cudaGetDevice(&current), cudaSuccess);
+  EXPECT_EQ(current, 0);
+  unsetenv("PULLBACK_EMULATE");
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -6,6 +6,9 @@
 namespace pullback::test {
 namespace {
 
+static_assert(std::movable<Compiled<Tensor(Tensor)>> &&
+              !std::is_copy_constructible_v<Compiled<Tensor(Tensor)>>);
+
 TEST(Compile, TracesOnceForEachShapeTypeAndInteger) {
   int traces = 0;
   auto scale = compile([&](const Tensor& x, int factor) { return ++traces, x * factor; });

@@ -59,6 +59,7 @@ TEST(Generator, RefusesImpossibleDraws) {
   EXPECT_TRUE(throws([&] { generator.normal({2}, DType::int32); }, {"floats, not int32"}));
   EXPECT_TRUE(throws([&] { generator.uniform({-1}); }, {"negative"}));
   EXPECT_TRUE(throws([&] { generator.permutation(-1); }, {"permutation", "-1"}));
+  EXPECT_TRUE(throws([&] { generator.integers({2}, 0); }, {"bound", "at least 1"}));
   EXPECT_TRUE(throws([&] { generator.integers({2}, reals({3})); }, {"bound", "float64[1]"}));
   EXPECT_TRUE(throws([&] { generator.integers({}, integers({3, 4})); }, {"bound", "int64[2]"}));
 }
@@ -72,7 +73,7 @@ TEST(Rng, DrawsHaveTheirDistributionsMoments) {
   };
   expect_moments(draws([&] { return (rng.uniform(2, 6) - 2) / 4; }), uniform_moment);
   expect_moments(draws([&] { return (rng.normal(1, 3) - 1) / 3; }), normal_moment);
-  expect_moments(draws([&] { return static_cast<double>(rng.below(3)); }), three_sided_moment);
+  expect_moments(draws([&] { return static_cast<double>(rng.integer(3)); }), three_sided_moment);
 }
 
 }  // namespace

@@ -24,9 +24,9 @@ class Improviser {
 
   std::vector<Tensor> run() {
     pool_.push_back(pool_[0]);
-    for (int64_t layers = rng_.below(4); layers > 0; --layers) keep(layer(latest()));
+    for (int64_t layers = rng_.integer(4); layers > 0; --layers) keep(layer(latest()));
     if (one_in(3)) differentiate(1);
-    for (int64_t moves = 4 + rng_.below(24); moves > 0; --moves) move();
+    for (int64_t moves = 4 + rng_.integer(24); moves > 0; --moves) move();
     results_.push_back(pool_.back());
     while (!one_in(3)) results_.push_back(any());
     return results_;
@@ -35,17 +35,17 @@ class Improviser {
  private:
   static constexpr int64_t kLargest = 100'000;
 
-  bool one_in(int64_t n) { return rng_.below(n) == 0; }
-  int axis() { return static_cast<int>(rng_.below(2)); }
+  bool one_in(int64_t n) { return rng_.integer(n) == 0; }
+  int axis() { return static_cast<int>(rng_.integer(2)); }
   template <class Range>
   auto pick(const Range& range) {
-    return range[rng_.below(std::ssize(range))];
+    return range[rng_.integer(std::ssize(range))];
   }
   Tensor latest() const { return pool_.back(); }
   Tensor any() { return one_in(2) ? latest() : pick(pool_); }
   Tensor indices(int64_t count, int64_t length) {
     std::vector<int64_t> chosen(count);
-    for (int64_t& index : chosen) index = rng_.below(2 * length) - length;
+    for (int64_t& index : chosen) index = rng_.integer(2 * length) - length;
     return integers(chosen);
   }
 
@@ -64,7 +64,7 @@ class Improviser {
     for (const int at : {0, 1}) {
       const int64_t spare = x.shape()[at] - shape[at];
       if (spare <= 0) continue;
-      const int64_t start = rng_.below(spare + 1);
+      const int64_t start = rng_.integer(spare + 1);
       x = slice(x, at, start, start + shape[at]);
     }
     for (const int at : {0, 1}) {
@@ -82,7 +82,7 @@ class Improviser {
   }
 
   Tensor unary(const Tensor& x) {
-    switch (rng_.below(14)) {
+    switch (rng_.integer(14)) {
       case 0: return tanh(x);
       case 1: return relu(x);
       case 2: return sin(x);
@@ -102,7 +102,7 @@ class Improviser {
 
   Tensor binary(const Tensor& x) {
     const Tensor y = partner(x);
-    switch (rng_.below(9)) {
+    switch (rng_.integer(9)) {
       case 0: return x + y;
       case 1: return y - x;
       case 2: return x * y;
@@ -116,7 +116,7 @@ class Improviser {
   }
 
   Tensor chain(Tensor x) {
-    for (int64_t links = 20 + rng_.below(30); links > 0; --links) {
+    for (int64_t links = 20 + rng_.integer(30); links > 0; --links) {
       x = one_in(3) ? sin(binary(x)) : unary(x);
       if (one_in(12)) pool_.push_back(x);
     }
@@ -137,10 +137,10 @@ class Improviser {
   Tensor rearranged(const Tensor& x) {
     const int at = axis();
     const int64_t length = x.shape()[at];
-    switch (rng_.below(9)) {
+    switch (rng_.integer(9)) {
       case 0: return transpose(x);
       case 1: return reshape(x, {x.shape()[1], x.shape()[0]});
-      case 2: return slice(x, at, rng_.below(length), length);
+      case 2: return slice(x, at, rng_.integer(length), length);
       case 3: return mean(x, at, true);
       case 4: return max(x, at, true);
       case 5: return softmax(x, at);
@@ -166,8 +166,8 @@ class Improviser {
     const int at = axis();
     std::vector<Tensor> parts{x};
     const bool many = x.count() < 1000 && one_in(3);
-    for (int64_t more = many ? 80 : 1 + rng_.below(2); more > 0; --more) {
-      parts.push_back(like(x.shape().with(at, 1 + rng_.below(2)), x.dtype()));
+    for (int64_t more = many ? 80 : 1 + rng_.integer(2); more > 0; --more) {
+      parts.push_back(like(x.shape().with(at, 1 + rng_.integer(2)), x.dtype()));
     }
     return concatenate(parts, at);
   }
@@ -197,7 +197,7 @@ class Improviser {
   void write(const Variable& variable) {
     const Shape& shape = variable.shape();
     const Tensor value = like(shape, variable.dtype());
-    switch (rng_.below(6)) {
+    switch (rng_.integer(6)) {
       case 0: return variable.assign(value);
       case 1: return variable.assign(0.5 * variable + sin(value));
       case 2:  // A result that is also assigned
@@ -207,7 +207,7 @@ class Improviser {
       case 4: return write_with_twin(variable, value);
       default:
         do {
-          const int64_t count = 1 + rng_.below(3);
+          const int64_t count = 1 + rng_.integer(3);
           variable.write_rows(indices(count, shape[0]), like({count, shape[1]}, variable.dtype()));
           if (one_in(3)) pool_.push_back(variable.read_rows(indices(2, shape[0])));
         } while (one_in(2));
@@ -232,7 +232,7 @@ class Improviser {
   }
 
   void move() {
-    const int64_t choice = rng_.below(40);
+    const int64_t choice = rng_.integer(40);
     if (choice < 4) return keep(unary(any()));
     if (choice < 9) return keep(binary(any()));
     if (choice < 18) return keep(layer(one_in(3) ? pool_[0] : any()));
@@ -261,9 +261,10 @@ class Improviser {
 RandomProgram::RandomProgram(uint64_t seed, Kind kind) : seed_(seed), kind_(kind) {
   Rng rng(stream_key(seed, "shapes"));
   const bool tall = kind == Kind::tall;
-  dtype_ = rng.below(2) == 0 && kind != Kind::pure ? DType::float32 : DType::float64;
-  rows_ = tall ? (dtype_ == DType::float32 ? 576 : 288) + rng.below(3) * rng.below(40) : 1 + rng.below(9);
-  widths_ = {tall ? 57 + rng.below(16) : 1 + rng.below(6), 1 + rng.below(4), 14 + rng.below(6)};
+  dtype_ = rng.integer(2) == 0 && kind != Kind::pure ? DType::float32 : DType::float64;
+  rows_ =
+      tall ? (dtype_ == DType::float32 ? 576 : 288) + rng.integer(3) * rng.integer(40) : 1 + rng.integer(9);
+  widths_ = {tall ? 57 + rng.integer(16) : 1 + rng.integer(6), 1 + rng.integer(4), 14 + rng.integer(6)};
 }
 
 RandomProgram::State RandomProgram::initial_state() const {

@@ -57,6 +57,13 @@ TEST(Variables, AreAssignedAllOrNotAtAll) {
   EXPECT_TRUE(close(concatenate({w["a"], w["b"]}, 0), {2, 1}));
 }
 
+TEST(Variables, AreBlendedAllOrNotAtAll) {
+  const Variables targets = variables({{"a", reals({0})}, {"b", reals({0, 0, 0, 0}, {2, 2})}});
+  const Tensors stretched{{"a", reals({8})}, {"b", reals({4, 4})}};
+  EXPECT_TRUE(throws([&] { blend(targets, stretched, 0.25); }, {"blend", "'b'", "[2, 2]", "float64[2]"}));
+  EXPECT_EQ(targets["a"].item(), 0);
+}
+
 TEST(Named, SelectsByPrefixAndRefusesUnknownOrRepeatedNames) {
   Named<int> sizes{{"critic.0", 1}};
   sizes.add_all({{"0", 2}, {"1", 3}}, "actor.");

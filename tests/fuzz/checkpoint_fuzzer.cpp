@@ -93,9 +93,9 @@ Tensor mutated(const Tensor& value, Rng& rng) {
   std::vector<uint8_t> bytes(count * width + 64);
   value.copy_to(bytes.data(), value.dtype());
   Shape shape = value.shape();
-  switch (rng.below(8)) {
-    case 0: return cast(value, static_cast<DType>(rng.below(5)));
-    case 1: shape = rng.below(2) == 0 ? Shape{1, count} : Shape{rng.below(3), 0}; break;
+  switch (rng.integer(8)) {
+    case 0: return cast(value, static_cast<DType>(rng.integer(5)));
+    case 1: shape = rng.integer(2) == 0 ? Shape{1, count} : Shape{rng.integer(3), 0}; break;
     case 2:
       shape = {static_cast<int64_t>(LLVMFuzzerMutate(bytes.data(), count * width, bytes.size())) / width};
       break;
@@ -104,8 +104,8 @@ Tensor mutated(const Tensor& value, Rng& rng) {
       if (count > 0) LLVMFuzzerMutate(bytes.data(), count * width, count * width);
       break;
     default:
-      cast(tensor(kAwkward[rng.below(std::ssize(kAwkward))]), value.dtype())
-          .copy_to(&bytes[rng.below(count + 1) * width], value.dtype());
+      cast(tensor(kAwkward[rng.integer(std::ssize(kAwkward))]), value.dtype())
+          .copy_to(&bytes[rng.integer(count + 1) * width], value.dtype());
   }
   return {bytes.data(), shape, value.dtype()};
 }
@@ -117,12 +117,12 @@ std::string with_one_tensor_changed(std::span<const std::byte> bytes, Rng& rng) 
   try {
     TensorReader reader(bytes);
     const Tensors all = read_tensors(reader);
-    const std::vector<std::string> names = all.starting_with(kParts[rng.below(std::ssize(kParts))]).names();
+    const std::vector<std::string> names = all.starting_with(kParts[rng.integer(std::ssize(kParts))]).names();
     if (names.empty()) return {};
-    const std::string& chosen = names[rng.below(std::ssize(names))];
+    const std::string& chosen = names[rng.integer(std::ssize(names))];
     TensorFile file{.metadata = reader.metadata};
     for (const auto& [name, value] : all) {
-      if (name != chosen || rng.below(50) > 0)
+      if (name != chosen || rng.integer(50) > 0)
         file.tensors.add(name, name == chosen ? mutated(value, rng) : value);
     }
     file.save(scratch() / "mutant");
@@ -165,7 +165,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
   pullback::Rng rng(seed);
   const std::string changed =
-      rng.below(3) > 0 ? pullback::with_one_tensor_changed(std::as_bytes(std::span(data, size)), rng) : "";
+      rng.integer(3) > 0 ? pullback::with_one_tensor_changed(std::as_bytes(std::span(data, size)), rng) : "";
   if (!changed.empty() && changed.size() <= max_size)
     return changed.copy(reinterpret_cast<char*>(data), max_size);
   return LLVMFuzzerMutate(data, size, max_size);

@@ -14,7 +14,7 @@ TEST(ReduceKernel, SumsAndMaximaAreRightForEveryTypeAndShape) {
   Sampler sampler("reductions");
   std::vector<AxisView> views{{0, 3, 2}, {2, 3, 0}, {2, 0, 3}, {2, 0, 1}, {1, 5003, 1}, {2, 70, 83}};
   for (const int64_t length : {1, 2, 15, 32, 33, 64, 100}) {
-    for (const int64_t inner : {1, 3, 16, 21}) views.push_back({1 + sampler.below(3), length, inner});
+    for (const int64_t inner : {1, 3, 16, 21}) views.push_back({1 + sampler.integer(3), length, inner});
   }
   for (const AxisView& view : views) {
     for (const DType dtype : kAllTypes) {
@@ -67,14 +67,14 @@ TEST(IndexedKernel, IsRightWithDuplicateAndNegativeIndicesAndFailsOutOfRange) {
     const auto kind = static_cast<Indexed::Kind>(trial % 3);
     const Indexed kernel{
         kind,
-        kAllTypes[sampler.below(kind == Indexed::Kind::scatter_add ? 2 : 5)],
+        kAllTypes[sampler.integer(kind == Indexed::Kind::scatter_add ? 2 : 5)],
         sampler.among({DType::int32, DType::int64}),
-        {1 + sampler.below(3), 1 + sampler.below(6), sampler.among<int64_t>({1, 2, 3, 4, 8, 17})},
-        trial < 24 ? sampler.among<int64_t>({128, 129, 300}) : sampler.below(10)};
+        {1 + sampler.integer(3), 1 + sampler.integer(6), sampler.among<int64_t>({1, 2, 3, 4, 8, 17})},
+        trial < 24 ? sampler.among<int64_t>({128, 129, 300}) : sampler.integer(10)};
     Arrays arrays = indexed_arguments(kernel, sampler);
     ASSERT_TRUE(matches_reference(kernel, arrays));
     if (kernel.count == 0) continue;
-    arrays[1].values[sampler.below(kernel.count)] =
+    arrays[1].values[sampler.integer(kernel.count)] =
         sampler.among<int64_t>({kernel.view.length, -kernel.view.length - 1, INT32_MAX, INT32_MIN});
     ASSERT_FALSE(launch(kernel, arrays));
   }
@@ -93,11 +93,11 @@ TEST(ConcatenateKernel, JoinsAnyNumberOfPartsEmptyOnesIncluded) {
   Sampler sampler("parts");
   for (const DType dtype : kAllTypes) {
     for (const int parts : {1, 2, 5, 150}) {
-      kernels::Concatenate kernel{.rows = sampler.below(5)};
+      kernels::Concatenate kernel{.rows = sampler.integer(5)};
       Arrays arrays;
       int64_t total = 0;
       for (int part = 0; part < parts; ++part) {
-        const int64_t width = sampler.below(7);
+        const int64_t width = sampler.integer(7);
         kernel.row_bytes.push_back(width * size_of(dtype));
         arrays.push_back(sampler.awkward(dtype, kernel.rows * width));
         total += kernel.rows * width;

@@ -24,14 +24,14 @@ Arrays exact_operands(const Gemm& gemm, Sampler& sampler) {
 void expect_shape_is_right(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
   for (int variant = 0; variant < 8; ++variant) {
     const Gemm gemm{.dtype = kFloatTypes[variant / 4],
-                    .batch = m * n * k < 2000 ? 1 + sampler.below(3) : 1,
+                    .batch = m * n * k < 2000 ? 1 + sampler.integer(3) : 1,
                     .m = m,
                     .n = n,
                     .k = k,
                     .transpose_a = (variant & 1) != 0,
                     .transpose_b = (variant & 2) != 0,
-                    .addend = static_cast<Gemm::Addend>(sampler.below(3)),
-                    .finish = static_cast<Gemm::Finish>(sampler.below(5)),
+                    .addend = static_cast<Gemm::Addend>(sampler.integer(3)),
+                    .finish = static_cast<Gemm::Finish>(sampler.integer(5)),
                     .resume = sampler.coin()};
     EXPECT_TRUE(
         matches_reference(gemm, exact_operands(gemm, sampler), gemm.finish == Gemm::Finish::tanh ? 8 : 0));
@@ -62,7 +62,7 @@ TEST(GemmKernel, EveryTileAndTailIsRight) {
   Sampler sampler("tiles");
   for (int64_t n = 1; n <= 150; n += n < 20 ? 1 : 7) {
     for (const int64_t m : {int64_t{1}, 2 + n % 15}) {
-      expect_shape_is_right(m, n, 1 + sampler.below(4), sampler);
+      expect_shape_is_right(m, n, 1 + sampler.integer(4), sampler);
       expect_shape_is_right(m, n, 5, sampler);
     }
   }
@@ -127,15 +127,15 @@ TEST(GemmKernel, AnInfinityOrNaNReachesOnlyItsRowOrColumn) {
         .transpose_b = sampler.coin(),
         .finish = sampler.among({Gemm::Finish::none, Gemm::Finish::relu, Gemm::Finish::relu_slope})};
     Arrays arrays = exact_operands(gemm, sampler);
-    std::vector<Wide>& operand = arrays[sampler.below(2)].values;
-    operand[sampler.below(std::ssize(operand))] = sampler.among({NAN, INFINITY, -INFINITY});
+    std::vector<Wide>& operand = arrays[sampler.integer(2)].values;
+    operand[sampler.integer(std::ssize(operand))] = sampler.among({NAN, INFINITY, -INFINITY});
     EXPECT_TRUE(matches_reference(gemm, arrays));
   }
 }
 
 /// Leaves about one element in three, as a ReLU might.
 void thin_out(Array& array, Sampler& sampler) {
-  for (Wide& value : array.values) value = sampler.below(3) == 0 ? value : sampler.among({0.0, -0.0});
+  for (Wide& value : array.values) value = sampler.integer(3) == 0 ? value : sampler.among({0.0, -0.0});
 }
 
 Gemm with_any_form(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
@@ -145,8 +145,8 @@ Gemm with_any_form(int64_t m, int64_t n, int64_t k, Sampler& sampler) {
           .k = k,
           .transpose_a = sampler.coin(),
           .transpose_b = sampler.coin(),
-          .addend = static_cast<Gemm::Addend>(sampler.below(3)),
-          .finish = static_cast<Gemm::Finish>(sampler.below(5)),
+          .addend = static_cast<Gemm::Addend>(sampler.integer(3)),
+          .finish = static_cast<Gemm::Finish>(sampler.integer(5)),
           .resume = sampler.coin()};
 }
 
@@ -156,7 +156,7 @@ TEST(GemmKernel, ProductsWithManyZerosAreRight) {
                           with_any_form(32, 48, 32, sampler)};
   gemms.back().batch = 2;
   for (int64_t n = 48; n <= 140; n += 4) {
-    gemms.push_back(with_any_form(32 + sampler.below(18), n + sampler.below(2),
+    gemms.push_back(with_any_form(32 + sampler.integer(18), n + sampler.integer(2),
                                   sampler.among<int64_t>({32, 45, 64, 65, 100}), sampler));
   }
   for (const Gemm& gemm : gemms) {
@@ -174,7 +174,7 @@ TEST(GemmKernel, ManyZerosHideNoInfinityOrNaN) {
     Arrays arrays = exact_operands(gemm, sampler);
     thin_out(arrays[0], sampler);
     std::vector<Wide>& operand = arrays[trial % 2].values;
-    operand[trial < 4 ? std::ssize(operand) - 1 : sampler.below(std::ssize(operand))] =
+    operand[trial < 4 ? std::ssize(operand) - 1 : sampler.integer(std::ssize(operand))] =
         sampler.among({NAN, INFINITY, -INFINITY});
     EXPECT_TRUE(matches_reference(gemm, arrays));
   }

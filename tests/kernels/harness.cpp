@@ -98,7 +98,7 @@ testing::AssertionResult matches_reference(const kernels::Kernel& kernel, const 
 
 Array Sampler::whole(DType dtype, int64_t count, int64_t low, int64_t high) {
   Array array = unwritten(dtype, count);
-  uint64_t state = below(INT64_MAX);  // Philox is too slow for large arrays in an unoptimised build.
+  uint64_t state = integer(INT64_MAX);  // Philox is too slow for large arrays in an unoptimised build.
   for (Wide& value : array.values) {
     state = state * 6364136223846793005 + 1442695040888963407;
     const auto bits = static_cast<int64_t>(state >> 33);
@@ -117,7 +117,8 @@ Array Sampler::between(DType dtype, int64_t count, double low, double high) {
 Array Sampler::awkward(DType dtype, int64_t count) {
   Array array = is_float(dtype) ? between(dtype, count, -9, 9) : whole(dtype, count, -9, 9);
   const std::vector<Wide> special = extremes(dtype);
-  for (int64_t i = 0; i < count; i += 1 + below(12)) array.values[i] = special[below(std::ssize(special))];
+  for (int64_t i = 0; i < count; i += 1 + integer(12))
+    array.values[i] = special[integer(std::ssize(special))];
   return array;
 }
 

@@ -28,10 +28,10 @@ class Sampler : public Rng {
  public:
   explicit Sampler(std::string_view name) : Rng(stream_key(0, name)) {}
 
-  bool coin() { return below(2) == 0; }
+  bool coin() { return integer(2) == 0; }
   template <class T>
   T among(std::initializer_list<T> choices) {
-    return choices.begin()[below(std::ssize(choices))];
+    return choices.begin()[integer(std::ssize(choices))];
   }
 
   /// Whole numbers from `low` to `high`. Sums of small ones are exact in any order.

@@ -178,10 +178,10 @@ TEST(MapKernel, LayoutsThatMeanTheSameAreEqual) {
 TEST(MapKernel, StridedCopiesAreRight) {
   Sampler sampler("strides");
   for (int trial = 0; trial < 150; ++trial) {
-    std::vector<Axis> axes(1 + sampler.below(Map::kMaxRank));
+    std::vector<Axis> axes(1 + sampler.integer(Map::kMaxRank));
     int64_t count = 1, reach = 1;
     for (Axis& axis : axes) {
-      axis = {1 + sampler.below(axes.size() > 3 ? 3 : 20), sampler.among<int64_t>({0, 1, 2, 7, 20})};
+      axis = {1 + sampler.integer(axes.size() > 3 ? 3 : 20), sampler.among<int64_t>({0, 1, 2, 7, 20})};
       count *= axis.extent;
       reach += (axis.extent - 1) * axis.stride;
     }
@@ -207,14 +207,14 @@ TEST(MapKernel, LongProgramsWithManyOutputsAreRight) {
   Sampler sampler("programs");
   for (int trial = 0; trial < 30; ++trial) {
     const DType dtype = kAllTypes[trial % 4];
-    const int64_t rows = sampler.among<int64_t>({1, 9, 150}), columns = 1 + sampler.below(9);
+    const int64_t rows = sampler.among<int64_t>({1, 9, 150}), columns = 1 + sampler.integer(9);
     MapLaunch program(rows * columns);
     program.load(sampler.whole(dtype, rows * columns));
     program.load(sampler.whole(dtype, columns), Layout({{rows, 0}, {columns, 1}}));
     program.load(sampler.whole(dtype, 1));
     program.add({.kind = Term::Kind::literal, .dtype = dtype, .bits = detail::bits_as(3, dtype, "test")});
-    const auto earlier = [&] { return static_cast<int>(sampler.below(std::ssize(program.map.terms))); };
-    for (int64_t terms = trial % 3 == 0 ? Map::kMaxTerms : 4 + sampler.below(20);
+    const auto earlier = [&] { return static_cast<int>(sampler.integer(std::ssize(program.map.terms))); };
+    for (int64_t terms = trial % 3 == 0 ? Map::kMaxTerms : 4 + sampler.integer(20);
          std::ssize(program.map.terms) < terms;) {
       const auto op = sampler.among(
           {ElementOp::add, ElementOp::subtract, ElementOp::multiply, ElementOp::abs, ElementOp::minimum});

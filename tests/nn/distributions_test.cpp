@@ -158,7 +158,7 @@ TEST(FullGaussian, MatchesItsClosedForms) {
   EXPECT_TRUE(close(p.covariance(), {4, 2, 2, 10}));
   const double peak = -std::log(2 * std::numbers::pi * 6);
   EXPECT_TRUE(close(p.log_prob(reals({1, -1, 2, 1}, {2, 2})), {peak, peak - 0.5 * (10 - 8 + 16) / 36}));
-  EXPECT_TRUE(close(kl_divergence(p, unit), {0.5 * (14 + 2 - 2 - std::log(36))}));
+  EXPECT_TRUE(close(pullback::kl_divergence(p, unit), {0.5 * (14 + 2 - 2 - std::log(36))}));
   EXPECT_TRUE(close(kl_divergence(unit, p), {0.5 * (14.0 / 36 + 18.0 / 36 - 2 + std::log(36))}));
   EXPECT_TRUE(throws([] { FullGaussian(reals({1, 2, 3})); }, {"d (d + 3) / 2", "float64[3]"}));
 }
@@ -168,7 +168,7 @@ TEST(FullGaussian, DrawsHaveItsMomentsAndKnowTheirDensity) {
   Rng rng(1);
   std::vector<double> coordinates, log_probs;
   for (int64_t i = 0; i < kSamples; ++i) {
-    const auto [point, log_prob] = p.draw(rng);
+    const auto [point, log_prob] = p.sample(rng);
     coordinates.insert(coordinates.end(), point.begin(), point.end());
     log_probs.push_back(log_prob);
   }

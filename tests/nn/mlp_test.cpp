@@ -55,7 +55,7 @@ TEST(Mlp, RefusesWeightsAndInputsThatDoNotFit) {
       throws([&] { mlp(Mlp("net", 3, {5}, 2).init(generator), x); }, {"net.0.weight", "[3, 4]", "[3, 5]"}));
   EXPECT_TRUE(throws([&] { mlp(Mlp("nett", 3, {4}, 2).init(generator), x); }, {"net.0.weight"}));
   EXPECT_TRUE(throws([&] { mlp(mlp.init(generator), transpose(x)); }, {"[3, 5]", "[3, 4]"}));
-  EXPECT_TRUE(throws([] { Mlp("net", 3, {0}, 2); }, {"at least 1"}));
+  EXPECT_TRUE(throws<InputError>([] { Mlp("net", 3, {0}, 2); }, {"at least 1"}));
 }
 
 TEST(Losses, NeverBroadcast) {

@@ -2,6 +2,7 @@
 
 #include <pullback/engine/compile.h>
 #include <pullback/nn/optimizers.h>
+#include <pullback/nn/steps.h>
 #include <pullback/tests/nn/plain_mlp.h>
 
 namespace pullback::test {
@@ -162,6 +163,7 @@ TEST(Optimizer, RefusesSettingsThatCannotWork) {
   EXPECT_TRUE(throws<InputError>([&] { Adam(weights, {.lr = -1}); }, {"lr", "-1"}));
   EXPECT_TRUE(throws<InputError>([&] { Adam(weights, {.beta2 = 1}); }, {"beta2", "below 1"}));
   EXPECT_TRUE(throws<InputError>([&] { Sgd(weights, {.max_norm = NAN}); }, {"max_norm"}));
+  EXPECT_TRUE(throws<InputError>([&] { clip_norm(weights, -1); }, {"clip_norm", "-1"}));
   EXPECT_TRUE(throws([] { Sgd{Variables()}; }, {"at least one parameter"}));
   const Variables tied{{"w", weights["w"]}, {"tied", weights["w"]}};
   EXPECT_TRUE(throws([&] { Sgd{tied}; }, {"stepped twice"}));

@@ -7,6 +7,8 @@
 namespace pullback::test {
 namespace {
 
+using Trial = TrustRegionStep::Trial;
+
 using Outcome = TrustRegionStep::Outcome;
 
 Curvature times(const Tensor& matrix) {

@@ -55,7 +55,7 @@ def test_jacobians_hessians_and_products() -> None:
     a, x = np.array([[1.0, 2], [3, 5]]), pb.tensor([1.0, -1], requires_grad=True)
     assert_array_equal(pb.jacobian(a @ x, x), a)
     assert_array_equal(pb.hessian(x @ a @ x, x), a + a.T)
-    assert_array_equal(pb.vjp(a @ x, [1, 10], [x])[0], [31, 52])
+    assert_array_equal(pb.vjp(a @ x, [x], [1, 10])[0], [31, 52])
 
 
 def test_a_meta_gradient_passes_through_inner_steps() -> None:
@@ -199,5 +199,5 @@ def test_an_object_that_compiles_its_own_method_is_collected() -> None:
 def test_vjp_does_not_take_a_tensor_for_a_list_of_its_rows() -> None:
     x = pb.tensor([1.0, 2.0], requires_grad=True)
     with pytest.raises(TypeError, match=r"write \[x\]"):
-        pb.vjp(x * x, [1, 3], x, allow_unused=True)
-    assert pb.vjp(x * x, [1, 3], iter([x]))[0].numpy().tolist() == [2, 12]
+        pb.vjp(x * x, x, [1, 3], allow_unused=True)
+    assert pb.vjp(x * x, iter([x]), [1, 3])[0].numpy().tolist() == [2, 12]

@@ -73,7 +73,7 @@ TEST_F(Comparison, StaysSmallHoweverLongAndWideTheRuns) {
     for (int row = 1; row <= rows; ++row) {
       csv += '\n' + std::to_string(row * 1'000'003LL);
       for (int column = 0; column < columns; ++column)
-        csv += ",-0.000" + std::to_string(100'000 + rng.below(900'000));
+        csv += ",-0.000" + std::to_string(100'000 + rng.integer(900'000));
     }
     return csv + '\n';
   };

@@ -159,7 +159,7 @@ TEST_F(ConfigFile, RandomTextIsRefusedWithoutACrash) {
   Rng rng(1);
   for (int trial = 0; trial < 500; ++trial) {
     std::string toml = trial % 2 == 0 ? "unknown = 1\n" : "unknown = ";
-    for (int64_t left = rng.below(8); left >= 0; --left) toml += pieces[rng.below(std::ssize(pieces))];
+    for (int64_t left = rng.integer(8); left >= 0; --left) toml += pieces[rng.integer(std::ssize(pieces))];
     EXPECT_TRUE(throws<InputError>([&] { with_file(toml); }, {"my.toml:"})) << toml;
   }
 }

@@ -1,9 +1,10 @@
 #include <algorithm>
+#include <latch>
 #include <set>
 #include <thread>
 
 #include <pullback/algos/ppo.h>
-#include <pullback/engine/profiler.h>
+#include <pullback/engine/profile.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/envs.h>
 #include <pullback/tests/maml/families.h>
@@ -39,6 +40,18 @@ TEST(ThreadPool, ATaskMayUseThePoolToo) {
   pool.for_each(6,
                 [&](int64_t outer) { pool.for_each(6, [&](int64_t inner) { ++runs[6 * outer + inner]; }); });
   EXPECT_EQ(runs, std::vector<int>(36, 1));
+}
+
+TEST(ThreadPool, EveryTaskIsInItsCallersNoGradScope) {
+  ThreadPool pool(3);
+  for (const bool active : {true, false}) {
+    const NoGrad scope(active);
+    std::latch all_begun(pool.size());  // So each thread takes one task.
+    pool.for_each(pool.size(), [&](int64_t) {
+      all_begun.arrive_and_wait();
+      EXPECT_EQ(NoGrad::active(), active);
+    });
+  }
 }
 
 /// A random walk whose steps are slow enough to be shared out. It notes the threads that step it.
@@ -81,15 +94,16 @@ TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
 
 TEST(ThreadedPpo, FindsTheActorsAndTheCriticsGradientsSideBySideToTheSameBits) {
   const auto learn = [](int threads) {
-    const Profiler profiler;
     ThreadPool pool(threads);
     Envs batch = lines().make(64, {.seed = 1});
     Ppo ppo(batch.spec(), {.rollout = 8, .epochs = 2, .batch = 512});
     Play play(ppo, batch);
     play.use_threads(&pool);
-    play.collect();
-    ppo.update();
-    EXPECT_EQ(std::ranges::count(profiler.plans(), "ppo.critic_gradient", &PlanProfile::name), threads - 1);
+    const auto [plans] = profile([&] {
+      play.collect();
+      ppo.update();
+    });
+    EXPECT_EQ(std::ranges::count(plans, "ppo.critic_gradient", &PlanProfile::name), threads - 1);
     return Tensors(ppo.state());
   };
   const Tensors expected = learn(1);

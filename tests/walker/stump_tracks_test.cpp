@@ -14,7 +14,7 @@ constexpr double kUnit = 14.0 / 30, kGround = 100.0 / 30;
 
 TEST(StumpCourse, AlternatesStumpsAndGapsUntilTheGroundEnds) {
   Rng rng(1);
-  const StumpCourse sparse = StumpCourse::draw(2, 6, rng), dense = StumpCourse::draw(2, -1, rng);
+  const StumpCourse sparse = StumpCourse::sample(2, 6, rng), dense = StumpCourse::sample(2, -1, rng);
   ASSERT_EQ(sparse.stumps.size(), 13);
   for (int i = 0; i < 13; ++i) EXPECT_NEAR(sparse.stumps[i].left, 20 * kUnit + i * (kUnit + 6), 1e-9);
   EXPECT_NEAR(sparse.posts.back(), 87.4, 1e-9);
@@ -25,7 +25,8 @@ TEST(StumpCourse, AlternatesStumpsAndGapsUntilTheGroundEnds) {
   const double five_errors = 5 * 0.1 / std::sqrt(heights.size());
   EXPECT_NEAR(mean(tensor(heights)).item(), 2, five_errors);
   EXPECT_NEAR(sqrt(variance(tensor(heights))).item(), 0.1, five_errors / std::sqrt(2));
-  for (const auto& stump : StumpCourse::draw(-3, 1, rng).stumps) EXPECT_DOUBLE_EQ(stump.height, 0.05 * kUnit);
+  for (const auto& stump : StumpCourse::sample(-3, 1, rng).stumps)
+    EXPECT_DOUBLE_EQ(stump.height, 0.05 * kUnit);
 }
 
 TEST(StumpCourse, ARayStopsWhereACrawlAlongItFirstMeetsSomething) {
@@ -33,7 +34,7 @@ TEST(StumpCourse, ARayStopsWhereACrawlAlongItFirstMeetsSomething) {
   Rng rng(2);
   int on_stumps = 0;
   for (int trial = 0; trial < 300; ++trial) {
-    const StumpCourse course = StumpCourse::draw(rng.uniform(0, 3), rng.uniform(0, 6), rng);
+    const StumpCourse course = StumpCourse::sample(rng.uniform(0, 3), rng.uniform(0, 6), rng);
     const double x = rng.uniform(5, 95), y = kGround + rng.uniform(1.7, 3), angle = 0.15 * (trial % 10);
     const double dx = 5 * std::sin(angle), dy = -5 * std::cos(angle);
     const auto is_in_stump = [&](double along) {

@@ -157,7 +157,7 @@ TEST(Course, IsAsRoughAsGymnasiums) {
   Rng rng(1);
   double square_height = 0, square_rise = 0, level_edges = 0, square_push = 0;
   for (int drawn = 0; drawn < courses; ++drawn) {
-    const auto [heights, push] = Course::draw(rng);
+    const auto [heights, push] = Course::sample(rng);
     for (int post = 1; post < Course::kPosts; ++post) {
       square_height += std::pow(heights[post] - heights[0], 2) / Course::kPosts;
       square_rise += std::pow(heights[post] - heights[post - 1], 2) / (Course::kPosts - 1);

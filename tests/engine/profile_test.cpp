@@ -1,6 +1,6 @@
 #include <pullback/engine/compile.h>
 #include <pullback/engine/generator.h>
-#include <pullback/engine/profiler.h>
+#include <pullback/engine/profile.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/tests/support/expect.h>
 
@@ -9,21 +9,20 @@ namespace {
 
 const StepProfile& step_named(const PlanProfile& plan, const std::string& kernel) {
   const auto found = std::ranges::find(plan.steps, kernel, &StepProfile::kernel);
-  if (found == plan.steps.end()) fail("there is no step '", kernel, "' in\n", std::vector{plan});
+  if (found == plan.steps.end()) fail("there is no step '", kernel, "' in\n", Profile{{plan}});
   return *found;
 }
 
-TEST(Profiler, CountsRunsAndTheWorkOfEachStep) {
+TEST(Profile, CountsRunsAndTheWorkOfEachStep) {
   Generator generator(1, "test", device());
   const Tensor x = generator.normal({5, 7}), w = generator.normal({7, 3});
   const auto f = [&](const Tensor& rows) { return exp(matmul(rows, w)) * 2; };
   const Tensor expected = f(x);
 
-  const Profiler profiler;
   auto layer = compile(f, {.name = "layer"});
-  for (int run = 0; run < 5; ++run) EXPECT_TRUE(matches_eager(layer(x), expected)) << run;
-
-  const std::vector<PlanProfile> plans = profiler.plans();
+  const auto [plans] = profile([&] {
+    for (int run = 0; run < 5; ++run) EXPECT_TRUE(matches_eager(layer(x), expected)) << run;
+  });
   ASSERT_EQ(plans.size(), 1);
   EXPECT_EQ(plans[0].name, "layer");
   EXPECT_EQ(plans[0].runs, 5);
@@ -35,39 +34,47 @@ TEST(Profiler, CountsRunsAndTheWorkOfEachStep) {
   EXPECT_EQ(map.bytes, 2 * 15 * 4);
 }
 
-TEST(Profiler, SeesOnlyWhatIsCompiledWhileItLives) {
+TEST(Profile, SeesOnlyWhatIsCompiledMeanwhile) {
   const Tensor x = ones({3}, DType::float32, device());
   const auto twice = [](const Tensor& y) { return 2 * y; };
   auto before = compile(twice), during = compile(twice);
   before(x);
-  {
-    const Profiler profiler;
-    before(x);
-    EXPECT_TRUE(profiler.plans().empty());
-    during(x);
-    EXPECT_EQ(profiler.plans().size(), 1);
-  }
+  EXPECT_TRUE(profile([&] { before(x); }).plans.empty());
+  EXPECT_EQ(profile([&] { during(x); }).plans.size(), 1);
   EXPECT_TRUE(close(during(x), {2, 2, 2}));
 }
 
-TEST(Profiler, AddsTogetherThePlansOfAPoolsThreads) {
+TEST(Profile, AddsTogetherThePlansOfAPoolsThreads) {
   ThreadPool pool(device().is_host() ? 3 : 1);
-  const Profiler profiler;
-  pool.for_each(40, [](int64_t) {
-    compile([](const Tensor& y) { return 2 * y; })(ones({3}, DType::float32, device()));
+  const auto [plans] = profile([&] {
+    pool.for_each(40, [](int64_t) {
+      compile([](const Tensor& y) { return 2 * y; })(ones({3}, DType::float32, device()));
+    });
   });
-  ASSERT_EQ(profiler.plans().size(), 1);
-  EXPECT_EQ(profiler.plans()[0].runs, 40);
+  ASSERT_EQ(plans.size(), 1);
+  EXPECT_EQ(plans[0].runs, 40);
 }
 
-TEST(Profiler, AFailedCheckStillThrowsAndChangesNothing) {
+TEST(Profile, AnOuterOneGoesOnAfterAnInnerOneHasEndedOrThrown) {
+  const auto run = [](const char* name) {
+    compile([](const Tensor& y) { return 2 * y; }, {.name = name})(ones({3}, DType::float32, device()));
+  };
+  const auto [plans] = profile([&] {
+    EXPECT_EQ(profile([&] { run("inner"); }).plans.size(), 1);
+    EXPECT_THROW(profile([] { fail("failed"); }), Error);
+    run("outer");
+  });
+  ASSERT_EQ(plans.size(), 1);
+  EXPECT_EQ(plans[0].name, "outer");
+}
+
+TEST(Profile, AFailedCheckStillThrowsAndChangesNothing) {
   const Variable total(zeros({}, DType::float32, device()), "total");
-  const Profiler profiler;
   auto add_log = compile([&](const Tensor& x) {
     check_finite(log(x), "the logarithm");
     total.assign(total + log(x));
   });
-  EXPECT_THROW(add_log(tensor(-1.0F, device())), NonFiniteError);
+  EXPECT_THROW(profile([&] { add_log(tensor(-1.0F, device())); }), NonFiniteError);
   EXPECT_EQ(total.item(), 0);
 }
 

@@ -1,16 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
-#include <memory>
 #include <string>
 #include <vector>
 
 namespace pullback {
-
-namespace detail {
-class PlanTimers;
-}
 
 /// A plan's launches of one kernel at one shape. The figures are their totals in one run.
 struct StepProfile {
@@ -28,23 +24,16 @@ struct PlanProfile {
   std::vector<StepProfile> steps{};  ///< The slowest first
 };
 
-/// Times each function that is compiled while it lives, by its thread or in that thread's `ThreadPool` tasks.
-/// It changes no result. On a GPU it waits for every run, so the program as a whole is slower.
-class Profiler {
- public:
-  Profiler();
-  Profiler(const Profiler&) = delete;
-  Profiler& operator=(const Profiler&) = delete;
-  ~Profiler();
-
-  /// The slowest first. None may be running meanwhile.
-  std::vector<PlanProfile> plans() const;
-
- private:
-  std::unique_ptr<detail::PlanTimers> timers_;
+/// Where the time of compiled functions went.
+struct Profile {
+  std::vector<PlanProfile> plans;  ///< The slowest first
 };
 
+/// Runs `work`, and times each plan that is traced meanwhile, by this thread or in its `ThreadPool` tasks. It
+/// changes no result. On a GPU those plans wait for every run, even afterwards, so the program is slower.
+Profile profile(const std::function<void()>& work);
+
 /// A table of the plans and their steps, in which those under 1% of the time are added together.
-std::ostream& operator<<(std::ostream& out, const std::vector<PlanProfile>& plans);
+std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 }  // namespace pullback

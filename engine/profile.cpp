@@ -51,20 +51,21 @@ void print_plan(std::ostream& out, const PlanProfile& plan) {
 
 }  // namespace
 
-Profiler::Profiler() : timers_(std::make_unique<detail::PlanTimers>()) {}
+Profile profile(const std::function<void()>& work) {
+  detail::PlanTimers timers;
+  const detail::PlanTimers::Scope timed(&timers);
+  work();
+  return {timers.profiles()};
+}
 
-Profiler::~Profiler() = default;
-
-std::vector<PlanProfile> Profiler::plans() const { return timers_->profiles(); }
-
-std::ostream& operator<<(std::ostream& out, const std::vector<PlanProfile>& plans) {
+std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   double total = 0, compiling = 0, others = 0;
-  for (const PlanProfile& plan : plans) {
+  for (const PlanProfile& plan : profile.plans) {
     total += plan.seconds;
     compiling += plan.compile_seconds;
   }
   print_row(out, "Plans, and their steps", "  seconds    count  us each  GFLOP/s     GB/s");
-  for (const PlanProfile& plan : plans) {
+  for (const PlanProfile& plan : profile.plans) {
     if (plan.seconds > kLeastShare * total) {
       print_plan(out, plan);
     } else {
