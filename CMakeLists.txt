@@ -41,6 +41,7 @@ add_subdirectory(algos)
 add_subdirectory(runs)
 add_subdirectory(c)
 pullback_expose(pullback.h)
+configure_file(cmake/version.h.in ${PULLBACK_INCLUDE_DIR}/pullback/version.h @ONLY)
 
 if(PULLBACK_CLI)
   add_subdirectory(cli)

@@ -12,6 +12,7 @@ using LossFunction = std::function<Tensors(const Tensors&)>;
 
 /// Where a loss's gradient goes, and where it is lost. It prints as a table and a list.
 struct Explanation {
+  /// Why a gradient is cut, weak, zero or not finite.
   enum class Cause : std::uint8_t {
     unused,              ///< No term reads the parameter
     unlisted_parameter,  ///< A term depends on a parameter that is not among the weights
@@ -31,12 +32,14 @@ struct Explanation {
     not_finite,          ///< A NaN or an infinity arose
   };
 
+  /// One place where gradients are lost.
   struct Finding {
     Cause cause;
     std::string message;
     std::vector<std::string> terms{}, parameters{};  ///< Those that it affects
   };
 
+  /// One term's gradient by one parameter.
   struct Path {
     std::string term, parameter;
     /// The highest derivative that the gradient takes: 2 through an inner `grad`, and 0 if there is no path.
@@ -54,6 +57,7 @@ struct Explanation {
   /// The ops between the parameters and the terms, for Graphviz. Cut edges are dashed, and findings red.
   std::string dot;
 
+  /// Throws if there is no such term or parameter.
   const Path& path(std::string_view term, std::string_view parameter) const;
 };
 

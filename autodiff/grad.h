@@ -4,6 +4,7 @@
 
 namespace pullback {
 
+/// For `grad`, and for every derivative that is built from it.
 struct GradOptions {
   /// Gradients can be differentiated again. Turn this off to get constants, as first-order MAML does.
   bool create_graph = true;

@@ -7,6 +7,7 @@
 
 namespace pullback {
 
+/// How far `gradcheck` goes, and how strict it is.
 struct GradcheckOptions {
   static constexpr int kMaxOrder = 8;
 
@@ -25,6 +26,7 @@ struct GradcheckOptions {
 
 /// What `gradcheck` found. It prints as a few sentences.
 struct Gradcheck {
+  /// The first derivative that was found to be wrong.
   struct Failure {
     int order = 0;
     std::string input;

@@ -10,6 +10,8 @@
 
 #include <stddef.h>
 
+#include <pullback/version.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -22,6 +24,9 @@ typedef enum pullback_status {
   PULLBACK_BAD_FILE = 4,     /* It cannot be read or written, is damaged, or does not fit the agent */
   PULLBACK_FAILED = 5        /* Anything else, such as a lack of memory */
 } pullback_status;
+
+/* The library's version, such as "1.2.3". PULLBACK_VERSION is that of the headers. */
+const char* pullback_version(void);
 
 /* Why this thread's latest failure happened. It is never NULL, and holds until the thread's next failure. */
 const char* pullback_last_error(void);

@@ -42,4 +42,6 @@ pullback_status report_exception(const char* function, Blame blame) noexcept {
 
 }  // namespace pullback::c
 
+const char* pullback_version(void) { return PULLBACK_VERSION; }
+
 const char* pullback_last_error(void) { return pullback::c::last_message; }

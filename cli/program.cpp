@@ -11,6 +11,7 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/version.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback::cli {

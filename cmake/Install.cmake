@@ -34,11 +34,11 @@ if(TARGET pullback_mpi)
   set_target_properties(pullback_mpi PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib} INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
-# Only what pullback.h reaches is public, with the C API, the walkers and MPI's adapter.
+# Only what the include paths of docs/promises.md reach is installed.
 foreach(header IN ITEMS
     kernels/dtype kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
-    engine/error engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/tensor
+    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device engine/error
+    engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
@@ -54,8 +54,9 @@ foreach(header IN ITEMS
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()
+install(FILES ${PULLBACK_INCLUDE_DIR}/pullback/version.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback)
 
-write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 configure_file(cmake/pullbackConfig.cmake.in pullbackConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/pullbackConfig.cmake ${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake
         DESTINATION ${package_folder})

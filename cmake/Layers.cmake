@@ -68,6 +68,8 @@ function(pullback_layer name)
     target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
   endforeach()
   if(NOT layer_OWN_LIBRARY)
+    # A shared install has no such target, so no host should link it from a static one.
+    set_target_properties(${target} PROPERTIES EXPORT_NAME detail_${name})
     set_property(GLOBAL APPEND PROPERTY PULLBACK_CORE_LAYERS ${target})
   endif()
 endfunction()

@@ -11,6 +11,7 @@
 
 namespace pullback {
 
+/// None of these changes what a compiled function computes.
 struct CompileOptions {
   /// What `profile` calls it.
   std::string name{};
@@ -31,10 +32,17 @@ class Compiled;
 
 /// A function that is traced once for each signature and then replayed, with no allocation and no graph.
 ///
-/// Arguments and the result are tensors, or vectors, tuples, `Tensors` or structs of them (see signature.h).
+/// Arguments and the result are tensors, or vectors, tuples, `Tensors` or structs of them.
 /// Integer, bool and enum arguments are allowed too, and each value gets its own plan. The function may call
 /// `grad`, draw random numbers, and read and assign variables. Everything else that it captures is frozen
 /// when it is traced: keep what changes, such as a learning rate, in a `Variable`.
+///
+/// A struct of your own takes part by listing all its members, since any other would be frozen too:
+///
+///   struct Batch {
+///     Tensor observations, actions;
+///     auto members() { return std::tie(observations, actions); }
+///   };
 ///
 /// Results have no history, so `grad` refuses an output that uses one which came from parameters.
 /// On tracked tensors, or inside another compiled function, it simply runs. One thread uses it at a time.

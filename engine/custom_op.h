@@ -54,9 +54,10 @@ class OpKernel {
   std::function<void(const Arrays<double>&)> for_double_;
 };
 
+/// What a `CustomOp` is made from. It needs a name, `forward` and `vjp`.
 struct OpDefinition {
   std::string name;
-  size_t arity = 1;
+  size_t arity = 1;  ///< How many inputs it takes
   /// The output's shape, from the inputs'. Without this rule they must all have one shape, which it takes.
   std::function<Shape(const std::vector<Shape>& inputs)> shape{};
   OpKernel forward;

@@ -33,10 +33,11 @@ class Device {
   void pipeline(const std::function<void()>& work) const;
 
   const detail::Backend& backend() const { return *backend_; }
+  /// Whether the host can read its memory in place, as `Tensor::data` does.
   bool is_host() const;
-  /// "cpu"
+  /// "cpu" or "cuda"
   std::string name() const;
-  /// "avx2 kernels"
+  /// For people to read: "avx2 kernels", or a GPU's model and memory
   std::string description() const;
   bool operator==(const Device&) const = default;
 

@@ -25,6 +25,7 @@ class NonFiniteError : public Error {
   using Error::Error;
 };
 
+/// The parts as `<<` prints them, whatever the locale.
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
@@ -33,6 +34,7 @@ std::string text(const Parts&... parts) {
   return out.str();
 }
 
+/// Throws a `Kind` whose message is the `text` of the parts.
 template <class Kind = Error, class... Parts>
 [[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
   throw Kind(text(parts...));

@@ -10,6 +10,8 @@ namespace pullback {
 /// every call, and a checkpoint can hold it. Give each component of a program its own generator.
 class Generator {
  public:
+  /// Each `component`, such as "weights", has its own stream of a seed. Copies of a generator share one
+  /// stream.
   explicit Generator(uint64_t seed, std::string component = {}, Device device = {});
 
   /// Starts again as if made with this seed. Plans that are already compiled follow.

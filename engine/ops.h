@@ -44,6 +44,7 @@ struct Axes {
 
 // Creation
 
+/// Every element has one value. Unlike `tensor`, these do not take their type from it.
 Tensor full(const Shape& shape, Scalar value, DType dtype = DType::float32, Device device = {});
 inline Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {}) {
   return full(shape, 0, dtype, device);
@@ -77,8 +78,10 @@ Tensor operator+(const Operand& a, const Operand& b);
 Tensor operator-(const Operand& a, const Operand& b);
 Tensor operator*(const Operand& a, const Operand& b);
 Tensor operator/(const Operand& a, const Operand& b);
+/// Of integers. The result has the divisor's sign, as in NumPy.
 Tensor operator%(const Operand& a, const Operand& b);
 Tensor pow(const Operand& a, const Operand& b);
+/// These two give NaN if either operand is.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 Tensor operator<(const Operand& a, const Operand& b);
@@ -110,14 +113,18 @@ std::string non_finite_origin(const Tensor& x);
 
 /// One extent may be -1, to take what is left. The result shares the input's memory.
 Tensor reshape(const Tensor& x, const Shape& shape);
+/// Removes an axis of extent 1.
 Tensor squeeze(const Tensor& x, int axis);
+/// Adds an axis of extent 1, at this position in the result.
 Tensor expand_dims(const Tensor& x, int axis);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Reverses the axes, or puts them in the order given.
 Tensor transpose(const Tensor& x, const Axes& order = {});
 /// x[start:stop] along an axis. Negative bounds count from the end, and both are clamped to the axis.
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop);
+/// Joins them along an axis that they have. Their other extents must match.
 Tensor concatenate(const std::vector<Tensor>& parts, int axis);
+/// Joins tensors of one shape along a new axis.
 Tensor stack(const std::vector<Tensor>& parts, int axis);
 
 // Indexing
@@ -126,10 +133,12 @@ Tensor stack(const std::vector<Tensor>& parts, int axis);
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
 /// The reverse of `take`: adds each slice into an axis of `length` zeros, at its index.
 Tensor scatter_add(const Tensor& slices, const Tensor& indices, int axis, int64_t length);
+/// Reverses the order along an axis.
 Tensor flip(const Tensor& x, int axis);
 
 // Matrices, reductions and recurrences
 
+/// Which of a product's operands to transpose.
 struct Transposed {
   bool a = false, b = false;
 };
@@ -146,11 +155,13 @@ Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 /// The population variance, which is 0 for one element.
 Tensor variance(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+/// These two give NaN if any element is.
 Tensor max(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor min(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 /// The position of the first maximum or the first NaN, as int64.
 Tensor argmax(const Tensor& x, int axis, bool keepdims = false);
 
+/// Which way `scan` runs.
 enum class Direction { forward, reverse };
 /// y[t] = x[t] + decay[t] y[t - 1] along the first axis; in reverse, with y[t + 1].
 Tensor scan(const Tensor& x, const Operand& decay, Direction direction);
@@ -158,6 +169,7 @@ Tensor scan(const Tensor& x, const Operand& decay, Direction direction);
 // Composed functions, whose derivatives are right to every order at large arguments and under -inf masks
 
 inline Tensor square(const Tensor& x) { return x * x; }
+/// `high` wins where the bounds cross, and a NaN stays.
 inline Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
   return minimum(maximum(x, low), high);
 }

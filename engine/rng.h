@@ -6,15 +6,19 @@
 
 namespace pullback {
 
-/// Random numbers one at a time, for environments. Its whole state is its sixteen bytes.
+/// Random numbers one at a time, for environments. Its whole state is its sixteen bytes, so a copy draws the
+/// same numbers again.
 class Rng {
  public:
   Rng() = default;
+  /// Each key has its own stream.
   PULLBACK_SHARED explicit Rng(uint64_t key) : key_(key) {}
 
+  /// Between the two bounds.
   PULLBACK_SHARED double uniform(double low = 0, double high = 1) {
     return low + (high - low) * kernels::uniform_value<double>(next(), 0);
   }
+  /// Gaussian, with this mean and standard deviation.
   PULLBACK_SHARED double normal(double mean = 0, double deviation = 1) {
     const kernels::RandomBlock bits = next();
     const double radius = std::sqrt(-2 * std::log(kernels::uniform_value<double>(bits, 0)));

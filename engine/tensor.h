@@ -89,6 +89,7 @@ class Tensor {
   }
   template <class T>
   std::span<const T> data() const&& = delete;
+  /// Fills `count() * size_of(dtype())` bytes of host memory. Throws unless the type is the one expected.
   void copy_to(void* host, DType expected) const;
 
   // The library's own way to and from the graph
@@ -112,6 +113,7 @@ namespace detail {
 void require_count(size_t values, const Shape& shape);
 }
 
+/// A copy of the values, which must fill the shape, with the last axis running fastest.
 template <class T>
 requires detail::is_element<T> Tensor tensor(std::span<const T> values, const Shape& shape,
                                              Device device = {}) {
@@ -126,6 +128,7 @@ template <class T>
 Tensor tensor(std::initializer_list<T> values, const Shape& shape, Device device = {}) {
   return tensor(std::span<const T>(values), shape, device);
 }
+/// Without a shape, a vector on the CPU.
 template <class T>
 Tensor tensor(const std::vector<T>& values) {
   return tensor(values, {std::ssize(values)});

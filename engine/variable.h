@@ -47,6 +47,7 @@ class Variable {
   Tensor read_rows(const Tensor& indices) const;
   void write_rows(const Tensor& indices, const Tensor& rows) const;
 
+  /// Whether the two are one variable, and not merely equal.
   bool is(const Variable& other) const { return state_ == other.state_; }
 
  private:

@@ -12,6 +12,7 @@ using std::int64_t;
 using std::uint32_t;
 using std::uint64_t;
 
+/// The type of a tensor's elements.
 enum class DType : std::uint8_t { float32, float64, int32, int64, boolean };
 
 namespace detail {
@@ -21,6 +22,7 @@ inline constexpr bool is_element =
     std::is_same_v<T, int64_t> || std::is_same_v<T, bool>;
 }
 
+/// `dtype_of<float>` is `DType::float32`.
 template <class T, class = std::enable_if_t<detail::is_element<T>>>
 inline constexpr DType dtype_of = std::is_same_v<T, float>     ? DType::float32
                                   : std::is_same_v<T, double>  ? DType::float64
@@ -35,10 +37,12 @@ PULLBACK_SHARED constexpr bool is_integer(DType dtype) {
   return dtype == DType::int32 || dtype == DType::int64;
 }
 
+/// The bytes of one element.
 PULLBACK_SHARED constexpr int64_t size_of(DType dtype) {
   return dtype == DType::boolean ? 1 : dtype == DType::float32 || dtype == DType::int32 ? 4 : 8;
 }
 
+/// As NumPy spells it.
 constexpr const char* name_of(DType dtype) {
   constexpr const char* names[] = {"float32", "float64", "int32", "int64", "bool"};
   return names[static_cast<int>(dtype)];

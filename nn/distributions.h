@@ -16,6 +16,7 @@ class Distribution {
   virtual Tensor noise(Generator& generator) const = 0;
   virtual Tensor from_noise(const Tensor& noise) const = 0;
 
+  /// The likeliest action.
   virtual Tensor mode() const = 0;
   virtual Tensor log_prob(const Tensor& actions) const = 0;
   virtual Tensor entropy() const = 0;

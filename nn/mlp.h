@@ -5,6 +5,7 @@
 
 namespace pullback {
 
+/// What follows each hidden layer.
 enum class Activation : std::uint8_t { relu, tanh };
 constexpr const char* name_of(Activation activation) {
   return activation == Activation::relu ? "relu" : "tanh";

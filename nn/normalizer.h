@@ -23,6 +23,7 @@ class Normalizer {
   /// finite, it throws `NonFiniteError` and they stay as they were.
   void update(const Tensor& rows);
 
+  /// A snapshot, which later updates do not change.
   Standardization current() const;
   Tensor operator()(const Tensor& x) const { return current()(x); }
 

@@ -5,6 +5,7 @@
 
 namespace pullback {
 
+/// The defaults are the paper's. A value out of range is an `InputError`.
 struct AdamOptions {
   Schedule lr = 1e-3;
   double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
@@ -13,6 +14,7 @@ struct AdamOptions {
   double max_norm = 0;      ///< Scales the group's gradients down to this joint norm; 0 is off
 };
 
+/// The defaults give plain gradient descent.
 struct SgdOptions {
   Schedule lr = 1e-2;
   double momentum = 0;
@@ -85,6 +87,8 @@ class Optimizer {
   Variable steps_;
 };
 
+/// Adam (Kingma and Ba, 2015), which with `weight_decay` is AdamW. Its state is "steps", and "mean.<name>"
+/// and "square.<name>" for each parameter.
 class Adam final : public Optimizer {
  public:
   explicit Adam(const Variables& parameters, const AdamOptions& options = {});
@@ -97,6 +101,8 @@ class Adam final : public Optimizer {
   std::vector<ParameterGroup<AdamOptions>> settings_;
 };
 
+/// Gradient descent. With momentum, it steps by a velocity that is `momentum` times the last, plus the
+/// gradient.
 class Sgd final : public Optimizer {
  public:
   explicit Sgd(const Variables& parameters, const SgdOptions& options = {});

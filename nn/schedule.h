@@ -18,6 +18,7 @@ struct Schedule {
   double start, end;
 };
 
+/// `linear(3e-4, 0)` is a rate that falls to 0 as training ends.
 inline Schedule linear(double start, double end) { return {start, end}; }
 
 /// A schedule's present value, kept in a variable so that compiled functions follow it.

@@ -23,6 +23,7 @@ struct TrustRegionOptions {
 /// A symmetric, positive semi-definite matrix, known by its product with a vector.
 using Curvature = std::function<Tensor(const Tensor& vector)>;
 
+/// An approximate solution, and how many iterations led to it.
 struct ConjugateGradient {
   Tensor solution{};
   int64_t iterations = 0;
@@ -31,6 +32,7 @@ struct ConjugateGradient {
 ConjugateGradient conjugate_gradient(const Curvature& curvature, const Tensor& b,
                                      const TrustRegionOptions& options);
 
+/// The step that was chosen, and how the search for it went.
 struct TrustRegionStep {
   /// What a step would bring: the objective, and the KL divergence from where the step began.
   struct Trial {

@@ -10,7 +10,6 @@ set(sources agents environments gradients module nn ranks runs teacher tensors)
 list(TRANSFORM sources REPLACE .+ binding/\\0.cpp)
 nanobind_add_module(pullback_python NB_SUPPRESS_WARNINGS ${sources} ../cli/progress_line.cpp)
 pullback_configure(pullback_python)
-target_compile_definitions(pullback_python PRIVATE PULLBACK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pullback_python PRIVATE pullback::runs pullback::walker pullback::cuda)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Another module in the process may have its own Box2D, or its own CUDA runtime.

@@ -4,13 +4,7 @@
 
 #include <pullback/engine/named.h>
 
-// Finds the tensors in a compiled function's arguments and result. A struct of your own takes part by listing
-// all its members, since any other would be frozen when the function is traced:
-//
-//   struct Batch {
-//     Tensor observations, actions;
-//     auto members() { return std::tie(observations, actions); }
-//   };
+// Finds the tensors in a compiled function's arguments and result.
 namespace pullback::detail {
 
 /// Tells `visitor` of each tensor in `value`, and of each number that decides its structure.

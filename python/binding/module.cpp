@@ -1,4 +1,5 @@
 #include <pullback/python/binding/binding.h>
+#include <pullback/version.h>
 
 namespace pullback::python {
 namespace {

@@ -8,6 +8,7 @@
 #include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/environments.h>
 #include <pullback/runs/run.h>
+#include <pullback/version.h>
 
 namespace pullback::python {
 namespace {

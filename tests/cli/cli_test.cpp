@@ -3,6 +3,7 @@
 #include <thread>
 
 #include <pullback/tests/cli/program.h>
+#include <pullback/version.h>
 
 namespace pullback::test {
 namespace {
@@ -24,6 +25,12 @@ TEST_F(Cli, ListsWhatThereIsAndExplainsEachOption) {
     EXPECT_TRUE(holds(list.out, name)) << name;
   EXPECT_EQ(help.status, 0);
   EXPECT_TRUE(holds(help.out, "discount (a number, from 0 to 1)")) << help.out;
+}
+
+TEST_F(Cli, PrintsItsVersion) {
+  const Result result = run("--version");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_EQ(result.out, PULLBACK_VERSION "\n");
 }
 
 TEST_F(Cli, TrainsEvaluatesAndExports) {

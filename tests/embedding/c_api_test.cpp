@@ -140,6 +140,11 @@ TEST_F(CApi, AnAgentThatSawEveryBadCallEndsWithTheBitsOfOneThatSawNone) {
   }
 }
 
+TEST_F(CApi, TheLibraryHasTheVersionOfItsHeaders) {
+  EXPECT_EQ(pullback_version(),
+            text(PULLBACK_VERSION_MAJOR, '.', PULLBACK_VERSION_MINOR, '.', PULLBACK_VERSION_PATCH));
+}
+
 TEST_F(CApi, ALoadedAgentContinuesExactly) {
   for (const char* algorithm : kAlgorithms) {
     CHost unbroken(algorithm), resumed(algorithm, {{"seed", "5"}});
