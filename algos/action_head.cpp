@@ -9,6 +9,13 @@ Tensors ActionHead::init(double initial_std, Device device) const {
   return {{log_std_name_, full({space_.size()}, std::log(initial_std), DType::float32, device)}};
 }
 
+void ActionHead::widen_to(double least, const Variables& weights) const {
+  if (space_.is_discrete() || least == 0) return;
+  const NoGrad no_grad;
+  const Variable& log_std = weights[log_std_name_];
+  log_std.assign(maximum(log_std, std::log(least)));
+}
+
 std::unique_ptr<Distribution> ActionHead::distribution(const Tensors& weights, const Tensor& outputs) const {
   if (space_.is_discrete()) return std::make_unique<Categorical>(outputs);
   const Tensor& log_std = weights[log_std_name_];

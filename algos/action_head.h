@@ -18,6 +18,9 @@ class ActionHead {
   int64_t outputs() const { return space_.is_discrete() ? space_.choices : space_.size(); }
   Tensors init(double initial_std, Device device) const;
 
+  /// Raises any learned deviation that is below `least`. Unlike one held at `min_std`, it keeps its gradient.
+  void widen_to(double least, const Variables& weights) const;
+
   std::unique_ptr<Distribution> distribution(const Tensors& weights, const Tensor& outputs) const;
   /// The distribution for outputs of zero, which gives the shapes of noise and actions.
   std::unique_ptr<Distribution> blank(const Tensors& weights, const Shape& batch, Device device) const;

@@ -16,6 +16,7 @@ std::vector<Option> PpoOptions::declare() {
       {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
       {"initial_std", &initial_std,
        "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
+      {"min_std", &min_std, "the least deviation with which a rollout is played"},
       {"rollout", &rollout, "steps from each environment between updates", kCount},
       {"epochs", &epochs, "passes over each rollout", kCount},
       {"batch", &batch, "rows in a minibatch; an epoch's last one takes what is left", kCount},
@@ -44,6 +45,9 @@ namespace {
 const BatchSpec& within_limits(const BatchSpec& spec, const PpoOptions& options) {
   constexpr int64_t kMostRows = 1 << 26;
   validated(options);
+  if (options.min_std > options.initial_std)
+    fail<InputError>("min_std (", options.min_std, ") is larger than initial_std (", options.initial_std,
+                     ')');
   if (spec.count < 1 || spec.count > kMostRows / options.rollout) {
     fail<InputError>("rollout times the number of environments must be from 1 to ", kMostRows, ", but is ",
                      options.rollout, " times ", spec.count);
@@ -303,6 +307,7 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
 void Ppo::start_rollout() {
   // The statistics move only here, so that learning sees each observation exactly as acting did.
   if (options_.normalize_observations) normalizer_.update(rollout_.observations());
+  head_.widen_to(options_.min_std, weights_);
   noise_.assign(blank_distribution({options_.rollout, spec_.count})->noise(exploration_));
   rollout_.clear();
 }

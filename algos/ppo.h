@@ -15,7 +15,7 @@ struct PpoOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
   bool shared_network = false;
-  double initial_std = 1;
+  double initial_std = 1, min_std = 0;
 
   int64_t rollout = 256, epochs = 10, batch = 256;
   Schedule lr = 3e-4;

@@ -20,14 +20,16 @@ import gymnasium
 from program import run
 
 STEPS = {
-    "FrozenLake-v1": 300_000,
-    "InvertedPendulum-v5": 200_000,
-    "LunarLander-v3": 1_000_000,
-    "LunarLanderContinuous-v3": 1_000_000,
-    "InvertedDoublePendulum-v5": 500_000,
-    "Hopper-v5": 1_000_000,
-    "HalfCheetah-v5": 1_000_000,
+    "FrozenLake-v1": 100_000,
+    "InvertedPendulum-v5": 30_000,
+    "InvertedDoublePendulum-v5": 100_000,
+    "LunarLander-v3": 100_000,
+    "LunarLanderContinuous-v3": 100_000,
+    "Hopper-v5": 200_000,
+    "HalfCheetah-v5": 100_000,
 }
+# The defaults were tuned on others.
+FIRST_SEED = 100
 LIBRARIES = ("pullback", "sb3")
 
 
@@ -117,10 +119,11 @@ def main() -> None:
     print("| Environment | Threshold | Steps | Library | Mean return | Worst seed | Seconds | CPU seconds |")
     print("|---" * 8 + "|")
     for environment in arguments.environments:
-        steps = arguments.steps or STEPS.get(environment, 1_000_000)
+        steps = arguments.steps or STEPS.get(environment, 100_000)
         for library in arguments.libraries:
             results = [
-                measure(library, environment, steps, seed, arguments) for seed in range(arguments.seeds)
+                measure(library, environment, steps, seed, arguments)
+                for seed in range(FIRST_SEED, FIRST_SEED + arguments.seeds)
             ]
             returns, seconds, cpu = (
                 [each[key] for each in results] for key in ("return", "seconds", "cpu_seconds")
