@@ -11,10 +11,13 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/host_loop.h>
 #include <pullback/algos/maml.h>
+#include <pullback/algos/means.h>
+#include <pullback/algos/noise.h>
 #include <pullback/algos/policy.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/practice.h>
 #include <pullback/algos/replay.h>
+#include <pullback/algos/rollout.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/algos/teacher.h>
 #include <pullback/autodiff/derivatives.h>
@@ -44,7 +47,7 @@
 #include <pullback/nn/schedule.h>
 #include <pullback/nn/steps.h>
 #include <pullback/nn/trust_region.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/agent_file.h>
 #include <pullback/runs/evaluate.h>
 #include <pullback/runs/export_c.h>
 #include <pullback/runs/guards.h>

@@ -5,10 +5,12 @@
 // Everything here is [steps, environments], with time along the first axis.
 namespace pullback {
 
+/// Flags for the steps that really ended an episode, and for those that cut one short.
 struct Endings {
   Tensor terminated, truncated;
 };
 
+/// The returns are the advantages plus the values, and are the critic's targets.
 struct Advantages {
   Tensor advantages, returns;
 };

@@ -16,13 +16,14 @@ class Agent : public Learner {
   virtual Tensor act(const Tensor& observations) = 0;
   /// What followed the latest actions.
   virtual void observe(const Outcome& outcome) = 0;
-  /// Whether it has seen enough for an update.
+  /// Whether it has seen enough for an update. That may stay true after one, and then each step is followed
+  /// by an update.
   virtual bool ready() const = 0;
 
   /// An agent whose `act` and `observe` keep all their state in variables may return how many steps remain
   /// until it is ready. With environments that live on its device, `train` then replays one compiled step
   /// that often.
-  virtual int64_t replayable_steps() const { return 0; }
+  virtual int64_t steps_until_ready() const { return 0; }
 
   /// Offers threads for its updates, whose results must stay the same. The pool must outlive its use here,
   /// and null ends that.

@@ -2,7 +2,8 @@
 #include <numeric>
 
 #include <pullback/algos/curriculum.h>
-#include <pullback/algos/packing.h>
+#include <pullback/algos/parts/packing.h>
+#include <pullback/algos/spdl/resolve.h>
 #include <pullback/envs/support/tasks.h>
 
 namespace pullback {
@@ -60,9 +61,10 @@ std::vector<Loss> Curriculum::collect_losses() {
   constexpr int64_t kPatience = 1'000'000;
   for (int64_t steps = 0; steps < kPatience;) {
     steps += collect();
-    if (std::optional<std::vector<Loss>> all = teacher_.losses()) {
-      std::ranges::move(learner().losses(), std::back_inserter(*all));
-      return *all;
+    if (teacher_.ready()) {
+      std::vector<Loss> all = teacher_.losses();
+      std::ranges::move(learner().losses(), std::back_inserter(all));
+      return all;
     }
     learner().update();
   }
@@ -120,9 +122,9 @@ std::optional<std::string> Curriculum::score_metric() const {
   return kTargetReturn;
 }
 
-Showcase Curriculum::showcase() const {
-  Showcase shown = Play::showcase();
-  shown.target = teacher_.destination();
+detail::Showcase Curriculum::showcase() const {
+  detail::Showcase shown = Play::showcase();
+  shown.target = teacher_.task_target();
   if (shown.target && shown.stage) {
     const TaskBounds bounds(shown.target->low, shown.target->high);
     shown.performances[0].task = environment_task(shown.stage->spec().task, bounds.clip(shown.target->mean));
@@ -130,17 +132,22 @@ Showcase Curriculum::showcase() const {
   return shown;
 }
 
-auto Curriculum::State::members() { return std::tie(steps, tested_steps, tasks); }
+void Curriculum::State::pack(Packer& packer) {
+  packer("steps", steps);
+  packer("tested_steps", tested_steps);
+  packer("tasks", tasks);
+}
 
 Tensors Curriculum::save() const {
-  Tensors all{{"curriculum", packing::pack(state_)}};
+  Tensors all;
+  all.add_all(Packer::pack(state_), "curriculum.");
   all.add_all(Play::save(), "batch.");
   all.add_all(teacher_.save(), "teacher.");
   return all;
 }
 
 bool Curriculum::restore(const Tensors& saved) {
-  auto state = packing::unpack<State>(saved["curriculum"]);
+  auto state = Packer::unpack<State>(saved.under("curriculum."));
   if (state.tasks.size() != state_.tasks.size())
     fail("it was saved with ", state.tasks.size(), " environments, not ", state_.tasks.size());
   const bool continues = Play::restore(saved.under("batch."));

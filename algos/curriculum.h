@@ -25,9 +25,9 @@ class Curriculum : public Play {
   std::vector<Metric> take_metrics() override;
   /// Easy tasks earn the most, so only the test on the target can say which policy is best.
   std::optional<std::string> score_metric() const override;
-  std::vector<std::string> warnings() const override { return teacher_.warnings(); }
-  /// The student plays the task in the middle of the teacher's destination.
-  Showcase showcase() const override;
+  std::vector<std::string> current_warnings() const override { return teacher_.warnings(); }
+  /// The student plays the task in the middle of the teacher's target.
+  detail::Showcase showcase() const override;
   Tensors save() const override;
   bool restore(const Tensors& saved) override;
 
@@ -36,7 +36,7 @@ class Curriculum : public Play {
     int64_t steps = 0, tested_steps = 0;
     std::vector<std::vector<double>> tasks{};
 
-    auto members();
+    void pack(detail::Packer& packer);
   };
 
   void report(const Outcome& outcome);
@@ -47,8 +47,5 @@ class Curriculum : public Play {
   TargetTest test_;
   State state_;
 };
-
-/// A teacher's task as an environment takes it. Among discrete tasks, that is the nearest.
-Task environment_task(const Space& space, const std::vector<double>& task);
 
 }  // namespace pullback

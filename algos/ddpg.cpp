@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <pullback/algos/ddpg.h>
-#include <pullback/algos/networks.h>
+#include <pullback/algos/parts/limits.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/require.h>
@@ -9,54 +9,7 @@
 
 namespace pullback {
 
-std::vector<Option> DdpgOptions::declare() {
-  std::vector<Option> options{
-      {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
-      {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
-      {"replay", &replay, "how many of the latest transitions are kept", {1, 1e10}},
-      {"warmup", &warmup, "steps of uniformly random actions, before the first update", {0, 1e15}},
-      {"batch", &batch, "transitions in a minibatch", {1, 1 << 24}},
-      {"updates_per_step", &updates_per_step, "minibatches for each step of one environment", {1e-6, 1000}},
-      {"actor_lr", &actor_lr, "the actor's learning rate"},
-      {"critic_lr", &critic_lr, "the critics' learning rate"},
-      {"actor_max_norm", &actor_max_norm, "largest norm of the actor's gradient; 0 is off"},
-      {"critic_max_norm", &critic_max_norm, "largest norm of the critics' gradient; 0 is off"},
-      {"actor_weight_decay", &actor_weight_decay, "shrinks the actor's weights, as in AdamW"},
-      {"critic_weight_decay", &critic_weight_decay, "shrinks the critics' weights, as in AdamW"},
-      {"actor_l2", &actor_l2, "adds this multiple of the actor's weights to its gradient"},
-      {"critic_l2", &critic_l2, "adds this multiple of the critics' weights to their gradient"},
-      {"gamma", &gamma, "discount", kFraction},
-      {"tau",
-       &tau,
-       "how far the target networks move with each of the actor's updates",
-       {0, 1, /*excludes_low=*/true}},
-      {"critics", &critics, "how many critics there are; the lowest of their targets counts", {1, 16}},
-      {"actor_delay", &actor_delay, "updates of the critics for each one of the actor", {1, 1000}},
-      {"target_noise", &target_noise, "deviation of the noise on the target's next actions"},
-      {"target_noise_clip", &target_noise_clip, "that noise is clipped to plus or minus this"},
-  };
-  std::ranges::move(noise.declare(), std::back_inserter(options));
-  return options;
-}
-
 namespace {
-
-const BatchSpec& suitable(const BatchSpec& spec, const DdpgOptions& options) {
-  validated(options);
-  const Space& action = spec.action;
-  if (action.is_discrete()) {
-    fail<InputError>("DDPG and TD3 need continuous actions, but this action space is Discrete(",
-                     action.choices, "); use PPO");
-  }
-  for (int64_t i = 0; i < action.size(); ++i) {
-    if (action.is_bounded(i)) continue;
-    fail<InputError>("DDPG and TD3 need bounded actions, but element ", i, " has bounds [", action.low[i],
-                     ", ", action.high[i], ']');
-  }
-  if (options.batch > options.replay)
-    fail<InputError>("batch (", options.batch, ") is larger than replay (", options.replay, ')');
-  return spec;
-}
 
 std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
   std::vector<Mlp> critics;
@@ -70,7 +23,7 @@ std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
 }  // namespace
 
 Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
-    : spec_(suitable(spec, options)),
+    : spec_(within_limits(spec, options)),
       options_(options),
       actor_("actor", spec.observation.size(), options.hidden, spec.action.size(), options.activation),
       critics_(make_critics(spec, options)),
@@ -94,16 +47,6 @@ Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
       record_(std::bind_front(&Ddpg::record, this), {.name = "ddpg.record"}),
       train_critics_(std::bind_front(&Ddpg::train_critics, this), {.name = "ddpg.train_critics"}),
       train_actor_(std::bind_front(&Ddpg::train_actor, this), {.name = "ddpg.train_actor"}) {}
-
-double Ddpg::bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
-  // Each weight has a target, two moments and a gradient, and some of those are staged for updates.
-  constexpr double kPerWeight = 10;
-  const Mlp critic = make_critics(suitable(spec, options), options)[0];
-  const auto rows = static_cast<double>(std::max(options.batch, spec.count));
-  const double network = kPerWeight * weight_count(critic) + 2 * rows * unit_count(critic);
-  return Replay::bytes_needed(options.replay, spec) +
-         sizeof(float) * static_cast<double>(options.critics + 1) * network;
-}
 
 Tensors Ddpg::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
@@ -171,7 +114,7 @@ int64_t Ddpg::updates_due(int64_t steps) const {
                               options_.updates_per_step);
 }
 
-int64_t Ddpg::replayable_steps() const {
+int64_t Ddpg::steps_until_ready() const {
   const int64_t start = steps(), made = updates();
   int64_t count = 0;
   while (updates_due(start + count * spec_.count) <= made) ++count;
@@ -296,9 +239,7 @@ Variables Ddpg::state() const {
   return all;
 }
 
-Policy Ddpg::policy() const {
-  return Policy::snapshot({{}, actor_, weights_, spec_.action, /*squashes=*/true});
-}
+Policy Ddpg::policy() const { return Policy::snapshot({actor_, weights_, spec_.action, /*squashes=*/true}); }
 
 int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }
 

@@ -9,7 +9,7 @@
 
 namespace pullback {
 
-/// `declare` explains each of these.
+/// docs/options.md explains each of these.
 struct DdpgOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::relu;
@@ -28,7 +28,7 @@ struct DdpgOptions {
   uint64_t seed = 0;
   Device device{};
 
-  std::vector<Option> declare();
+  std::vector<detail::Option> declare();
 };
 
 /// The same options with TD3's three changes (Fujimoto et al., 2018).
@@ -44,13 +44,11 @@ inline DdpgOptions td3(DdpgOptions options = {}) {
 class Ddpg final : public Agent {
  public:
   explicit Ddpg(const BatchSpec& spec, const DdpgOptions& options = {});
-  /// Roughly the most memory that training will take.
-  static double bytes_needed(const BatchSpec& spec, const DdpgOptions& options);
 
   Tensor act(const Tensor& observations) override;
   void observe(const Outcome& outcome) override;
   bool ready() const override { return updates_due(steps()) > updates(); }
-  int64_t replayable_steps() const override;
+  int64_t steps_until_ready() const override;
   /// Makes all the updates that are due.
   void update() override;
   Tensor values(const Tensor& observations) const override;
@@ -58,7 +56,6 @@ class Ddpg final : public Agent {
 
   void set_progress(double progress) override;
   int64_t updates() const override { return critic_optimizer_.steps(); }
-  int64_t actor_updates() const { return actor_optimizer_.steps(); }
   std::vector<Metric> take_metrics() override;
   Tensors gradients() const override;
   std::vector<Loss> losses() override;

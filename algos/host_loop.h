@@ -29,12 +29,15 @@ class HostLoop {
   /// What followed those actions. `next_observations` are where they led, before any reset. After a
   /// `NonFiniteError`, call it again, or give the step up and `act`.
   void observe(std::span<const Step> steps, std::span<const float> next_observations);
+  /// Once this is true after `observe`, an update must come before the next `act`.
   bool ready() const { return agent_.ready(); }
+  /// Only while it is ready.
   void update();
 
   /// Whether `act` has been called, and `observe` has yet to follow.
   bool is_mid_step() const { return phase_ != Phase::between_steps; }
-  /// Forgets such a step, as when the simulator is restarted.
+  /// Forgets such a step, as when the simulator is restarted. An on-policy agent then takes the next
+  /// observations for where the step before led, so end that one as truncated if you can.
   void abandon_step() { phase_ = Phase::between_steps; }
 
  private:
@@ -46,6 +49,7 @@ class HostLoop {
   Tensor observations_;
   Outcome outcome_;
   Phase phase_ = Phase::between_steps;
+  bool has_updated_ = false;  ///< Since the last outcome
 };
 
 }  // namespace pullback

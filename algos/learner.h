@@ -5,6 +5,7 @@
 
 namespace pullback {
 
+/// One column of a row of metrics.
 struct Metric {
   std::string name;
   double value;  ///< NaN if there was nothing to measure
@@ -18,6 +19,7 @@ class Learner {
   Learner& operator=(const Learner&) = delete;
   virtual ~Learner() = default;
 
+  /// Learns from the experience that it has gathered.
   virtual void update() = 0;
 
   /// Tells its schedules how far training has come, from 0 to 1.
@@ -37,7 +39,8 @@ class Learner {
 
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;
-  /// That, and everything else needed to continue exactly.
+  /// That, and everything else needed to continue exactly. A checkpoint must have the same names, except
+  /// under "metrics.", where a missing one starts from 0 and an unknown one is passed over.
   virtual Variables state() const = 0;
   /// A snapshot of its deterministic behaviour, on the CPU.
   virtual Policy policy() const = 0;

@@ -25,13 +25,18 @@ Data in_type_of(const Tensors& weights, Data data) {
 /// The variables' present values, which stay constants when the variables change.
 Tensors frozen(const Variables& variables);
 
-/// Calls `f`, and then gives the variables their old values back.
+/// Calls `f`, and then gives the variables their old values back, even if it throws.
 template <class F>
 auto without_changing(const Variables& state, F f) {
   const Tensors before = state;
-  auto result = f();
-  assign(state, before);
-  return result;
+  try {
+    auto result = f();
+    assign(state, before);
+    return result;
+  } catch (...) {
+    assign(state, before);
+    throw;
+  }
 }
 
 }  // namespace pullback

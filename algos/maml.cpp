@@ -1,48 +1,14 @@
 #include <pullback/algos/maml.h>
 #include <pullback/algos/maml/crew.h>
+#include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/worker.h>
-#include <pullback/algos/networks.h>
-#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/algos/parts/limits.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
-#include <pullback/envs/support/tasks.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {
 namespace {
-
-using Experience = TaskWorker::Experience;
-
-int64_t episodes_for_testing(const MamlOptions& options) {
-  return options.test_episodes > 0 ? options.test_episodes : options.episodes;
-}
-
-bool revisits_batches(const MamlOptions& options) {
-  return options.outer == OuterStep::trpo || options.epochs > 1;
-}
-
-Spec fit_for_maml(Spec spec, const MamlOptions& options) {
-  constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = TaskWorker::kLongestChain;
-  validated(options);
-  require_tasks("MAML", spec);
-  if (spec.max_steps < 1)
-    fail<InputError>("MAML plays whole episodes, so the environment's spec() needs max_steps");
-  if (const int64_t episodes = std::max(options.episodes, options.test_episodes);
-      spec.max_steps > kLargestBatch / episodes)
-    fail<InputError>("episodes times max_steps must be at most ", kLargestBatch, ", but is ", episodes,
-                     " times ", spec.max_steps);
-  if (options.inner_steps * options.inner_epochs > kLongestChain)
-    fail<InputError>("inner_steps times inner_epochs must be at most ", kLongestChain, ", but is ",
-                     options.inner_steps, " times ", options.inner_epochs);
-  if (options.episodes == 1 && spec.max_steps == 1 &&
-      (options.linear_baseline || options.normalize_advantages))
-    fail<InputError>(
-        "one episode of one step has nothing to be compared with, so every gradient would be 0; raise "
-        "episodes");
-  if (options.min_std >= options.initial_std)
-    fail<InputError>("min_std must be below initial_std, or the deviation would never learn");
-  return spec;
-}
 
 /// The first steps of each episode, with the weight of them all. Checking whole batches would take minutes.
 Trajectories opening_of(Trajectories batch) {
@@ -60,7 +26,7 @@ Trajectories opening_of(Trajectories batch) {
 
 Maml::Maml(EnvironmentType environment, const MamlOptions& options)
     : environment_(std::move(environment)),
-      spec_(fit_for_maml(environment_.spec(), options)),
+      spec_(within_limits(environment_.spec(), options)),
       options_(options),
       tasks_(spec_.task, options.held_out),
       head_("actor", spec_.action, options.min_std),
@@ -77,32 +43,10 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       usual_return_(tensor(0.0F, options.device), "usual_return"),
       finished_(zeros({3}, DType::float64), "finished"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
-      crew_(std::make_unique<Crew<TaskWorker>>([this] { return make_worker(options_.episodes); })),
-
+      crew_(std::make_unique<Crew>([this] { return make_worker(options_.episodes); })),
       latest_gradient_(zeros_like(flatten(weights_))) {}
 
 Maml::~Maml() = default;
-
-double Maml::bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads) {
-  // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
-  const int64_t tasks = own_share(options.ranks, options.tasks).size(), workers = std::min(threads, tasks);
-  const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
-  const Mlp network("actor", spec.observation.size(), options.hidden,
-                    ActionHead("actor", spec.action).outputs());
-  const auto rows = static_cast<double>(fit_for_maml(spec, options).max_steps *
-                                        std::max(options.episodes, options.test_episodes));
-  const auto steps = static_cast<double>(options.inner_steps * options.inner_epochs + 1);
-  const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
-                       weight_count(network);
-  const auto batches =
-      static_cast<double>((revisits_batches(options) ? tasks : workers) * (options.inner_steps + 1));
-  // An exchange holds every task's gradient twice.
-  const double gathered =
-      options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * weight_count(network) : 0;
-  return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
-                              (rows * unit_count(network) + weight_count(network)) +
-                          batches * batch + gathered);
-}
 
 Tensors Maml::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
@@ -132,8 +76,8 @@ int64_t Maml::collect_tasks(int64_t count) {
   kept_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
   first_pass_ = crew_->mean(count, team(), [&](TaskWorker& worker, int64_t task) {
-    Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps, stream_key(seed, "task", task),
-                                   usual_return);
+    TaskWorker::Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps,
+                                               stream_key(seed, "task", task), usual_return);
     Tensors results = worker.meta_gradient(weights, tasks[task], seen.batches);
     results.add_all({{"return_before", tensor(seen.returns.front())},
                      {"return_after", tensor(seen.returns.back())},
@@ -239,47 +183,6 @@ std::vector<Loss> Maml::losses() {
   return {{"loss", weights_, outer}, {"inner_loss", weights_, inner}};
 }
 
-// Adapting
-
-Adaptation Maml::adapt(const Task& task, const AdaptOptions& how) const {
-  const Experience seen = make_worker(episodes_for_testing(options_))
-                              ->adapt(frozen(weights_), task, how.steps.value_or(options_.test_steps()),
-                                      how.seed, stop_gradient(usual_return_), how.measure);
-  return {policy_with(seen.weights), seen.returns};
-}
-
-AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed) const {
-  const std::vector<Task> unseen = tasks_.held_out(tasks, seed);
-  const Tensors weights = frozen(weights_);
-  const Tensor usual_return = stop_gradient(usual_return_);
-  const int64_t episodes = episodes_for_testing(options_);
-  Crew<TaskWorker> testers([&] { return make_worker(episodes); });
-  const Tensors means = testers.mean(tasks, {pool_}, [&](TaskWorker& worker, int64_t task) {
-    const Experience seen =
-        worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
-    const Tensor returns = tensor(seen.returns);
-    return Tensors{
-        {"returns", returns}, {"squares", square(returns)}, {"lengths", tensor(seen.steps) / episodes}};
-  });
-  const Tensor deviations = sqrt(relu(means["squares"] - square(means["returns"])));
-  return {means["returns"].to_vector<double>(), deviations.to_vector<double>(),
-          means["lengths"].to_vector<double>()};
-}
-
-Showcase Maml::showcase() const {
-  constexpr int64_t kFewestTasks = 4, kMostTasks = 40, kTrainedPerShown = 500;
-  const uint64_t seed = stream_key(options_.seed, "showcase");
-  const int64_t trained = as_count(iterations_.item()) * options_.tasks;
-  Showcase shown{.adapted_tasks = std::clamp(trained / kTrainedPerShown, kFewestTasks, kMostTasks)};
-  shown.adaptation = adaptation_curve(shown.adapted_tasks, options_.test_steps(), seed);
-  shown.stage = environment_.make_one();
-  if (!shown.stage->can_draw()) shown.stage = nullptr;
-  for (const Task& task : shown.stage ? tasks_.held_out(kFewestTasks, seed) : std::vector<Task>())
-    shown.performances.push_back(
-        {adapt(task, {options_.inner_steps, seed, /*measure=*/false}).policy, task, policy()});
-  return shown;
-}
-
 // State
 
 Episodes Maml::take_episodes() {
@@ -306,7 +209,7 @@ Variables Maml::learned() const { return weights_; }
 Policy Maml::policy() const { return policy_with(weights_); }
 
 Policy Maml::policy_with(const Tensors& weights) const {
-  return Policy::snapshot({{}, network_, weights, spec_.action});
+  return Policy::snapshot({network_, weights, spec_.action});
 }
 
 int64_t Maml::updates() const { return as_count(updates_.item()); }

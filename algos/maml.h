@@ -1,19 +1,21 @@
 #pragma once
 
-#include <pullback/algos/action_head.h>
 #include <pullback/algos/maml/objective.h>
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/algos/means.h>
+#include <pullback/algos/parts/action_head.h>
 #include <pullback/algos/practice.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
 
-template <class Worker>
+namespace detail {
 class Crew;
 class TaskWorker;
 struct Team;
+}  // namespace detail
 
+/// How `Maml::adapt` goes about it.
 struct AdaptOptions {
   std::optional<int64_t> steps{};  ///< By default 3, or as many as were trained if that is more
   uint64_t seed = 0;
@@ -21,6 +23,7 @@ struct AdaptOptions {
   bool measure = true;
 };
 
+/// What came of adapting to one task.
 struct Adaptation {
   Policy policy;
   /// The mean undiscounted return with sampled actions: before adapting, and after each measured step.
@@ -33,8 +36,6 @@ class Maml final : public Learner, public Practice {
  public:
   explicit Maml(EnvironmentType environment, const MamlOptions& options = {});
   ~Maml() override;
-  /// Roughly the most memory that training will take.
-  static double bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads);
 
   /// Takes inner steps on a task, from the learned weights, which stay as they are.
   Adaptation adapt(const Task& task, const AdaptOptions& how = {}) const;
@@ -62,7 +63,7 @@ class Maml final : public Learner, public Practice {
   /// On one task, and on about the first 1,000 rows of each of its batches.
   std::vector<Loss> losses() override;
   /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
-  Showcase showcase() const override;
+  detail::Showcase showcase() const override;
   Variables learned() const override;
   Variables state() const override;
   /// The policy before adaptation.
@@ -83,12 +84,12 @@ class Maml final : public Learner, public Practice {
   };
 
   Tensors initial_weights() const;
-  Team team() const;
+  detail::Team team() const;
   int64_t collect_tasks(int64_t count);
   Policy policy_with(const Tensors& weights) const;
-  std::unique_ptr<TaskWorker> make_worker(int64_t episodes) const;
+  std::unique_ptr<detail::TaskWorker> make_worker(int64_t episodes) const;
   /// The mean over this iteration's tasks of a function of their batches.
-  Tensors revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f);
+  Tensors revisit(const std::function<Tensors(detail::TaskWorker&, const Kept&)>& f);
   void promp_step();
   void trpo_step();
   void note_update(const Tensors& terms);
@@ -96,8 +97,8 @@ class Maml final : public Learner, public Practice {
   EnvironmentType environment_;
   Spec spec_;
   MamlOptions options_;
-  TaskSplit tasks_;
-  ActionHead head_;
+  detail::TaskSplit tasks_;
+  detail::ActionHead head_;
   Mlp network_;
   MamlObjective objective_;
   Variables weights_;
@@ -108,7 +109,7 @@ class Maml final : public Learner, public Practice {
   Means means_;
 
   ThreadPool* pool_ = nullptr;
-  std::unique_ptr<Crew<TaskWorker>> crew_;
+  std::unique_ptr<detail::Crew> crew_;
   Tensors first_pass_;      ///< The mean terms and gradient from `collect`
   std::vector<Kept> kept_;  ///< Blank for other ranks' tasks
   Tensor latest_gradient_;

@@ -10,6 +10,7 @@ class Means {
  public:
   Means(std::vector<std::string> names, Device device = {});
 
+  /// Takes one more number for one of the names.
   void add(const std::string& name, const Tensor& value);
   /// The means since the last call, in the order of the names.
   std::vector<Metric> take();

@@ -1,11 +1,13 @@
 #include <cmath>
 
 #include <pullback/algos/noise.h>
+#include <pullback/algos/parts/option.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {
 
 std::vector<Option> NoiseOptions::declare() {
+  constexpr const char* kNoiseNames[] = {"gaussian", "ou"};
   return {
       {"noise", Choice(&kind, kNoiseNames),
        "independent draws, or an Ornstein-Uhlenbeck process that restarts with each episode"},
@@ -13,7 +15,7 @@ std::vector<Option> NoiseOptions::declare() {
        &mean,
        "centre of the noise, on a scale where the action's bounds are -1 and 1",
        {-1, 1}},
-      {"noise_std", &deviation, "first deviation of each draw, on that scale"},
+      {"noise_std", &std, "first deviation of each draw, on that scale"},
       {"noise_decay", &decay,
        "what the deviation is multiplied by after each step of the environments that uses it", kFraction},
       {"noise_floor", &floor, "the deviation decays no further than this"},
@@ -26,10 +28,10 @@ ExplorationNoise::ExplorationNoise(const Shape& shape, const NoiseOptions& optio
                                    Device device)
     : options_(validated(options)),
       generator_(seed, "noise", device),
-      deviation_(tensor(options.deviation, device), "noise deviation"),
+      deviation_(tensor(options.std, device), "noise deviation"),
       value_(zeros(shape, DType::float32, device), "noise") {
-  if (options.floor > options.deviation) {
-    fail<InputError>("noise_floor (", options.floor, ") is above noise_std (", options.deviation, ')');
+  if (options.floor > options.std) {
+    fail<InputError>("noise_floor (", options.floor, ") is above noise_std (", options.std, ')');
   }
   if (options.kind == NoiseKind::ornstein_uhlenbeck && options.attraction * options.time_step > 1) {
     fail<InputError>(

@@ -1,57 +1,13 @@
 #pragma once
 
-#include <limits>
 #include <optional>
-#include <variant>
+#include <vector>
 
 #include <pullback/nn/schedule.h>
 
-namespace pullback {
+namespace pullback::detail {
 
-/// The numbers that an option accepts.
-struct Range {
-  double low = 0, high = std::numeric_limits<double>::infinity();
-  bool excludes_low = false, excludes_high = false;
+/// A struct of options lists its members as these, in `declare`, for config files and the like.
+struct Option;
 
-  bool contains(double value) const;
-  /// "from 0 to 1"
-  std::string description() const;
-};
-
-inline constexpr Range kPositive{.excludes_low = true}, kFraction{0, 1};
-inline constexpr Range kAnyNumber{-std::numeric_limits<double>::infinity()};
-
-/// An enum's value, and the names of its values.
-struct Choice {
-  template <class Enum>
-  requires std::is_same_v<std::underlying_type_t<Enum>, std::uint8_t> Choice(Enum* target,
-                                                                             std::span<const char* const> all)
-      : index(reinterpret_cast<std::uint8_t*>(target)), names(all.begin(), all.end()) {}
-
-  std::uint8_t* index;
-  std::vector<std::string> names;
-};
-
-/// The one declaration of a setting. It points into a struct of options, whose initialiser gives the default;
-/// config files, `--set` and `--help` all work from it.
-struct Option {
-  std::string name;
-  std::variant<bool*, int64_t*, double*, std::optional<double>*, Schedule*, std::vector<int64_t>*,
-               std::vector<double>*, Choice>
-      target;
-  std::string help;
-  Range range{};
-  bool selects = false;  ///< Whether this choice decides which other options there are
-
-  /// Throws `InputError`, with the range, unless the present value is allowed.
-  void validate() const;
-};
-
-/// Returns the options, or throws for the first that is out of range.
-template <class Options>
-Options validated(Options options) {
-  for (const Option& option : options.declare()) option.validate();
-  return options;
-}
-
-}  // namespace pullback
+}  // namespace pullback::detail

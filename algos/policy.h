@@ -38,11 +38,11 @@ class Policy {
   };
   /// The same things as a learner holds them, on any device.
   struct Live {
-    std::optional<Standardization> standardization;
     Mlp network;
     Tensors weights;
     Space action;
     bool squashes = false;
+    std::optional<Standardization> standardization{};
   };
 
   enum class Status : std::uint8_t {
@@ -80,6 +80,7 @@ class Policy {
   int64_t action_size() const noexcept { return parts().action.size(); }
   /// The inputs, each hidden layer's width, and the outputs.
   const std::vector<int64_t>& sizes() const noexcept;
+  /// What it was made from.
   const Parts& parts() const noexcept;
 
  private:

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <pullback/algos/action_head.h>
 #include <pullback/algos/agent.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/options.h>
+#include <pullback/algos/parts/action_head.h>
+#include <pullback/algos/ppo/next_values.h>
+#include <pullback/algos/ppo/shuffler.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/compile.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
 
-/// `declare` explains each of these.
+/// docs/options.md explains each of these.
 struct PpoOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
@@ -29,7 +31,7 @@ struct PpoOptions {
   uint64_t seed = 0;
   Device device{};
 
-  std::vector<Option> declare();
+  std::vector<detail::Option> declare();
 };
 
 /// Rows of experience, with everything that PPO holds constant while it learns from them.
@@ -43,13 +45,11 @@ struct PpoBatch {
 class Ppo final : public Agent {
  public:
   explicit Ppo(const BatchSpec& spec, const PpoOptions& options = {});
-  /// Roughly the most memory that training will take.
-  static double bytes_needed(const BatchSpec& spec, const PpoOptions& options);
 
   Tensor act(const Tensor& observations) override;
   void observe(const Outcome& outcome) override;
   bool ready() const override { return rollout_.steps_left() <= 0; }
-  int64_t replayable_steps() const override { return rollout_.steps_left(); }
+  int64_t steps_until_ready() const override { return rollout_.steps_left(); }
   void update() override;
   /// With a second thread or rank, the actor's and the critic's gradients of a large minibatch are found side
   /// by side.
@@ -83,6 +83,8 @@ class Ppo final : public Agent {
 
   Tensor explore(const Tensor& observations);
   PpoBatch appraise(const Tensor& loose_ends);
+  Tensor change_of_std() const;
+  void note_first_kl(const Tensor& kl);
   void run_epochs(const PpoBatch& experience);
   PpoBatch next_minibatch(const PpoBatch& experience, int64_t size);
   Tensors differentiate(std::string_view prefix, const PpoBatch& batch) const;
@@ -94,7 +96,7 @@ class Ppo final : public Agent {
 
   BatchSpec spec_;
   PpoOptions options_;
-  ActionHead head_;
+  detail::ActionHead head_;
   Mlp actor_, critic_;
   Variables weights_;
   Adam optimizer_;
@@ -104,7 +106,8 @@ class Ppo final : public Agent {
   Generator exploration_;
   Variable noise_;
   Rollout rollout_;
-  Shuffler shuffler_;
+  detail::NextValues next_values_;
+  detail::Shuffler shuffler_;
   Means means_;
   Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;

@@ -6,7 +6,7 @@ Play::Play(Agent& agent, Envs& envs)
     : agent_(agent), envs_(envs), compiled_step_([this] { step(); }, {.name = "play.step"}) {}
 
 int64_t Play::collect() {
-  int64_t steps = envs_.is_resident() ? agent_.replayable_steps() : 0;
+  int64_t steps = envs_.is_resident() ? agent_.steps_until_ready() : 0;
   if (steps > 0) {
     envs_.device().pipeline([&] {
       for (int64_t i = 0; i < steps; ++i) compiled_step_();
@@ -22,6 +22,6 @@ void Play::use_threads(ThreadPool* pool) {
   agent_.use_threads(pool);
 }
 
-Showcase Play::showcase() const { return {envs_.spare(), {{agent_.policy()}}}; }
+detail::Showcase Play::showcase() const { return {envs_.spare(), {{agent_.policy()}}}; }
 
 }  // namespace pullback

@@ -14,6 +14,7 @@ class Practice {
   Practice& operator=(const Practice&) = delete;
   virtual ~Practice() = default;
 
+  /// The same one on every call.
   virtual Learner& learner() = 0;
   /// Plays until the learner can update, and returns the number of environment steps.
   virtual int64_t collect() = 0;
@@ -32,10 +33,11 @@ class Practice {
   virtual std::vector<Metric> take_metrics() { return learner().take_metrics(); }
   /// The metric that scores the present policy, if the returns of training are no guide to which is best.
   virtual std::optional<std::string> score_metric() const { return {}; }
-  /// What is amiss now, apart from the learner. `train` asks after each update, and passes each on once.
-  virtual std::vector<std::string> warnings() const { return {}; }
+  /// What is amiss now, apart from the learner. `train` asks after each update, so it must be cheap, and
+  /// passes each on once.
+  virtual std::vector<std::string> current_warnings() const { return {}; }
   /// It may play episodes of its own, but leaves no trace in training.
-  virtual Showcase showcase() const { return {}; }
+  virtual detail::Showcase showcase() const { return {}; }
 
   /// What is needed to continue exactly, beside the learner's state.
   virtual Tensors save() const = 0;
@@ -53,7 +55,7 @@ class Play : public Practice {
   void use_threads(ThreadPool* pool) override;
   Ranks ranks() const override { return envs_.spec().ranks; }
   Episodes take_episodes() override { return envs_.take_episodes(); }
-  Showcase showcase() const override;
+  detail::Showcase showcase() const override;
   Tensors save() const override { return envs_.save(); }
   bool restore(const Tensors& saved) override { return envs_.restore(saved); }
 

@@ -27,11 +27,6 @@ Replay::Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device de
   add("latest_actions", {spec.count, spec.action.size()});
 }
 
-double Replay::bytes_needed(int64_t capacity, const Spec& spec) {
-  return static_cast<double>(capacity) *
-         static_cast<double>(4 * (2 * spec.observation.size() + spec.action.size() + 1) + 1);
-}
-
 void Replay::record_actions(const Tensor& observations, const Tensor& actions) {
   // One bad row would spoil every batch that drew it, long afterwards.
   check_finite(observations, "an observation given to the agent");

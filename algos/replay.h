@@ -16,7 +16,6 @@ struct Transitions {
 class Replay {
  public:
   Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device device = {});
-  static double bytes_needed(int64_t capacity, const Spec& spec);
 
   /// The two halves of one step of every environment. The ring changes only with the second.
   void record_actions(const Tensor& observations, const Tensor& actions);

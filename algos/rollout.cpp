@@ -29,10 +29,7 @@ Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, co
     : steps_(steps),
       environments_(spec.count),
       fields_(variables(blank_fields(steps, spec, actions, outputs))),
-      cursor_(fields_["cursor"]),
-      next_values_(zeros({rows()}, DType::float32, actions.device()), "next_values") {
-  if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int32, actions.device());
-}
+      cursor_(fields_["cursor"]) {}
 
 int64_t Rollout::steps_left() const { return steps_ - as_count(cursor_.item()); }
 
@@ -55,45 +52,6 @@ void Rollout::record_outcome(const Outcome& outcome) {
 Tensor Rollout::by_rows(std::string_view field) const {
   const Tensor stored = fields_[field];
   return reshape(stored, stored.shape().replacing(0, 2, {rows()}));
-}
-
-Tensor Rollout::loose_ends() const {
-  if (every_row_.defined()) return every_row_;
-  const Tensor flags = fields_["truncated"];
-  const std::span<const bool> truncated = flags.data<bool>();
-  std::vector<int32_t> ends;
-  for (int32_t row = 0; row < rows(); ++row) {
-    if (truncated[row] || row >= rows() - environments_) ends.push_back(row);
-  }
-  int64_t padded = 2 * environments_ + 24;
-  while (padded < std::ssize(ends)) padded *= 2;
-  ends.resize(std::min(padded, rows()), ends.back());
-  return tensor(ends);
-}
-
-Tensor Rollout::next_values(const Tensor& values, const Tensor& loose_ends,
-                            const std::function<Tensor(const Tensor&)>& value) const {
-  // The first step's values only fill the place of the last step's, which are all loose ends.
-  next_values_.assign(
-      concatenate({slice(values, 0, environments_, rows()), slice(values, 0, 0, environments_)}, 0));
-  next_values_.write_rows(loose_ends, value(take(by_rows("next_observations"), loose_ends, 0)));
-  return reshape(next_values_, {steps_, environments_});
-}
-
-Shuffler::Shuffler(int64_t rows, uint64_t seed, Device device)
-    : generator_(seed, "shuffle", device),
-      order_(zeros({rows}, DType::int32, device), "order"),
-      position_(zeros({}, DType::int32, device), "position") {}
-
-void Shuffler::begin_epoch() {
-  order_.assign(generator_.permutation(order_.shape()[0]));
-  position_.assign(zeros_like(position_));
-}
-
-Tensor Shuffler::next_rows(int64_t count) {
-  Tensor rows = order_.read_rows(position_ + arange(count, DType::int32, order_.device()));
-  position_.assign(position_ + count);
-  return rows;
 }
 
 Tensor Rollout::rewards() const { return fields_["rewards"]; }

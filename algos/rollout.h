@@ -1,13 +1,13 @@
 #pragma once
 
 #include <pullback/algos/advantages.h>
-#include <pullback/engine/generator.h>
 #include <pullback/envs/envs.h>
 
 namespace pullback {
 
-/// On-policy experience: a fixed number of steps from each environment. It holds constants only, and an
-/// action always travels with the network's outputs that it was drawn from.
+/// On-policy experience: a fixed number of steps from each environment. It holds constants only. An
+/// action travels with its `outputs`: whatever the agent must remember of how it was drawn, such as its
+/// log-probability.
 class Rollout {
  public:
   /// `actions` and `outputs` are examples of one step's, for their shapes, types and device.
@@ -16,6 +16,7 @@ class Rollout {
   /// The number of the step being recorded, as an int64 tensor.
   Tensor cursor() const { return cursor_; }
   int64_t steps_left() const;
+  /// Starts again. Call it once no steps are left, before recording another.
   void clear();
 
   /// The two halves of one step. The second moves the cursor.
@@ -31,14 +32,8 @@ class Rollout {
   Tensor observations() const { return by_rows("observations"); }
   Tensor actions() const { return by_rows("actions"); }
   Tensor outputs() const { return by_rows("outputs"); }
-
-  /// The rows whose next observation is not simply a later row's observation: truncations, and the last step.
-  /// The list is padded with repeats to one of a few lengths, so that few plans are compiled for it.
-  /// On a GPU it is every row, which is cheaper than asking the host.
-  Tensor loose_ends() const;
-  /// The value of where each step led, as [steps, environments]. `value` is called for the loose ends alone.
-  Tensor next_values(const Tensor& values, const Tensor& loose_ends,
-                     const std::function<Tensor(const Tensor&)>& value) const;
+  /// Where each step led, before any reset.
+  Tensor next_observations() const { return by_rows("next_observations"); }
 
   const Variables& state() const { return fields_; }
 
@@ -47,23 +42,7 @@ class Rollout {
 
   int64_t steps_, environments_;
   Variables fields_;
-  Variable cursor_, next_values_;
-  Tensor every_row_;  ///< Only on a GPU
-};
-
-/// Visits a rollout's rows in a fresh random order each epoch.
-class Shuffler {
- public:
-  Shuffler(int64_t rows, uint64_t seed, Device device);
-
-  void begin_epoch();
-  Tensor next_rows(int64_t count);
-
-  const Generator& generator() const { return generator_; }
-
- private:
-  Generator generator_;
-  Variable order_, position_;
+  Variable cursor_;
 };
 
 }  // namespace pullback

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include <pullback/algos/packing.h>
+#include <pullback/algos/parts/option.h>
+#include <pullback/algos/parts/packing.h>
 #include <pullback/algos/spdl.h>
+#include <pullback/algos/spdl/resolve.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/stream_key.h>
 
@@ -22,9 +24,9 @@ std::vector<double> deviations_of(const FullGaussian& gaussian) {
 SelfPacedTeacher::SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options)
     : bounds_(std::move(bounds)),
       options_(validated(options)),
-      distribution_(options.initial_gaussian(bounds_)),
-      target_(options.target_gaussian(bounds_)),
-      optimizer_(options.optimizer(bounds_)) {
+      distribution_(initial_gaussian(options, bounds_)),
+      target_(target_gaussian(options, bounds_)),
+      optimizer_(spdl_optimizer(options, bounds_)) {
   if (!options.alpha_function) options_.alpha_function = options.alpha;
   set_weights(distribution_.weights());
 }
@@ -145,8 +147,8 @@ SpdlUpdate::Result SelfPacedTeacher::update_if_due() {
   return state_.returns.count > 0 ? update() : SpdlUpdate::Result::no_episodes;
 }
 
-std::optional<std::vector<Loss>> SelfPacedTeacher::losses() const {
-  if (state_.returns.count == 0 || state_.buffer.size() < 2) return std::nullopt;
+std::vector<Loss> SelfPacedTeacher::losses() const {
+  if (!ready()) fail("the teacher has seen too few episodes for a loss; wait until ready() is true");
   const Tensor& start = distribution_.weights();
   const auto objective = [experience = batch()](const Tensors& weights) {
     return spdl_objective(weights["teacher"], in_type_of(weights, experience))
@@ -154,10 +156,11 @@ std::optional<std::vector<Loss>> SelfPacedTeacher::losses() const {
   };
   const auto slope = [start](const Tensors& weights) {
     const Tensor &flat = weights["teacher"], along = cos(arange(flat.count(), flat.dtype()));
-    return Tensors{{"curvature", sum(along * grad(spdl_step_kl(flat, in_type_of(weights, start)), flat))}};
+    return Tensors{
+        {"curvature", sum(along * grad(detail::spdl_step_kl(flat, in_type_of(weights, start)), flat))}};
   };
   const Variables weights = parameters({{"teacher", start}});
-  return std::vector<Loss>{{"objective", weights, objective}, {"curvature", weights, slope}};
+  return {{"objective", weights, objective}, {"curvature", weights, slope}};
 }
 
 SpdlUpdate::Result SelfPacedTeacher::update() {
@@ -181,21 +184,22 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
   distribution_ = FullGaussian(after);
   state_.updates = number;
   if (history().size() >= kLongestHistory) state_.history.erase(state_.history.begin());
-  state_.history.push_back({.result = search.accepted()                ? Result::moved
-                                      : search.outcome == Search::flat ? Result::flat
-                                                                       : Result::rejected,
-                            .number = number,
-                            .steps = state_.steps,
-                            .mean = distribution_.mean().to_vector<double>(),
-                            .covariance = distribution_.covariance().to_vector<double>(),
-                            .target_kl = target_kl(),
-                            .step_kl = spdl_step_kl(after, before).item(),
-                            .alpha = experience.alpha.item(),
-                            .effective_share = spdl_objective(before, experience)["effective_share"].item()});
+  state_.history.push_back(
+      {.result = search.accepted()                ? Result::moved
+                 : search.outcome == Search::flat ? Result::flat
+                                                  : Result::rejected,
+       .number = number,
+       .steps = state_.steps,
+       .mean = distribution_.mean().to_vector<double>(),
+       .covariance = distribution_.covariance().to_vector<double>(),
+       .target_kl = target_kl(),
+       .teacher_kl = detail::spdl_step_kl(after, before).item(),
+       .alpha = experience.alpha.item(),
+       .effective_task_share = spdl_objective(before, experience)["effective_task_share"].item()});
   const SpdlUpdate& entry = history().back();
   state_.unreported.alpha.add(entry.alpha);
-  state_.unreported.step_kl.add(entry.step_kl);
-  state_.unreported.effective.add(entry.effective_share);
+  state_.unreported.teacher_kl.add(entry.teacher_kl);
+  state_.unreported.effective.add(entry.effective_task_share);
   state_.unreported.rejected.add(entry.result == Result::rejected ? 1 : 0);
   state_.returns = {};
   if (options_.reset_contexts) state_.buffer.clear();
@@ -205,11 +209,11 @@ SpdlUpdate::Result SelfPacedTeacher::update() {
 // Records
 
 std::vector<Metric> SelfPacedTeacher::take_metrics() {
-  const auto [clipped, alpha, step_kl, effective, rejected] = std::exchange(state_.unreported, {});
+  const auto [clipped, alpha, teacher_kl, effective, rejected] = std::exchange(state_.unreported, {});
   std::vector<Metric> metrics{{"target_kl", target_kl()},
                               {"alpha", alpha.mean()},
                               {"clipped_task_share", clipped.mean()},
-                              {"teacher_kl", step_kl.mean()},
+                              {"teacher_kl", teacher_kl.mean()},
                               {"effective_task_share", effective.mean()},
                               {"rejected_step_share", rejected.mean()}};
   const std::vector<double> deviations = deviations_of(distribution_);
@@ -220,7 +224,7 @@ std::vector<Metric> SelfPacedTeacher::take_metrics() {
   return metrics;
 }
 
-std::optional<TaskTarget> SelfPacedTeacher::destination() const {
+std::optional<TaskTarget> SelfPacedTeacher::task_target() const {
   return TaskTarget{bounds_.low(), bounds_.high(), target_.mean().to_vector<double>(),
                     deviations_of(target_)};
 }
@@ -238,25 +242,65 @@ std::vector<std::string> SelfPacedTeacher::warnings() const {
   return {};
 }
 
-auto SpdlUpdate::members() {
-  return std::tie(result, number, steps, mean, covariance, target_kl, step_kl, alpha, effective_share);
+void SpdlUpdate::pack(Packer& packer) {
+  packer("result", result);
+  packer("number", number);
+  packer("steps", steps);
+  packer("mean", mean);
+  packer("covariance", covariance);
+  packer("target_kl", target_kl);
+  packer("teacher_kl", teacher_kl);
+  packer("alpha", alpha);
+  packer("effective_task_share", effective_task_share);
 }
-auto SelfPacedTeacher::Visit::members() { return std::tie(state, point, log_prob); }
-auto SelfPacedTeacher::Episode::members() { return std::tie(task, visit, earned, discount); }
-auto SelfPacedTeacher::Tally::members() { return std::tie(total, count); }
-auto SelfPacedTeacher::Unreported::members() {
-  return std::tie(clipped, alpha, step_kl, effective, rejected);
+
+void SelfPacedTeacher::Visit::pack(Packer& packer) {
+  packer("state", state);
+  packer("point", point);
+  packer("log_prob", log_prob);
 }
-auto SelfPacedTeacher::State::members() {
-  return std::tie(steps, draws, spare_draws, updates, is_due, returns, unreported, episodes, buffer, history);
+
+void SelfPacedTeacher::Episode::pack(Packer& packer) {
+  packer("task", task);
+  packer("visit", visit);
+  packer("earned", earned);
+  packer("discount", discount);
+}
+
+void SelfPacedTeacher::Tally::pack(Packer& packer) {
+  packer("sum", total);
+  packer("count", count);
+}
+
+void SelfPacedTeacher::Unreported::pack(Packer& packer) {
+  packer("clipped_task_share", clipped);
+  packer("alpha", alpha);
+  packer("teacher_kl", teacher_kl);
+  packer("effective_task_share", effective);
+  packer("rejected_step_share", rejected);
+}
+
+void SelfPacedTeacher::State::pack(Packer& packer) {
+  packer("steps", steps);
+  packer("draws", draws);
+  packer("spare_draws", spare_draws);
+  packer("updates", updates);
+  packer("is_due", is_due);
+  packer("returns", returns);
+  packer("metrics", unreported);
+  packer("episodes", episodes);
+  packer("buffer", buffer);
+  packer("history", history);
 }
 
 Tensors SelfPacedTeacher::save() const {
-  return {{"weights", distribution_.weights()}, {"state", packing::pack(state_)}};
+  Tensors all{{"weights", distribution_.weights()}};
+  all.add_all(Packer::pack(state_), "state.");
+  return all;
 }
 
 void SelfPacedTeacher::restore(const Tensors& saved) {
-  auto state = packing::unpack<State>(saved["state"]);
+  auto state = Packer::unpack<State>(saved.under("state."));
   set_weights(saved["weights"]);
   state_ = std::move(state);
 }

@@ -19,9 +19,9 @@ struct SpdlUpdate {
   Result result = Result::moved;
   int64_t number = 0, steps = 0;
   std::vector<double> mean{}, covariance{};
-  double target_kl = 0, step_kl = 0, alpha = 0, effective_share = 0;
+  double target_kl = 0, teacher_kl = 0, alpha = 0, effective_task_share = 0;
 
-  auto members();
+  void pack(detail::Packer& packer);
 };
 
 /// SPDL's teacher, with the behaviour of TeachMyAgent's class of this name. It works in float64 on the CPU.
@@ -62,11 +62,12 @@ class SelfPacedTeacher final : public Teacher {
   const std::vector<SpdlUpdate>& history() const { return state_.history; }
 
   /// The objective, and "curvature", whose gradient is the trust region's Hessian times a fixed vector.
-  std::optional<std::vector<Loss>> losses() const override;
+  std::vector<Loss> losses() const override;
+  bool ready() const override { return state_.returns.count > 0 && state_.buffer.size() >= 2; }
   std::vector<Metric> take_metrics() override;
   /// Says if the latest update was rejected or had nothing to follow, unless it is on the target already.
   std::vector<std::string> warnings() const override;
-  std::optional<TaskTarget> destination() const override;
+  std::optional<TaskTarget> task_target() const override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 
@@ -75,7 +76,7 @@ class SelfPacedTeacher final : public Teacher {
     std::vector<double> state{}, point{};  ///< The point is the task as it was drawn.
     double log_prob = 0;
 
-    auto members();
+    void pack(detail::Packer& packer);
   };
   /// An episode in progress.
   struct Episode {
@@ -83,7 +84,7 @@ class SelfPacedTeacher final : public Teacher {
     Visit visit{};
     double earned = 0, discount = 1;
 
-    auto members();
+    void pack(detail::Packer& packer);
   };
   struct Tally {
     double total = 0, count = 0;
@@ -93,13 +94,13 @@ class SelfPacedTeacher final : public Teacher {
       ++count;
     }
     double mean() const { return count > 0 ? total / count : std::nan(""); }
-    auto members();
+    void pack(detail::Packer& packer);
   };
   /// Since the metrics were last taken
   struct Unreported {
-    Tally clipped{}, alpha{}, step_kl{}, effective{}, rejected{};
+    Tally clipped{}, alpha{}, teacher_kl{}, effective{}, rejected{};
 
-    auto members();
+    void pack(detail::Packer& packer);
   };
   struct State {
     int64_t steps = 0, draws = 0, spare_draws = 0, updates = 0;
@@ -110,7 +111,7 @@ class SelfPacedTeacher final : public Teacher {
     std::deque<Visit> buffer{};
     std::vector<SpdlUpdate> history{};
 
-    auto members();
+    void pack(detail::Packer& packer);
   };
 
   Episode& episode_in(int64_t environment);
@@ -122,7 +123,7 @@ class SelfPacedTeacher final : public Teacher {
   TaskBounds bounds_;
   SpdlOptions options_;
   FullGaussian distribution_, target_;
-  SpdlOptimizer optimizer_;
+  detail::SpdlOptimizer optimizer_;
   State state_;
 };
 

@@ -79,6 +79,4 @@ void FixedTeacher::restore(const Tensors& saved) {
 
 Tensors FixedTeacher::save() const { return {{"draws", tensor(draws_)}}; }
 
-std::optional<std::vector<Loss>> Teacher::losses() const { return std::vector<Loss>(); }
-
 }  // namespace pullback

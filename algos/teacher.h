@@ -7,6 +7,10 @@
 
 namespace pullback {
 
+namespace detail {
+class Packer;
+}
+
 /// A box of tasks.
 class TaskBounds {
  public:
@@ -43,24 +47,32 @@ class Teacher {
   Teacher& operator=(const Teacher&) = delete;
   virtual ~Teacher() = default;
 
+  /// The task of that environment's next episode.
   virtual std::vector<double> sample_task(int64_t environment) = 0;
+  /// The episode's first observation.
   virtual void record_initial_state(const std::vector<double>& /*state*/, int64_t /*environment*/) {}
+  /// One step's raw reward.
   virtual void record_reward(double /*reward*/, int64_t /*environment*/) {}
+  /// The episode on this task has ended.
   virtual void episodic_update(const std::vector<double>& /*task*/, int64_t /*environment*/) {}
   /// Called between the student's updates.
   virtual void review() {}
 
-  /// What it optimises, on the episodes so far; or nothing, while it still waits for one.
-  virtual std::optional<std::vector<Loss>> losses() const;
+  /// Whether it has seen enough episodes for `losses`.
+  virtual bool ready() const { return true; }
+  /// What it optimises, on the episodes so far.
+  virtual std::vector<Loss> losses() const { return {}; }
   /// Always with the same names.
   virtual std::vector<Metric> take_metrics() { return {}; }
+  /// What is amiss now.
   virtual std::vector<std::string> warnings() const { return {}; }
   /// The tasks that it leads towards, if it has any.
-  virtual std::optional<TaskTarget> destination() const { return {}; }
+  virtual std::optional<TaskTarget> task_target() const { return {}; }
   /// Everything needed to continue exactly.
   virtual Tensors save() const = 0;
   virtual void restore(const Tensors& saved) = 0;
 
+  /// The student's critic, for a teacher that needs one.
   ValueEstimator value_estimator;
 };
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from program import add_program_flag, run
 
 ENVIRONMENTS = ("PointMass3D", "PointMass2D")
-TEACHERS = ("curriculum=self_paced", "curriculum=target", "curriculum=random", "reference=true")
+TEACHERS = ("curriculum=self_paced", "curriculum=target", "curriculum=random", "teacher_reference=true")
 
 
 def score(program: Path, environment: str, teacher: str, seed: int) -> tuple[float, float]:

@@ -1,27 +1,23 @@
 #include <pullback/c/boundary.h>
 #include <pullback/c/config.h>
-#include <pullback/runs/checkpoint.h>
 
 using namespace pullback::c;
 using pullback::fail;
-using pullback::OrderError;
 
-struct pullback_agent {
-  explicit pullback_agent(const Blueprint& blueprint)
-      : learner(blueprint.make_agent()),
-        loop(*learner, blueprint.spec),
-        steps(blueprint.spec.count),
-        unstarted_schedule(blueprint.scheduled_option()) {}
+struct pullback_agent : pullback::HostedAgent {
+  explicit pullback_agent(const pullback::Blueprint& blueprint)
+      : HostedAgent(blueprint), steps(blueprint.spec.count) {}
 
-  std::unique_ptr<pullback::Agent> learner;
-  pullback::HostLoop loop;
   std::vector<pullback::Step> steps;
-  std::string unstarted_schedule;  ///< The name of an option that waits to be told the progress
 };
 
 pullback_status pullback_agent_create(const pullback_config* config, pullback_agent** agent) {
-  return guarded(__func__, {{config, "config"}, cleared(agent, "agent")},
-                 [&] { *agent = new pullback_agent(config->blueprint); });
+  return guarded(__func__, {{config, "config"}, cleared(agent, "agent")}, [&] {
+    if (config->blueprint.spec.action.size() == 0)
+      fail<pullback::InputError>(
+          "the config has no actions; call pullback_config_set_continuous or _set_discrete");
+    *agent = new pullback_agent(config->blueprint);
+  });
 }
 
 pullback_status pullback_agent_act(pullback_agent* agent, const float* observations,
@@ -51,21 +47,11 @@ pullback_status pullback_agent_ready(const pullback_agent* agent, int* ready) {
 }
 
 pullback_status pullback_agent_update(pullback_agent* agent) {
-  return guarded(__func__, {{agent, "agent"}}, [&] {
-    // The agent would notice this too, but only partway through an update.
-    if (!agent->unstarted_schedule.empty())
-      fail<OrderError>(agent->unstarted_schedule,
-                       " has a schedule, so pullback_agent_set_progress comes first");
-    agent->loop.update();
-  });
+  return guarded(__func__, {{agent, "agent"}}, [&] { agent->update(); });
 }
 
 pullback_status pullback_agent_set_progress(pullback_agent* agent, double progress) {
-  return guarded(__func__, {{agent, "agent"}}, [&] {
-    pullback::Option{"progress", &progress, {}, pullback::kFraction}.validate();
-    agent->learner->set_progress(progress);
-    agent->unstarted_schedule.clear();
-  });
+  return guarded(__func__, {{agent, "agent"}}, [&] { agent->set_progress(progress); });
 }
 
 pullback_status pullback_agent_take_metrics(pullback_agent* agent,
@@ -77,19 +63,12 @@ pullback_status pullback_agent_take_metrics(pullback_agent* agent,
 }
 
 pullback_status pullback_agent_save(const pullback_agent* agent, const char* path) {
-  const auto save = [&] {
-    if (agent->loop.is_mid_step())
-      fail<OrderError>("the last actions have no outcome yet; observe comes first");
-    save_agent(*agent->learner, path);
-  };
+  const auto save = [&] { agent->save(path); };
   return guarded(__func__, {{agent, "agent"}, {path, "path"}}, save, kBlameFile);
 }
 
 pullback_status pullback_agent_load(pullback_agent* agent, const char* path) {
-  const auto load = [&] {
-    load_agent(*agent->learner, path);
-    agent->loop.abandon_step();
-  };
+  const auto load = [&] { agent->load(path); };
   return guarded(__func__, {{agent, "agent"}, {path, "path"}}, load, kBlameFile);
 }
 

@@ -50,7 +50,7 @@ pullback_status pullback_config_set_discrete(pullback_config* config, size_t cho
 pullback_status pullback_config_set(pullback_config* config, const char* name, const char* value);
 /* The same for a number, which printf would write wrongly in a locale with decimal commas. */
 pullback_status pullback_config_set_number(pullback_config* config, const char* name, double value);
-/* Like the other two of its kind, it accepts NULL. */
+/* Accepts NULL. */
 void pullback_config_destroy(pullback_config* config);
 
 /* Agents. The order is act, observe, and update if it is ready. */
@@ -89,6 +89,7 @@ pullback_status pullback_agent_save(const pullback_agent* agent, const char* pat
 pullback_status pullback_agent_load(pullback_agent* agent, const char* path);
 /* A snapshot, which does not depend on the agent. */
 pullback_status pullback_agent_policy(const pullback_agent* agent, pullback_policy** policy);
+/* Accepts NULL. */
 void pullback_agent_destroy(pullback_agent* agent);
 
 /* Policies */
@@ -97,6 +98,7 @@ void pullback_agent_destroy(pullback_agent* agent);
 pullback_status pullback_policy_load(const char* path, pullback_policy** policy);
 /* Takes such a file's contents, and does not keep them. */
 pullback_status pullback_policy_from_bytes(const void* bytes, size_t length, pullback_policy** policy);
+/* Writes the policy alone, as `pullback export --format safetensors` does. */
 pullback_status pullback_policy_save(const pullback_policy* policy, const char* path);
 /* The floats in one observation, and in one action. */
 pullback_status pullback_policy_sizes(const pullback_policy* policy, size_t* observation_size,
@@ -105,6 +107,7 @@ pullback_status pullback_policy_sizes(const pullback_policy* policy, size_t* obs
  * layer is over 2048 wide. If the network overflows, some of the actions may have been written. */
 pullback_status pullback_policy_act(const pullback_policy* policy, const float* observations,
                                     size_t observations_length, float* actions, size_t actions_length);
+/* Accepts NULL. */
 void pullback_policy_destroy(pullback_policy* policy);
 
 #ifdef __cplusplus

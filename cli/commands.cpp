@@ -3,14 +3,14 @@
 
 #include <pullback/cli/commands.h>
 #include <pullback/cli/common.h>
-#include <pullback/cli/cores.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/support/hardware.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/checkpoint.h>
 #include <pullback/runs/export_c.h>
+#include <pullback/runs/report/report.h>
 #include <pullback/runs/run.h>
 
 namespace pullback::cli {
@@ -27,6 +27,8 @@ using PolicyWriter = std::function<void(const Policy&)>;
 /// Refuses a wrong format or place before any work is done.
 PolicyWriter policy_writer(const ExportArguments& arguments) {
   const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
+  if (as_c && arguments.out.empty()) fail<InputError>("--format c needs --out, the file to write");
+  if (!as_c && arguments.name != ExportArguments().name) fail<InputError>("--name is only for --format c");
   if (is_run_file(arguments.out))
     fail<InputError>(arguments.out, " is part of a run; export to another file");
   if (std::filesystem::is_directory(arguments.out))
@@ -72,14 +74,7 @@ ExitStatus eval(const EvalArguments& arguments) {
   }
   const Evaluation result = evaluate_run(arguments.folder, episodes, seed, &threads);
   if (arguments.json) {
-    nlohmann::json object{{"mean_return", result.mean_return},
-                          {"episodes", result.episodes},
-                          {"return_std", result.return_std},
-                          {"mean_length", result.mean_length}};
-    for (const auto& [name, value] : result.details)
-      object[name] =
-          value.rank() == 0 ? nlohmann::json(value.item()) : nlohmann::json(value.to_vector<double>());
-    print_json(object);
+    print_json(to_json(result.by_name()));
   } else {
     std::cout << std::fixed << std::setprecision(2) << "Mean return " << result.mean_return << " over "
               << result.episodes << (result.details.contains("return_after_steps") ? " tasks" : " episodes")
@@ -106,6 +101,15 @@ ExitStatus adapt(const AdaptArguments& arguments) {
   if (!arguments.result.out.empty()) write(policy);
   arguments.json ? print_json({{"return_after_steps", returns}})
                  : print_numbers("return_after_steps", returns);
+  return kDone;
+}
+
+ExitStatus report(const ReportArguments& arguments) {
+  const std::vector<std::filesystem::path> folders(arguments.folders.begin(), arguments.folders.end());
+  std::filesystem::path file = arguments.out;
+  if (file.empty()) file = report_path(folders.size() == 1 ? folders[0] : "");
+  for (const std::string& note : write_report(folders, file)) std::cerr << "Warning: " << note << '\n';
+  std::cout << "Wrote " << file.string() << '\n';
   return kDone;
 }
 

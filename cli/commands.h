@@ -28,9 +28,15 @@ struct AdaptArguments {
   bool json = false;
 };
 
+struct ReportArguments {
+  std::vector<std::string> folders;
+  std::string out;
+};
+
 ExitStatus list();
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus export_policy(const ExportArguments& arguments);
 ExitStatus adapt(const AdaptArguments& arguments);
+ExitStatus report(const ReportArguments& arguments);
 
 }  // namespace pullback::cli

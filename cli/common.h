@@ -4,21 +4,26 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/engine/device.h>
 #include <pullback/engine/error.h>
-#include <pullback/engine/ranks.h>
+#include <pullback/engine/named.h>
 #include <pullback/engine/support/names.h>
 
 // What several commands share.
 namespace pullback::cli {
 
-inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
-  if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
-  try {
-    return Device::cuda(ranks);
-  } catch (const InputError& missing) {
-    fail<InputError>("cannot use cuda: ", missing.what());
+/// Takes numbers, and vectors of float64.
+inline nlohmann::json to_json(const Tensors& values) {
+  nlohmann::json object = nlohmann::json::object();
+  for (const auto& [name, value] : values) {
+    if (value.rank() > 0) {
+      object[name] = value.to_vector<double>();
+    } else if (is_float(value.dtype())) {
+      object[name] = value.item();
+    } else {
+      object[name] = value.data<int64_t>()[0];
+    }
   }
+  return object;
 }
 
 inline void print_json(const nlohmann::json& object) {

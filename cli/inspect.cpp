@@ -3,7 +3,9 @@
 #include <pullback/cli/common.h>
 #include <pullback/cli/inspect.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/support/hardware.h>
 #include <pullback/runs/inspect.h>
+#include <pullback/runs/op_cases.h>
 #include <pullback/runs/run.h>
 
 namespace pullback::cli {
@@ -20,7 +22,7 @@ std::vector<CheckedCase> run_checks(const GradcheckArguments& arguments) {
         "to check an algorithm, name it and an environment, as in: pullback gradcheck ppo Pendulum-v1");
   Config config(arguments.algorithm, arguments.environment);
   for (const std::string& setting : arguments.settings) config.set(setting);
-  return pullback::gradcheck(*build_practice(config, device), arguments.order);
+  return pullback::gradcheck(*build_practice(config, device), {.order = arguments.order, .compiled = true});
 }
 
 Json as_json(const CheckedCase& checked) {

@@ -6,7 +6,6 @@
 #include <pullback/cli/commands.h>
 #include <pullback/cli/inspect.h>
 #include <pullback/cli/program.h>
-#include <pullback/cli/report.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks/cooperation.h>

@@ -10,8 +10,10 @@ namespace pullback::cli {
 
 inline nlohmann::json to_json(const SeedScores& scores) {
   nlohmann::json seeds;
-  for (size_t i = 0; i < scores.runs.size(); ++i)
+  for (size_t i = 0; i < scores.runs.size(); ++i) {
     seeds.push_back({{"out", scores.runs[i].string()}, {"mean_return", scores.mean_returns[i]}});
+    seeds.back().update(to_json(scores.details[i]));
+  }
   const auto [mean, low, high] = scores.over_seeds;
   return {{"mean_return", mean},
           {"confidence_interval", {low, high}},

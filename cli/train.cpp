@@ -1,13 +1,13 @@
 #include <chrono>
 #include <csignal>
 
-#include <pullback/cli/cores.h>
-#include <pullback/cli/progress_line.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/profile.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/hardware.h>
 #include <pullback/engine/thread_pool.h>
+#include <pullback/runs/progress_line.h>
 
 namespace pullback::cli {
 namespace {

@@ -43,11 +43,12 @@ foreach(header IN ITEMS
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
     nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/any_environment envs/built_in envs/environment envs/envs envs/frame
-    algos/action_head algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
+    algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
     algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
+    algos/parts/action_head algos/ppo/next_values algos/ppo/shuffler
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
-    runs/checkpoint runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
+    runs/agent_file runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
     algos/host_loop
     walker/walker
     c/api mpi/communicator pullback)

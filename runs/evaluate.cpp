@@ -6,10 +6,10 @@
 namespace pullback {
 namespace {
 
-Evaluation sit(const Exam& exam, const Actor& actor, Envs envs) {
-  if (exam.episodes < 1) fail<InputError>("episodes must be at least 1, but is ", exam.episodes);
+Evaluation play_episodes(const EvaluateOptions& options, const Actor& actor, Envs envs) {
+  if (options.episodes < 1) fail<InputError>("episodes must be at least 1, but is ", options.episodes);
   struct Lane {
-    int64_t episode = 0;
+    int64_t episode = 0, steps = 0;
     double earned = 0, discount = 1;
   };
   const int64_t count = envs.spec().count;
@@ -17,54 +17,69 @@ Evaluation sit(const Exam& exam, const Actor& actor, Envs envs) {
   std::vector<TaskAssignment> assignments;
   const auto begin = [&](int64_t lane, int64_t episode) {
     lanes[lane] = {episode};
-    if (exam.task && episode < exam.episodes) assignments.push_back({lane, exam.task(episode)});
+    if (options.task && episode < options.episodes) assignments.push_back({lane, options.task(episode)});
   };
   for (int64_t i = 0; i < count; ++i) begin(i, i);
 
   Compiled<Tensor(Tensor)> act(actor, {.name = "evaluate.act"});
   Evaluation result;
   double squared_deviations = 0, steps = 0, discounted = 0, mastered = 0;
-  while (result.episodes < exam.episodes) {
+  while (result.episodes < options.episodes) {
     if (!assignments.empty()) envs.start_tasks(std::exchange(assignments, {}));
     const Outcome& outcome = envs.step(act(envs.observations()));
     const auto rewards = outcome.rewards.data<float>();
     const auto terminated = outcome.terminated.data<bool>(), truncated = outcome.truncated.data<bool>();
     for (int64_t i = 0; i < count; ++i) {
       Lane& lane = lanes[i];
-      if (lane.episode >= exam.episodes) continue;
+      if (lane.episode >= options.episodes) continue;
       lane.earned += rewards[i];
       discounted += lane.discount * rewards[i];
-      lane.discount *= exam.gamma.value_or(1);
+      lane.discount *= options.gamma.value_or(1);
       ++steps;
-      if (!terminated[i] && !truncated[i]) continue;
+      if (!terminated[i] && !truncated[i]) {
+        if (++lane.steps < options.max_steps) continue;
+        fail<InputError>(
+            "an episode has not ended after ", lane.steps,
+            " steps; give the environment a limit, such as Gymnasium's TimeLimit, or raise max_steps");
+      }
       const double gap = lane.earned - result.mean_return;  // Welford's update
       result.mean_return += gap / static_cast<double>(++result.episodes);
       squared_deviations += gap * (lane.earned - result.mean_return);
-      if (exam.mastery_return && lane.earned > *exam.mastery_return) ++mastered;
+      if (options.mastery_return && lane.earned > *options.mastery_return) ++mastered;
       begin(i, lane.episode + count);
     }
   }
-  const auto episodes = static_cast<double>(exam.episodes);
+  const auto episodes = static_cast<double>(options.episodes);
   result.return_std = std::sqrt(squared_deviations / episodes);
   result.mean_length = steps / episodes;
-  if (exam.gamma) result.details.add("discounted_return", tensor(discounted / episodes));
-  if (exam.mastery_return) result.details.add("share_mastered", tensor(mastered / episodes));
+  if (options.gamma) result.details.add("discounted_return", tensor(discounted / episodes));
+  if (options.mastery_return) result.details.add("mastered_share", tensor(mastered / episodes));
   return result;
 }
 
 }  // namespace
 
+Tensors Evaluation::by_name() const {
+  Tensors all{{"mean_return", tensor(mean_return)},
+              {"episodes", tensor(episodes)},
+              {"return_std", tensor(return_std)},
+              {"mean_length", tensor(mean_length)}};
+  all.add_all(details);
+  return all;
+}
+
 Evaluation evaluate(const Policy& policy, Envs envs, int64_t episodes) {
   if (!envs.device().is_host()) fail<InputError>("evaluate: the environments must be on the cpu");
   if (!envs.is_fresh())
     fail<InputError>("evaluate: these environments are partway through episodes; make new ones");
-  return sit({episodes}, policy, std::move(envs));
+  return play_episodes({episodes}, policy, std::move(envs));
 }
 
-Evaluation evaluate(const Actor& actor, const EnvironmentType& environment, const Exam& exam) {
+Evaluation evaluate(const Actor& actor, const EnvironmentType& environment, const EvaluateOptions& options) {
   constexpr int64_t kWidestBatch = 64;
-  return sit(exam, actor,
-             environment.make(std::clamp<int64_t>(exam.episodes, 1, kWidestBatch), {.seed = exam.seed}));
+  return play_episodes(
+      options, actor,
+      environment.make(std::clamp<int64_t>(options.episodes, 1, kWidestBatch), {.seed = options.seed}));
 }
 
 }  // namespace pullback

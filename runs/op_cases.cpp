@@ -273,6 +273,13 @@ class Table {
 
 std::vector<OpCase> op_cases(Device device) { return Table(device).rows; }
 
+std::vector<CheckedCase> gradcheck_ops(int order, Device device) {
+  std::vector<CheckedCase> all;
+  for (const OpCase& row : op_cases(device))
+    all.push_back({row.name, gradcheck(row.function, row.inputs, {.order = order, .compiled = true})});
+  return all;
+}
+
 }  // namespace pullback
 
 #undef OF_X

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <pullback/engine/tensor.h>
+#include <pullback/runs/inspect.h>
 
 namespace pullback {
 
@@ -21,5 +22,8 @@ struct OpCase {
 /// At least one row for each primitive and each composed function. `pullback gradcheck` and the tests run
 /// them.
 std::vector<OpCase> op_cases(Device device);
+
+/// Checks every primitive and composed function, eager and compiled.
+std::vector<CheckedCase> gradcheck_ops(int order, Device device = {});
 
 }  // namespace pullback

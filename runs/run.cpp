@@ -1,25 +1,18 @@
 #include <algorithm>
 
 #include <pullback/engine/files/files.h>
-#include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stream_key.h>
-#include <pullback/runs/checkpoint.h>
-#include <pullback/runs/maml_recipe.h>
-#include <pullback/runs/metrics_file.h>
-#include <pullback/runs/policy_file.h>
-#include <pullback/runs/report/report.h>
+#include <pullback/runs/agent_file.h>
+#include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/prepare_training.h>
+#include <pullback/runs/recipes/maml_recipe.h>
 #include <pullback/runs/run.h>
-#include <pullback/runs/seeds.h>
 
 namespace pullback {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<fs::path> run_files(const fs::path& folder) {
-  return {config_path(folder), checkpoint_path(folder), metrics_path(folder), best_path(folder)};
-}
 
 void write_config(const Config& config, const fs::path& folder) {
   replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(); });
@@ -30,12 +23,8 @@ void clear_false_start(const fs::path& folder) {
   const FolderLock lock(folder);
   const auto is_there = [](const fs::path& file) { return exists(file); };
   if (!is_there(checkpoint_path(folder)) || std::ranges::count_if(run_files(folder), is_there) > 1) return;
-  try {
-    TensorReader checkpoint(checkpoint_path(folder));
-    read_policy(checkpoint);
-    if (read_tensors(checkpoint, "run.")["steps"].item() == 0) remove(checkpoint_path(folder));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays, and so the folder is refused
-  }
+  const std::optional<SavedCounts> counts = saved_counts(folder);
+  if (counts && counts->steps == 0) remove(checkpoint_path(folder));
 }
 
 std::unique_ptr<Practice> build_for(const Config& config, const RunControl& control) {
@@ -52,7 +41,7 @@ std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, 
   require_same_run(config, control);
   if (control.ranks.is_first()) require_vacant(folder);
   std::unique_ptr<Practice> practice = build_for(config, control);
-  if (!init.empty()) load_learned(init, practice->learner());
+  if (!init.empty()) load_learned(practice->learner(), init);
   folder = from_first(control.ranks,
                       [&] { return (folder.empty() ? claim_numbered_folder(config) : folder).string(); });
   return practice;
@@ -129,9 +118,7 @@ fs::path create_run(const Config& config, fs::path folder, const fs::path& init,
 }
 
 Config run_config(const fs::path& folder) {
-  if (const std::vector<fs::path> seeds = seed_folders(folder); !seeds.empty())
-    fail<InputError>(folder.string(), " holds runs of several seeds; choose one, such as ",
-                     seeds[0].string());
+  refuse_several_seeds(folder);
   return Config::load(config_path(is_regular_file(folder) ? folder.parent_path() : folder));
 }
 
@@ -150,21 +137,18 @@ RunResult resume_run(const Config& config, const fs::path& folder, const RunCont
   return {folder, progress};
 }
 
-bool is_run_file(const fs::path& file) {
-  const fs::path folder = file.parent_path();
-  const fs::path same = folder / file.filename();
-  return (exists(checkpoint_path(folder)) || exists(metrics_path(folder))) &&
-         (std::ranges::count(run_files(folder), same) > 0 || same == report_path(folder));
-}
-
 Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {
   return evaluate_run(run_config(folder), folder, episodes, seed, threads);
 }
 
 Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed,
-                        ThreadPool* threads) {
-  return config.recipe().evaluate(
-      folder, {config.environment_type(), stream_key(seed, "evaluation"), Device::cpu(), threads}, episodes);
+                        ThreadPool* threads, int64_t max_steps) {
+  return config.recipe().evaluate(folder,
+                                  {.environment = config.environment_type(),
+                                   .seed = stream_key(seed, "evaluation"),
+                                   .threads = threads,
+                                   .max_steps = max_steps},
+                                  episodes);
 }
 
 Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task,
@@ -173,6 +157,16 @@ Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& t
   if (recipe == nullptr)
     fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");
   return recipe->load(folder, {config.environment_type(), how.seed})->adapt(task, how);
+}
+
+std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options,
+                                       Device device) {
+  const Config config = run_config(folder);
+  const std::unique_ptr<Practice> practice = build_practice(config, device);
+  const auto steps = static_cast<double>(restore(*practice, folder).steps);
+  // At the very end a schedule may be 0, which no update used.
+  options.progress = std::min(steps / static_cast<double>(config.steps), 0.99);
+  return explain(*practice, options);
 }
 
 }  // namespace pullback

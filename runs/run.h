@@ -1,8 +1,10 @@
 #pragma once
 
 #include <pullback/algos/maml.h>
-#include <pullback/runs/config.h>
 #include <pullback/runs/evaluate.h>
+#include <pullback/runs/folder.h>
+#include <pullback/runs/inspect.h>
+#include <pullback/runs/recipes/config.h>
 #include <pullback/runs/train.h>
 
 // A run is a folder: its config, its metrics, its checkpoint and its best policy. Where only its weights are
@@ -26,10 +28,6 @@ struct RunResult {
   std::filesystem::path folder;
   Progress progress;
 };
-
-inline std::filesystem::path config_path(const std::filesystem::path& folder) {
-  return folder / "config.toml";
-}
 
 /// Throws `InputError` unless a new run may go there.
 void require_vacant(const std::filesystem::path& folder);
@@ -56,14 +54,16 @@ Config run_config(const std::filesystem::path& folder);
 /// it is.
 RunResult resume_run(const Config& config, const std::filesystem::path& folder, const RunControl& control);
 
-/// Whether this is one of a run's own files.
-bool is_run_file(const std::filesystem::path& file);
-
 /// Plays the run's policy on episodes that do not depend on those it trained on.
 Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
                         ThreadPool* threads = nullptr);
 Evaluation evaluate_run(const Config& config, const std::filesystem::path& folder, int64_t episodes,
-                        uint64_t seed, ThreadPool* threads = nullptr);
+                        uint64_t seed, ThreadPool* threads = nullptr,
+                        int64_t max_steps = EvaluateOptions::kUsualMaxSteps);
+
+/// `explain`, from where a run's checkpoint left off. Nothing in the folder changes.
+std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options = {},
+                                       Device device = {});
 
 /// Adapts a MAML run's policy to a task.
 Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,

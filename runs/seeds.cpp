@@ -2,11 +2,12 @@
 #include <mutex>
 #include <utility>
 
-#include <pullback/algos/team.h>
+#include <pullback/algos/parts/team.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/engine/support/stopwatch.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
 
@@ -76,7 +77,10 @@ class Seeds {
     require_same(control.ranks, "the seeds that they find", text(runs_.size(), " runs"));
     for (const fs::path& run : runs_) {
       amend(configs_.emplace_back(run_config(run)));
-      each_.push_back({.total_steps = configs_.back().steps});
+      // A stop may come before its turn. If its checkpoint is damaged, resuming it will say so.
+      const auto [steps, updates] = saved_counts(run).value_or(SavedCounts{});
+      each_.push_back(
+          {.steps = steps, .total_steps = configs_.back().steps, .updates = updates, .resumed_steps = steps});
     }
     require_same_run(configs_.at(0), control);
   }
@@ -203,18 +207,6 @@ void report_on(const fs::path& folder, Progress& progress, const RunControl& con
 
 }  // namespace
 
-std::vector<fs::path> seed_folders(const fs::path& folder) {
-  std::vector<fs::path> runs;
-  std::error_code no_folder;
-  if (exists(config_path(folder), no_folder)) return runs;
-  for (const fs::path& run : fs::directory_iterator(folder, no_folder)) {
-    if (run.filename().string().starts_with("seed-") && exists(config_path(run))) runs.push_back(run);
-  }
-  // Of two numbers, the shorter is the smaller.
-  std::ranges::sort(runs, {}, [](const fs::path& run) { return std::pair(run.native().size(), run); });
-  return runs;
-}
-
 fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::path& init,
                       RunControl control) {
   Option{"seeds", &count, {}, {1, kMostSeeds}}.validate();
@@ -256,13 +248,20 @@ SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t see
                           const Ranks& ranks) {
   const std::vector<fs::path> runs = seed_folders(folder);
   std::vector<double> returns;
+  std::vector<Tensors> details;
   Team{&threads, ranks}.run(
       std::ssize(runs),
       [&](int64_t i) {
-        return Tensors{{"return", tensor(evaluate_run(runs[i], episodes, seed).mean_return)}};
+        const Evaluation result = evaluate_run(runs[i], episodes, seed);
+        Tensors score{{"return", tensor(result.mean_return)}};
+        score.add_all(result.details, "details.");
+        return score;
       },
-      [&](const Tensors& score) { returns.push_back(score["return"].item()); });
-  return {runs, episodes, returns, confidence_interval(returns)};
+      [&](const Tensors& score) {
+        returns.push_back(score["return"].item());
+        details.push_back(score.under("details."));
+      });
+  return {runs, episodes, returns, details, confidence_interval(returns)};
 }
 
 }  // namespace pullback

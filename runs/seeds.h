@@ -6,11 +6,6 @@
 // Several seeds of one config: a folder that holds the runs seed-0, seed-1 and so on.
 namespace pullback {
 
-inline constexpr int64_t kMostSeeds = 1000;
-
-/// The runs of such a folder, in the order of their seeds. Any other path has none.
-std::vector<std::filesystem::path> seed_folders(const std::filesystem::path& folder);
-
 /// Creates `count` runs, from the config's own seed upwards, and returns their folder. The other arguments
 /// are as for `start_run`. Whatever fails, `resume_seeds` finds either all of the runs or none.
 std::filesystem::path create_seeds(Config config, int64_t count, std::filesystem::path folder,
@@ -29,6 +24,7 @@ struct SeedScores {
   std::vector<std::filesystem::path> runs;
   int64_t episodes = 0;  ///< Of each run
   std::vector<double> mean_returns;
+  std::vector<Tensors> details;  ///< Those of each `Evaluation`
   Interval over_seeds;
 };
 

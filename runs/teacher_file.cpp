@@ -34,7 +34,7 @@ Tensor read_vector(std::istream& in, int64_t count) {
 
 }  // namespace
 
-void save_weights(const SelfPacedTeacher& teacher, const std::filesystem::path& file) {
+void save_teacher_weights(const SelfPacedTeacher& teacher, const std::filesystem::path& file) {
   constexpr size_t kHeaderBytes = 118;  // Brings the data to a multiple of 64 bytes
   const std::vector<float> weights =
       cast(teacher.distribution().weights(), DType::float32).to_vector<float>();
@@ -46,7 +46,7 @@ void save_weights(const SelfPacedTeacher& teacher, const std::filesystem::path& 
   });
 }
 
-void load_weights(SelfPacedTeacher& teacher, const std::filesystem::path& file) {
+void load_teacher_weights(SelfPacedTeacher& teacher, const std::filesystem::path& file) {
   const std::filesystem::path path = exists(with_suffix(file)) ? with_suffix(file) : file;
   std::ifstream in = open_file(path);
   try {

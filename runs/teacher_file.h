@@ -8,8 +8,8 @@
 namespace pullback {
 
 /// Adds ".npy" to a name that lacks it, as NumPy does.
-void save_weights(const SelfPacedTeacher& teacher, const std::filesystem::path& file);
-/// Takes the name that was given to `save_weights`, or the file's own. It accepts float64 too.
-void load_weights(SelfPacedTeacher& teacher, const std::filesystem::path& file);
+void save_teacher_weights(const SelfPacedTeacher& teacher, const std::filesystem::path& file);
+/// Takes the name that was given to `save_teacher_weights`, or the file's own. It accepts float64 too.
+void load_teacher_weights(SelfPacedTeacher& teacher, const std::filesystem::path& file);
 
 }  // namespace pullback

@@ -7,9 +7,10 @@
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/engine/support/stopwatch.h>
-#include <pullback/runs/best_policy.h>
+#include <pullback/runs/files/best_policy.h>
+#include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/guards.h>
-#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/prepare_training.h>
 #include <pullback/runs/report/reporter.h>
 #include <pullback/runs/train.h>
 
@@ -23,35 +24,45 @@ void operator+=(Episodes& total, const Episodes& more) {
 
 /// The driver's own part of a checkpoint.
 struct Ledger {
-  int64_t steps = 0, logged_steps = 0, rows = 0;
+  int64_t steps = 0, updates = 0, logged_steps = 0, rows = 0;
   std::optional<double> mean_return;
   Episodes unlogged, unscored;
 
   Tensors save() const {
-    return {{"steps", tensor(steps)},
-            {"logged_steps", tensor(logged_steps)},
-            {"rows", tensor(rows)},
-            {"mean_return", tensor(mean_return.value_or(std::nan("")))},
-            {"episodes", tensor({unlogged.count, unscored.count})},
-            {"returns", tensor({unlogged.total_return, unscored.total_return})},
-            {"lengths", tensor({unlogged.total_length, unscored.total_length})}};
+    const auto named = [](const Episodes& episodes) -> Tensors {
+      return {{"count", tensor(episodes.count)},
+              {"total_return", tensor(episodes.total_return)},
+              {"total_length", tensor(episodes.total_length)}};
+    };
+    Tensors all{{"steps", tensor(steps)},
+                {"updates", tensor(updates)},
+                {"logged_steps", tensor(logged_steps)},
+                {"rows", tensor(rows)},
+                {"mean_return", tensor(mean_return.value_or(std::nan("")))}};
+    all.add_all(named(unlogged), "unlogged.");
+    all.add_all(named(unscored), "unscored.");
+    return all;
   }
 
   static Ledger load(const Tensors& saved) {
     assign(variables(Ledger().save()), saved);  // Checks every name, type and shape.
-    const auto count = [&](const char* name, size_t at = 0) {
-      const int64_t value = saved[name].data<int64_t>()[at];
+    const auto count = [&](const std::string& name) {
+      const int64_t value = saved[name].data<int64_t>()[0];
       if (value < 0 || value > INT64_MAX / 2) fail("'", name, "' is not a count");
       return value;
     };
-    const auto episodes = [&](size_t at) {
-      return Episodes{count("episodes", at), saved["returns"].data<double>()[at],
-                      saved["lengths"].data<double>()[at]};
+    const auto episodes = [&](const std::string& name) {
+      return Episodes{count(name + ".count"), saved[name + ".total_return"].item(),
+                      saved[name + ".total_length"].item()};
     };
     const double last = saved["mean_return"].item();
-    return {count("steps"), count("logged_steps"),
-            count("rows"),  std::isnan(last) ? std::nullopt : std::optional(last),
-            episodes(0),    episodes(1)};
+    return {.steps = count("steps"),
+            .updates = count("updates"),
+            .logged_steps = count("logged_steps"),
+            .rows = count("rows"),
+            .mean_return = std::isnan(last) ? std::nullopt : std::optional(last),
+            .unlogged = episodes("unlogged"),
+            .unscored = episodes("unscored")};
   }
 };
 
@@ -60,7 +71,7 @@ Ledger restore_all(Practice& practice, const std::filesystem::path& folder, Prog
   Checkpoint::load_into(folder, practice.learner(), [&](const Checkpoint& rest) {
     ledger = Ledger::load(rest.run);
     progress.updates = practice.learner().updates();
-    progress.restarted_episodes = !practice.restore(rest.environments);
+    progress.restarted_episodes = !practice.restore(rest.practice);
   });
   progress.steps = progress.resumed_steps = ledger.steps;
   progress.mean_return = ledger.mean_return;
@@ -191,7 +202,7 @@ class Trainer {
 
   void check_guards(bool final) {
     std::vector<std::string> warnings = guards_.value().check(ledger_.steps - progress_.resumed_steps, final);
-    for (const std::string& warning : practice_.warnings()) {
+    for (const std::string& warning : practice_.current_warnings()) {
       if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
     }
     std::ranges::copy(warnings, std::back_inserter(progress_.warnings));
@@ -218,9 +229,13 @@ class Trainer {
     for (const auto& [name, value] : row.metrics) {
       if (best_ && name == score_metric_) best_->offer(value, learner_, row.steps);
     }
-    if (metrics_)
-      metrics_->append({{"steps", row.steps}, {"updates", row.updates}, {"episodes", episodes.count}},
-                       row.metrics);
+    if (metrics_) {
+      for (const std::string& name : metrics_->append(
+               {{"steps", row.steps}, {"updates", row.updates}, {"episodes", episodes.count}}, row.metrics))
+        progress_.warnings.push_back(
+            text("metrics.csv was begun without a column for ", name, ", so that is left out"));
+      row.warnings = progress_.warnings;
+    }
     tell(row);
   }
 
@@ -261,10 +276,11 @@ class Trainer {
 
   void save_checkpoint() {
     const auto in_place = [](const std::string&, const Variable& variable) { return detail::live(variable); };
-    const Tensors environments = practice_.save();
+    const Tensors practice = practice_.save();
+    ledger_.updates = learner_.updates();
     if (ranks_.is_first()) {
       Checkpoint{.agent = learner_.state().map(in_place),
-                 .environments = environments,
+                 .practice = practice,
                  .run = ledger_.save(),
                  .policy = learner_.policy(),
                  .metadata = options_.metadata}

@@ -7,6 +7,7 @@
 
 namespace pullback {
 
+/// How far a run has come.
 struct Progress {
   int64_t steps = 0, total_steps = 0, updates = 0;
   /// The mean over the latest row of metrics in which an episode finished.
@@ -23,6 +24,7 @@ struct Progress {
   bool finished() const { return steps >= total_steps; }
 };
 
+/// How long `train` goes on, what it writes, and whom it tells.
 struct TrainOptions {
   /// The run's total of environment steps. It ends with the first update at or after this.
   int64_t steps = 100'000;
@@ -52,10 +54,8 @@ struct TrainOptions {
 /// there, watches the guards and calls back. Any rank's `stop` stops them all, and any rank's error is thrown
 /// on all.
 Progress train(Practice& practice, const TrainOptions& options = {});
+/// The same for an agent in one batch of environments.
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
-
-/// Only leaves `out` as `train` would before its first step, to be resumed later.
-void prepare_training(Practice& practice, const TrainOptions& options);
 
 /// Puts a learner and its environments back as they were at the checkpoint in `folder`, and says how far that
 /// was.

@@ -2,23 +2,26 @@
 
 #include <mutex>
 
-#include <pullback/algos/team.h>
+#include <pullback/algos/maml/worker.h>
+#include <pullback/algos/parts/team.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {
 
+namespace detail {
+
 /// Shares jobs among a team. A job borrows a worker, which holds what threads cannot share: environments and
 /// plans. There are never more workers than threads, so memory does not grow with the number of jobs.
-template <class Worker>
 class Crew {
  public:
-  explicit Crew(std::function<std::unique_ptr<Worker>()> hire) : hire_(std::move(hire)) {}
+  explicit Crew(std::function<std::unique_ptr<TaskWorker>()> hire) : hire_(std::move(hire)) {}
 
   /// The mean of the results of jobs 0 ... count - 1, whose bits do not depend on the team. A job's result
   /// must not depend on which worker it gets.
-  Tensors mean(int64_t count, const Team& team, const std::function<Tensors(Worker&, int64_t job)>& work) {
+  Tensors mean(int64_t count, const Team& team,
+               const std::function<Tensors(TaskWorker&, int64_t job)>& work) {
     const auto with_worker = [&](int64_t job) {
-      std::unique_ptr<Worker> worker = borrow();
+      std::unique_ptr<TaskWorker> worker = borrow();
       Tensors result = work(*worker, job);
       const std::scoped_lock lock(mutex_);
       idle_.push_back(std::move(worker));
@@ -34,17 +37,21 @@ class Crew {
   }
 
  private:
-  std::unique_ptr<Worker> borrow() {
+  std::unique_ptr<TaskWorker> borrow() {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty()) return hire_();
-    std::unique_ptr<Worker> worker = std::move(idle_.back());
+    std::unique_ptr<TaskWorker> worker = std::move(idle_.back());
     idle_.pop_back();
     return worker;
   }
 
-  std::function<std::unique_ptr<Worker>()> hire_;
+  std::function<std::unique_ptr<TaskWorker>()> hire_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Worker>> idle_;
+  std::vector<std::unique_ptr<TaskWorker>> idle_;
 };
+
+}  // namespace detail
+
+using detail::Crew;
 
 }  // namespace pullback

@@ -40,6 +40,7 @@ class MamlObjective {
 
     auto members() { return std::tie(weights, gradient_norm); }
   };
+  /// Descends the inner loss. The new weights stay differentiable, unless the estimator is first-order.
   InnerStep inner_step(const Tensors& weights, const Trajectories& batch, const Operand& lr) const;
 
   /// Adapts the weights on each batch but the last, and judges the result on that. It gives the "loss" that

@@ -1,5 +1,11 @@
+#include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/options.h>
-#include <pullback/algos/networks.h>
+#include <pullback/algos/maml/worker.h>
+#include <pullback/algos/parts/limits.h>
+#include <pullback/algos/parts/networks.h>
+#include <pullback/algos/parts/option.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/envs/support/tasks.h>
 
 namespace pullback {
 
@@ -51,6 +57,50 @@ std::vector<Option> MamlOptions::declare() {
        {0, 1 << 16}},
       {"later_lr_scale", &later_lr_scale, "scales inner_lr for steps beyond those that were trained"},
   };
+}
+
+Spec within_limits(Spec spec, const MamlOptions& options) {
+  constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = TaskWorker::kLongestChain;
+  validated(options);
+  require_tasks("MAML", spec);
+  if (spec.max_steps < 1)
+    fail<InputError>("MAML plays whole episodes, so the environment's spec() needs max_steps");
+  if (const int64_t episodes = std::max(options.episodes, options.test_episodes);
+      spec.max_steps > kLargestBatch / episodes)
+    fail<InputError>("episodes times max_steps must be at most ", kLargestBatch, ", but is ", episodes,
+                     " times ", spec.max_steps);
+  if (options.inner_steps * options.inner_epochs > kLongestChain)
+    fail<InputError>("inner_steps times inner_epochs must be at most ", kLongestChain, ", but is ",
+                     options.inner_steps, " times ", options.inner_epochs);
+  if (options.episodes == 1 && spec.max_steps == 1 &&
+      (options.linear_baseline || options.normalize_advantages))
+    fail<InputError>(
+        "one episode of one step has nothing to be compared with, so every gradient would be 0; raise "
+        "episodes");
+  if (options.min_std >= options.initial_std)
+    fail<InputError>("min_std must be below initial_std, or the deviation would never learn");
+  return spec;
+}
+
+double bytes_needed(const Spec& spec, const MamlOptions& options, int64_t threads) {
+  // Each gradient step keeps its activations and their derivatives, and TRPO those of one more order.
+  const int64_t tasks = own_share(options.ranks, options.tasks).size(), workers = std::min(threads, tasks);
+  const double per_unit = options.outer == OuterStep::trpo ? 16 : 8;
+  const Mlp network("actor", spec.observation.size(), options.hidden,
+                    detail::ActionHead("actor", spec.action).outputs());
+  const auto rows = static_cast<double>(within_limits(spec, options).max_steps *
+                                        std::max(options.episodes, options.test_episodes));
+  const auto steps = static_cast<double>(options.inner_steps * options.inner_epochs + 1);
+  const double batch = rows * static_cast<double>(network.sizes().front() + network.sizes().back() + 3) +
+                       weight_count(network);
+  const auto batches =
+      static_cast<double>((revisits_batches(options) ? tasks : workers) * (options.inner_steps + 1));
+  // An exchange holds every task's gradient twice.
+  const double gathered =
+      options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * weight_count(network) : 0;
+  return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
+                              (rows * unit_count(network) + weight_count(network)) +
+                          batches * batch + gathered);
 }
 
 }  // namespace pullback

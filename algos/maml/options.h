@@ -8,15 +8,14 @@ namespace pullback {
 
 /// How the meta-gradient sees an inner step. docs/maml.md compares them.
 enum class Estimator : std::uint8_t { first_order, original, lvc, dice, emaml };
-inline constexpr const char* kEstimatorNames[] = {"first_order", "original", "lvc", "dice", "emaml"};
 
+/// What an inner step minimises.
 enum class InnerLoss : std::uint8_t { policy_gradient, ppo };
-inline constexpr const char* kInnerLossNames[] = {"policy_gradient", "ppo"};
 
+/// PPO's objective with Adam, or a trust region.
 enum class OuterStep : std::uint8_t { promp, trpo };
-inline constexpr const char* kOuterStepNames[] = {"promp", "trpo"};
 
-/// `declare` explains each of these.
+/// docs/options.md explains each of these.
 struct MamlOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
@@ -46,9 +45,7 @@ struct MamlOptions {
   Device device{};
   Ranks ranks{};  ///< They share each iteration's tasks. Adapting and testing are each rank's own.
 
-  std::vector<Option> declare();
-  /// How many steps to adapt for after training, unless told otherwise.
-  int64_t test_steps() const { return inner_steps > 3 ? inner_steps : 3; }
+  std::vector<detail::Option> declare();
 };
 
 }  // namespace pullback

@@ -3,7 +3,7 @@
 
 namespace pullback {
 
-EpisodePlayer::EpisodePlayer(Envs envs, Mlp network, ActionHead head, const Tensors& weights,
+EpisodePlayer::EpisodePlayer(Envs envs, Mlp network, detail::ActionHead head, const Tensors& weights,
                              MamlOptions options)
     : envs_(std::move(envs)),
       steps_(envs_.spec().max_steps),

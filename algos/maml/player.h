@@ -1,9 +1,10 @@
 #pragma once
 
-#include <pullback/algos/action_head.h>
 #include <pullback/algos/maml/objective.h>
+#include <pullback/algos/parts/action_head.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/generator.h>
 
 namespace pullback {
 
@@ -20,7 +21,7 @@ struct Played {
 class EpisodePlayer {
  public:
   /// `weights` are an example, for their shapes.
-  EpisodePlayer(Envs envs, Mlp network, ActionHead head, const Tensors& weights, MamlOptions options);
+  EpisodePlayer(Envs envs, Mlp network, detail::ActionHead head, const Tensors& weights, MamlOptions options);
   EpisodePlayer(const EpisodePlayer&) = delete;
   EpisodePlayer& operator=(const EpisodePlayer&) = delete;
 
@@ -40,7 +41,7 @@ class EpisodePlayer {
   Envs envs_;
   int64_t steps_, episodes_;
   Mlp network_;
-  ActionHead head_;
+  detail::ActionHead head_;
   MamlOptions options_;
   Variables weights_;
   Generator exploration_;

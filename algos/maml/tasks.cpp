@@ -5,7 +5,7 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/support/stream_key.h>
 
-namespace pullback {
+namespace pullback::detail {
 
 TaskSplit::TaskSplit(Space space, double held_out_share)
     : space_(std::move(space)),
@@ -48,4 +48,4 @@ std::vector<Task> TaskSplit::draw(int64_t count, Rng rng, int64_t first, int64_t
   return tasks;
 }
 
-}  // namespace pullback
+}  // namespace pullback::detail

@@ -2,7 +2,7 @@
 
 #include <pullback/envs/environment.h>
 
-namespace pullback {
+namespace pullback::detail {
 
 /// Draws tasks uniformly, and keeps those for training apart from those for testing. A box has a random
 /// stream for each purpose. A choice of tasks holds out its last ones, and repeats none before it has drawn
@@ -21,4 +21,4 @@ class TaskSplit {
   int64_t first_held_out_;
 };
 
-}  // namespace pullback
+}  // namespace pullback::detail

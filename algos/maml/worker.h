@@ -5,6 +5,8 @@
 
 namespace pullback {
 
+namespace detail {
+
 /// One thread's environments and plans, for all of MAML's work on one task. A plan's memory holds one task's
 /// graph at a time.
 class TaskWorker {
@@ -63,5 +65,9 @@ class TaskWorker {
   Compiled<Tensor(Tensors, Batches, Tensor)> curvature_{std::bind_front(&TaskWorker::curve, this),
                                                         {.name = "maml.curvature"}};
 };
+
+}  // namespace detail
+
+using detail::TaskWorker;
 
 }  // namespace pullback

@@ -1,4 +1,6 @@
+#include <pullback/algos/parts/option.h>
 #include <pullback/algos/spdl/options.h>
+#include <pullback/algos/spdl/resolve.h>
 #include <pullback/engine/support/stream_key.h>
 
 namespace pullback {
@@ -45,22 +47,24 @@ TaskDistribution TaskDistribution::covering(const TaskBounds& bounds) {
 
 std::vector<Option> SpdlOptions::declare() {
   return {
-      {"initial_mean", &initial.mean, "the first distribution's mean; if empty, a random task", kAnyNumber},
-      {"initial_variance", &initial.variance,
+      {"initial_task_mean", &initial.mean, "the first distribution's mean; if empty, a random task",
+       kAnyNumber},
+      {"initial_task_variance", &initial.variance,
        "its variance, one for each element, or its covariance row by row; if empty, (range / 10)^2",
        kAnyNumber},
-      {"target_mean", &target.mean, "the target distribution's mean; if empty, the middle of the bounds",
+      {"target_task_mean", &target.mean, "the target distribution's mean; if empty, the middle of the bounds",
        kAnyNumber},
-      {"target_variance", &target.variance, "as initial_variance; if empty, (range / 4)^2", kAnyNumber},
-      {"update_frequency", &update_frequency, "steps between the teacher's updates", {1, 1e15}},
-      {"update_offset", &update_offset, "steps before the teacher's first update", {0, 1e15}},
+      {"target_task_variance", &target.variance, "as initial_task_variance; if empty, (range / 4)^2",
+       kAnyNumber},
+      {"teacher_update_frequency", &update_frequency, "steps between the teacher's updates", {1, 1e15}},
+      {"teacher_update_offset", &update_offset, "steps before the teacher's first update", {0, 1e15}},
       {"alpha_offset", &alpha.offset, "the first of the teacher's updates that is drawn towards the target"},
       {"alpha_percentage", &alpha.percentage,
        "the penalty for missing the target, as a multiple of the performance"},
       {"use_avg_performance", &use_avg_performance,
        "take the performance from recent discounted returns, and not from the critic"},
-      {"discount_factor", &discount_factor, "the discount of those returns, and of eval's discounted_return",
-       kFraction},
+      {"teacher_discount_factor", &discount_factor,
+       "the discount of those returns, and of eval's discounted_return", kFraction},
       {"teacher_max_kl", &max_kl, "the KL divergence that one of the teacher's steps aims at", kPositive},
       {"std_lower_bound", &std_lower_bound,
        "a floor for the deviations: one, or one for each element; empty is off"},
@@ -70,36 +74,42 @@ std::vector<Option> SpdlOptions::declare() {
        "how many of the latest episodes the teacher keeps",
        {1, 1e7}},
       {"reset_contexts", &reset_contexts, "forget those episodes after each of the teacher's updates"},
-      {"cg_iterations", &cg_iterations, "the most iterations of conjugate gradient", {1, 10'000}},
-      {"cg_damping", &cg_damping, "added to the diagonal of the KL divergence's Hessian"},
-      {"cg_tolerance", &cg_tolerance, "conjugate gradient stops at this squared residual"},
-      {"backtracks", &backtracks, "the most steps that the line search tries, each half the last", {1, 1000}},
-      {"reference", &reference, "reproduce TeachMyAgent's update, with its faults"},
+      {"teacher_cg_iterations", &cg_iterations, "the most iterations of conjugate gradient", {1, 10'000}},
+      {"teacher_cg_damping", &cg_damping, "added to the diagonal of the KL divergence's Hessian"},
+      {"teacher_cg_tolerance", &cg_tolerance, "conjugate gradient stops at this squared residual"},
+      {"teacher_backtracks",
+       &backtracks,
+       "the most steps that the line search tries, each half the last",
+       {1, 1000}},
+      {"teacher_reference", &reference, "reproduce TeachMyAgent's update, with its faults"},
   };
 }
 
-FullGaussian SpdlOptions::initial_gaussian(const TaskBounds& bounds) const {
-  return gaussian_of("initial", initial, TaskDistribution::somewhere_in(bounds, seed), bounds);
+FullGaussian initial_gaussian(const SpdlOptions& options, const TaskBounds& bounds) {
+  return gaussian_of("initial_task", options.initial, TaskDistribution::somewhere_in(bounds, options.seed),
+                     bounds);
 }
 
-FullGaussian SpdlOptions::target_gaussian(const TaskBounds& bounds) const {
-  return gaussian_of("target", target, TaskDistribution::covering(bounds), bounds);
+FullGaussian target_gaussian(const SpdlOptions& options, const TaskBounds& bounds) {
+  return gaussian_of("target_task", options.target, TaskDistribution::covering(bounds), bounds);
 }
 
-SpdlOptimizer SpdlOptions::optimizer(const TaskBounds& bounds) const {
-  const TrustRegionOptions region{.max_kl = max_kl,
-                                  .damping = cg_damping,
-                                  .cg_iterations = cg_iterations,
-                                  .cg_tolerance = cg_tolerance,
-                                  .backtracks = backtracks,
+detail::SpdlOptimizer spdl_optimizer(const SpdlOptions& options, const TaskBounds& bounds) {
+  const TrustRegionOptions region{.max_kl = options.max_kl,
+                                  .damping = options.cg_damping,
+                                  .cg_iterations = options.cg_iterations,
+                                  .cg_tolerance = options.cg_tolerance,
+                                  .backtracks = options.backtracks,
                                   .shrink = 0.5,
                                   .kl_slack = 1.5,
-                                  .reference = reference};
-  if (std_lower_bound.empty() && !kl_threshold) return {region, std::nullopt};
-  if (!kl_threshold) fail<InputError>("std_lower_bound needs a kl_threshold, below which it stops holding");
-  if (std_lower_bound.empty()) fail<InputError>("kl_threshold does nothing without a std_lower_bound");
-  if (std_lower_bound.size() > 1) bounds.require_task(std_lower_bound, "std_lower_bound");
-  return {region, SpreadFloor{log(tensor(std_lower_bound)), *kl_threshold}};
+                                  .reference = options.reference};
+  if (options.std_lower_bound.empty() && !options.kl_threshold) return {region, std::nullopt};
+  if (!options.kl_threshold)
+    fail<InputError>("std_lower_bound needs a kl_threshold, below which it stops holding");
+  if (options.std_lower_bound.empty())
+    fail<InputError>("kl_threshold does nothing without a std_lower_bound");
+  if (options.std_lower_bound.size() > 1) bounds.require_task(options.std_lower_bound, "std_lower_bound");
+  return {region, detail::SpreadFloor{log(tensor(options.std_lower_bound)), *options.kl_threshold}};
 }
 
 }  // namespace pullback

@@ -18,7 +18,7 @@ struct TaskDistribution {
   static TaskDistribution covering(const TaskBounds& bounds);
 };
 
-/// `declare` explains each of these.
+/// docs/options.md explains each of these. There, most have "teacher_" before their names.
 struct SpdlOptions {
   TaskDistribution initial{}, target{};
   int64_t update_frequency = 2048, update_offset = 12'288;
@@ -38,11 +38,7 @@ struct SpdlOptions {
 
   uint64_t seed = 0;
 
-  std::vector<Option> declare();
-  /// With the defaults filled in. These throw `InputError`, naming the option at fault.
-  FullGaussian initial_gaussian(const TaskBounds& bounds) const;
-  FullGaussian target_gaussian(const TaskBounds& bounds) const;
-  SpdlOptimizer optimizer(const TaskBounds& bounds) const;
+  std::vector<detail::Option> declare();
 };
 
 }  // namespace pullback

@@ -5,6 +5,10 @@
 
 namespace pullback {
 
+using detail::spdl_step_kl;
+using detail::SpdlOptimizer;
+using detail::SpreadFloor;
+
 Tensors spdl_objective(const Tensor& weights, const SpdlBatch& batch) {
   const FullGaussian distribution(weights);
   const Tensor log_probs = distribution.log_prob(batch.tasks);
@@ -16,7 +20,7 @@ Tensors spdl_objective(const Tensor& weights, const SpdlBatch& batch) {
   return {{"objective", expected_value - batch.alpha * target_kl},
           {"expected_value", expected_value},
           {"target_kl", target_kl},
-          {"effective_share", square(mean(ratio)) / mean(square(ratio))}};
+          {"effective_task_share", square(mean(ratio)) / mean(square(ratio))}};
 }
 
 SpdlOptimizer::SpdlOptimizer(const TrustRegionOptions& region, std::optional<SpreadFloor> floor)

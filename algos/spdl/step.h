@@ -22,8 +22,22 @@ struct SpdlBatch {
 };
 
 /// A pure function of the weights and the batch. It gives the "objective" that an update maximises, its terms
-/// "expected_value" and "target_kl", and the diagnostic "effective_share" of episodes.
+/// "expected_value" and "target_kl", and the diagnostic "effective_task_share" of episodes.
 Tensors spdl_objective(const Tensor& weights, const SpdlBatch& batch);
+/// The price of the KL divergence to the target, from the update's number (the first is 1), the student's
+/// performance, and that divergence.
+using AlphaFunction = std::function<double(int64_t update, double performance, double target_kl)>;
+
+/// From update `offset` on, makes the penalty this share of the performance.
+struct PercentageAlpha {
+  int64_t offset = 10;
+  double percentage = 0.25;
+
+  double operator()(int64_t update, double performance, double target_kl) const;
+};
+
+namespace detail {
+
 /// What the trust region bounds.
 inline Tensor spdl_step_kl(const Tensor& weights, const Tensor& old_weights) {
   return kl_divergence(FullGaussian(old_weights), FullGaussian(weights));
@@ -55,16 +69,6 @@ class SpdlOptimizer {
   Compiled<Tensor(Tensor, Tensor)> curvature_;
 };
 
-/// The price of the KL divergence to the target, from the update's number (the first is 1), the student's
-/// performance, and that divergence.
-using AlphaFunction = std::function<double(int64_t update, double performance, double target_kl)>;
-
-/// From update `offset` on, makes the penalty this share of the performance.
-struct PercentageAlpha {
-  int64_t offset = 10;
-  double percentage = 0.25;
-
-  double operator()(int64_t update, double performance, double target_kl) const;
-};
+}  // namespace detail
 
 }  // namespace pullback

@@ -1,8 +1,8 @@
 // One second-order meta-gradient on fixed random samples, as in peers/jax_maml.py, through training's own
 // loss.
-#include <pullback/algos/action_head.h>
 #include <pullback/algos/loss.h>
 #include <pullback/algos/maml/objective.h>
+#include <pullback/algos/parts/action_head.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/rows/rows.h>
@@ -66,7 +66,7 @@ class MetaGradient {
 
   Generator generator_;
   Mlp network_;
-  ActionHead head_;
+  detail::ActionHead head_;
   Tensors weights_;
   Tensor first_;
   std::vector<std::vector<Trajectories>> tasks_;

@@ -1,7 +1,7 @@
 // What a host program pays for an action.
 #include <algorithm>
 
-#include <pullback/algos/networks.h>
+#include <pullback/algos/parts/networks.h>
 #include <pullback/algos/policy.h>
 #include <pullback/bench/rows/plain.h>
 #include <pullback/bench/rows/rows.h>
@@ -17,7 +17,10 @@ Trial act_trial(const NetworkShape& shape) {
   Generator generator(1, "benchmark");
   const Tensors weights = network.init(generator);
   const Standardization standardization{generator.uniform({inputs}), generator.uniform({inputs})};
-  const Policy policy = Policy::snapshot({standardization, network, weights, Box(outputs, -2, 2)});
+  const Policy policy = Policy::snapshot({.network = network,
+                                          .weights = weights,
+                                          .action = Box(outputs, -2, 2),
+                                          .standardization = standardization});
   const std::vector<float> observations = generator.normal({shape.rows, inputs}).to_vector<float>();
   const auto actions = std::make_shared<std::vector<float>>(shape.rows * outputs, NAN);
 

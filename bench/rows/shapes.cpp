@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include <pullback/algos/networks.h>
+#include <pullback/algos/parts/networks.h>
 #include <pullback/bench/rows/shapes.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/nn/optimizers.h>

@@ -33,6 +33,19 @@ class Sac final : public pb::Agent {
     return all;
   }
 
+  /// The critics' loss on a minibatch, for `gradcheck` and `explain`. Drawing it leaves no trace.
+  std::vector<pb::Loss> losses() override {
+    const auto lesson = pb::without_changing(state(), [&] {
+      const pb::Transitions batch = replay_.sample(kBatch);
+      return std::pair(batch, target_values(batch));
+    });
+    const auto terms = [this, lesson](const pb::Tensors& weights) {
+      const auto [batch, target] = pb::in_type_of(weights, lesson);
+      return pb::Tensors{{"critic_loss", critic_loss(weights, batch, target)}};
+    };
+    return {{"critic_loss", weights_.starting_with("critic"), terms}};
+  }
+
   pb::Variables learned() const override {
     pb::Variables all = weights_;
     all.add_all(targets_, "target.");
@@ -50,7 +63,7 @@ class Sac final : public pb::Agent {
   }
 
   pb::Policy policy() const override {
-    return pb::Policy::snapshot({{}, actor_, weights_, action_, /*squashes=*/true});
+    return pb::Policy::snapshot({actor_, weights_, action_, /*squashes=*/true});
   }
 
  private:
@@ -96,13 +109,19 @@ class Sac final : public pb::Agent {
     return pb::ActionScale(action_)(actions);
   }
 
-  void train_critics(const pb::Transitions& batch) {
+  pb::Tensor target_values(const pb::Transitions& batch) {
     const pb::Tensor future = soft_value(targets_, batch.next_observations, draw(batch.next_observations));
-    const pb::Tensor target =
-        pb::stop_gradient(batch.rewards + pb::where(batch.terminated, 0, kGamma * future));
-    const pb::Tensor loss =
-        pb::mean_squared_error(q(0, weights_, batch.observations, batch.actions), target) +
-        pb::mean_squared_error(q(1, weights_, batch.observations, batch.actions), target);
+    return pb::stop_gradient(batch.rewards + pb::where(batch.terminated, 0, kGamma * future));
+  }
+
+  pb::Tensor critic_loss(const pb::Tensors& weights, const pb::Transitions& batch,
+                         const pb::Tensor& target) const {
+    return pb::mean_squared_error(q(0, weights, batch.observations, batch.actions), target) +
+           pb::mean_squared_error(q(1, weights, batch.observations, batch.actions), target);
+  }
+
+  void train_critics(const pb::Transitions& batch) {
+    const pb::Tensor loss = critic_loss(weights_, batch, target_values(batch));
     critic_adam_.step(pb::grad(loss, weights_.starting_with("critic")));
     pb::blend(targets_, weights_.starting_with("critic"), kTau);
     means_.add("critic_loss", loss);

@@ -1,6 +1,6 @@
 #include <pullback/engine/ops.h>
 #include <pullback/python/binding/binding.h>
-#include <pullback/runs/config.h>
+#include <pullback/runs/recipes/hosted_agent.h>
 
 namespace pullback::python {
 namespace {
@@ -15,28 +15,39 @@ Tensor act(const Policy& policy, const Tensor& observations) {
   return tensor(actions, {count, policy.action_size()});
 }
 
-/// An agent whose tensors come and go on the CPU, wherever it works.
-struct HostedAgent {
-  HostedAgent(const Config& config, const Spec& spec, int64_t count, const std::string& device_name)
-      : device(find_device(device_name)) {
-    const auto* recipe = dynamic_cast<const AgentRecipe*>(&config.recipe());
-    if (recipe == nullptr)
-      fail<InputError>(config.algorithm(),
-                       " chooses the tasks that it plays, so it needs train() to own the loop");
-    agent = recipe->make_agent(
-        {spec, count}, {.environment = {}, .seed = static_cast<uint64_t>(config.seed), .device = device});
+Blueprint blueprint_of(const std::string& algorithm, const BatchSpec& spec,
+                       const std::map<std::string, std::string>& options) {
+  Blueprint blueprint(algorithm, spec);
+  for (const auto& [name, value] : options) blueprint.set(name, value);
+  return blueprint;
+}
+
+/// Its arrays come and go as float32 tensors on the CPU, wherever it works.
+class PythonAgent : public HostedAgent {
+ public:
+  PythonAgent(const std::string& algorithm, const Spec& spec, int64_t count,
+              const std::map<std::string, std::string>& options, const std::string& device)
+      : HostedAgent(blueprint_of(algorithm, {spec, count}, options), find_device(device)),
+        steps_(count),
+        actions_(count * spec.action.size()) {}
+
+  Tensor act(const Tensor& observations) {
+    loop.act(observations.data<float>(), actions_);
+    return tensor(actions_, {std::ssize(steps_), std::ssize(actions_) / std::ssize(steps_)});
   }
 
-  Tensor act(const Tensor& observations) const {
-    return agent->act(observations.to(device)).to(Device::cpu());
-  }
-  void observe(const Tensor& rewards, const Tensor& terminated, const Tensor& truncated,
-               const Tensor& next) const {
-    agent->observe({rewards.to(device), terminated.to(device), truncated.to(device), next.to(device)});
+  void observe(const Tensor& rewards, const Tensor& terminated, const Tensor& truncated, const Tensor& next) {
+    const auto earned = rewards.data<float>(), ended = terminated.data<float>(),
+               cut = truncated.data<float>();
+    if (earned.size() != steps_.size() || ended.size() != steps_.size() || cut.size() != steps_.size())
+      fail<InputError>("there must be a step for each of ", steps_.size(), " environments");
+    for (size_t i = 0; i < steps_.size(); ++i) steps_[i] = {earned[i], ended[i] != 0, cut[i] != 0};
+    loop.observe(steps_, next.data<float>());
   }
 
-  Device device;
-  std::unique_ptr<Agent> agent;
+ private:
+  std::vector<Step> steps_;
+  std::vector<float> actions_;
 };
 
 }  // namespace
@@ -48,18 +59,19 @@ void bind_agents(nb::module_& module) {
       .def("act", act)
       .def_prop_ro("observation_size", &Policy::observation_size)
       .def_prop_ro("action", [](const Policy& policy) { return policy.parts().action; });
-  nb::class_<HostedAgent>(module, "Agent")
-      .def(nb::init<const Config&, const Spec&, int64_t, const std::string&>())
-      .def("act", &HostedAgent::act)
-      .def("observe", &HostedAgent::observe)
-      .def("ready", [](const HostedAgent& hosted) { return hosted.agent->ready(); })
-      .def(
-          "update", [](const HostedAgent& hosted) { hosted.agent->update(); }, Unlocked())
-      .def("set_progress",
-           [](const HostedAgent& hosted, double progress) { hosted.agent->set_progress(progress); })
-      .def("policy", [](const HostedAgent& hosted) { return hosted.agent->policy(); })
-      .def("state", [](const HostedAgent& hosted) { return hosted.agent->state(); })
-      .def("take_metrics", [](const HostedAgent& hosted) { return by_name(hosted.agent->take_metrics()); });
+  nb::class_<PythonAgent>(module, "Agent")
+      .def(nb::init<const std::string&, const Spec&, int64_t, const std::map<std::string, std::string>&,
+                    const std::string&>())
+      .def("act", &PythonAgent::act)
+      .def("observe", &PythonAgent::observe)
+      .def("ready", [](const PythonAgent& agent) { return agent.loop.ready(); })
+      .def("update", &PythonAgent::update, Unlocked())
+      .def("set_progress", &PythonAgent::set_progress)
+      .def("save", &PythonAgent::save)
+      .def("load", &PythonAgent::load)
+      .def("policy", [](const PythonAgent& agent) { return agent.learner->policy(); })
+      .def("state", [](const PythonAgent& agent) { return agent.learner->state(); })
+      .def("take_metrics", [](const PythonAgent& agent) { return by_name(agent.learner->take_metrics()); });
 }
 
 }  // namespace pullback::python

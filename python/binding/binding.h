@@ -73,7 +73,9 @@ struct type_caster<pullback::Shape> {
   }
 
   bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
-    return extents.from_python(source, flags, cleanup);
+    if (extents.from_python(source, flags, cleanup)) return true;
+    extents.value.resize(1);  // As in NumPy, one number is the shape of a vector.
+    return PyLong_CheckExact(source.ptr()) && try_cast(source, extents.value[0]);
   }
   explicit operator pullback::Shape() const { return pullback::Shape(extents.value); }
   static handle from_cpp(const pullback::Shape& shape, rv_policy, cleanup_list*) noexcept {

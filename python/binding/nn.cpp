@@ -1,4 +1,4 @@
-#include <pullback/algos/networks.h>
+#include <pullback/algos/parts/networks.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/mlp.h>

@@ -1,12 +1,12 @@
 #include <csignal>
 
-#include <pullback/cli/cores.h>
-#include <pullback/cli/progress_line.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/hardware.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/environments.h>
+#include <pullback/runs/progress_line.h>
 #include <pullback/runs/run.h>
 #include <pullback/version.h>
 
@@ -77,10 +77,9 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
                                         const std::function<void(Progress)>& on_progress) {
   require_same(ranks, "their versions", PULLBACK_VERSION);
   require_same(ranks, "their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
-  ThreadPool pool(threads.value_or(cli::own_cores(ranks)));
-  cli::ProgressLine line;
-  const bool is_on_cpu = find_name("device", device, {"cpu", "cuda"}) == 0;
-  const RunControl control{.device = is_on_cpu ? Device::cpu() : Device::cuda(ranks),
+  ThreadPool pool(threads.value_or(own_cores(ranks)));
+  ProgressLine line;
+  const RunControl control{.device = pullback::find_device(device, ranks),
                            .on_progress =
                                [&](const Progress& progress) {
                                  if (shows_progress) line(progress);
@@ -136,7 +135,7 @@ void bind_training(nb::module_& module) {
   module.def("train", train_run, "config"_a, "folder"_a, "init"_a, "resumes"_a, "device"_a,
              "threads"_a.none(), "ranks"_a, "shows_progress"_a, "stop"_a, "on_start"_a, "on_progress"_a,
              Unlocked());
-  module.def("usable_cores", cli::usable_cores);
+  module.def("usable_cores", usable_cores);
   module.def("is_run_file", is_run_file);
   module.def("replace_file", [](const fs::path& file, const std::string& contents) {
     replace_file(file, [&](std::ostream& out) { out << contents; });
@@ -146,15 +145,10 @@ void bind_training(nb::module_& module) {
 void bind_scoring(nb::module_& module) {
   module.def(
       "evaluate",
-      [](const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed, int threads) {
+      [](const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed, int threads,
+         int64_t max_steps) {
         ThreadPool pool(threads);
-        const Evaluation result = evaluate_run(config, folder, episodes, seed, &pool);
-        Tensors all{{"mean_return", tensor(result.mean_return)},
-                    {"episodes", tensor(result.episodes)},
-                    {"return_std", tensor(result.return_std)},
-                    {"mean_length", tensor(result.mean_length)}};
-        all.add_all(result.details);
-        return all;
+        return evaluate_run(config, folder, episodes, seed, &pool, max_steps).by_name();
       },
       Unlocked());
   module.def(

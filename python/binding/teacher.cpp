@@ -81,8 +81,8 @@ void bind_teacher(nb::module_& module) {
            [](const SelfPacedTeacher& teacher) {
              return std::pair(teacher.distribution().mean(), teacher.distribution().covariance());
            })
-      .def("save_weights", save_weights)
-      .def("load_weights", load_weights)
+      .def("save_weights", save_teacher_weights)
+      .def("load_weights", load_teacher_weights)
       .def("save", &SelfPacedTeacher::save)
       .def("restore", &SelfPacedTeacher::restore);
 }

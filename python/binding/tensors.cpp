@@ -52,6 +52,19 @@ void bind_layout(nb::class_<Class>& type) {
       .def_prop_ro("device", [](const Class& x) { return x.device().name(); });
 }
 
+template <class Number>
+void start_variable(Variable* self, Number initial, const std::string& name, bool is_parameter) {
+  new (self)
+      Variable(is_parameter ? Variable::parameter(tensor(initial), name) : Variable(tensor(initial), name));
+}
+
+template <class Number>
+void assign_number(const Variable& variable, Number value) {
+  if (std::is_floating_point_v<Number> && !is_float(variable.dtype()))
+    fail<InputError>("a variable of ", variable.dtype(), " cannot hold the float ", value);
+  variable.assign(cast(tensor(value), variable.dtype()).to(variable.device()));
+}
+
 void bind_classes(nb::module_& module) {
   nb::class_<Tensor> tensor(module, "Tensor", "An immutable array. Make one with `tensor`.");
   nb::class_<Variable> variable(
@@ -79,10 +92,16 @@ void bind_classes(nb::module_& module) {
           },
           "initial"_a, "name"_a = "", nb::kw_only(), "parameter"_a = false,
           "Starts as a copy of `initial`. Only a parameter can be differentiated with respect to.")
+      .def("__init__", start_variable<int64_t>, "initial"_a.noconvert(), "name"_a = "", nb::kw_only(),
+           "parameter"_a = false)
+      .def("__init__", start_variable<double>, "initial"_a.noconvert(), "name"_a = "", nb::kw_only(),
+           "parameter"_a = false)
       .def_prop_ro("name", &Variable::name)
       .def("read", &Variable::read, "A snapshot, which later writes do not change.")
       .def("assign", &Variable::assign, "value"_a,
            "Takes a value of the same shape and type, without its history.")
+      .def("assign", assign_number<int64_t>, "value"_a.noconvert())
+      .def("assign", assign_number<double>, "value"_a.noconvert(), "A number takes the variable's type.")
       .def("read_rows", &Variable::read_rows, "indices"_a, "The slices at these indices of the first axis.")
       .def("write_rows", &Variable::write_rows, "indices"_a, "rows"_a,
            "Writes slices of the first axis, without copying the rest.");

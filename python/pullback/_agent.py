@@ -1,5 +1,6 @@
 """The library's agents, in a loop that the user owns."""
 
+import os
 import threading
 from typing import Any
 
@@ -22,13 +23,18 @@ class Agent:
             if agent.ready():
                 agent.update()
 
-    `options` are the algorithm's, as for `train`, but no preset applies.
+    `options` are the algorithm's, as for `train`, but no preset applies. If one has a schedule, call
+    `set_progress` before each update.
     """
 
     def __init__(
         self, algorithm: str, env: Any, *, seed: int = 0, device: str = "cpu", **options: Any
     ) -> None:
-        if "envs" in options:
+        if algorithm.lower() in ("maml", "spdl"):
+            raise InputError(
+                f"{algorithm} chooses the tasks that it plays, so it needs train() to own the loop"
+            )
+        if any(name.lower() == "envs" for name in options):
             raise InputError(
                 "an Agent has as many environments as the one it is given; use a vector environment"
             )
@@ -45,9 +51,8 @@ class Agent:
         else:
             self._spaces = Spaces.of(env.observation_space, env.action_space)
         self._count = self._batch[0] if self._batch else 1
-        config = _core.Config(algorithm, "python.Agent")
-        _settings.apply(config, {"seed": seed, **options})
-        self._agent = _core.Agent(config, self._spaces.native(), self._count, device)
+        settings = _settings.as_text({"seed": seed, **options})
+        self._agent = _core.Agent(algorithm, self._spaces.native(), self._count, settings, device)
         self._lock = threading.Lock()  # An update runs without the GIL.
 
     def act(self, observation: Any) -> Any:
@@ -68,6 +73,7 @@ class Agent:
         """Takes what env.step returned for the latest action.
 
         A vector environment that resets itself puts each last observation in `info`, so pass that too.
+        After a `NonFiniteError`, call it again, or give the step up and `act`.
         """
         space = self._spaces.observation
         rows = space.flatten(observation, self._batch, "the observation").reshape(self._count, -1)
@@ -83,20 +89,21 @@ class Agent:
             for position in np.flatnonzero(info["_final_obs"]):
                 rows[position] = space.flatten(info["final_obs"][position], (), "the final observation")
         with self._lock:
-            self._agent.observe(
-                Tensor(rewards), Tensor(ended != 0), Tensor((cut != 0) & (ended == 0)), Tensor(rows)
-            )
+            self._agent.observe(Tensor(rewards), Tensor(ended), Tensor(cut), Tensor(rows))
 
     def ready(self) -> bool:
         """Whether it has seen enough for an update."""
         with self._lock:
             return self._agent.ready()
 
-    def update(self, progress: float | None = None) -> None:
-        """Learns from what it has seen. Schedules need `progress`: how far training has come, from 0 to 1."""
+    def set_progress(self, progress: float) -> None:
+        """Tells its schedules how far training has come, from 0 to 1."""
         with self._lock:
-            if progress is not None:
-                self._agent.set_progress(progress)
+            self._agent.set_progress(progress)
+
+    def update(self) -> None:
+        """Learns from what it has seen. Once it is ready, this must come before the next `act`."""
+        with self._lock:
             self._agent.update()
 
     def take_metrics(self) -> dict[str, float]:
@@ -109,6 +116,19 @@ class Agent:
         with self._lock:
             return Policy(self._agent.policy(), self._spaces)
 
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Between steps, writes all that is needed to continue exactly. `Policy.load` reads the file too."""
+        if _core.is_run_file(file):
+            raise InputError(f"{file} is part of a run; save to another file")
+        with self._lock:
+            self._agent.save(file)
+
+    def load(self, path: str | os.PathLike[str]) -> None:
+        """Takes such a file, a checkpoint or a run's folder, from an agent that was built alike."""
+        with self._lock:
+            self._agent.load(path)
+
+    @property
     def state(self) -> dict[str, Variable]:
-        """All that is needed to continue. `read` it after an update, and `assign` that to a new one's."""
+        """The variables that `save` writes."""
         return self._agent.state()

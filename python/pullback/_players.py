@@ -167,27 +167,3 @@ class Player:
 
     def close(self) -> None:
         self._environments.release(self._env)
-
-
-class ImpatientPlayer:
-    """Another player, for one who waits for episodes to end and would otherwise wait for ever."""
-
-    def __init__(self, player: Any, max_steps: int) -> None:
-        self._player, self._max_steps, self._steps = player, max_steps, 0
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._player, name)
-
-    def reset(self, seed: int) -> Any:
-        self._steps = 0
-        return self._player.reset(seed)
-
-    def step(self, action: list[float]) -> Transition:
-        transition: Transition = self._player.step(action)
-        self._steps += 1
-        if self._steps >= self._max_steps and not any(transition[2:]):
-            raise InputError(
-                f"an episode has not ended after {self._steps} steps; wrap the environment in "
-                "gymnasium.wrappers.TimeLimit, or raise max_steps"
-            )
-        return transition

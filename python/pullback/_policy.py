@@ -18,6 +18,10 @@ def read_spaces(folder: Path) -> Spaces | None:
         return Spaces.from_json(file.read_text())
     except FileNotFoundError:
         return None
+    except InputError as error:
+        raise InputError(f"cannot use {file}: {error}") from None
+    except KeyError as missing:
+        raise InputError(f"{file} is damaged: it lacks {missing}") from None
     except (ValueError, TypeError) as error:
         raise InputError(f"{file} is damaged: {error}") from None
 

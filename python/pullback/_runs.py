@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from pullback import _core, _settings
 from pullback._callbacks import Callback, Progress
 from pullback._core import InputError
-from pullback._players import Environments, ImpatientPlayer, MakeEnvironment
+from pullback._players import Environments, MakeEnvironment
 from pullback._policy import SPACES_FILE, Policy, read_spaces
 from pullback._spaces import Discrete
 from pullback._workers import Workers
@@ -48,17 +48,14 @@ def _opened(env: Any, algorithm: str, workers: int) -> Iterator[_Source | None]:
         yield source
 
 
-def _supply(config: _core.Config, source: _Source, max_steps: int | None = None) -> None:
+def _supply(config: _core.Config, source: _Source) -> None:
     if config.algorithm == "maml" and source.description.max_steps == 0:
         raise InputError("MAML plays whole episodes, so wrap the environment in gymnasium.wrappers.TimeLimit")
-    player = source.player if max_steps is None else lambda: ImpatientPlayer(source.player(), max_steps)
-    config.supply(source.description.native(), player, not isinstance(source, Environments))
+    config.supply(source.description.native(), source.player, not isinstance(source, Environments))
 
 
 @contextlib.contextmanager
-def _reopened(
-    folder: Path, env: Any, workers: int, max_steps: int | None = None
-) -> Iterator[tuple[_core.Config, _Source | None]]:
+def _reopened(folder: Path, env: Any, workers: int) -> Iterator[tuple[_core.Config, _Source | None]]:
     """A run's config, with its environments again."""
     config = _core.Config.of_run(folder)
     if isinstance(env, str) and _core.Config(config.algorithm, env).environment != config.environment:
@@ -70,7 +67,7 @@ def _reopened(
             before, now = read_spaces(folder), source.description.spaces
             if before not in (None, now):
                 raise InputError(f"{folder} trained on {before}, but this environment has {now}")
-            _supply(config, source, max_steps)
+            _supply(config, source)
         yield config, source
 
 
@@ -126,9 +123,9 @@ class Run:
 
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
-        with _reopened(self._found_at, self._env, workers, max_steps) as (config, source):
+        with _reopened(self._found_at, self._env, workers) as (config, source):
             threads = _core.usable_cores() if source is None else 1
-            scores = _core.evaluate(config, self._found_at, episodes, seed, threads)
+            scores = _core.evaluate(config, self._found_at, episodes, seed, threads, max_steps)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(

@@ -188,19 +188,29 @@ def from_native(space: _core.Space) -> Box | Discrete:
     return Box((len(space.low),), low=tuple(space.low), high=tuple(space.high))
 
 
-def _from_fields(fields: dict[str, Any]) -> Any:
-    kind: Any = (
-        Spaces
-        if "action" in fields
-        else Parts
-        if "parts" in fields
-        else Box
-        if "shape" in fields
-        else Discrete
-    )
-    return kind(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    )
+_FILE_VERSION = 1
+
+
+def _written(space: Space) -> dict[str, Any]:
+    """As docs/files.md has it."""
+    if isinstance(space, Discrete):
+        return {"kind": "discrete", "n": space.n, "start": space.start}
+    if isinstance(space, Parts):
+        return {"kind": "parts", "keys": space.keys, "parts": [_written(part) for part in space.parts]}
+    low, high = ([None if math.isinf(bound) else bound for bound in side] for side in (space.low, space.high))
+    return {"kind": "box", "shape": space.shape, "dtype": space.dtype, "low": low, "high": high}
+
+
+def _read(fields: dict[str, Any]) -> Space:
+    if fields["kind"] == "discrete":
+        return Discrete(fields["n"], fields["start"])
+    if fields["kind"] == "parts":
+        return Parts(tuple(fields["keys"]), tuple(map(_read, fields["parts"])))
+    if fields["kind"] != "box":
+        raise ValueError(f"no space is of the kind {fields['kind']!r}")
+    low = tuple(-math.inf if bound is None else bound for bound in fields["low"])
+    high = tuple(math.inf if bound is None else bound for bound in fields["high"])
+    return Box(tuple(fields["shape"]), fields["dtype"], low, high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,15 +225,19 @@ class Spaces:
 
     @staticmethod
     def from_json(text: str) -> "Spaces":
-        spaces = json.loads(text, object_hook=_from_fields)
-        if not isinstance(spaces, Spaces) or not all(
-            isinstance(each, Space) for each in vars(spaces).values()
-        ):
-            raise TypeError("it does not describe spaces")
-        return spaces
+        fields = json.loads(text)
+        if fields["version"] > _FILE_VERSION:
+            raise InputError(
+                f"it has version {fields['version']}, and this pullback reads up to {_FILE_VERSION}"
+            )
+        action = _read(fields["action"])
+        if isinstance(action, Parts):
+            raise TypeError("an action cannot have parts")
+        return Spaces(_read(fields["observation"]), action)
 
     def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self))
+        observation, action = _written(self.observation), _written(self.action)
+        return json.dumps({"version": _FILE_VERSION, "observation": observation, "action": action})
 
     def native(self) -> _core.Spec:
         size = self.observation.size

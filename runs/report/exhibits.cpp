@@ -19,7 +19,7 @@ Json task_elements(const std::vector<T>& task) {
   return numbers({shown.begin(), shown.end()});
 }
 
-Json scenes_of(const Showcase& showcase) {
+Json scenes_of(const detail::Showcase& showcase) {
   Json scenes = Json::array();
   if (!showcase.stage) return scenes;
   const auto performances = at_most(kMostScenes, showcase.performances);
@@ -33,18 +33,18 @@ Json scenes_of(const Showcase& showcase) {
 
 }  // namespace
 
-Json exhibit(const Showcase& showcase) {
+Json exhibit(const detail::Showcase& showcase) {
   Json shown{{"scenes", scenes_of(showcase)}};
   if (const auto& curve = showcase.adaptation) {
     shown["adaptation"] = {{"tasks", showcase.adapted_tasks},
                            {"mean", numbers(curve->returns)},
-                           {"deviation", numbers(curve->deviations)}};
+                           {"deviation", numbers(curve->return_stds)}};
   }
   if (const auto& target = showcase.target) {
     shown["target"] = {{"low", task_elements(target->low)},
                        {"high", task_elements(target->high)},
                        {"mean", task_elements(target->mean)},
-                       {"deviation", task_elements(target->deviation)}};
+                       {"deviation", task_elements(target->std)}};
   }
   return shown;
 }

@@ -7,7 +7,7 @@
 namespace pullback::report {
 
 /// Plays each performance, and gives those as "scenes", beside any "adaptation" and "target".
-Json exhibit(const Showcase& showcase);
+Json exhibit(const detail::Showcase& showcase);
 
 /// Each loss's findings and its table of gradient norms, cut to a size that a page can hold.
 Json exhibit(const std::vector<ExplainedLoss>& losses);

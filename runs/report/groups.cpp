@@ -3,8 +3,8 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/runs/folder.h>
 #include <pullback/runs/report/groups.h>
-#include <pullback/runs/run.h>
 
 namespace pullback::report {
 namespace {
@@ -23,8 +23,8 @@ Settings read_settings(const fs::path& file) {
   if (!exists(file)) return settings;
   refuse_special_file(file);
   std::ifstream in = open_file(file);
-  if (file_size(file) > Config::kMaxFileBytes)
-    fail<InputError>(file.string(), " is longer than ", Config::kMaxFileBytes, " bytes");
+  if (file_size(file) > kMaxConfigBytes)
+    fail<InputError>(file.string(), " is longer than ", kMaxConfigBytes, " bytes");
   for (std::string line; std::getline(in, line);) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     bool is_quoted = false;

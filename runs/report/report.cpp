@@ -1,12 +1,10 @@
 #include <set>
 
 #include <pullback/engine/files/files.h>
-#include <pullback/runs/metrics_file.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/report/reporter.h>
 #include <pullback/runs/run.h>
-#include <pullback/runs/seeds.h>
 
 namespace pullback {
 namespace {

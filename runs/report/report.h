@@ -5,11 +5,6 @@
 
 namespace pullback {
 
-/// Where `train` writes a run's own report.
-inline std::filesystem::path report_path(const std::filesystem::path& folder) {
-  return folder / "report.html";
-}
-
 /// Writes one self-contained page on these runs, which may still be going. A folder may also hold the runs of
 /// several seeds. Returns what had to be left out, and why. docs/reports.md gives the limits.
 ///

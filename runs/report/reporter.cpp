@@ -1,7 +1,6 @@
-#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/folder.h>
 #include <pullback/runs/report/exhibits.h>
 #include <pullback/runs/report/page.h>
-#include <pullback/runs/report/report.h>
 #include <pullback/runs/report/reporter.h>
 
 namespace pullback::report {

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/files/metrics_file.h>
+#include <pullback/runs/folder.h>
 #include <pullback/runs/report/curves.h>
 #include <pullback/runs/report/summary.h>
 #include <pullback/runs/statistics.h>

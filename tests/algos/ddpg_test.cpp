@@ -118,14 +118,14 @@ TEST(Ddpg, Td3DelaysTheActorWhateverTheNumberOfEnvironments) {
     Ddpg agent(batch.spec(), tiny(td3({.warmup = steps * count - updates})));
     play(agent, batch, steps);
     EXPECT_EQ(agent.updates(), updates);
-    EXPECT_EQ(agent.actor_updates(), updates / 2);
+    EXPECT_EQ(agent.state()["actor_adam.steps"].item(), updates / 2);
   }
 }
 
 TEST(Ddpg, KeepsAFractionalRateOfUpdates) {
   Envs batch = scripted(5, {}, 2);
   Ddpg agent(batch.spec(), tiny({.warmup = 4, .updates_per_step = 0.125}));
-  EXPECT_EQ(agent.replayable_steps(), 6);
+  EXPECT_EQ(agent.steps_until_ready(), 6);
   EXPECT_TRUE(throws([&] { agent.update(); }, {"ready()"}));
   play(agent, batch, 14);
   EXPECT_EQ(agent.updates(), 3);
@@ -134,7 +134,7 @@ TEST(Ddpg, KeepsAFractionalRateOfUpdates) {
 TEST(Ddpg, AddsNoiseOnTheUnitScaleOfAsymmetricBoundsAndStoresWhatItDid) {
   for (const auto& [output, noise, action] :
        {std::array{0.0, 0.0, 6.0}, {0.5, 0.0, 8.0}, {0.5, 0.25, 9.0}, {0.5, 1.0, 10.0}, {-0.5, -1.0, 2.0}}) {
-    Ddpg agent({{Box(1), Box(1, 2, 10)}, 1}, tiny({.warmup = 0, .noise = {.mean = noise, .deviation = 0}}));
+    Ddpg agent({{Box(1), Box(1, 2, 10)}, 1}, tiny({.warmup = 0, .noise = {.mean = noise, .std = 0}}));
     const Variable &weight = agent.weights()["actor.1.weight"], &bias = agent.weights()["actor.1.bias"];
     weight.assign(zeros_like(weight));
     bias.assign(full_like(bias, std::atanh(output)));
@@ -166,8 +166,7 @@ TEST(Ddpg, RefusesWhatItCannotLearnBeforeTheFirstStep) {
 }
 
 TEST(Ddpg, RestartsItsNoiseAfterEitherKindOfEnding) {
-  const NoiseOptions drift{
-      .kind = NoiseKind::ornstein_uhlenbeck, .mean = 1, .deviation = 0, .attraction = 0.5};
+  const NoiseOptions drift{.kind = NoiseKind::ornstein_uhlenbeck, .mean = 1, .std = 0, .attraction = 0.5};
   Ddpg agent({{Box(1), Box(1, -1, 1)}, 3}, tiny({.warmup = 0, .noise = drift}));
   for (const auto& [name, weight] : agent.weights()) weight.assign(zeros_like(weight));
   const Tensor seen = zeros({3, 1}, DType::float32, device()), rewards = squeeze(seen, 1),
@@ -184,7 +183,7 @@ TEST(Ddpg, RestartsItsNoiseAfterEitherKindOfEnding) {
 
 TEST(Ddpg, DecaysItsNoiseOnlyAfterTheWarmUp) {
   Envs batch = scripted(5);
-  Ddpg agent(batch.spec(), tiny({.warmup = 4, .noise = {.deviation = 1, .decay = 0.5}}));
+  Ddpg agent(batch.spec(), tiny({.warmup = 4, .noise = {.std = 1, .decay = 0.5}}));
   play(agent, batch, 6);
   EXPECT_EQ(agent.state()["noise.deviation"].item(), 0.25);
 }

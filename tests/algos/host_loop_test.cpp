@@ -36,5 +36,29 @@ TEST(HostLoop, AStepWhoseOutcomeIsNotFiniteMayBeGivenUp) {
   EXPECT_TRUE(loop.ready());
 }
 
+/// Once it is ready it stays so, and counts its updates.
+struct Eager final : Agent {
+  Tensor act(const Tensor& observations) override { return zeros_like(observations); }
+  void observe(const Outcome&) override { ++seen; }
+  bool ready() const override { return seen > 0; }
+  void update() override { ++made; }
+  int64_t updates() const override { return made; }
+  std::vector<Metric> take_metrics() override { return {}; }
+  Variables learned() const override { return {}; }
+  Variables state() const override { return {}; }
+  Policy policy() const override { fail("it has none"); }
+
+  int64_t seen = 0, made = 0;
+};
+
+TEST(HostLoop, DrivesAnAgentThatStaysReady) {
+  Eager agent;
+  play_hosted(agent, 5, device());
+  EXPECT_EQ(agent.updates(), 5);
+  std::array<float, 2> numbers{};
+  EXPECT_TRUE(throws<OrderError>([&] { HostLoop(agent, hosted_spec(), device()).act(numbers, numbers); },
+                                 {"update comes next"}));
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -21,10 +21,10 @@ TEST(ActionScale, LeavesElementsWithoutTwoBoundsUnscaled) {
 
 TEST(Policy, StandardisesAndThenChoosesTheLargestOutput) {
   const Policy policy = Policy::snapshot(
-      {Standardization{floats({10}, {1}), floats({0.5}, {1})},
-       Mlp("net", 1, {}, 3),
-       {{"net.0.weight", floats({-1, 0, 1}, {1, 3})}, {"net.0.bias", floats({0, 1, 0}, {3})}},
-       Discrete(3)});
+      {.network = Mlp("net", 1, {}, 3),
+       .weights = {{"net.0.weight", floats({-1, 0, 1}, {1, 3})}, {"net.0.bias", floats({0, 1, 0}, {3})}},
+       .action = Discrete(3),
+       .standardization = Standardization{floats({10}, {1}), floats({0.5}, {1})}});
   EXPECT_TRUE(identical(policy(floats({7, 11.5, 13}, {3, 1})), floats({0, 1, 2}, {3, 1})));
   EXPECT_TRUE(identical(policy(floats({13}, {1})), floats({2}, {1})));
   EXPECT_TRUE(throws([&] { policy(floats({1, 2}, {2})); }, {"1 elements", "float32[2]"}));

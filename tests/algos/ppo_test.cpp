@@ -270,5 +270,15 @@ TEST(Ppo, RefusesOptionsOutOfRange) {
   EXPECT_TRUE(throws<InputError>([&] { Ppo(spec, {.rollout = 1 << 24}); }, {"rollout times"}));
 }
 
+TEST(WithoutChanging, RestoresAfterAnException) {
+  const Variables state = variables({{"x", reals({1})}});
+  const auto spoil = [&]() -> int {
+    state["x"].assign(reals({2}));
+    fail("halfway");
+  };
+  EXPECT_TRUE(throws([&] { without_changing(state, spoil); }, {"halfway"}));
+  EXPECT_TRUE(close(state["x"], {1}));
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -55,8 +55,7 @@ TEST(Replay, RefusesAValueThatIsNotFinite) {
 
 TEST(ExplorationNoise, RestartsOnlyWhereAnEpisodeEnded) {
   ExplorationNoise noise(
-      {2, 1}, {.kind = NoiseKind::ornstein_uhlenbeck, .mean = 1, .deviation = 0, .attraction = 0.5}, 1,
-      device());
+      {2, 1}, {.kind = NoiseKind::ornstein_uhlenbeck, .mean = 1, .std = 0, .attraction = 0.5}, 1, device());
   EXPECT_TRUE(close(noise.next(), {0.5, 0.5}));
   EXPECT_TRUE(close(noise.next(), {0.75, 0.75}));
   noise.reset(integers({1, 0}) == 1);
@@ -66,8 +65,7 @@ TEST(ExplorationNoise, RestartsOnlyWhereAnEpisodeEnded) {
 TEST(ExplorationNoise, HasItsStationaryVarianceAndIsIndependentAcrossElements) {
   // x' = 0.8 x + sqrt(0.25) 0.6 e settles at a variance of 0.09 / (1 - 0.64).
   ExplorationNoise noise(
-      {4000, 2},
-      {.kind = NoiseKind::ornstein_uhlenbeck, .deviation = 0.6, .attraction = 0.8, .time_step = 0.25}, 1,
+      {4000, 2}, {.kind = NoiseKind::ornstein_uhlenbeck, .std = 0.6, .attraction = 0.8, .time_step = 0.25}, 1,
       device());
   Tensor value;
   for (int step = 0; step < 20; ++step) value = noise.next();
@@ -76,7 +74,7 @@ TEST(ExplorationNoise, HasItsStationaryVarianceAndIsIndependentAcrossElements) {
 }
 
 TEST(ExplorationNoise, DecaysToItsFloor) {
-  ExplorationNoise noise({4000, 1}, {.mean = 0.5, .deviation = 1, .decay = 0.5, .floor = 0.2}, 1, device());
+  ExplorationNoise noise({4000, 1}, {.mean = 0.5, .std = 1, .decay = 0.5, .floor = 0.2}, 1, device());
   auto next = compile([&] {
     Tensor drawn = noise.next();
     noise.decay(tensor(true, device()));
@@ -87,7 +85,7 @@ TEST(ExplorationNoise, DecaysToItsFloor) {
   }
   EXPECT_TRUE(throws<InputError>(
       [] {
-        ExplorationNoise({1, 1}, {.deviation = 0.1, .floor = 0.2}, 1);
+        ExplorationNoise({1, 1}, {.std = 0.1, .floor = 0.2}, 1);
       },
       {"noise_floor"}));
 }

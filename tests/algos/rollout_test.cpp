@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include <pullback/algos/ppo/next_values.h>
+#include <pullback/algos/ppo/shuffler.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/compile.h>
 #include <pullback/tests/nn/plain_mlp.h>
@@ -26,16 +28,17 @@ TEST(Rollout, NextValuesAreThoseOfWhereEachStepLed) {
       expected.push_back(value(next));
       observations = where(expand_dims(truncated, 1), generator.normal({kEnvironments, 1}), next);
     }
+    const detail::NextValues finder(steps, kEnvironments, device());
     const auto next_values = [&](const Tensor& loose_ends) {
-      return rollout.next_values(value(rollout.observations()), loose_ends, value);
+      return finder(rollout, value(rollout.observations()), loose_ends, value);
     };
-    EXPECT_TRUE(identical(compile(next_values)(rollout.loose_ends()), stack(expected, 0)));
-    EXPECT_TRUE(identical(next_values(rollout.loose_ends()), stack(expected, 0)));
+    EXPECT_TRUE(identical(compile(next_values)(finder.loose_ends(rollout)), stack(expected, 0)));
+    EXPECT_TRUE(identical(next_values(finder.loose_ends(rollout)), stack(expected, 0)));
   }
 }
 
 TEST(Shuffler, VisitsEveryRowOnceAnEpochInANewOrder) {
-  Shuffler shuffler(21, 1, device());
+  detail::Shuffler shuffler(21, 1, device());
   auto next_rows = compile([&](int64_t count) { return shuffler.next_rows(count); });
   Numbers all(21);
   std::iota(all.begin(), all.end(), 0);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <pullback/algos/spdl.h>
+#include <pullback/algos/spdl/resolve.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -75,7 +76,7 @@ TEST(SpdlReference, EveryStageOfAStepMatches) {
     EXPECT_TRUE(matches(terms["target_kl"], out["kl_to_target_before"]));
 
     const auto [after, gradient, search] =
-        options_of(in).optimizer(wide_bounds(in)).step(before, batch_of(in));
+        spdl_optimizer(options_of(in), wide_bounds(in)).step(before, batch_of(in));
     EXPECT_TRUE(matches(gradient, out["gradient"]));
     EXPECT_TRUE(matches(search.direction.solution, out["cg_direction"]));
     EXPECT_EQ(search.direction.iterations, out["cg_iterations"].get<int64_t>());
@@ -95,7 +96,7 @@ TEST(SpdlReference, CorrectedModeTakesTheTextbookDirection) {
     SpdlOptions options = options_of(in);
     options.reference = false;
     const auto result =
-        options.optimizer(wide_bounds(in)).step(tensor(flat(in["weights_before"])), batch_of(in));
+        spdl_optimizer(options, wide_bounds(in)).step(tensor(flat(in["weights_before"])), batch_of(in));
     EXPECT_TRUE(
         matches(result.search.direction.solution, recorded["variants"]["textbook_cg"]["cg_direction"]))
         << recorded["name"].get<std::string>();
@@ -127,7 +128,7 @@ TEST(SpdlReference, TheWholeTeacherMatches) {
     EXPECT_TRUE(matches(teacher.distribution().weights(), out["weights_after"]));
     EXPECT_TRUE(matches(tensor(entry.alpha), in["alpha"]));
     EXPECT_TRUE(matches(tensor(entry.covariance), out["covariance_after"]));
-    EXPECT_TRUE(matches(tensor(entry.step_kl), out["kl_old_new"]));
+    EXPECT_TRUE(matches(tensor(entry.teacher_kl), out["kl_old_new"]));
     EXPECT_TRUE(matches(tensor(entry.target_kl), out["kl_to_target"]));
   }
 }

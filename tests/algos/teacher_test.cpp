@@ -4,6 +4,7 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/spdl.h>
+#include <pullback/algos/spdl/resolve.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/tests/support/expect.h>
@@ -80,12 +81,12 @@ TEST(SelfPacedTeacher, RefusesBadSettingsByName) {
     return throws<InputError>([&] { SelfPacedTeacher(plane(), options); }, words);
   };
   EXPECT_TRUE(
-      refuses({.initial = {.variance = {1, 2, 2, 1}}}, {"initial_variance", "not positive definite"}));
-  EXPECT_TRUE(refuses({.target = {.variance = {1, 0}}}, {"target_variance", "not positive definite"}));
-  EXPECT_TRUE(refuses({.target = {.variance = {1, 0.5, 0, 1}}}, {"target_variance", "not symmetric"}));
-  EXPECT_TRUE(refuses({.target = {.variance = {1, 1, 1}}}, {"target_variance", "1, 2 or 4"}));
-  EXPECT_TRUE(refuses({.initial = {.mean = {1}}}, {"initial_mean", "2 elements"}));
-  EXPECT_TRUE(refuses({.initial = {.mean = {1, NAN}}}, {"initial_mean", "finite"}));
+      refuses({.initial = {.variance = {1, 2, 2, 1}}}, {"initial_task_variance", "not positive definite"}));
+  EXPECT_TRUE(refuses({.target = {.variance = {1, 0}}}, {"target_task_variance", "not positive definite"}));
+  EXPECT_TRUE(refuses({.target = {.variance = {1, 0.5, 0, 1}}}, {"target_task_variance", "not symmetric"}));
+  EXPECT_TRUE(refuses({.target = {.variance = {1, 1, 1}}}, {"target_task_variance", "1, 2 or 4"}));
+  EXPECT_TRUE(refuses({.initial = {.mean = {1}}}, {"initial_task_mean", "2 elements"}));
+  EXPECT_TRUE(refuses({.initial = {.mean = {1, NAN}}}, {"initial_task_mean", "finite"}));
   EXPECT_TRUE(refuses({.std_lower_bound = {1}}, {"std_lower_bound needs a kl_threshold"}));
   EXPECT_TRUE(refuses({.kl_threshold = 1}, {"without a std_lower_bound"}));
   EXPECT_TRUE(refuses({.std_lower_bound = {1, 1, 1}, .kl_threshold = 1}, {"std_lower_bound", "2 elements"}));
@@ -171,7 +172,7 @@ TEST(SelfPacedTeacher, WeightsOldTasksByTheDensityThatTheyWereDrawnFrom) {
     lessons.play(kEpisodes, [](const Task& task) { return task[0] + 5; }).set_weights(reals({1, 0}));
     EXPECT_NEAR(lessons.slope_by_mean(), reference ? -4 : 1, 0.25);
     lessons.teacher.update_if_due();
-    EXPECT_NEAR(lessons.teacher.history()[0].effective_share, reference ? 1 : std::exp(-1), 0.05);
+    EXPECT_NEAR(lessons.teacher.history()[0].effective_task_share, reference ? 1 : std::exp(-1), 0.05);
   }
 }
 
@@ -211,7 +212,7 @@ TEST(SelfPacedTeacher, NeverLeavesItsTrustRegionOrItsFloorNorLowersItsObjective)
       const Tensor before = teacher.distribution().weights();
       const bool moved = teacher.update_if_due() == Result::moved;
       const Tensor after = teacher.distribution().weights();
-      EXPECT_LE(spdl_step_kl(after, before).item(), 1.5 * max_kl);
+      EXPECT_LE(detail::spdl_step_kl(after, before).item(), 1.5 * max_kl);
       EXPECT_GE(spdl_objective(after, batch)["objective"].item(),
                 spdl_objective(before, batch)["objective"].item());
       EXPECT_EQ(values(after) != values(before), moved);
@@ -297,9 +298,12 @@ TEST(SelfPacedTeacher, ContinuesExactlyFromWhatItSaved) {
   for (const auto& [name, part] : unbroken.teacher.save())
     EXPECT_TRUE(same_bits(resumed.teacher.save()[name], part)) << name;
 
-  for (int64_t kept = 0; kept < saved["state"].count(); ++kept) {
-    const Tensors cut{{"weights", saved["weights"]}, {"state", slice(saved["state"], 0, 0, kept)}};
-    EXPECT_TRUE(throws([&] { resumed.teacher.restore(cut); }, {"saved state"}));
+  for (const std::string& spoiled : saved.starting_with("state.").names()) {
+    const Tensors cut = saved.map([&](const std::string& name, const Tensor& part) {
+      return name == spoiled ? slice(part, 0, 1, part.count()) : part;
+    });
+    const auto restore = [&] { resumed.teacher.restore(cut); };
+    EXPECT_EQ(bool(throws(restore, {"saved state"})), !spoiled.starts_with("state.metrics.")) << spoiled;
   }
 }
 

@@ -139,6 +139,11 @@ TEST_F(Cli, AdaptsAMamlRunToATask) {
   EXPECT_EQ(contents("new/same.h"), contents("start.h"));
   EXPECT_NE(contents("left.h"), contents("start.h"));
 
+  EXPECT_TRUE(fails("adapt run --task 0,0 --format c", "needs --out"));
+  EXPECT_TRUE(fails("export run --format safetensors --name x --out x", "only for --format c"));
+  ASSERT_EQ(run("train maml Bandit --steps 1 --seeds 2 --set tasks=2 --set episodes=3 --out all").status, 0);
+  EXPECT_EQ(run("eval all --episodes 2 --json").json()["seeds"][1].at("return_after_steps"),
+            run("eval all/seed-1 --episodes 2 --json").json().at("return_after_steps"));
   EXPECT_TRUE(fails("adapt run --task 0.3", "has 2 elements"));
   EXPECT_TRUE(fails("train maml Pendulum-v1", "set_task"));
   EXPECT_TRUE(fails("train maml Bandit --set inner_lr=1e9", "inner loop diverged on the task", 1));

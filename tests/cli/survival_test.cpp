@@ -54,7 +54,8 @@ TEST_F(AtLength, KillsAtRandomMomentsChangeNoBitAndNoRow) {
       "critic_lr=1e-3" +
           kTiny,
       "train maml Navigation2D --set tasks=2 --set episodes=2 --set lr=1e-3" + kTiny,
-      "train spdl PointMass2D --set update_offset=0 --set update_frequency=256 --set test_every=500" +
+      "train spdl PointMass2D --set teacher_update_offset=0 --set teacher_update_frequency=256 --set "
+      "test_every=500" +
           kTinyPpo + kTiny};
   if (run("train ppo BipedalWalker-v3 --steps 1" + kTinyPpo).err.find("Box2D") == std::string::npos)
     trainings.push_back("train ppo BipedalWalker-v3" + kTinyPpo + kTiny);

@@ -1,5 +1,6 @@
 #include <pullback/envs/built_in/pendulum.h>
 #include <pullback/pullback.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 

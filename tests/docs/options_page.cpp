@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include <pullback/runs/config.h>
+#include <pullback/runs/recipes/config.h>
 
 namespace pullback {
 namespace {

@@ -1,5 +1,6 @@
 #include <pullback/algos/ppo.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/agent_file.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/train.h>
 #include <pullback/tests/embedding/c_host.h>
 #include <pullback/tests/envs/scripted.h>

@@ -7,8 +7,8 @@
 #include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/checkpoint.h>
-#include <pullback/runs/policy_file.h>
+#include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/files/policy_file.h>
 #include <pullback/runs/run.h>
 #include <pullback/walker/walker.h>
 
@@ -33,7 +33,7 @@ std::vector<Config> tiny_runs() {
   add("td3", "Pendulum-v1", {"envs=2", "replay=8", "batch=2", "warmup=200", "noise=ou"});
   add("maml", "Bandit", {"tasks=1", "episodes=2"});
   add("spdl", "PointMass2D",
-      {"envs=2", "rollout=3", "batch=6", "epochs=1", "update_offset=0", "update_frequency=6",
+      {"envs=2", "rollout=3", "batch=6", "epochs=1", "teacher_update_offset=0", "teacher_update_frequency=6",
        "test_every=1e9"});
   try {
     built_in_environment("StumpTracks").spec();
@@ -113,7 +113,7 @@ Tensor mutated(const Tensor& value, Rng& rng) {
 /// Returns nothing unless the bytes are a sound file.
 std::string with_one_tensor_changed(std::span<const std::byte> bytes, Rng& rng) {
   // The tensors that have readers of their own are few, and deserve as many tries as the agent's.
-  constexpr const char* kParts[] = {"agent.", "environments.", "environments.", "policy.", "run."};
+  constexpr const char* kParts[] = {"agent.", "practice.", "practice.", "policy.", "run."};
   try {
     TensorReader reader(bytes);
     const Tensors all = read_tensors(reader);

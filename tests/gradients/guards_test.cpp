@@ -81,6 +81,17 @@ TEST_F(GuardedRun, WarnsIfPposFirstRatioIsNotOne) {
   EXPECT_TRUE(warnings[0].starts_with("PPO's probability ratio is not 1")) << warnings[0];
 }
 
+TEST_F(GuardedRun, WarnsIfPposDeviationChangesDuringARolloutButNotBeforeOne) {
+  shift("actor.log_std", 0.1);
+  fill_rollout();
+  ppo_.update();
+  EXPECT_EQ(ppo_.warnings(), Warnings{});
+  fill_rollout();
+  shift("actor.log_std", 0.1);
+  ppo_.update();
+  EXPECT_EQ(ppo_.warnings().size(), 1);
+}
+
 TEST(Guards, ChangeNoBitOfARunAndAreSilentOnAHealthyOne) {
   const auto final_state = [](bool guards) -> Tensors {
     Envs envs =

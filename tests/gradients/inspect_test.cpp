@@ -36,7 +36,8 @@ TEST(Losses, OfEveryAlgorithmMatchFiniteDifferences) {
       {"maml", "Bandit", {"hidden=3", "tasks=1", "episodes=6", "inner_steps=2", "outer=trpo"}, 5});
   pairs.push_back({"spdl", "PointMass2D", {"hidden=3", "envs=2", "rollout=50", "batch=8", "epochs=1"}, 8});
   for (const Pair& pair : pairs) {
-    const std::vector<CheckedCase> cases = gradcheck(*pair.build(), on_host() ? 2 : 1);
+    const std::vector<CheckedCase> cases =
+        gradcheck(*pair.build(), {.order = on_host() ? 2 : 1, .compiled = true});
     EXPECT_EQ(cases.size(), pair.terms) << pair.algorithm;
     for (const auto& [name, result] : cases)
       EXPECT_TRUE(result.passed()) << pair.algorithm << ", " << name << ": " << result;
@@ -90,11 +91,12 @@ TEST(Losses, OfAUsersAgentAreCheckedAndCanFail) {
   Envs envs = built_in_environment("Pendulum-v1").make(2, {.seed = 1, .device = device()});
   Outsider agent;
   Play play(agent, envs);
-  EXPECT_TRUE(throws<InputError>([&] { gradcheck(play, 2); }, {"does not define losses()"}));
+  EXPECT_TRUE(throws<InputError>([&] { gradcheck(play, {.order = 2, .compiled = true}); },
+                                 {"does not define losses()"}));
   agent.activation = [](const Tensor& x) { return tanh(x); };
-  EXPECT_TRUE(gradcheck(play, 2).at(0).result.passed());
+  EXPECT_TRUE(gradcheck(play, {.order = 2, .compiled = true}).at(0).result.passed());
   agent.activation = cube([](auto x, auto, auto g) { return 2 * g * x * x; });
-  EXPECT_EQ(gradcheck(play, 2).at(0).result.failure.value().op, "cube");
+  EXPECT_EQ(gradcheck(play, {.order = 2, .compiled = true}).at(0).result.failure.value().op, "cube");
 }
 
 TEST(Losses, ExplainWhichTermReachesWhichNetwork) {

@@ -82,7 +82,7 @@ TEST(Jax, AgreesOnTheCriticsAndActorsOfDdpgAndTd3) {
 
 TEST(Jax, AgreesOnMamlThroughTwoInnerSteps) {
   const Mlp network("actor", 3, {4}, 2);
-  const ActionHead head("actor", Box(2, -1, 1));
+  const detail::ActionHead head("actor", Box(2, -1, 1));
   const MamlObjective objective(
       [&](const Tensors& w, const Tensor& x) { return head.distribution(w, network(w, x)); },
       {.inner_steps = 2, .kl_weight = 0.05});
@@ -111,7 +111,7 @@ TEST(Jax, AgreesOnSpdlsObjectiveAndCurvature) {
     return spdl_objective(weights["teacher"], in_type_of(weights, batch))["objective"];
   });
   const Tensor &start = data["weights.teacher"], moving = start.requires_grad();
-  EXPECT_TRUE(all_close(hessian(spdl_step_kl(moving, start), moving), data["curvature"]));
+  EXPECT_TRUE(all_close(hessian(detail::spdl_step_kl(moving, start), moving), data["curvature"]));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <pullback/engine/compile.h>
 #include <pullback/engine/graph/trace.h>
-#include <pullback/runs/inspect.h>
 #include <pullback/runs/op_cases.h>
 #include <pullback/tests/support/expect.h>
 

@@ -81,7 +81,7 @@ TEST(LinearBaseline, SurvivesFeaturesThatRepeatOneAnother) {
 }
 
 TEST(TaskSplit, DealsChoicesWithoutRepeatsAndKeepsTheLastOnesOut) {
-  const TaskSplit split(Discrete(50), 0.2);
+  const detail::TaskSplit split(Discrete(50), 0.2);
   for (uint64_t seed = 0; seed < 20; ++seed) {
     const std::vector<Task> training = split.training(40, seed), unseen = split.held_out(10, seed);
     const std::set<Task> trained(training.begin(), training.end()), tested(unseen.begin(), unseen.end());
@@ -89,11 +89,11 @@ TEST(TaskSplit, DealsChoicesWithoutRepeatsAndKeepsTheLastOnesOut) {
     EXPECT_EQ(tested.size(), 10);
     EXPECT_LT(*trained.rbegin(), *tested.begin());
   }
-  EXPECT_TRUE(throws<InputError>([] { TaskSplit(Discrete(2), 0.2).held_out(1, 0); }, {"held_out"}));
+  EXPECT_TRUE(throws<InputError>([] { detail::TaskSplit(Discrete(2), 0.2).held_out(1, 0); }, {"held_out"}));
 }
 
 TEST(TaskSplit, DrawsFromABoxUniformlyOnSeparateStreams) {
-  const TaskSplit split(Box({2, -1}, {4, 0}), 0.2);
+  const detail::TaskSplit split(Box({2, -1}, {4, 0}), 0.2);
   std::vector<Tensor> rows;
   for (const Task& task : split.training(2000, 1)) rows.push_back(tensor(task));
   EXPECT_TRUE(close(mean(stack(rows, 0), 0), {3, -0.5}, 0.03));

@@ -1,3 +1,4 @@
+#include <pullback/algos/maml/derived.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/tests/maml/families.h>
 

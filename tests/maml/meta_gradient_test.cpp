@@ -1,3 +1,4 @@
+#include <pullback/algos/maml/derived.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/steps.h>

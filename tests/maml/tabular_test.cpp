@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/objective.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/engine/compile.h>

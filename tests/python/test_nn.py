@@ -74,3 +74,13 @@ def test_variables_change_and_their_snapshots_do_not() -> None:
     targets["w"].write_rows(np.array([2]), np.array([[7.0]]))
     assert_array_equal(targets["w"].read_rows(np.array([2, 0])), [[7], [1]])
     assert_array_equal(before, np.zeros((3, 1)))
+
+
+def test_numbers_serve_as_variables_and_shapes() -> None:
+    assert (pb.Variable(1.0).dtype, pb.Variable(1).dtype) == (np.float64, np.int64)
+    narrow = pb.Variable(np.zeros((), np.float32))
+    narrow.assign(0.5)
+    assert (narrow.item(), narrow.dtype) == (0.5, np.float32)
+    with pytest.raises(pb.InputError, match="cannot hold"):
+        pb.Variable(1).assign(0.5)
+    assert pb.Generator(1).normal(3).shape == (3,)

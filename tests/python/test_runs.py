@@ -98,7 +98,7 @@ def test_settings_come_from_a_file_and_then_from_keywords() -> None:
         Walk, steps=np.int64(1), config="my.toml", clip=np.float64(0.3), activation="relu"
     ).config
     assert [config[name] for name in ("gamma", "clip", "activation", "hidden")] == [0.5, 0.3, "relu", [8]]
-    assert "gamma = 0.99\n    discount" in pb.options("ppo")
+    assert "gamma = 0.99\n    discount" in str(pb.options("ppo"))
     for options, words in (
         ({"gama": 1}, "mean 'gamma'"),
         ({"gamma": 2}, "from 0 to 1"),
@@ -271,3 +271,27 @@ def test_progress_and_warnings_reach_the_user(capfd: pytest.CaptureFixture[str])
     with pytest.warns(UserWarning, match="gradient"):
         train_briefly(Walk, steps=9000, rollout=256, guards=True, value_weight=0, checkpoint_seconds=99)
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_spaces_of_a_run_are_strict_json_with_a_version() -> None:
+    class Unbounded(Walk):
+        def __init__(self) -> None:
+            super().__init__()
+            self.action_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,))
+
+    run = train_briefly(Unbounded)
+    file = Path("run/spaces.json")
+    stored = json.loads(file.read_text())
+    assert stored["action"] == {
+        "kind": "box",
+        "shape": [1],
+        "dtype": "float32",
+        "low": [None],
+        "high": [None],
+    }
+    assert run.evaluate(1)["episodes"] == 1
+    with pytest.raises(pb.InputError, match="part of a run"):
+        run.policy.save(file)
+    file.write_text(json.dumps(stored | {"version": 2}))
+    with pytest.raises(pb.InputError, match="has version 2"):
+        pb.load("run")

@@ -87,12 +87,17 @@ def test_spdl_moves_its_tasks_to_the_target_and_is_the_same_with_workers() -> No
 
     options = BRIEF | {
         "steps": 1440,
-        "update_frequency": 48,
-        "update_offset": 0,
+        "teacher_update_frequency": 48,
+        "teacher_update_offset": 0,
         "alpha_offset": 0,
         "checkpoint_seconds": 99,
     }
-    options |= {"initial_mean": [-0.5], "target_mean": [0.5], "target_variance": 0.04, "alpha_percentage": 2}
+    options |= {
+        "initial_task_mean": [-0.5],
+        "target_task_mean": [0.5],
+        "target_task_variance": 0.04,
+        "alpha_percentage": 2,
+    }
     options |= {"use_avg_performance": True, "test_every": 480}
     run = pb.train("spdl", limited(Paying), out="here", **options)
     assert run.metrics["task_mean_0"][-1] == pytest.approx(0.5, abs=0.2)

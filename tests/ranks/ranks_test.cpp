@@ -1,4 +1,4 @@
-#include <pullback/algos/team.h>
+#include <pullback/algos/parts/team.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
 #include <pullback/tests/ranks/on_ranks.h>

@@ -4,7 +4,7 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/seeds.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/maml/families.h>
@@ -94,8 +94,8 @@ TEST_F(AtLength, MamlHasTheBitsOfOneProcessThroughEveryChangeOfRanks) {
 
 TEST_F(OnRanks, SpdlHasTheBitsOfOneProcessThroughEveryChangeOfRanks) {
   expect_the_bits_of_one_process({"spdl",
-                                  {"envs=3", "rollout=16", "epochs=1", "steps=240", "update_offset=0",
-                                   "update_frequency=40", "test_every=100", "test_episodes=1"}});
+                                  {"envs=3", "rollout=16", "epochs=1", "steps=240", "teacher_update_offset=0",
+                                   "teacher_update_frequency=40", "test_every=100", "test_episodes=1"}});
 }
 
 TEST_F(OnRanks, WalkersPlayTheirEpisodesAgainOnOtherRanks) {

@@ -155,8 +155,9 @@ TEST_F(Exhibits, OfMamlAreItsAdaptationAndPaths) {
 }
 
 TEST_F(Exhibits, OfSpdlAreItsTargetAndComeBackFromTheCheckpoint) {
-  run_briefly("spdl", "PointMass2D",
-              {"envs=2", "rollout=8", "batch=16", "epochs=1", "target_mean=1,2", "target_variance=4,9"});
+  run_briefly(
+      "spdl", "PointMass2D",
+      {"envs=2", "rollout=8", "batch=16", "epochs=1", "target_task_mean=1,2", "target_task_variance=4,9"});
   const json shown = exhibits_in();
   EXPECT_EQ(shown["target"],
             json::parse(R"({"low": [-4, 0.5], "high": [4, 8], "mean": [1, 2], "deviation": [2, 3]})"));

@@ -1,6 +1,7 @@
 // What the driver promises for every algorithm.
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/recipes/agent_recipe.h>
 #include <pullback/runs/run.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/runs/short_run.h>
@@ -21,7 +22,7 @@ TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
     if (recipe == nullptr) continue;
     start_run(config, algorithm.name, {}, {});
 
-    const Setting setting{built_in_environment(config.environment())};
+    const RunContext setting{built_in_environment(config.environment())};
     Envs envs = recipe->make_envs(setting);
     const auto agent = recipe->make_agent(envs.spec(), setting);
     agent->set_progress(0);

@@ -1,6 +1,7 @@
 #include <pullback/algos/ppo.h>
 #include <pullback/engine/tensor_file.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/agent_file.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/train.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/runs/random_policy.h>
@@ -48,7 +49,7 @@ TEST_F(Checkpoints, CarryTheNormaliser) {
   EXPECT_NEAR((14 - loaded.parts().shift.at(0)) * loaded.parts().scale.at(0), 2, 1e-6);
 
   train_to(3);
-  const Tensors statistics = Checkpoint::load("run").agent.under("observations.");
+  const Tensors statistics = Checkpoint::load("run").agent.under("observation_normalizer.");
   EXPECT_TRUE(close(statistics["mean"], {12}));
   EXPECT_TRUE(close(statistics["variance"], {32.0 / 3}));
 }
@@ -65,7 +66,7 @@ TEST_F(Checkpoints, APolicyFileActsAsThePolicyDid) {
 TEST_F(Checkpoints, OtherVersionsAndOtherProgramsFilesAreRefused) {
   EXPECT_TRUE(throws<InputError>(
       [] { load_altered([](TensorFile& file) { file.metadata["format_version"] = "99"; }); },
-      {"altered.safetensors", "version 99", "reads version 1"}));
+      {"altered.safetensors", "version 99", "reads up to version 1"}));
   EXPECT_TRUE(throws<InputError>([] { load_altered([](TensorFile& file) { file.metadata.clear(); }); },
                                  {"pullback did not write it"}));
 }
@@ -100,8 +101,8 @@ TEST_F(Checkpoints, ACountOutOfRangeIsRefusedEvenUnderASoundChecksum) {
   Ppo ppo(counters.spec(), {.hidden = {4}, .rollout = 2});
   train(ppo, counters, {.steps = 2, .out = "run"});
   const TensorFile sound = TensorFile::load(checkpoint_path("run"));
-  for (const char* name : {"run.steps", "run.episodes", "agent.adam.steps", "agent.rollout.cursor",
-                           "environments.lengths", "environments.finished.count"}) {
+  for (const char* name : {"run.steps", "run.unlogged.count", "agent.adam.steps", "agent.rollout.cursor",
+                           "practice.lengths", "practice.finished.count"}) {
     for (const int64_t count : {int64_t{-1}, INT64_MAX}) {
       TensorFile file = sound;
       for (auto& [stored, value] : file.tensors)
@@ -112,6 +113,32 @@ TEST_F(Checkpoints, ACountOutOfRangeIsRefusedEvenUnderASoundChecksum) {
           << name;
     }
   }
+}
+
+TEST_F(Checkpoints, OfANewerStateStillGiveTheirPolicyAndWeights) {
+  Ppo ppo(scripted(3).spec(), {.hidden = {4}}), other(scripted(3).spec(), {.hidden = {4}, .seed = 1});
+  save_agent(ppo, "agent");
+  TensorFile file = TensorFile::load("agent");
+  file.metadata.at("state_version") = "2";
+  file.save("agent");
+  EXPECT_TRUE(throws<InputError>([&] { load_agent(other, "agent"); }, {"state version 2"}));
+  load_learned(other, "agent");
+  EXPECT_TRUE(identical(flatten(other.weights()), flatten(ppo.weights())));
+  EXPECT_EQ(Policy::load("agent").sizes(), ppo.policy().sizes());
+}
+
+TEST_F(Checkpoints, MayHaveOtherMetricsThanTheAgent) {
+  Ppo ppo(scripted(3).spec(), {.hidden = {4}});
+  for (const auto& [name, total] : ppo.state().under("metrics.")) total.assign(total + 1);
+  save_agent(ppo, "agent");
+  const TensorFile saved = TensorFile::load("agent");
+  TensorFile renamed{.metadata = saved.metadata};
+  for (const auto& [name, value] : saved.tensors)
+    renamed.tensors.add(name.ends_with(".kl") ? name + "_old" : name, value);
+  renamed.save("agent");
+  load_agent(ppo, "agent");
+  EXPECT_EQ(ppo.state()["metrics.count.kl"].item(), 0);
+  EXPECT_EQ(ppo.state()["metrics.count.entropy"].item(), 1);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include <pullback/engine/rng.h>
-#include <pullback/runs/config.h>
+#include <pullback/runs/recipes/config.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -145,11 +145,11 @@ TEST_F(ConfigFile, FaultsComeWithTheFileAndLine) {
 
 TEST_F(ConfigFile, DeepOrHugeFilesAreRefused) {
   std::string dotted = "a";
-  while (std::ssize(dotted) < Config::kMaxFileBytes - 20) dotted += ".a";
+  while (std::ssize(dotted) < kMaxConfigBytes - 20) dotted += ".a";
   for (const std::string& toml : {dotted + " = 1", '[' + dotted + ']', "a = " + std::string(60'000, '[')})
     EXPECT_TRUE(throws<InputError>([&] { with_file(toml); }, {"my.toml:1: "}));
   EXPECT_TRUE(throws<InputError>([&] { with_setting("lr={" + dotted + "=1}"); }, {"lr must be"}));
-  EXPECT_TRUE(throws<InputError>([] { with_file(std::string(Config::kMaxFileBytes + 1, '\n')); }, {"limit"}));
+  EXPECT_TRUE(throws<InputError>([] { with_file(std::string(kMaxConfigBytes + 1, '\n')); }, {"limit"}));
 }
 
 TEST_F(ConfigFile, RandomTextIsRefusedWithoutACrash) {

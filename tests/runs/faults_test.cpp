@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include <pullback/engine/support/names.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/seeds.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/runs/short_run.h>

@@ -8,7 +8,7 @@ namespace pullback::test {
 /// Policies on three observations that between them use every feature.
 inline std::vector<Policy> random_policies(Generator& generator) {
   const auto make = [&](bool standardized, const Mlp& network, const Space& action, bool squashes = false) {
-    Policy::Live live{{}, network, network.init(generator, 4), action, squashes};
+    Policy::Live live{network, network.init(generator, 4), action, squashes};
     if (standardized) live.standardization = {generator.normal({3}), 0.5 + generator.uniform({3})};
     return Policy::snapshot(live);
   };

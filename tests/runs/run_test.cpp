@@ -1,7 +1,8 @@
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/checkpoint.h>
+#include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/run.h>
+#include <pullback/runs/seeds.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -119,7 +120,7 @@ TEST_F(Runs, StartFromAnothersWeightsOnlyIfTheyMeanTheSame) {
   const Tensors first = Checkpoint::load("first").agent, second = Checkpoint::load("second").agent;
   for (const char* name : {"actor.0.weight", "actor.log_std", "critic.0.bias"})
     EXPECT_TRUE(identical(second[name], first[name])) << name;
-  EXPECT_EQ(second["observations.count"].item(), 2 * 768);
+  EXPECT_EQ(second["observation_normalizer.count"].item(), 2 * 768);
 
   for (const char* change : {"hidden=9", "activation=relu", "normalize_observations=false"})
     EXPECT_TRUE(
@@ -150,7 +151,7 @@ TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
   const Config changed = brief({"activation=relu", "steps=2000"});
   EXPECT_TRUE(throws<InputError>([&] { resume_run(changed, "run", {}); }, {"activations differ"}));
   EXPECT_TRUE(throws<InputError>([&] { resume_run(brief({"normalize_rewards=false"}), "run", {}); },
-                                 {"nothing like 'agent.returns."}));
+                                 {"nothing like 'agent.return_normalizer."}));
   EXPECT_TRUE(same_run("run", "copy"));
 
   remove(checkpoint_path("run"));
@@ -163,6 +164,35 @@ TEST_F(Runs, AreNotScoredOnEpisodesThatHaveBegun) {
   Envs used = built_in_environment("Pendulum-v1").make(1, {.seed = 1});
   used.step(zeros({1, 1}));
   EXPECT_TRUE(throws<InputError>([&] { evaluate(Policy::load("run"), std::move(used), 1); }, {"partway"}));
+}
+
+TEST_F(Runs, AnOptionThatIsNewerThanTheirConfigKeepsItsDefault) {
+  for (const char* lines : {"algorithm = 'ppo'\nenvironment = 'Pendulum-v1'",
+                            "algorithm = 'spdl'\nenvironment = 'PointMass2D'\nstudent = 'td3'"})
+    EXPECT_NE(Config::load(write("old.toml", lines)).to_toml().find("\ngamma = 0.99 "), std::string::npos);
+}
+
+TEST_F(Runs, NoTwoOptionsOfAnAlgorithmHaveOneName) {
+  for (const Algorithm& algorithm : algorithms()) {
+    Config config(algorithm.name, "PointMass2D");
+    EXPECT_NO_THROW(Config::load(write("all.toml", config.to_toml()))) << "TOML refuses a repeated key";
+    if (algorithm.name != "spdl") continue;
+    config.set("student=td3");
+    EXPECT_NO_THROW(Config::load(write("all.toml", config.to_toml())));
+  }
+}
+
+TEST_F(Runs, OfSeveralSeedsCountThoseThatAStopLeavesUnopened) {
+  const auto extend = [](Config& config) { config.steps = 256; };
+  const Progress before =
+      resume_seeds(create_seeds(brief({"steps=128"}), 2, "all", {}, {}), [](Config&) {}, {});
+  const std::atomic<bool> stop = true;
+  const Progress after = resume_seeds("all", extend, {.stop = &stop});
+  EXPECT_EQ(after.steps, 2 * 128);
+  EXPECT_EQ(after.updates, before.updates);
+  EXPECT_FALSE(after.finished());
+  EXPECT_TRUE(throws<InputError>([] { Policy::load("all"); }, {"several seeds", "all/seed-0"}));
+  EXPECT_TRUE(throws<InputError>([] { start_run(brief(), "heir", "all", {}); }, {"several seeds"}));
 }
 
 }  // namespace

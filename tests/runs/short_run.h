@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/runs/config.h>
+#include <pullback/runs/recipes/config.h>
 
 namespace pullback::test {
 
@@ -19,7 +19,8 @@ inline Config short_run(const std::string& algorithm, std::string environment = 
   }
   config.set_all({"envs=2", "batch=16"});
   if (algorithm == "spdl")
-    config.set_all({"update_offset=0", "update_frequency=64", "test_every=100", "test_episodes=1"});
+    config.set_all(
+        {"teacher_update_offset=0", "teacher_update_frequency=64", "test_every=100", "test_episodes=1"});
   if (algorithm == "ppo" || (algorithm == "spdl" && choice != "student=td3")) {
     config.set_all({"rollout=32", "epochs=2", "lr=[1e-3, 0]"});
   } else {

@@ -23,23 +23,25 @@ TEST_F(AtLength, SpdlPassesTheTargetsGateAndBeatsThePapersScore) {
 
 TEST_F(SpdlRun, WarnsOnceOfRejectedUpdates) {
   // So long a step overshoots, and there is no second trial.
-  const Config config = point_mass({"steps=10240", "update_offset=0", "teacher_max_kl=100", "backtracks=1"});
+  const Config config =
+      point_mass({"steps=10240", "teacher_update_offset=0", "teacher_max_kl=100", "teacher_backtracks=1"});
   const std::vector<std::string> warnings = start_run(config, "run", {}, {}).progress.warnings;
   ASSERT_EQ(warnings.size(), 1);
   EXPECT_NE(warnings[0].find("teacher's line search"), std::string::npos);
 }
 
 TEST_F(SpdlRun, ResumesExactlyWithEveryStudentAndCurriculum) {
-  for (const std::vector<std::string>& variant :
-       std::vector<std::vector<std::string>>{{"student=ppo", "rollout=32"},
-                                             {"reference=true", "rollout=32", "normalize_rewards=true"},
-                                             {"curriculum=random", "rollout=32"},
-                                             {"curriculum=target", "rollout=32"},
-                                             {"student=ddpg", "warmup=400", "replay=500"},
-                                             {"student=td3", "warmup=400", "replay=500"}}) {
+  for (const std::vector<std::string>& variant : std::vector<std::vector<std::string>>{
+           {"student=ppo", "rollout=32"},
+           {"teacher_reference=true", "rollout=32", "normalize_rewards=true"},
+           {"curriculum=random", "rollout=32"},
+           {"curriculum=target", "rollout=32"},
+           {"student=ddpg", "warmup=400", "replay=500"},
+           {"student=td3", "warmup=400", "replay=500"}}) {
     Config config = point_mass(variant);
     config.set_all({"steps=1280", "envs=4", "batch=16", "hidden=8", "log_every=100", "test_every=300",
-                    "test_episodes=2", "update_frequency=150", "update_offset=0", "alpha_offset=2"});
+                    "test_episodes=2", "teacher_update_frequency=150", "teacher_update_offset=0",
+                    "alpha_offset=2"});
     const std::string whole = variant[0], broken = whole + "-broken";
     start_run(config, whole, {}, {});
     std::atomic<bool> stop = false;
@@ -69,15 +71,15 @@ struct Toll {
 
 TEST_F(SpdlRun, IsScoredOnTheTargetAndOnAGridWithItsEnds) {
   Config config("spdl", "Pendulum-v1");
-  config.set_all({"rollout=4", "target_mean=1,2", "target_variance=1e-12", "discount_factor=0.5",
-                  "mastery_grid=10", "mastery_return=15.9", "task_low=-5,-5"});
-  const Setting setting{environment([] { return Toll(); })};
+  config.set_all({"rollout=4", "target_task_mean=1,2", "target_task_variance=1e-12",
+                  "teacher_discount_factor=0.5", "mastery_grid=10", "mastery_return=15.9", "task_low=-5,-5"});
+  const RunContext setting{environment([] { return Toll(); })};
   train(*config.recipe().build(setting), {.steps = 1, .out = "run"});
   const Evaluation result = config.recipe().evaluate("run", setting, 150);
   EXPECT_NEAR(result.mean_return, 6, 1e-5);
   EXPECT_NEAR(result.details["discounted_return"].item(), 4.5, 1e-5);
   // Task (i, j) earns 2 (i + 2 j) / 3, which passes where i + 2 j is 24 or more: (6...9, 9) and (8...9, 8).
-  EXPECT_EQ(result.details["share_mastered"].item(), 0.06);
+  EXPECT_EQ(result.details["mastered_share"].item(), 0.06);
 }
 
 /// Lasts one step, and pays the number of its task.
@@ -89,7 +91,7 @@ struct Menu : Toll {
 };
 
 TEST_F(SpdlRun, ClipsDiscreteTasksToTheChoicesWithinItsBounds) {
-  for (const auto& [beyond, nearest] : {std::pair{"target_mean=-50", 2}, {"target_mean=50", 5}}) {
+  for (const auto& [beyond, nearest] : {std::pair{"target_task_mean=-50", 2}, {"target_task_mean=50", 5}}) {
     Config config("spdl", "Pendulum-v1");
     config.set_all({"rollout=4", "curriculum=target", "task_low=2", "task_high=5", beyond});
     const std::unique_ptr<Practice> practice = config.recipe().build({environment([] { return Menu(); })});
@@ -107,7 +109,7 @@ TEST_F(SpdlRun, RefusesBeforeItTrains) {
   EXPECT_TRUE(refuses(point_mass({"task_low=5,1,1"}), "wrong order"));
   EXPECT_TRUE(refuses(point_mass({"task_high=5"}), "task_high must have 3"));
   EXPECT_TRUE(refuses(point_mass({"kl_threshold=none"}), "needs a kl_threshold"));
-  EXPECT_TRUE(refuses(point_mass({"target_variance=-1", "curriculum=random"}), "not positive definite"));
+  EXPECT_TRUE(refuses(point_mass({"target_task_variance=-1", "curriculum=random"}), "not positive definite"));
   EXPECT_TRUE(refuses(point_mass({"mastery_grid=101"}), "mastery_grid"));
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
@@ -139,11 +141,11 @@ std::string npy(const std::string& type, const std::string& shape, const std::st
 TEST_F(SpdlRun, ATeachersWeightsTravelAsNumPyFiles) {
   const std::string narrow("\0\0\xC0\x3F\0\0\0\0", 8), wide("\0\0\0\0\0\0\x04\x40\0\0\0\0\0\0\xF0\xBF", 16);
   SelfPacedTeacher teacher({{0}, {4}}, {.initial = {{1.5}, {1}}});
-  save_weights(teacher, "teacher.v1");
+  save_teacher_weights(teacher, "teacher.v1");
   EXPECT_EQ(contents("teacher.v1.npy"), npy("<f4", "(2,)", narrow));
-  load_weights(teacher, write("wide", npy("<f8", "(2,)", wide)));
+  load_teacher_weights(teacher, write("wide", npy("<f8", "(2,)", wide)));
   EXPECT_TRUE(close(teacher.distribution().weights(), {2.5, -1}, 0));
-  load_weights(teacher, "teacher.v1");
+  load_teacher_weights(teacher, "teacher.v1");
 
   for (const auto& fault :
        std::vector<std::array<std::string, 2>>{{npy("<f4", "(4,)", wide), "vector of 2"},
@@ -152,7 +154,7 @@ TEST_F(SpdlRun, ATeachersWeightsTravelAsNumPyFiles) {
                                                {npy("<f8", "(2,)", narrow), "ends early"},
                                                {npy("<f4", "(2,)", std::string(8, '\xFF')), "finite"},
                                                {"a text of some length", "not a .npy"}}) {
-    EXPECT_TRUE(throws<InputError>([&] { load_weights(teacher, write("bad.npy", fault[0])); },
+    EXPECT_TRUE(throws<InputError>([&] { load_teacher_weights(teacher, write("bad.npy", fault[0])); },
                                    {"bad.npy", fault[1]}));
   }
   EXPECT_TRUE(close(teacher.distribution().weights(), {1.5, 0}, 0));

@@ -1,7 +1,7 @@
 #include <pullback/algos/ppo.h>
-#include <pullback/runs/checkpoint.h>
 #include <pullback/runs/evaluate.h>
-#include <pullback/runs/metrics_file.h>
+#include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/train.h>
 #include <pullback/tests/envs/scripted.h>
 #include <pullback/tests/runs/scratch.h>
@@ -203,6 +203,16 @@ TEST(Evaluate, DoesNotFavourShortEpisodes) {
   EXPECT_NEAR(result.mean_return, 8.4, 1e-12);
   EXPECT_NEAR(result.return_std, 16 * std::sqrt(0.6 * 0.4), 1e-12);
   EXPECT_TRUE(throws<InputError>([] { evaluate(idle_policy(), scripted(1), 0); }, {"at least 1"}));
+}
+
+TEST_F(Train, AResumedTableKeepsItsColumns) {
+  using Names = std::vector<std::string>;
+  write("metrics.csv", "steps,\"a,b\",gone,c\r\n1,2,3,4\r\n");
+  MetricsFile file("metrics.csv", 1);
+  const std::vector<Metric> metrics{{"c", 5}, {"new", 6}, {"a,b", 7}};
+  EXPECT_EQ(file.append({{"steps", 2}}, metrics), Names{"new"});
+  EXPECT_EQ(file.append({{"steps", 3}}, metrics), Names{});
+  EXPECT_TRUE(contents("metrics.csv").ends_with("4\r\n2,7,,5\n3,7,,5\n"));
 }
 
 }  // namespace

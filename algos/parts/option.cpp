@@ -1,0 +1,47 @@
+#include <cmath>
+#include <iomanip>
+
+#include <pullback/algos/parts/option.h>
+#include <pullback/engine/error.h>
+
+namespace pullback {
+namespace {
+
+const auto kAllDigits = std::setprecision(15);
+
+std::vector<double> numbers_in(const bool*) { return {}; }
+std::vector<double> numbers_in(const Choice&) { return {}; }
+std::vector<double> numbers_in(const int64_t* value) { return {static_cast<double>(*value)}; }
+std::vector<double> numbers_in(const double* value) { return {*value}; }
+std::vector<double> numbers_in(const Schedule* schedule) { return {schedule->start, schedule->end}; }
+std::vector<double> numbers_in(const std::optional<double>* value) {
+  return *value ? std::vector{**value} : std::vector<double>();
+}
+template <class T>
+std::vector<double> numbers_in(const std::vector<T>* values) {
+  return {values->begin(), values->end()};
+}
+
+}  // namespace
+
+bool Range::contains(double value) const {
+  return std::isfinite(value) && (excludes_low ? value > low : value >= low) &&
+         (excludes_high ? value < high : value <= high);
+}
+
+std::string Range::description() const {
+  if (std::isinf(low) && std::isinf(high)) return "finite";
+  std::string lower = text(excludes_low ? "above " : "at least ", kAllDigits, low);
+  if (std::isinf(high)) return lower;
+  if (!excludes_low && !excludes_high) return text(kAllDigits, "from ", low, " to ", high);
+  return text(kAllDigits, lower, excludes_high ? " and below " : " and at most ", high);
+}
+
+void Option::validate() const {
+  for (const double number : std::visit([](const auto& value) { return numbers_in(value); }, target)) {
+    if (!range.contains(number))
+      fail<InputError>(name, " must be ", range.description(), ", but is ", kAllDigits, number);
+  }
+}
+
+}  // namespace pullback

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <thread>
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+#include <pullback/engine/device.h>
+#include <pullback/engine/error.h>
+#include <pullback/engine/ranks.h>
+#include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/names.h>
+
+namespace pullback {
+
+/// The cores that this process may run on, which can be far fewer than the machine has.
+inline int usable_cores() {
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+/// This rank's part of those. A launcher may bind each rank to cores of its own, or leave several the same.
+inline int own_cores(const Ranks& ranks) {
+  std::string cores;
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cores.assign(reinterpret_cast<const char*>(&allowed), sizeof allowed);
+#endif
+  return std::max(usable_cores() / place_among_users(ranks, cores).count, 1);
+}
+
+/// "cpu" or "cuda". Only a program that links `pullback::cuda` may call this.
+inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
+  if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
+  try {
+    return Device::cuda(ranks);
+  } catch (const InputError& missing) {
+    fail<InputError>("cannot use cuda: ", missing.what());
+  }
+}
+
+}  // namespace pullback

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+// What a run's folder holds. Loading a policy links this, so it uses no tensors.
+namespace pullback {
+
+inline constexpr std::int64_t kMostSeeds = 1000, kMaxConfigBytes = 1 << 16;
+
+inline std::filesystem::path config_path(const std::filesystem::path& folder) {
+  return folder / "config.toml";
+}
+inline std::filesystem::path metrics_path(const std::filesystem::path& folder) {
+  return folder / "metrics.csv";
+}
+inline std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
+  return folder / "checkpoint.safetensors";
+}
+inline std::filesystem::path best_path(const std::filesystem::path& folder) {
+  return folder / "best.safetensors";
+}
+inline std::filesystem::path spaces_path(const std::filesystem::path& folder) {
+  return folder / "spaces.json";
+}
+inline std::filesystem::path report_path(const std::filesystem::path& folder) {
+  return folder / "report.html";
+}
+
+/// All that a run may have written but its report, which can be made again.
+std::vector<std::filesystem::path> run_files(const std::filesystem::path& folder);
+/// Whether this is one of a run's own files, its report included.
+bool is_run_file(const std::filesystem::path& file);
+
+/// The runs of a folder of several seeds, in the order of those. Any other path has none.
+std::vector<std::filesystem::path> seed_folders(const std::filesystem::path& folder);
+/// Throws `InputError` for a folder of several seeds.
+void refuse_several_seeds(const std::filesystem::path& path);
+
+}  // namespace pullback

@@ -1,0 +1,59 @@
+#include <pullback/engine/support/names.h>
+#include <pullback/runs/agent_file.h>
+#include <pullback/runs/recipes/hosted_agent.h>
+#include <pullback/runs/recipes/option_text.h>
+
+namespace pullback {
+
+Blueprint::Blueprint(std::string_view algorithm, BatchSpec batch)
+    : spec(std::move(batch)), recipe_(find_named("algorithm", algorithm, agent_algorithms()).defaults()) {}
+
+void Blueprint::set(std::string_view name, std::string_view value) {
+  std::vector<Option> options = recipe_->declare();
+  find_named("option", "envs", options).target = &spec.count;
+  options.push_back({"seed", &seed_, "the seed of every random stream"});
+  set_option(find_named("option", name, options), value);
+}
+
+std::string Blueprint::scheduled_option() const {
+  for (const Option& option : recipe_->declare()) {
+    const auto* schedule = std::get_if<Schedule*>(&option.target);
+    if (schedule != nullptr && !(*schedule)->is_constant()) return option.name;
+  }
+  return {};
+}
+
+std::unique_ptr<Agent> Blueprint::make_agent(Device device) const {
+  return recipe_->make_agent(spec,
+                             {.environment = {}, .seed = static_cast<uint64_t>(seed_), .device = device});
+}
+
+HostedAgent::HostedAgent(const Blueprint& blueprint, Device device)
+    : learner(blueprint.make_agent(device)),
+      loop(*learner, blueprint.spec, device),
+      unstarted_schedule_(blueprint.scheduled_option()) {}
+
+void HostedAgent::set_progress(double progress) {
+  Option{"progress", &progress, {}, kFraction}.validate();
+  learner->set_progress(progress);
+  unstarted_schedule_.clear();
+}
+
+void HostedAgent::update() {
+  // The agent would notice this too, but only partway through an update.
+  if (!unstarted_schedule_.empty())
+    fail<OrderError>(unstarted_schedule_, " has a schedule, so set_progress comes first");
+  loop.update();
+}
+
+void HostedAgent::save(const std::filesystem::path& file) const {
+  if (loop.is_mid_step()) fail<OrderError>("the last actions have no outcome yet; observe comes first");
+  save_agent(*learner, file);
+}
+
+void HostedAgent::load(const std::filesystem::path& path) {
+  load_agent(*learner, path);
+  loop.abandon_step();
+}
+
+}  // namespace pullback
