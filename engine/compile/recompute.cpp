@@ -28,15 +28,19 @@ bool is_cheap(const Step& step) {
 class Recomputer {
  public:
   explicit Recomputer(Program& program)
-      : program_(program), producers_(program.producers()), uses_(program.use_counts()) {}
+      : program_(program), producers_(program.producers()), uses_(program.use_counts()), other_uses_(uses_) {
+    for (const Step& step : program.steps) {
+      for (size_t i = 0; i < step.inputs.size(); ++i)
+        other_uses_[step.inputs[i].value] -= maps_whole(step, i) ? 1 : 0;
+    }
+  }
 
   void add(Step step) {
-    if (const Map* map = step.as<Map>()) {
-      for (const Term& term : map->terms) {
-        if (term.kind != Term::Kind::load || !term.layout.is_dense()) continue;
-        Reference& input = step.inputs[term.input];
-        if (is_large_and_shared(input, map->count)) input.value = repeat(recipe(input.value), input.value);
-      }
+    for (Reference& input : step.inputs) {
+      const int value = input.value;
+      // Any use but a map's would have it stored all the same.
+      if (uses_[value] > 1 && other_uses_[value] == 0 && program_.values[value].bytes() >= kLargeBytes)
+        input.value = repeat(recipe(value), value);
     }
     steps_.push_back(std::move(step));
   }
@@ -44,19 +48,25 @@ class Recomputer {
   std::vector<Step> finish() { return std::move(steps_); }
 
  private:
-  bool is_large_and_shared(const Reference& input, int64_t count) const {
-    if (input.value >= std::ssize(uses_)) return false;
-    const Value& value = program_.values[input.value];
-    return uses_[input.value] > 1 && value.count == count && value.bytes() >= kLargeBytes;
+  /// Whether the step is a map that reads the whole input, element for element.
+  bool maps_whole(const Step& step, size_t input) const {
+    const Map* map = step.as<Map>();
+    return map != nullptr && map->count == program_.values[step.inputs[input].value].count &&
+           std::ranges::all_of(map->terms, [&](const Term& term) {
+             return term.input != static_cast<int>(input) || term.layout.is_dense();
+           });
   }
 
-  /// The cheap steps that lead to the value from one that is stored anyway, the last first. Empty if none do.
+  /// The cheap steps that lead to the value from one that has other uses, the last first. Empty if none do.
+  /// It never starts at a variable, whose later reading could keep it from being overwritten in place.
   std::vector<const Step*> recipe(int value) const {
     std::vector<const Step*> steps;
-    while (steps.size() < kMostOps && producers_[value] >= 0 && is_cheap(program_.steps[producers_[value]])) {
-      const Step& step = *steps.emplace_back(&program_.steps[producers_[value]]);
+    while (producers_[value] >= 0) {
+      if (!steps.empty() && uses_[value] > std::ssize(steps.back()->inputs)) return steps;
+      const Step& step = program_.steps[producers_[value]];
+      if (steps.size() == kMostOps || !is_cheap(step) || !maps_whole(step, 0)) break;
+      steps.push_back(&step);
       value = step.inputs[0].value;
-      if (uses_[value] > std::ssize(step.inputs)) return steps;
     }
     return {};
   }
@@ -75,7 +85,7 @@ class Recomputer {
   }
 
   Program& program_;
-  std::vector<int> producers_, uses_;
+  std::vector<int> producers_, uses_, other_uses_;
   std::vector<Step> steps_;
 };
 

@@ -120,13 +120,27 @@ TEST_F(Passes, ALargeCheapValueIsWorkedOutAgainAndNotStored) {
   const Tensor w = normal({64, 64}) / 8;
   const auto f = [&](const Tensor& x) {
     const Tensor y = tanh(x), slope = 1 - y * y, dear = exp(y);
-    return std::vector{matmul(matmul(sin(x) * slope * dear, w), w) * dear * slope + y};
+    return std::vector{matmul(sin(x) * slope * dear, w) * dear * slope + y};
   };
-  run_and_compare(f, normal({600, 64}));
-  EXPECT_EQ(count("elementwise_fusion", "subtract"), 2);
-  EXPECT_EQ(count("elementwise_fusion", "exp"), 1);
+  // The others are y, dear, the product's operand and the result.
   run_and_compare(f, normal({60, 64}));
-  EXPECT_EQ(count("elementwise_fusion", "subtract"), 1);
+  EXPECT_EQ(count("elementwise_fusion", "store"), 5);
+  run_and_compare(f, normal({600, 64}));
+  EXPECT_EQ(count("elementwise_fusion", "store"), 4);
+  EXPECT_EQ(count("elementwise_fusion", "exp "), 1);
+}
+
+TEST_F(Passes, NothingIsWorkedOutAgainFromAVariableOrIfItIsStoredAnyway) {
+  const Tensor w = normal({64, 64}) / 8;
+  const Variable kept(normal({600, 64}));
+  run(
+      [&](const Tensor& x) {
+        const Tensor y = tanh(x), operand = 1 - y, earlier = 2 - kept.read();
+        kept.assign(kept.read() + y);
+        return std::vector{matmul(earlier * y, w) * earlier + matmul(operand, w) * operand};
+      },
+      normal({600, 64}));
+  EXPECT_EQ(count("recompute", "subtract"), 2);
 }
 
 TEST_F(Passes, AChainBecomesOneMapAndALongOneAFew) {

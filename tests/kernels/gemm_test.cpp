@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include <pullback/tests/kernels/harness.h>
@@ -184,18 +185,23 @@ TEST(GemmKernel, SkippingZerosChangesNoBit) {
   if (!on_host()) GTEST_SKIP() << "only the CPU skips zeros";
   Sampler sampler("skipping");
   constexpr int64_t kMany = 40, kFew = 3, kWidth = 100;
-  Array a = sampler.between(DType::float32, kMany * kWidth, -1, 1);
-  thin_out(a, sampler);
-  const Array b = sampler.between(DType::float32, kWidth * kWidth, -1, 1);
-  // A few rows are not worth it, and take the plain path.
-  const auto first_rows = [&](int64_t rows) {
-    Arrays arrays{{a.dtype, {a.values.begin(), a.values.begin() + rows * kWidth}},
-                  b,
-                  unwritten(a.dtype, rows * kWidth)};
-    launch(Gemm{a.dtype, 1, rows, kWidth, kWidth}, arrays);
-    return std::vector(arrays[2].values.begin(), arrays[2].values.begin() + kFew * kWidth);
-  };
-  EXPECT_EQ(first_rows(kMany), first_rows(kFew));
+  // The second scale's products underflow, to zeros of either sign.
+  for (const double scale : {1.0, 1e-30}) {
+    Array a = sampler.between(DType::float32, kMany * kWidth, -scale, scale);
+    thin_out(a, sampler);
+    const Array b = sampler.between(DType::float32, kWidth * kWidth, -scale, scale);
+    // A few rows are not worth it, and take the plain path.
+    const auto first_rows = [&](int64_t rows) {
+      Arrays arrays{
+          {a.dtype, {a.values.begin(), a.values.begin() + rows * kWidth}}, b, unwritten(a.dtype, rows * kWidth)};
+      launch(Gemm{a.dtype, 1, rows, kWidth, kWidth}, arrays);
+      std::vector<uint32_t> bits(kFew * kWidth);
+      for (size_t i = 0; i < bits.size(); ++i)
+        bits[i] = std::bit_cast<uint32_t>(static_cast<float>(arrays[2].values[i]));
+      return bits;
+    };
+    EXPECT_EQ(first_rows(kMany), first_rows(kFew)) << scale;
+  }
 }
 
 TEST(GemmKernel, SplittingTheDepthOfATransposedProductChangesNoBit) {

@@ -104,6 +104,8 @@ class Tile {
   /// Tanh is left to the caller: it needs the registers.
   template <class... Lanes>
   PULLBACK_SHARED void end(int64_t row, Lanes... lanes) {
+    // Turns -0 into 0. After an underflow, the sign would show whether zeros had been added or skipped.
+    each([](Pack& sum, int, int64_t) { sum += Pack{}; });
     if (block_.addend != nullptr) {
       const int64_t pitch = block_.addend_pitch;
       const T* addend = block_.addend + row * pitch + column_;

@@ -11,6 +11,9 @@ using Visits = uint64_t;
 constexpr int kLanes = S::kLanes, kDeepest = 64, kGroup = 16;
 /// A narrower strip would spend its time on finding the next k. A wider one would not fit in the registers.
 constexpr int kFewestPacks = 48 / kLanes, kMostPacks = kLanes == 16 ? 8 : 13;
+/// So few packs are too few chains to hide the multiply-add's latency, so two rows go together. Many units
+/// are nearly always on or off, and the pair has little more to visit than one row.
+constexpr int kMostPacksInPairs = 5;
 
 PULLBACK_SHARED int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -110,9 +113,7 @@ PULLBACK_SHARED bool fill_panel(const Block<float>& block, bool transpose_b, flo
 
 template <int packs>
 __attribute__((noinline, flatten)) void multiply_panel(const Block<float>& given, bool transpose_b) {
-  // A few packs are too few chains to hide the multiply-add's latency, so two rows go together. Many units
-  // are nearly always on or off, so the pair has little more to visit than one row.
-  constexpr int kTogether = packs < 6 ? 2 : 1;
+  constexpr int kTogether = packs <= kMostPacksInPairs ? 2 : 1;
   alignas(64) float panel[kPanelBytes / sizeof(float)];
   // 0 times an infinity or a NaN is NaN, so then nothing is skipped.
   const Visits forced = fill_panel<packs>(given, transpose_b, panel) ? 0 : ~Visits{} >> (64 - given.depth);
@@ -140,13 +141,16 @@ void multiply_panel_of_any_width(const Block<float>& block, bool transpose_b) {
 }  // namespace
 
 bool has_zeros_to_skip(const Block<float>& whole) {
-  constexpr int64_t kSampled = 256, kSamples = kSampled / kLanes, kMostNonzero = kSampled * 7 / 10;
   if (whole.rows < 32 || whole.columns < 48 || whole.depth < 32) return false;
-  const int64_t apart = (whole.rows * whole.depth - kLanes) / (kSamples - 1);
+  constexpr int64_t kSampled = 256;
+  // Multiples of the golden ratio are spread evenly, but fall into step with no width.
+  constexpr uint64_t kGolden = 40'503, kOne = 65'536;
+  const uint64_t span = whole.rows * whole.depth - kLanes;
   int64_t nonzero = 0;
-  for (int64_t i = 0; i < kSamples; ++i)
-    nonzero += __builtin_popcountll(nonzero_bits(S::load(whole.a + i * apart)));
-  return nonzero <= kMostNonzero;
+  for (uint64_t i = 0; i < kSampled / kLanes; ++i)
+    nonzero += __builtin_popcountll(nonzero_bits(S::load(whole.a + i * kGolden % kOne * span / kOne)));
+  const bool in_pairs = divided_up(whole.columns, kLanes) <= kMostPacksInPairs;
+  return nonzero <= (in_pairs ? kSampled * 7 / 10 : kSampled * 5 / 8);
 }
 
 void multiply_skipping_zeros(const Block<float>& whole, bool transpose_b) {

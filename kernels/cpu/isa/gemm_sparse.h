@@ -13,8 +13,7 @@ inline constexpr bool kCanSkipZeros = std::is_same_v<T, float>&& Simd<T>::kLanes
 /// Judges from the shape and a sample of a, which must be one whole array.
 bool has_zeros_to_skip(const Block<float>& whole);
 
-/// Gives the tiles' result, NaN for 0 times infinity included. Only a sum that underflows to 0 may differ, in
-/// its sign. Tanh is left to the caller.
+/// Gives the tiles' bits, NaN for 0 times infinity included. Tanh is left to the caller.
 void multiply_skipping_zeros(const Block<float>& whole, bool transpose_b);
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA
