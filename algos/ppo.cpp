@@ -172,7 +172,7 @@ Tensor Ppo::descend(const Tensors& results) {
 void Ppo::start_rollout() {
   // The statistics move only here, so that learning sees each observation exactly as acting did.
   if (options_.normalize_observations) normalizer_.update(rollout_.observations());
-  head_.widen_to(options_.min_std, weights_);
+  head_.widen_to(std::min(options_.min_std, options_.initial_std), weights_);
   noise_.assign(blank_distribution({options_.rollout, spec_.count})->noise(exploration_));
   rollout_.clear();
 }

@@ -15,7 +15,8 @@ std::vector<Option> PpoOptions::declare() {
       {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
       {"initial_std", &initial_std,
        "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},
-      {"min_std", &min_std, "the least deviation with which a rollout is played"},
+      {"min_std", &min_std,
+       "each update ends by raising the deviation to this, or to initial_std if that is less"},
       {"rollout", &rollout, "steps from each environment between updates", kCount},
       {"epochs", &epochs, "passes over each rollout", kCount},
       {"batch", &batch, "rows in a minibatch; an epoch's last one takes what is left", kCount},
@@ -42,9 +43,6 @@ std::vector<Option> PpoOptions::declare() {
 const BatchSpec& within_limits(const BatchSpec& spec, const PpoOptions& options) {
   constexpr int64_t kMostRows = 1 << 26;
   validated(options);
-  if (options.min_std > options.initial_std)
-    fail<InputError>("min_std (", options.min_std, ") is larger than initial_std (", options.initial_std,
-                     ')');
   if (spec.count < 1 || spec.count > kMostRows / options.rollout) {
     fail<InputError>("rollout times the number of environments must be from 1 to ", kMostRows, ", but is ",
                      options.rollout, " times ", spec.count);

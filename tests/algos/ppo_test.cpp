@@ -158,7 +158,7 @@ TEST(Ppo, TheDeviationIsHeldAtItsFloor) {
   };
   EXPECT_LT(learned_log_std(0), std::log(0.3));
   EXPECT_NEAR(learned_log_std(0.4), std::log(0.4), 1e-6);
-  EXPECT_TRUE(throws<InputError>([&] { learned_log_std(0.6); }, {"min_std", "initial_std"}));
+  EXPECT_NEAR(learned_log_std(0.6), std::log(0.5), 1e-6);
 }
 
 TEST(Ppo, AnnealsItsRatesAndItsClipAfterCompiling) {

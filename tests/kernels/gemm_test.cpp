@@ -192,8 +192,9 @@ TEST(GemmKernel, SkippingZerosChangesNoBit) {
     const Array b = sampler.between(DType::float32, kWidth * kWidth, -scale, scale);
     // A few rows are not worth it, and take the plain path.
     const auto first_rows = [&](int64_t rows) {
-      Arrays arrays{
-          {a.dtype, {a.values.begin(), a.values.begin() + rows * kWidth}}, b, unwritten(a.dtype, rows * kWidth)};
+      Arrays arrays{{a.dtype, {a.values.begin(), a.values.begin() + rows * kWidth}},
+                    b,
+                    unwritten(a.dtype, rows * kWidth)};
       launch(Gemm{a.dtype, 1, rows, kWidth, kWidth}, arrays);
       std::vector<uint32_t> bits(kFew * kWidth);
       for (size_t i = 0; i < bits.size(); ++i)
