@@ -35,6 +35,7 @@ class RewardScaler {
   /// What the latest rewards were multiplied by.
   Tensor factor() const;
 
+  /// Those of the discounted returns so far.
   const Variables& statistics() const { return returns_.state(); }
   /// The discounted return so far of each episode in progress.
   const Variable& carry() const { return carry_; }

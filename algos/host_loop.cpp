@@ -39,7 +39,7 @@ HostLoop::HostLoop(Agent& agent, const BatchSpec& spec, Device device)
 
 void HostLoop::act(std::span<const float> observations, std::span<float> actions) {
   if (phase_ == Phase::acted) fail<OrderError>("the last actions have no outcome yet; observe comes next");
-  if (!has_updated_ && ready()) fail<OrderError>("the agent is ready to learn; update comes next");
+  if (is_update_owed_) fail<OrderError>("the agent is ready to learn; update comes next");
   const int64_t width = observations_.shape()[1];
   require_rows("the observations", observations.size(), count_, width);
   require_rows("the actions", actions.size(), count_, action_size_);
@@ -77,14 +77,19 @@ void HostLoop::observe(std::span<const Step> steps, std::span<const float> next_
   refill(outcome_.next_observations, next_observations);
   agent_.observe({outcome_.rewards.to(device_), outcome_.terminated.to(device_),
                   outcome_.truncated.to(device_), outcome_.next_observations.to(device_)});
-  has_updated_ = false;
+  is_update_owed_ = ready();
   phase_ = Phase::between_steps;
 }
 
 void HostLoop::update() {
   if (!ready()) fail<OrderError>("the agent has not seen enough for an update; wait until it is ready");
   agent_.update();
-  has_updated_ = true;
+  is_update_owed_ = false;
+}
+
+void HostLoop::restart() {
+  abandon_step();
+  is_update_owed_ = ready();
 }
 
 }  // namespace pullback

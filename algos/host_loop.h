@@ -39,6 +39,9 @@ class HostLoop {
   /// Forgets such a step, as when the simulator is restarted. An on-policy agent then takes the next
   /// observations for where the step before led, so end that one as truncated if you can.
   void abandon_step() { phase_ = Phase::between_steps; }
+  /// Call this after loading other state into the agent. It abandons the step, and an update is owed only if
+  /// that state is ready for one.
+  void restart();
 
  private:
   enum class Phase : std::uint8_t { between_steps, acted, outcome_refused };
@@ -49,7 +52,7 @@ class HostLoop {
   Tensor observations_;
   Outcome outcome_;
   Phase phase_ = Phase::between_steps;
-  bool has_updated_ = false;  ///< Since the last outcome
+  bool is_update_owed_ = false;
 };
 
 }  // namespace pullback

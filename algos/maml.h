@@ -72,6 +72,7 @@ class Maml final : public Learner, public Practice {
   Tensors save() const override { return {}; }
   bool restore(const Tensors&) override { return true; }
 
+  /// The function that training differentiates.
   const MamlObjective& objective() const { return objective_; }
   /// The batches that `meta_loss` takes, freshly played on a task for training.
   std::vector<Trajectories> sample_batches(uint64_t seed) const;

@@ -15,6 +15,7 @@ class Means {
   /// The means since the last call, in the order of the names.
   std::vector<Metric> take();
 
+  /// The sums and counts, for a checkpoint.
   const Variables& state() const { return totals_; }
 
  private:

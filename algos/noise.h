@@ -31,6 +31,7 @@ class ExplorationNoise {
   /// Starts again from 0 in the environments whose flag is set.
   void reset(const Tensor& ended);
 
+  /// What a checkpoint needs to continue the same noise.
   Variables state() const;
 
  private:

@@ -67,6 +67,7 @@ class Ppo final : public Agent {
   Variables state() const override;
   Policy policy() const override;
 
+  /// "actor.*" and "critic.*".
   const Variables& weights() const { return weights_; }
   /// A pure function of the weights and the batch. It gives the "loss" that training minimises, its terms
   /// "policy_loss", "value_loss" and "entropy", and the diagnostics "kl" and "clip_share".

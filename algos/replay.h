@@ -26,6 +26,7 @@ class Replay {
   /// Draws with replacement, from the rows that have been filled. There must be one.
   Transitions sample(int64_t count);
 
+  /// All that a checkpoint needs.
   const Variables& state() const { return state_; }
 
  private:

@@ -35,6 +35,7 @@ class Rollout {
   /// Where each step led, before any reset.
   Tensor next_observations() const { return by_rows("next_observations"); }
 
+  /// The stored rows, for a checkpoint.
   const Variables& state() const { return fields_; }
 
  private:

@@ -21,7 +21,7 @@ std::vector<CheckedCase> run_checks(const GradcheckArguments& arguments) {
     fail<InputError>(
         "to check an algorithm, name it and an environment, as in: pullback gradcheck ppo Pendulum-v1");
   Config config(arguments.algorithm, arguments.environment);
-  for (const std::string& setting : arguments.settings) config.set(setting);
+  config.set_all(arguments.settings);
   return pullback::gradcheck(*build_practice(config, device), {.order = arguments.order, .compiled = true});
 }
 

@@ -12,6 +12,7 @@ class Guards {
   static constexpr int kPatience = 3;
   static constexpr int64_t kShortestWait = 2000;
 
+  /// The learner must outlive this.
   explicit Guards(const Learner& learner);
 
   /// Call it after updates, with the number of environment steps since the guards were made. It returns each

@@ -33,9 +33,10 @@ inline int own_cores(const Ranks& ranks) {
   return std::max(usable_cores() / place_among_users(ranks, cores).count, 1);
 }
 
-/// "cpu" or "cuda". Only a program that links `pullback::cuda` may call this.
+/// "cpu" or "cuda". Only a program that links `pullback::cuda` may call this. Python calls it for
+/// every number in an expression, so the usual case allocates nothing.
 inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
-  if (find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
+  if (name == "cpu" || find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
   try {
     return Device::cuda(ranks);
   } catch (const InputError& missing) {

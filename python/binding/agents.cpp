@@ -64,6 +64,7 @@ void bind_agents(nb::module_& module) {
                     const std::string&>())
       .def("act", &PythonAgent::act)
       .def("observe", &PythonAgent::observe)
+      .def("abandon_step", [](PythonAgent& agent) { agent.loop.abandon_step(); })
       .def("ready", [](const PythonAgent& agent) { return agent.loop.ready(); })
       .def("update", &PythonAgent::update, Unlocked())
       .def("set_progress", &PythonAgent::set_progress)

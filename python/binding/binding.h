@@ -10,6 +10,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <pullback/algos/learner.h>
+#include <pullback/engine/support/hardware.h>
 #include <pullback/nn/schedule.h>
 
 // pullback._core passes calls on to the library as they are. NumPy's and Gymnasium's conventions are the
@@ -34,7 +35,6 @@ void bind_teacher(nb::module_& module);
 /// A `numpy.dtype`, and back.
 nb::handle numpy_type(DType dtype);
 std::optional<DType> find_dtype(nb::handle type);
-Device find_device(const std::string& name);
 
 nb::dict by_name(const std::vector<Metric>& metrics);
 
@@ -75,7 +75,7 @@ struct type_caster<pullback::Shape> {
   bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
     if (extents.from_python(source, flags, cleanup)) return true;
     extents.value.resize(1);  // As in NumPy, one number is the shape of a vector.
-    return PyLong_CheckExact(source.ptr()) && try_cast(source, extents.value[0]);
+    return !PyBool_Check(source.ptr()) && PyIndex_Check(source.ptr()) && try_cast(source, extents.value[0]);
   }
   explicit operator pullback::Shape() const { return pullback::Shape(extents.value); }
   static handle from_cpp(const pullback::Shape& shape, rv_policy, cleanup_list*) noexcept {

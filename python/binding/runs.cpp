@@ -2,7 +2,6 @@
 
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
-#include <pullback/engine/support/hardware.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/environments.h>
@@ -79,7 +78,7 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
   require_same(ranks, "their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
   ThreadPool pool(threads.value_or(own_cores(ranks)));
   ProgressLine line;
-  const RunControl control{.device = pullback::find_device(device, ranks),
+  const RunControl control{.device = find_device(device, ranks),
                            .on_progress =
                                [&](const Progress& progress) {
                                  if (shows_progress) line(progress);

@@ -1,7 +1,6 @@
 #include <nanobind/ndarray.h>
 
 #include <pullback/engine/ops.h>
-#include <pullback/engine/support/names.h>
 #include <pullback/kernels/with_type.h>
 #include <pullback/python/binding/binding.h>
 
@@ -62,7 +61,12 @@ template <class Number>
 void assign_number(const Variable& variable, Number value) {
   if (std::is_floating_point_v<Number> && !is_float(variable.dtype()))
     fail<InputError>("a variable of ", variable.dtype(), " cannot hold the float ", value);
-  variable.assign(cast(tensor(value), variable.dtype()).to(variable.device()));
+  const Tensor held = cast(tensor(value), variable.dtype());
+  if constexpr (std::is_integral_v<Number>) {
+    if (!is_float(held.dtype()) && cast(held, DType::int64).data<int64_t>()[0] != value)
+      fail<InputError>("a variable of ", variable.dtype(), " cannot hold ", value);
+  }
+  variable.assign(held.to(variable.device()));
 }
 
 void bind_classes(nb::module_& module) {
@@ -181,11 +185,6 @@ std::optional<DType> find_dtype(nb::handle type) {
     PyErr_Clear();
   }
   return std::nullopt;
-}
-
-Device find_device(const std::string& name) {
-  if (name == "cpu") return Device::cpu();  // Every number in an expression comes this way.
-  return find_name("device", name, {"cpu", "cuda"}) == 0 ? Device::cpu() : Device::cuda();
 }
 
 void bind_tensors(nb::module_& module) {

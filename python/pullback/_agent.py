@@ -91,6 +91,11 @@ class Agent:
         with self._lock:
             self._agent.observe(Tensor(rewards), Tensor(ended), Tensor(cut), Tensor(rows))
 
+    def abandon_step(self) -> None:
+        """Forgets an action that will have no outcome, as when env.step raised, so that `act` may follow."""
+        with self._lock:
+            self._agent.abandon_step()
+
     def ready(self) -> bool:
         """Whether it has seen enough for an update."""
         with self._lock:

@@ -53,7 +53,7 @@ void HostedAgent::save(const std::filesystem::path& file) const {
 
 void HostedAgent::load(const std::filesystem::path& path) {
   load_agent(*learner, path);
-  loop.abandon_step();
+  loop.restart();
 }
 
 }  // namespace pullback

@@ -56,8 +56,10 @@ TEST(HostLoop, DrivesAnAgentThatStaysReady) {
   play_hosted(agent, 5, device());
   EXPECT_EQ(agent.updates(), 5);
   std::array<float, 2> numbers{};
-  EXPECT_TRUE(throws<OrderError>([&] { HostLoop(agent, hosted_spec(), device()).act(numbers, numbers); },
-                                 {"update comes next"}));
+  HostLoop loop(agent, hosted_spec(), device());
+  EXPECT_NO_THROW(loop.act(numbers, numbers));
+  loop.restart();
+  EXPECT_TRUE(throws<OrderError>([&] { loop.act(numbers, numbers); }, {"update comes next"}));
 }
 
 }  // namespace

@@ -97,6 +97,15 @@ def test_no_preset_applies_so_the_plain_loop_needs_no_progress() -> None:
         pb.Agent("ppo", env, log_every=5)
 
 
+def test_a_step_can_be_abandoned() -> None:
+    agent = pb.Agent("ppo", Walk())
+    agent.act([0])
+    with pytest.raises(pb.Error, match="observe comes next"):
+        agent.act([0])
+    agent.abandon_step()
+    assert agent.act([0]) in Walk().action_space
+
+
 def test_a_step_that_is_not_finite_is_refused_and_training_goes_on() -> None:
     agent = pb.Agent("ppo", Walk(), **PPO)
     with pytest.raises(pb.NonFiniteError, match="observation"):

@@ -83,4 +83,7 @@ def test_numbers_serve_as_variables_and_shapes() -> None:
     assert (narrow.item(), narrow.dtype) == (0.5, np.float32)
     with pytest.raises(pb.InputError, match="cannot hold"):
         pb.Variable(1).assign(0.5)
-    assert pb.Generator(1).normal(3).shape == (3,)
+    for dtype, number in ((np.int32, 2**31), (np.bool_, 2)):
+        with pytest.raises(pb.InputError, match="cannot hold"):
+            pb.Variable(np.zeros((), dtype)).assign(number)
+    assert pb.Generator(1).normal(3).shape == pb.Generator(1).normal(np.int64(3)).shape == (3,)
