@@ -62,10 +62,8 @@ void assign_number(const Variable& variable, Number value) {
   if (std::is_floating_point_v<Number> && !is_float(variable.dtype()))
     fail<InputError>("a variable of ", variable.dtype(), " cannot hold the float ", value);
   const Tensor held = cast(tensor(value), variable.dtype());
-  if constexpr (std::is_integral_v<Number>) {
-    if (!is_float(held.dtype()) && cast(held, DType::int64).data<int64_t>()[0] != value)
-      fail<InputError>("a variable of ", variable.dtype(), " cannot hold ", value);
-  }
+  if (!is_float(held.dtype()) && held.item() != static_cast<double>(value))
+    fail<InputError>("a variable of ", variable.dtype(), " cannot hold ", value);
   variable.assign(held.to(variable.device()));
 }
 

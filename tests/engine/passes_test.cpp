@@ -122,11 +122,10 @@ TEST_F(Passes, ALargeCheapValueIsWorkedOutAgainAndNotStored) {
     const Tensor y = tanh(x), slope = 1 - y * y, dear = exp(y);
     return std::vector{matmul(sin(x) * slope * dear, w) * dear * slope + y};
   };
-  // The others are y, dear, the product's operand and the result.
   run_and_compare(f, normal({60, 64}));
-  EXPECT_EQ(count("elementwise_fusion", "store"), 5);
+  EXPECT_EQ(count("elementwise_fusion", "subtract"), 1);
   run_and_compare(f, normal({600, 64}));
-  EXPECT_EQ(count("elementwise_fusion", "store"), 4);
+  EXPECT_EQ(count("elementwise_fusion", "subtract"), 2);  // The slope, on each side of the product
   EXPECT_EQ(count("elementwise_fusion", "exp "), 1);
 }
 
