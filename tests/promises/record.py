@@ -1,0 +1,71 @@
+"""record.py RECORD_OWN_LESSON writes a release's surface.txt and stored/.
+
+The target record_promises runs it.
+"""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import surface
+import tiny_runs
+from command import run
+
+import pullback as pb
+
+
+def write_agent():
+    env = tiny_runs.Corridor()
+    agent = pb.Agent("td3", env, hidden=[4], replay=32, warmup=8, batch=4)
+    for _ in range(4):
+        observation, _ = env.reset()
+        for _ in range(5):
+            observation, *outcome = env.step(agent.act(observation))
+            agent.observe(observation, *outcome)
+            if agent.ready():
+                agent.update()
+    agent.save("agent.safetensors")
+
+
+def write_teacher():
+    start = {"mean": [1, -2], "variance": [[4, 2], [2, 10]]}
+    pb.SelfPacedTeacher([-9, -9], [9, 9], 1, 0, 1, 10, 10, pb.PercentageAlphaFunction(1, 1), start).save(
+        "teacher.npy"
+    )
+
+
+def write_stored(record_own_lesson):
+    for name in tiny_runs.BUILT_IN:
+        tiny_runs.train(name, "--seed=1", "--out", name)
+    pb.train(
+        "ppo",
+        tiny_runs.Corridor,
+        seed=1,
+        steps=96,
+        out="python",
+        hidden=[4],
+        envs=2,
+        rollout=16,
+        progress=False,
+    )
+    subprocess.run([record_own_lesson, "own_lesson"], check=True)
+    run("export", "spdl", "--format=safetensors", "--out=policy.safetensors")
+    write_agent()
+    write_teacher()
+    for report in Path().glob("*/report.html"):
+        report.unlink()
+
+
+if __name__ == "__main__":
+    release = Path(__file__).parent / pb.__version__.rpartition(".")[0]
+    if (release / "stored").exists():
+        sys.exit(
+            f"{release} is recorded already. Only if it has not been released, delete its stored/ first."
+        )
+    (release / "stored").mkdir(parents=True)
+    with contextlib.chdir(release / "stored"):
+        write_stored(sys.argv[1])
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        (release / "surface.txt").write_text("\n".join(surface.lines()) + "\n")

@@ -1,0 +1,42 @@
+"""Runs of a few kilobytes. Between them they have every kind of policy, and of saved environment."""
+
+import gymnasium
+import numpy as np
+from command import answer, settings
+
+PPO = "envs=2 rollout=16 batch=16 epochs=2 lr=0.01 normalize_observations=true normalize_rewards=true"
+DDPG = "envs=2 replay=64 warmup=16 batch=8 updates_per_step=0.5"
+TEACHER = "teacher_update_frequency=192 teacher_update_offset=192 test_every=320 mastery_grid=2"
+BUILT_IN = {
+    "ppo": ("ppo", "CartPole-v1", f"{PPO} steps=192"),
+    "ppo_shared": ("ppo", "Acrobot-v1", f"{PPO} steps=192 shared_network=true activation=relu"),
+    "ddpg": ("ddpg", "MountainCarContinuous-v0", f"{DDPG} steps=48 noise=ou"),
+    "td3": ("td3", "Pendulum-v1", f"{DDPG} steps=96"),
+    "maml": ("maml", "Navigation2D", "tasks=2 episodes=2 test_episodes=2 steps=1600"),
+    "spdl": ("spdl", "PointMass3D", f"{PPO} {TEACHER} steps=640"),
+}
+
+
+def train(name, *flags):
+    algorithm, environment, own = BUILT_IN[name]
+    return answer(
+        "train", algorithm, environment, "--threads=1", *settings(f"hidden=4,3 log_every=48 {own}"), *flags
+    )
+
+
+class Corridor(gymnasium.Env):
+    """Five steps, each of which pays the sum of its action. The stored runs need it to stay as it is."""
+
+    observation_space = gymnasium.spaces.Dict(
+        clock=gymnasium.spaces.Discrete(6, start=1), place=gymnasium.spaces.Box(-20, 20, (2,), np.float64)
+    )
+    action_space = gymnasium.spaces.Box(np.float32([[-1, 0]]), np.float32([[1, 3]]))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.clock, self.place = 1, np.zeros(2)
+        return {"clock": self.clock, "place": self.place}, {}
+
+    def step(self, action):
+        self.clock, self.place = self.clock + 1, self.place + action[0]
+        return {"clock": self.clock, "place": self.place}, float(action.sum()), self.clock == 6, False, {}
