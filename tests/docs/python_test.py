@@ -1,0 +1,92 @@
+"""Runs the Python snippets, each with the names that its page takes for granted."""
+
+import contextlib
+import importlib.util
+import io
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import gymnasium
+import numpy as np
+from pages import SNIPPETS
+from worlds import MPIRUN, Walk, train_briefly
+
+import pullback as pb
+
+HAS_MPI = importlib.util.find_spec("mpi4py") and "Open MPI" in subprocess.getoutput("mpirun --version")
+
+
+class Reach(Walk):
+    task_space = gymnasium.spaces.Box(-1, 1, (2,))
+
+    def __init__(self) -> None:
+        super().__init__(length=2)
+
+    def set_task(self, task: Any) -> None:
+        self.goal = task[0]
+
+
+def run(name: str, budgets_cut_by: int = 200, **context: Any) -> dict[str, Any]:
+    """Returns the names that the snippet leaves."""
+    snippet, names = SNIPPETS[name], {"pb": pb, "gymnasium": gymnasium, **context}
+    source = "\n" * (snippet.line - 1) + snippet.with_budgets_cut(budgets_cut_by)
+    exec(compile(source, snippet.page, "exec"), names)
+    return names
+
+
+class Python(unittest.TestCase):
+    def setUp(self) -> None:
+        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+
+    def test_a_run_trains_acts_and_resumes(self) -> None:
+        def without_mujoco(name: str) -> Walk:
+            self.assertIn(name, gymnasium.registry)
+            return Walk()
+
+        with mock.patch("gymnasium.make", without_mujoco), contextlib.redirect_stdout(io.StringIO()) as out:
+            names = run("python/python.python", observation=np.zeros(1))
+        self.assertLess(float(out.getvalue()), 0)
+        self.assertIn(names["action"], Walk().action_space)
+        self.assertGreater(pb.load("out/hopper").metrics["steps"][-1], names["run"].metrics["steps"][0])
+
+    def test_maml_adapts_to_a_task(self) -> None:
+        names = run("python/maml-and-spdl-on-your-own-tasks.python", 2000, Reach=Reach, observation=[0])
+        self.assertTrue(abs(names["action"]) <= 1)
+
+    def test_an_agent_updates_in_a_loop(self) -> None:
+        with mock.patch.object(pb.Agent, "update", autospec=True, side_effect=pb.Agent.update) as update:
+            names = run("python/your-own-loop.python", 16, env=Walk())
+        update.assert_called()
+        self.assertTrue(abs(names["policy"].act([0])) <= 1)
+
+    def test_the_slope_is_12_and_the_update_learns(self) -> None:
+        names = run("python/tensors-and-gradients.python")
+        self.assertEqual(names["slope"].numpy(), 12)
+        inputs, targets = pb.tensor(np.ones((4, 3), np.float32)), pb.tensor(np.ones((4, 1), np.float32))
+        first, second = (names["update"](inputs, targets).numpy() for _ in range(2))
+        self.assertLess(second, first)
+
+    def test_safetensors_reads_a_checkpoint(self) -> None:
+        train_briefly(Walk, "out/walk", hidden=[8])
+        self.assertEqual(run("files/checkpoints-version-1.python")["weights"].shape, (1, 8))
+
+    @unittest.skipUnless(HAS_MPI, "Open MPI or mpi4py is not installed")
+    def test_ranks_train_together(self) -> None:
+        context = (
+            "import functools, gymnasium, pullback as pb\n"
+            "from python_test import Reach\n"
+            "make = lambda: gymnasium.wrappers.TimeLimit(Reach(), 2)\n"
+            "pb.train = functools.partial(pb.train, steps=1)\n"
+        )
+        Path("script.py").write_text(context + SNIPPETS["cluster/from-python.python"].text)
+        subprocess.run([MPIRUN, "-n", "2", sys.executable, "-m", "mpi4py", "script.py"], check=True)
+        self.assertEqual(pb.load("out/reach").config["tasks"], 20)
+
+
+if __name__ == "__main__":
+    unittest.main()
