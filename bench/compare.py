@@ -27,13 +27,14 @@ MODULES = {"JAX": "jax", "RLtools": "rltools", "PyTorch": "torch", "Stable-Basel
 STEPS = {"ddpg-large": 600}
 # Stable-Baselines3 would take half an hour, so it does this share of the updates and its time is scaled.
 SB3_SHARE = 1 / 15
+# Each turn is the median of these, so that a peer's first and cold run does not count against it.
+REPEATS = 3
 
 # Each takes a seed, and gives seconds.
 Contenders = dict[str, Callable[[int], float]]
 
 
-def peer(script: str, *flags: str, repeats: int = 3, scale: float = 1) -> Callable[[int], float]:
-    """With three repeats, its first and cold run does not count against it."""
+def peer(script: str, *flags: str, repeats: int = REPEATS, scale: float = 1) -> Callable[[int], float]:
     command = (sys.executable, BENCH / "peers" / script, *flags, f"--repeats={repeats}")
     # RLtools prints lines of its own before the result.
     return lambda _seed: scale * float(json.loads(run(*command).output.splitlines()[-1])["wall_s"])
@@ -69,7 +70,7 @@ def training(args: argparse.Namespace, name: str) -> Contenders:
     warmup, unit = workload.get("warmup", 0), workload.get("envs", 1) * workload.get("rollout", 1)
     part = unit * max(round(SB3_SHARE * (steps - warmup) / unit), 1)
     contenders = {
-        "pullback": lambda seed: ours(f"--seed={seed}"),
+        "pullback": lambda seed: statistics.median(ours(f"--seed={seed}") for _ in range(REPEATS)),
         "JAX": peer("jax_rl.py", *peer_flags(workload, steps)),
         "Stable-Baselines3": peer(
             "sb3_rl.py", *peer_flags(workload, part), repeats=1, scale=(steps - warmup) / part
@@ -82,7 +83,7 @@ def training(args: argparse.Namespace, name: str) -> Contenders:
 
 def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:
     def ours(_seed: int) -> float:
-        timings = Timings.measure(args, f"--benchmark_filter=^{name}$", "--benchmark_repetitions=3")
+        timings = Timings.measure(args, f"--benchmark_filter=^{name}$", f"--benchmark_repetitions={REPEATS}")
         return timings.median(name, "real_time") * 1e-9
 
     if name.startswith("EagerOp/"):
