@@ -119,7 +119,14 @@ fs::path create_run(const Config& config, fs::path folder, const fs::path& init,
 
 Config run_config(const fs::path& folder) {
   refuse_several_seeds(folder);
-  return Config::load(config_path(is_regular_file(folder) ? folder.parent_path() : folder));
+  const bool is_file = is_regular_file(folder);
+  const fs::path config = config_path(is_file ? folder.parent_path() : folder);
+  std::error_code unreadable;
+  if (!exists(config, unreadable) && !unreadable && (is_file || exists(metrics_path(folder), unreadable))) {
+    fail<InputError>("cannot read ", config.string(), ": there is no such file. If a program of your own ",
+                     "saved this, it can be exported, but must be scored, explained or resumed in code");
+  }
+  return Config::load(config);
 }
 
 RunResult resume_run(const Config& config, const fs::path& folder, const RunControl& control) {
