@@ -20,7 +20,8 @@ void validate(const GradcheckOptions& options) {
 void require_repeatable(const Probe& probe) {
   if (same_values(probe.first_run().output, probe.run({probe.origin()}, /*fresh=*/true).output)) return;
   fail("gradcheck: two calls with the same inputs gave different outputs. The function must not change ",
-       "what it reads, and only random numbers from a Generator can be held fixed");
+       "what it reads, a CustomOp must write all of its output, and only random numbers from a Generator ",
+       "can be held fixed");
 }
 
 std::vector<std::string> inputs_with_no_path(const Run& run) {

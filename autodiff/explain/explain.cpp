@@ -99,7 +99,8 @@ class Explainer {
       if (!input.tracked() || input.node().attributes.variable == nullptr || graph_.find(input)) continue;
       report({Cause::unlisted_parameter,
               "The loss depends on these parameters, which are not among the weights that "
-              "it was given. They are copies, or need an optimiser of their own."},
+              "it was given. They are copies, or need an optimiser of their own. If they have "
+              "one, as a critic does in an actor's loss, nothing is wrong."},
              term.name, input.node().attributes.label);
     }
   }
