@@ -44,7 +44,9 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       finished_(zeros({3}, DType::float64), "finished"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
       crew_(std::make_unique<Crew>([this] { return make_worker(options_.episodes); })),
-      latest_gradient_(zeros_like(flatten(weights_))) {}
+      latest_gradient_(zeros_like(flatten(weights_))),
+      descend_([this](const Tensor& gradient) { optimizer_.step(unflatten(gradient, weights_)); },
+               {.name = "maml.descend"}) {}
 
 Maml::~Maml() = default;
 
@@ -120,7 +122,7 @@ void Maml::promp_step() {
     const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](TaskWorker& worker, const Kept& kept) {
       return worker.meta_gradient(weights, kept.task, kept.batches);
     });
-    optimizer_.step(unflatten(terms["gradient"], weights));
+    descend_(terms["gradient"]);
     note_update(terms);
     if (epoch > 0 && epoch + 1 == options_.epochs) means_.add("kl", terms["kl"].to(Device::cpu()));
   }

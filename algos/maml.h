@@ -114,6 +114,7 @@ class Maml final : public Learner, public Practice {
   Tensors first_pass_;      ///< The mean terms and gradient from `collect`
   std::vector<Kept> kept_;  ///< Blank for other ranks' tasks
   Tensor latest_gradient_;
+  Compiled<void(Tensor)> descend_;  ///< Every other thread and rank waits for this.
 };
 
 }  // namespace pullback
