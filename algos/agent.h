@@ -30,7 +30,9 @@ class Agent : public Learner {
   virtual void use_threads(ThreadPool* /*pool*/) {}
 
   /// The discounted return that it expects from each of these raw observations, for a teacher.
-  virtual Tensor values(const Tensor& /*observations*/) const { fail("this agent does not define values()"); }
+  virtual Tensor values(const Tensor& /*observations*/) const {
+    fail("this agent does not define values(); define it, or give its teacher a value_estimator");
+  }
   /// Draws from its policy, in the environment's units, and leaves no trace in training.
   virtual Tensor sample_actions(const Tensor& /*observations*/, Generator& /*generator*/) const {
     fail("this agent does not define sample_actions()");

@@ -239,6 +239,15 @@ std::vector<std::string> SelfPacedTeacher::warnings() const {
         "the teacher is stuck short of its target: the values of its tasks are all equal, and alpha is 0, as "
         "it is while the performance is not above 0"};
   }
+  // A step moves the mean by a fraction of the deviation.
+  const std::vector<double> own = deviations_of(distribution_), wanted = deviations_of(target_),
+                            goal = target_.mean().to_vector<double>();
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (own[i] < wanted[i] / 2 && std::abs(last.mean[i] - goal[i]) > 10 * wanted[i]) {
+      return {text("the teacher is narrower than its target in element ", i,
+                   " of the task while still far from it, so it may stall; give it a std_lower_bound")};
+    }
+  }
   return {};
 }
 

@@ -18,11 +18,14 @@ class Explainer {
     for (size_t at = 0; at < graph_.size(); ++at)
       activations_.push_back(graph_.passes_gradients(at) ? diagnose_activation(graph_, at) : std::nullopt);
     std::vector<bool> used_by_any(graph_.size());
+    std::vector<Term> terms;
     for (const auto& [name, value] : graph_.terms()) {
-      const Term term{name, value, graph_.behind(value, true), graph_.behind(value, false),
-                      graph_.cotangents(value)};
-      follow(term);
-      for (size_t at = 0; at < graph_.size(); ++at) used_by_any[at] = used_by_any[at] || term.uses[at];
+      terms.push_back(
+          {name, value, graph_.behind(value, true), graph_.behind(value, false), graph_.cotangents(value)});
+      follow(terms.back());
+      terms.back().cotangents.clear();
+      for (size_t at = 0; at < graph_.size(); ++at)
+        used_by_any[at] = used_by_any[at] || terms.back().uses[at];
     }
     for (Explanation::Path& path : result_.paths) {
       if (used_by_any[graph_.find(graph_.weights()[path.parameter]).value()]) continue;
@@ -30,6 +33,12 @@ class Explainer {
                              "No term reads these parameters. The loss may use a copy of them, or "
                              "values that left the graph through item() or a Variable."},
                             path.term, path.parameter);
+    }
+    // These come last, because they are often meant.
+    for (const Term& term : terms) {
+      for (size_t at = 0; at < graph_.size(); ++at) {
+        if (term.reaches[at] && graph_.passes_gradients(at)) report_unlisted_inputs(term, at);
+      }
     }
     result_.dot = to_dot(graph_, marked_);
     return std::move(result_);
@@ -46,9 +55,6 @@ class Explainer {
   void follow(const Term& term) {
     result_.terms[term.name] = term.value.item();
     if (!std::isfinite(term.value.item())) report(non_finite("The value", term.value), term.name, {});
-    for (size_t at = 0; at < graph_.size(); ++at) {
-      if (term.reaches[at] && graph_.passes_gradients(at)) report_unlisted_inputs(term, at);
-    }
     for (const auto& [name, weight] : graph_.weights()) {
       const std::vector<int> orders = graph_.orders_from(weight);
       result_.paths.push_back(trace(term, name, orders));

@@ -258,6 +258,17 @@ TEST(SelfPacedTeacher, WarnsWhenNeitherItsValuesNorItsTargetCanMoveIt) {
   }
 }
 
+TEST(SelfPacedTeacher, WarnsWhenItHasNarrowedFarFromItsTarget) {
+  const auto warnings = [](double variance, double goal) {
+    Lessons lessons({{-10}, {10}}, {.initial = {{0}, {variance}}, .target = {{goal}, {0.01}}});
+    EXPECT_EQ(lessons.play(50, first_element).update_if_due(), Result::moved);
+    return lessons.teacher.warnings();
+  };
+  EXPECT_NE(warnings(1e-4, 9).at(0).find("std_lower_bound"), std::string::npos);
+  EXPECT_TRUE(warnings(1e-4, 0.5).empty());
+  EXPECT_TRUE(warnings(0.1, 9).empty());
+}
+
 TEST(SelfPacedTeacher, SaysWhyAnUpdateFailedAndKeepsItsDistribution) {
   for (const bool reference : {false, true}) {
     Lessons lessons(plane(), {.reference = reference});

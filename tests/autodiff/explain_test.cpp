@@ -102,8 +102,8 @@ TEST(Explain, NamesACopyAndTheParameterThatWasUsedInItsPlace) {
   const Variables original = parameters({{"w", reals({2})}}), copy = parameters(original);
   const Explanation result = explain([&](const Tensors&) { return square(original["w"]); }, copy);
   ASSERT_EQ(result.findings.size(), 2) << result;
-  EXPECT_EQ(result.findings[0].cause, Cause::unlisted_parameter);
-  EXPECT_EQ(result.findings[1].cause, Cause::unused);
+  EXPECT_EQ(result.findings[0].cause, Cause::unused);
+  EXPECT_EQ(result.findings[1].cause, Cause::unlisted_parameter);
   EXPECT_EQ(explain([&](const Tensors&) { return square(original["w"]); }, original).path("loss", "w").norm,
             4);
 }
