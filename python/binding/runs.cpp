@@ -96,7 +96,8 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
 
 void bind_config(nb::module_& module) {
   nb::class_<Config>(module, "Config")
-      .def(nb::init<const std::string&, const std::string&>())
+      .def(nb::init<const std::string&, const std::string&, bool>(), "algorithm"_a, "environment"_a,
+           "has_discrete_actions"_a = false)
       .def_static("of_run", run_config)
       .def_prop_ro("algorithm", &Config::algorithm)
       .def_prop_ro("environment", &Config::environment)

@@ -235,7 +235,8 @@ def _given(**settings: int | None) -> dict[str, int]:
 
 def _new_config(algorithm: str, env: Any, source: _Source | None) -> _core.Config:
     if source is not None:
-        config = _core.Config(algorithm, source.description.name)
+        is_discrete = isinstance(source.description.spaces.action, Discrete)
+        config = _core.Config(algorithm, source.description.name, is_discrete)
         _supply(config, source)
         return config
     try:

@@ -53,22 +53,16 @@ EnvironmentType find_environment(std::string_view name) {
   return {refuse};
 }
 
-/// An environment from Python shares the preset of its built-in namesake, if there is one.
-std::string_view preset_for(std::string_view algorithm, std::string_view environment) {
-  if (!environment.starts_with(kFromPython)) return preset(algorithm, environment);
-  const std::string_view shared = preset(algorithm, environment.substr(kFromPython.size()));
-  return shared.empty() ? preset(algorithm, kFromPython) : shared;
-}
-
 }  // namespace
 
 Config::Config(const Algorithm& algorithm) : algorithm_(algorithm.name), recipe_(algorithm.defaults()) {}
 
-Config::Config(std::string_view algorithm, std::string_view environment)
+Config::Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions)
     : Config(find_named("algorithm", algorithm, algorithms())) {
   choose_environment(environment);
   takes_presets_ = true;
-  merge(preset_for(algorithm_, environment_name_), "the preset");
+  has_discrete_actions_ = has_discrete_actions;
+  merge(preset_for(algorithm_), "the preset");
   given_.clear();
   for (const Option& option : declare()) {
     if (option.selects) follow(option);
@@ -82,11 +76,18 @@ void Config::choose_environment(std::string_view name) {
 
 bool Config::is_built_in() const { return !environment().starts_with(kFromPython); }
 
+std::string_view Config::preset_for(std::string_view algorithm) const {
+  if (is_built_in()) return preset(algorithm, environment());
+  const std::string_view shared = preset(algorithm, environment().substr(kFromPython.size()));
+  if (!shared.empty()) return shared;
+  return preset(algorithm, has_discrete_actions_ ? "python.discrete" : "python.continuous");
+}
+
 void Config::follow(const Option& selector) {
   const Choice& choice = std::get<Choice>(selector.target);
   const std::string& chosen = choice.names[*choice.index];
   auto given = given_;
-  if (takes_presets_) merge(preset_for(text(algorithm_, ' ', chosen), environment()), "the preset");
+  if (takes_presets_) merge(preset_for(text(algorithm_, ' ', chosen)), "the preset");
   given_ = std::move(given);
   const std::vector<Option> options = declare();
   for (const auto& [name, value] : given_) {

@@ -20,8 +20,9 @@ struct OptionText {
 class Config {
  public:
   /// The defaults, and over them the preset for this pair. Names may be in any letter case. The environment
-  /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`.
-  Config(std::string_view algorithm, std::string_view environment);
+  /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`. Its preset may
+  /// then depend on the kind of its actions.
+  Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions = false);
   /// From a file that names its own algorithm and environment, as a run's config.toml does. No preset
   /// applies, so an option that is newer than the file keeps its default.
   static Config load(const std::filesystem::path& file);
@@ -53,6 +54,8 @@ class Config {
  private:
   explicit Config(const Algorithm& algorithm);
   void choose_environment(std::string_view name);
+  /// An environment from Python shares that of its built-in namesake, if there is one.
+  std::string_view preset_for(std::string_view algorithm) const;
   std::vector<Option> declare();
   void merge(std::string_view toml, const std::string& source);
   /// Has `write` give the option a value.
@@ -63,7 +66,7 @@ class Config {
   std::string algorithm_, environment_name_;
   EnvironmentType environment_;
   std::unique_ptr<Recipe> recipe_;
-  bool takes_presets_ = false;
+  bool takes_presets_ = false, has_discrete_actions_ = false;
   std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
 };
 

@@ -103,13 +103,21 @@ constexpr std::string_view kPointMassOffPolicy = R"(
 constexpr Preset kPresets[] = {
     // For any other environment from Python. Its steps cost more than updates do, so it learns more from
     // each. Without some noise, a good policy sees only its best states, and forgets how to recover.
-    {"ppo", "python.", R"(
+    {"ppo", "python.continuous", R"(
       initial_std = 0.8
       min_std = 0.15
       batch = 128
       lr = [1e-3, 0]
       gamma = 0.995
       lambda = 0.98
+    )"},
+    // With so many updates, noisy advantages would soon make a choice certain, and perhaps the wrong one.
+    {"ppo", "python.discrete", R"(
+      batch = 128
+      lr = [1e-3, 0]
+      gamma = 0.995
+      lambda = 0.95
+      entropy_weight = 0.01
     )"},
     {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
     {"ddpg", "Pendulum-v1", kPendulumOffPolicy},

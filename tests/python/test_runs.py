@@ -77,6 +77,7 @@ def test_only_an_unchanged_namesake_gets_a_preset() -> None:
     own = train_briefly(type("PointMass2D", (Walk,), {}), "own", steps=1).config
     assert lake["environment"] == "python.FrozenLake-v1+map_name"
     assert own["environment"] == "python.PointMass2D+own"
+    assert lake["entropy_weight"] > 0 == own["entropy_weight"]  # Only the first has discrete actions.
 
 
 @pytest.mark.parametrize("workers", [0, 1])
