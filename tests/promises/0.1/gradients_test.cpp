@@ -50,7 +50,7 @@ TEST(Gradients, AreCompiledWithVariables) {
   const pb::Variable total(pb::tensor(0.0));
   auto add_slope = pb::compile(
       [&](const Pair& pair, int power) {
-        const pb::Tensor slope = pb::grad(pb::pow(pair.x, power) * pair.y, pair.x);
+        pb::Tensor slope = pb::grad(pb::pow(pair.x, power) * pair.y, pair.x);
         total.assign(total + slope);
         return slope;
       },
