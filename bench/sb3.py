@@ -28,7 +28,6 @@ STEPS = {
     "Hopper-v5": 200_000,
     "HalfCheetah-v5": 100_000,
 }
-# The defaults were tuned on others.
 FIRST_SEED = 100
 LIBRARIES = ("pullback", "sb3")
 
