@@ -136,7 +136,7 @@ TEST(GemmKernel, AnInfinityOrNaNReachesOnlyItsRowOrColumn) {
 
 /// Leaves about one element in three, as a ReLU might.
 void thin_out(Array& array, Sampler& sampler) {
-  for (Wide& value : array.values) value = sampler.integer(3) == 0 ? value : sampler.among({0.0, -0.0});
+  for (Wide& value : array.values) value = sampler.integer(6) == 0 ? value : sampler.among({0.0, -0.0});
 }
 
 Gemm with_any_form(int64_t m, int64_t n, int64_t k, Sampler& sampler) {

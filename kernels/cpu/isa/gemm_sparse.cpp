@@ -149,8 +149,9 @@ bool has_zeros_to_skip(const Block<float>& whole) {
   int64_t nonzero = 0;
   for (uint64_t i = 0; i < kSampled / kLanes; ++i)
     nonzero += __builtin_popcountll(nonzero_bits(S::load(whole.a + i * kGolden % kOne * span / kOne)));
-  const bool in_pairs = divided_up(whole.columns, kLanes) <= kMostPacksInPairs;
-  return nonzero <= (in_pairs ? kSampled * 7 / 10 : kSampled * 5 / 8);
+  if (divided_up(whole.columns, kLanes) > kMostPacksInPairs) return nonzero <= kSampled * 5 / 8;
+  // On Intel's cores, finding the next k takes turns with 512-bit multiply-adds, of which a pair has few.
+  return nonzero <= (kLanes == 16 && __builtin_cpu_is("intel") ? kSampled / 4 : kSampled * 7 / 10);
 }
 
 void multiply_skipping_zeros(const Block<float>& whole, bool transpose_b) {
