@@ -1,8 +1,13 @@
-"""Times two threads against one, in alternating runs, and checks that they end with the same bits."""
+"""Times two threads against one, in alternating runs, and checks that they end with the same bits.
+
+The last column is the machine's own limit: how much more work it does when two separate runs go at once.
+"""
 
 import argparse
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from program import BENCH, add_program_flag, run
@@ -23,18 +28,20 @@ RUNS = {
 }
 
 
+def train(program: Path, arguments: tuple[object, ...], threads: int) -> tuple[float, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = run(program, "train", *arguments, "--threads", threads, "--out", folder).seconds
+        return seconds, Path(folder, "checkpoint.safetensors").read_bytes()
+
+
 def compare(program: Path, rounds: int, arguments: tuple[object, ...]) -> list[str]:
-    seconds: dict[int, list[float]] = {1: [], 2: []}
-    checkpoints = set()
-    for _ in range(rounds):
-        for threads, times in seconds.items():
-            with tempfile.TemporaryDirectory() as folder:
-                times.append(run(program, "train", *arguments, "--threads", threads, "--out", folder).seconds)
-                checkpoints.add(Path(folder, "checkpoint.safetensors").read_bytes())
-    if len(checkpoints) > 1:
+    on = partial(train, program, arguments)
+    with ThreadPoolExecutor(2) as pool:
+        turns = [(on(1), on(2), max(pool.map(on, (1, 1)))) for _ in range(rounds)]
+    if len({checkpoint for turn in turns for _, checkpoint in turn}) > 1:
         raise SystemExit(f"the runs of {arguments} did not all end with the same bits")
-    one, two = map(statistics.median, seconds.values())
-    return [f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}"]
+    one, two, both = (statistics.median(seconds for seconds, _ in runs) for runs in zip(*turns, strict=True))
+    return [f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}", f"{2 * one / both:.2f}"]
 
 
 def main() -> None:
@@ -45,7 +52,7 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     rows = [[name, *compare(args.program, args.rounds, arguments)] for name, arguments in RUNS.items()]
-    print_table(["Run", "One thread", "Two", "Ratio"], rows)
+    print_table(["Run", "One thread", "Two", "Ratio", "Two separate runs"], rows)
 
 
 if __name__ == "__main__":
