@@ -69,6 +69,12 @@ TEST(GemmKernel, EveryTileAndTailIsRight) {
   }
 }
 
+TEST(GemmKernel, ShallowProductsOfManyRowsAreRight) {
+  Sampler sampler("shallow");
+  for (const int64_t n : {16, 48, 49, 64, 100})
+    expect_shape_is_right(17 + sampler.integer(32), n, 1 + sampler.integer(4), sampler);
+}
+
 TEST(GemmKernel, ProductsTallEnoughToFillAGpuAreRight) {
   Sampler sampler("tall");
   const Gemm gemm{DType::float32, 1, 32'770, 9, 17, false, false, Gemm::Addend::row, Gemm::Finish::relu};

@@ -1,5 +1,6 @@
 // Chooses a path for a product: tiles in cache-sized blocks, transposed, as dot products, or skipping zeros.
 #include <pullback/kernels/cpu/isa/entry_points.h>
+#include <pullback/kernels/cpu/isa/gemm_shallow.h>
 #include <pullback/kernels/cpu/isa/gemm_sparse.h>
 #include <pullback/kernels/cpu/isa/gemm_tiles.h>
 
@@ -37,42 +38,6 @@ void finish_in_place(const Block<T>& block) {
     case Finish::tanh: return finish_as<Finish::tanh>(block);
     case Finish::relu_slope: return finish_as<Finish::relu_slope>(block);
     case Finish::tanh_slope: return finish_as<Finish::tanh_slope>(block);
-  }
-}
-
-/// For a few inputs, as in a network's first layer, where setting up a tile would take longer than its sums.
-template <int depth, Finish finish, class T>
-__attribute__((noinline, flatten)) void multiply_by_rows(const Block<T> block) {
-  using S = Simd<T>;
-  for (int64_t row = 0; row < block.rows; ++row) {
-    typename S::Pack from_a[depth];
-    for (int k = 0; k < depth; ++k) from_a[k] = S::splat(block.a[row * block.a_pitch + k * block.a_step]);
-    const auto write = [&](int64_t column) {
-      typename S::Pack sums{};
-      for (int k = 0; k < depth; ++k)
-        sums = S::multiply_add(from_a[k], S::load(block.b + k * block.b_pitch + column), sums);
-      if (block.addend != nullptr) sums += S::load(block.addend + row * block.addend_pitch + column);
-      const int64_t at = row * block.c_pitch + column;
-      S::store(block.c + at, finished<finish>(sums, block.saved, at));
-    };
-    const int64_t last = block.columns - S::kLanes;
-    for (int64_t column = 0; column < last; column += S::kLanes) write(column);
-    write(last);
-  }
-}
-
-constexpr int kShallow = 4;
-
-template <int depth = 1, class T>
-void multiply_shallow(const Block<T>& block) {
-  if constexpr (depth < kShallow) {
-    if (block.depth > depth) return multiply_shallow<depth + 1>(block);
-  }
-  switch (block.finish) {
-    case Finish::relu: return multiply_by_rows<depth, Finish::relu>(block);
-    case Finish::relu_slope: return multiply_by_rows<depth, Finish::relu_slope>(block);
-    case Finish::tanh_slope: return multiply_by_rows<depth, Finish::tanh_slope>(block);
-    default: return multiply_by_rows<depth, Finish::none>(block);
   }
 }
 
