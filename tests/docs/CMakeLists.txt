@@ -21,7 +21,8 @@ execute_process(COMMAND ${PULLBACK_PYTHON3} -B extract.py ${CMAKE_CURRENT_BINARY
 
 function(pullback_docs_test name)
   add_test(NAME docs.${name} COMMAND ${ARGN})
-  set_tests_properties(docs.${name} PROPERTIES LABELS optimised TIMEOUT 600)
+  set_tests_properties(docs.${name} PROPERTIES LABELS optimised TIMEOUT 600
+                       ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 endfunction()
 
 pullback_test_objects(pullback_docs_test_objects SOURCES cpp_test.cpp USES pullback::pullback)
@@ -49,6 +50,6 @@ endif()
 if(PULLBACK_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   pullback_docs_test(python ${Python_EXECUTABLE} -B ${here}/python_test.py --buffer)
-  set_tests_properties(docs.python PROPERTIES ENVIRONMENT
-                       PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/python:${here})
+  set_property(TEST docs.python APPEND PROPERTY ENVIRONMENT
+               PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/python:${here})
 endif()
