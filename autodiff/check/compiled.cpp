@@ -52,12 +52,15 @@ void compare_compiled(const Probe& probe, Search& search, const Site& site, Grad
   if (!result.failure || !is_single) return;
   // Float32 may fall on the other side of a kink, so a mismatch must last at points close by.
   for (const double nudge : Search::kNudges) {
-    Gradcheck beside;
-    compare_once(probe, search, Site(probe, search.nudged(site.query, nudge), /*fresh=*/true), is_single,
-                 beside);
-    if (beside.failure) continue;
+    const auto beside = within_domain([&] {
+      Gradcheck there;
+      compare_once(probe, search, Site(probe, search.nudged(site.query, nudge), /*fresh=*/true), is_single,
+                   there);
+      return there;
+    });
+    if (!beside || beside->failure) continue;
     result.failure.reset();
-    result.compiled_error = beside.compiled_error;
+    result.compiled_error = beside->compiled_error;
     result.notes.emplace_back(
         "Compiled float32 differs at this very point, as it does at a kink, but agrees beside it.");
     return;

@@ -91,9 +91,9 @@ std::optional<Trial> Search::disagreement(const Site& site, const Part& part) {
   }
   Trial latest = here;
   for (const double nudge : kNudges) {
-    const Site beside(probe_, nudged(site.query, nudge));
-    if (beside.non_finite_in(part)) continue;
-    latest = compare(beside, direction);
+    const auto beside = within_domain([&] { return Site(probe_, nudged(site.query, nudge)); });
+    if (!beside || beside->non_finite_in(part)) continue;
+    latest = compare(*beside, direction);
     if (latest.measured.verdict != Verdict::agrees) continue;
     at_kinks_.push_back(here);
     return std::nullopt;
@@ -109,11 +109,8 @@ Trial Search::compare(const Site& site, const Flat& direction) const {
     claim.scale = std::hypot(claim.scale, share);
   }
   const auto height = [&](double step) {
-    try {
-      return probe_.run(moved_by(site.query, direction, step)).height.item();
-    } catch (const NonFiniteError&) {
-      return std::nan("");  // The step left the function's domain.
-    }
+    const Query moved = moved_by(site.query, direction, step);
+    return within_domain([&] { return probe_.run(moved).height.item(); }).value_or(std::nan(""));
   };
   return {site.query, direction, claim.slope, measure_slope(height, claim, tolerance_)};
 }

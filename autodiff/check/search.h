@@ -3,6 +3,7 @@
 #include <pullback/autodiff/check/differences.h>
 #include <pullback/autodiff/check/probe.h>
 #include <pullback/autodiff/gradcheck.h>
+#include <pullback/engine/error.h>
 #include <pullback/engine/rng.h>
 
 namespace pullback::check {
@@ -33,6 +34,17 @@ struct Trial {
 
 /// The positions that are not 0.
 std::vector<size_t> support(std::span<const double> weights);
+
+/// What `look` finds at a point that the checker chose, or nothing if that is outside a domain which the
+/// function guards with `check_finite`.
+template <class Look>
+auto within_domain(const Look& look) -> std::optional<decltype(look())> {
+  try {
+    return look();
+  } catch (const NonFiniteError&) {
+    return std::nullopt;
+  }
+}
 
 /// Looks for a direction in which a function's rules and its differences disagree.
 class Search {

@@ -195,10 +195,44 @@ TEST(Gradcheck, ComparesCompiledFloat32WithEagerFloat64) {
                        {"by x[1] is -2.424 when compiled in float32"}));
 }
 
+TEST(Gradcheck, ExcusesFloat32ForFallingOnTheOtherSideOfAKink) {
+  // The float32 nearest to 0.1 is above it, so the slope is 1 in float64, and 0 in float32.
+  const Tensor x = cast(reals({0.1}), DType::float32);
+  for (const double edge : {1.0, 0.10001}) {
+    const auto ramp = [&](const Tensor& t) {
+      check_finite(sqrt(edge - t), "the room that is left");
+      return relu(t - 0.1);
+    };
+    const Gradcheck result = gradcheck(ramp, x, {.compiled = true});
+    EXPECT_TRUE(throws([&] { fail(result); }, {"Passed", "differs at this very point"})) << edge;
+    EXPECT_EQ(result.compiled_error.value_or(0), 0) << edge;
+  }
+}
+
+TEST(Gradcheck, KeepsInsideADomainThatCheckFiniteGuards) {
+  for (const double side : {1, -1}) {
+    const auto at = [&](double x, const Slope& rule) {
+      const auto guarded = [&](const Tensor& t) {
+        check_finite(sqrt(side * t), "the root");
+        return cube(rule)(1 + t);
+      };
+      return gradcheck(guarded, reals({side * x}), {.order = 2});
+    };
+    EXPECT_TRUE(passes(at(1e-7, right_cube_rule))) << side;
+    EXPECT_TRUE(passes(at(0, right_cube_rule), {"check_finite"})) << side;
+    EXPECT_TRUE(fails_at(at(0, [](auto x, auto, auto g) { return 2 * g * x * x; }), 1, "cube")) << side;
+    EXPECT_TRUE(throws<NonFiniteError>([&] { at(-1, right_cube_rule); }, {"the root"})) << side;
+  }
+}
+
 TEST(Gradcheck, RefusesWhatItCannotCheck) {
   const auto same = [](const Tensor& x) { return x; };
   EXPECT_TRUE(
       throws<InputError>([&] { gradcheck(same, reals({1}), {.order = 0}); }, {"order must be from 1 to 8"}));
+  for (const double tolerance : {0.0, 1.0, std::nan("")}) {
+    EXPECT_TRUE(throws<InputError>([&] { gradcheck(same, reals({1}), {.tolerance = tolerance}); },
+                                   {"tolerance must be between 0 and 1"}));
+  }
   EXPECT_TRUE(throws([&] { gradcheck(same, integers({1})); }, {"no input is a float"}));
   EXPECT_TRUE(throws([&] { gradcheck([](const Tensor& x) { return x > 0; }, reals({1})); }, {"not a float"}));
   const Variable w = Variable::parameter(reals({1}));
