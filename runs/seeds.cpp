@@ -238,7 +238,7 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
       failure = std::current_exception();
     }
     sum = seeds.total(group.is_first() ? own : Share());
-    if (ranks.is_first() && !exists(report_path(folder))) report_on(folder, sum, control);
+    if (ranks.is_first() && !is_regular_file(report_path(folder))) report_on(folder, sum, control);
     if (failure) std::rethrow_exception(failure);
   });
   return sum;

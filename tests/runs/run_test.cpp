@@ -159,6 +159,15 @@ TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
   EXPECT_EQ(contents("run/metrics.csv"), contents("copy/metrics.csv"));
 }
 
+TEST_F(Runs, SayWhatCanBeDoneWithAFileOrWithoutAConfig) {
+  start_run(brief({"steps=128"}), "run", {}, {});
+  EXPECT_TRUE(throws<InputError>([] { resume_run(brief(), best_path("run"), {}); },
+                                 {"run/best.safetensors is a file", "start from its weights"}));
+  remove(config_path("run"));
+  for (const char* path : {"run", "run/best.safetensors"})
+    EXPECT_TRUE(throws<InputError>([&] { run_config(path); }, {"run/config.toml", "a program of your own"}));
+}
+
 TEST_F(Runs, AreNotScoredOnEpisodesThatHaveBegun) {
   start_run(brief(), "run", {}, {});
   Envs used = built_in_environment("Pendulum-v1").make(1, {.seed = 1});
@@ -193,6 +202,18 @@ TEST_F(Runs, OfSeveralSeedsCountThoseThatAStopLeavesUnopened) {
   EXPECT_FALSE(after.finished());
   EXPECT_TRUE(throws<InputError>([] { Policy::load("all"); }, {"several seeds", "all/seed-0"}));
   EXPECT_TRUE(throws<InputError>([] { start_run(brief(), "heir", "all", {}); }, {"several seeds"}));
+}
+
+TEST_F(Runs, OfSeveralSeedsPassOnEachWarningOnceAndWarnOfAMissingReport) {
+  Config one_row = brief({"steps=8", "rollout=4", "batch=8", "epochs=1", "log_every=8"}, "CartPole-v1");
+  resume_seeds(create_seeds(std::move(one_row), 2, "all", {}, {}), [](Config&) {}, {});
+  for (const char* file : {"all/seed-1/metrics.csv", "all/report.html"}) std::filesystem::remove(file);
+  std::filesystem::create_directories("all/report.html/inside");
+  const Progress progress = resume_seeds("all", [](Config& config) { config.steps = 24; }, {});
+  EXPECT_TRUE(progress.finished());
+  ASSERT_EQ(progress.warnings.size(), 2) << join(progress.warnings);
+  EXPECT_TRUE(progress.warnings[0].starts_with("in seed-1, all/seed-1/metrics.csv has 0 of the 1 rows"));
+  EXPECT_TRUE(progress.warnings[1].starts_with("the seeds have no new report: all/report.html"));
 }
 
 }  // namespace
