@@ -163,6 +163,17 @@ TEST(Ddpg, RefusesWhatItCannotLearnBeforeTheFirstStep) {
   EXPECT_TRUE(
       throws<InputError>(with(Box(1, 0, 1), {.replay = 10, .batch = 11}), {"batch (11)", "replay (10)"}));
   EXPECT_TRUE(throws<InputError>(with(Box(1, 0, 1), {.replay = 4, .batch = 4}), {"8 environments"}));
+  const NoiseOptions overshooting{.kind = NoiseKind::ornstein_uhlenbeck, .attraction = 0.6, .time_step = 2};
+  EXPECT_TRUE(throws<InputError>(with(Box(1, 0, 1), {.noise = overshooting}),
+                                 {"noise_attraction times noise_time_step"}));
+}
+
+TEST(Ddpg, RefusesObservationsThatWouldBroadcast) {
+  Ddpg agent({{Box(2), Box(1, -1, 1)}, 3}, tiny({}));
+  for (const Shape& shape : {Shape{1, 2}, Shape{2}}) {
+    EXPECT_TRUE(throws([&] { agent.act(zeros(shape, DType::float32, device())); },
+                       {"Ddpg::act", "must be [3, 2]", text("float32", shape)}));
+  }
 }
 
 TEST(Ddpg, RestartsItsNoiseAfterEitherKindOfEnding) {

@@ -93,6 +93,26 @@ TEST(SelfPacedTeacher, RefusesBadSettingsByName) {
   EXPECT_TRUE(refuses({.update_frequency = 0}, {"update_frequency"}));
   EXPECT_TRUE(throws<InputError>([] { TaskBounds({0, 2}, {1, 1}); }, {"wrong order", "element 1"}));
   EXPECT_TRUE(throws<InputError>([] { TaskBounds({0, 2}, {1}); }, {"upper bounds", "2 elements"}));
+  for (const int size : {0, 257})
+    EXPECT_TRUE(throws<InputError>([&] { TaskBounds(Task(size), Task(size)); }, {"from 1 to 256 elements"}));
+}
+
+TEST(SelfPacedTeacher, RefusesWrongWeightsAndEnvironments) {
+  SelfPacedTeacher teacher(plane());
+  // These would do for tasks of one element.
+  EXPECT_TRUE(throws<InputError>([&] { teacher.set_weights(reals({0, 0})); }, {"must be [5]", "float64[2]"}));
+  for (const int64_t environment : {-1, 1 << 20})
+    EXPECT_TRUE(
+        throws<InputError>([&] { teacher.sample_task(environment); }, {text("but got ", environment)}));
+}
+
+TEST(SelfPacedTeacher, HasABatchOnlyOnceAnEpisodeHasEndedSinceItsLastUpdate) {
+  Lessons lessons(plane(), {.reset_contexts = false});
+  const auto batch = [&] { lessons.teacher.batch(); };
+  EXPECT_TRUE(throws(batch, {"no episode has ended"}));
+  lessons.play(5, first_element).update_if_due();
+  EXPECT_TRUE(throws(batch, {"no episode has ended"}));
+  EXPECT_EQ(lessons.play(1, first_element).batch().values.count(), 6);
 }
 
 TEST(SelfPacedTeacher, UpdatesOnItsScheduleFromEpisodesThatHaveEnded) {
@@ -318,6 +338,23 @@ TEST(SelfPacedTeacher, ContinuesExactlyFromWhatItSaved) {
   }
 }
 
+TEST(SelfPacedTeacher, RefusesADamagedStateAndKeepsItsOwn) {
+  Lessons source(plane(), {}), target(plane(), {.seed = 1});
+  const Tensors saved = source.play(3, first_element).save(), before = target.teacher.save();
+  const auto restore_with = [&](const std::string& spoiled, const std::vector<double>& numbers) {
+    const Tensors damaged = saved.map([&](const std::string& name, const Tensor& part) {
+      return name == "state." + spoiled ? tensor(numbers) : part;
+    });
+    return [&target, damaged] { target.teacher.restore(damaged); };
+  };
+  EXPECT_TRUE(throws(restore_with("steps", {3, 3}), {"too much of 'steps'"}));
+  for (const double count : {std::nan(""), 1e300})
+    EXPECT_TRUE(throws(restore_with("draws", {count}), {"'draws' is damaged"})) << count;
+  for (const double length : {-1.0, 1e15})
+    EXPECT_TRUE(throws(restore_with("buffer.point.size", {length}), {"'buffer.point' is damaged"})) << length;
+  for (const auto& [name, part] : target.teacher.save()) EXPECT_TRUE(same_bits(part, before[name])) << name;
+}
+
 /// Shows its task, and pays 100 times that. A task above 0.5 lasts three steps, and any other two.
 struct Payday {
   float task = -1, left = 0;
@@ -402,6 +439,15 @@ TEST(Curriculum, LendsTheTeacherItsLatestStudentsCriticAndTakesItBack) {
   EXPECT_EQ(teacher.value_estimator(state).item(), value_by(second));
   later.reset();
   EXPECT_FALSE(teacher.value_estimator);
+}
+
+TEST(Curriculum, RefusesTheStateOfAnotherNumberOfEnvironments) {
+  Envs two = envs([] { return Payday(); }, 2), three = envs([] { return Payday(); }, 3);
+  Ppo first(two.spec(), {.hidden = {4}}), second(three.spec(), {.hidden = {4}});
+  FixedTeacher teacher([](Rng&) { return Task{0.25}; }, 0);
+  const Tensors saved = Curriculum(first, two, teacher).save();
+  EXPECT_TRUE(
+      throws([&] { Curriculum(second, three, teacher).restore(saved); }, {"with 2 environments, not 3"}));
 }
 
 TEST(Curriculum, RoundsToADiscreteTask) {

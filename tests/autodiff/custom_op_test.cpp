@@ -38,6 +38,14 @@ TEST(CustomOp, RunsInAPlanThatOutlivesItButNotInAGpusWithoutAKernelForThat) {
   }
 }
 
+TEST(CustomOp, IsNotTakenForAnotherOfItsNameInAPlan) {
+  if (!on_host()) GTEST_SKIP() << "these ops have no kernel for a GPU";
+  const CustomOp namesake(elementwise_op(
+      "cube", [](double x) { return -x; }, right_cube_rule));
+  auto both = compile([&](const Tensor& x) { return concatenate({cube()(x), namesake(x)}, 0); });
+  EXPECT_TRUE(close(both(reals({2})), {8, -2}));
+}
+
 TEST(CustomOp, SitsBetweenLayersThatRunInRowBlocks) {
   if (!on_host()) GTEST_SKIP() << "row blocks are for the host";
   const CustomOp op = cube();

@@ -36,6 +36,7 @@ TEST(Explain, GivesEachTermsPathOrderAndNormForEachParameter) {
   expect("meta", "a", 2, 2.5);
   expect("meta", "rate", 2, 12.5);
   expect("curved", "a", 3, 120);
+  EXPECT_TRUE(throws([&] { result.path("a", "plain"); }, {"no term 'a' with a parameter 'plain'"}));
   EXPECT_TRUE(result.findings.empty()) << result;
   EXPECT_EQ(text(result),
             "gradient norm   curved = 300   meta = 6.25     plain = 25\n"
@@ -106,6 +107,26 @@ TEST(Explain, NamesACopyAndTheParameterThatWasUsedInItsPlace) {
   EXPECT_EQ(result.findings[1].cause, Cause::unlisted_parameter);
   EXPECT_EQ(explain([&](const Tensors&) { return square(original["w"]); }, original).path("loss", "w").norm,
             4);
+}
+
+TEST(Explain, CallsEachCauseWhatTheDocsDo) {
+  const std::pair<Cause, const char*> names[] = {{Cause::unused, "unused"},
+                                                 {Cause::unlisted_parameter, "unlisted_parameter"},
+                                                 {Cause::stop_gradient, "stop_gradient"},
+                                                 {Cause::no_grad, "no_grad"},
+                                                 {Cause::discrete, "discrete"},
+                                                 {Cause::detached_gradient, "detached_gradient"},
+                                                 {Cause::new_leaf, "new_leaf"},
+                                                 {Cause::dead_relu, "dead_relu"},
+                                                 {Cause::saturated_tanh, "saturated_tanh"},
+                                                 {Cause::clipped, "clipped"},
+                                                 {Cause::masked, "masked"},
+                                                 {Cause::one_class_softmax, "one_class_softmax"},
+                                                 {Cause::zero_factor, "zero_factor"},
+                                                 {Cause::cancelled, "cancelled"},
+                                                 {Cause::flat, "flat"},
+                                                 {Cause::not_finite, "not_finite"}};
+  for (const auto& [cause, name] : names) EXPECT_STREQ(name_of(cause), name);
 }
 
 TEST(Explain, DrawsTheGraph) {

@@ -1,6 +1,9 @@
+#include <cmath>
+
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/generator.h>
+#include <pullback/engine/profile.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -144,6 +147,49 @@ TEST(Compile, DrawsFreshNumbersAndObeysReseeding) {
   EXPECT_TRUE(same_bits(draw(), first));
 }
 
+/// How often the plan that `work` compiles launches each kernel.
+std::map<std::string, int64_t> launches_in(const std::function<void()>& work) {
+  const auto [plans] = profile(work);
+  std::map<std::string, int64_t> launches;
+  for (const StepProfile& step : plans.at(0).steps) launches[step.kernel] = step.launches;
+  return launches;
+}
+
+TEST(Compile, SharesEqualScansAndFactorsButNotOthersOfTheSameMemory) {
+  auto f = compile([](const Tensor& x) {
+    const auto factor = [&](const Shape& shape) { return cholesky(reshape(x, shape)); };
+    return std::vector{scan(x, x, Direction::forward) + scan(x, x, Direction::forward),
+                       scan(x, x, Direction::reverse), factor({2, 2}) + factor({2, 2}), factor({4, 1, 1})};
+  });
+  std::vector<Tensor> results;
+  auto launches = launches_in([&] { results = f(reals({1, 1, 1, 4})); });
+  EXPECT_EQ(launches["scan 4x1"], 1);
+  EXPECT_EQ(launches["cholesky 1 of 2x2"], 1);
+  EXPECT_TRUE(close(results[0] / 2, {1, 2, 3, 16}));
+  EXPECT_TRUE(close(results[1], {7, 6, 5, 4}));
+  EXPECT_TRUE(close(results[2] / 2, {1, 0, 1, std::sqrt(3)}));
+  EXPECT_TRUE(close(results[3], {1, 1, 1, 2}));
+}
+
+TEST(Compile, SharesADrawOnlyIfItIsTheSameDraw) {
+  const auto draws = [](Generator& generator) {
+    const Tensor start = generator.state();
+    const auto rewound = [&]() -> Generator& { return generator.state().assign(start), generator; };
+    return std::vector{generator.uniform({4}),
+                       generator.uniform({4}),
+                       rewound().uniform({4}),
+                       rewound().uniform({5}),
+                       rewound().uniform({4}, DType::float64),
+                       rewound().permutation(4)};
+  };
+  Generator eager(5, "noise", device()), traced(5, "noise", device());
+  std::vector<Tensor> results;
+  auto launches = launches_in([&] { results = compile([&] { return draws(traced); })(); });
+  EXPECT_EQ(launches["uniform 4"], 3);
+  const std::vector<Tensor> expected = draws(eager);
+  for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same_bits(results[i], expected[i])) << i;
+}
+
 TEST(Compile, AFailedCheckCommitsNoAssignmentAndNamesTheOp) {
   for (const std::vector<std::string>& skip : {std::vector<std::string>{}, pass_names()}) {
     const Variable calls(integers({0})), total(reals({0}));
@@ -160,6 +206,23 @@ TEST(Compile, AFailedCheckCommitsNoAssignmentAndNamesTheOp) {
     step(reals({9}));
     EXPECT_TRUE(close(total, {5}));
   }
+}
+
+TEST(Compile, AFailureIsNamedEvenIfWrittenRowsHaveErasedItsCause) {
+  const Variable levels(reals({-1})), places(integers({2}));
+  const Tensor first = integers({0});
+  const auto exchange = [&](const Variable& rows, const Tensor& fresh) {
+    Tensor old = rows.read_rows(first);
+    rows.write_rows(first, fresh);
+    return old;
+  };
+  auto check = compile([&](const Tensor& x) { check_finite(log(exchange(levels, x)), "the logarithm"); });
+  EXPECT_TRUE(throws<NonFiniteError>([&] { check(reals({1})); }, {"the logarithm is not finite"}));
+  EXPECT_TRUE(close(levels, {1}));
+
+  auto look_up = compile([&](const Tensor& x) { return take(x, exchange(places, first), 0); });
+  EXPECT_TRUE(throws([&] { look_up(reals({5, 6})); }, {"take", "out of range"}));
+  EXPECT_TRUE(close(look_up(reals({5, 6})), {5}));
 }
 
 TEST(Compile, RowsWrittenOverANewValueChangeTheVariableOnceForEachCall) {

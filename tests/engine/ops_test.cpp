@@ -43,6 +43,8 @@ TEST(Ops, AShapeMismatchNamesTheOpAndBothShapes) {
         matmul(floats({2, 1, 1}), floats({3, 1, 1}));
       },
       {"matmul", "[2, 1, 1]", "[3, 1, 1]"}));
+  EXPECT_TRUE(throws([&] { matmul(floats({}), a); }, {"matmul", "float32[]", "[2, 3]", "use * to scale"}));
+  EXPECT_TRUE(throws([&] { matmul(a, floats({})); }, {"matmul", "float32[]", "[2, 3]", "use * to scale"}));
 }
 
 TEST(Ops, TypesNeverMix) {

@@ -34,6 +34,19 @@ TEST(Profile, CountsRunsAndTheWorkOfEachStep) {
   EXPECT_EQ(map.bytes, 2 * 15 * 4);
 }
 
+// A factor takes n³ / 3 operations, and a solve n² for each column.
+TEST(Profile, CountsTheWorkOfFactorsAndSolves) {
+  auto solve = compile([](const Tensor& a, const Tensor& b) { return solve_triangular(cholesky(a), b); });
+  const Tensor matrices = broadcast_to(reals({4, 0, 0, 0, 4, 0, 0, 0, 4}, {3, 3}), {2, 3, 3});
+  const auto [plans] = profile([&] { solve(matrices, ones({2, 3, 5}, DType::float64, device())); });
+  const StepProfile &factors = step_named(plans.at(0), "cholesky 2 of 3x3"),
+                    &solves = step_named(plans.at(0), "solve_triangular 2 of 3x5");
+  EXPECT_EQ(factors.flops, 2 * 9);
+  EXPECT_EQ(factors.bytes, 2 * 8 * (9 + 9));
+  EXPECT_EQ(solves.flops, 2 * 9 * 5);
+  EXPECT_EQ(solves.bytes, 2 * 8 * (9 + 15 + 15));
+}
+
 TEST(Profile, SeesOnlyWhatIsCompiledMeanwhile) {
   const Tensor x = ones({3}, DType::float32, device());
   const auto twice = [](const Tensor& y) { return 2 * y; };

@@ -64,6 +64,13 @@ TEST(Variables, AreBlendedAllOrNotAtAll) {
   EXPECT_EQ(targets["a"].item(), 0);
 }
 
+TEST(Named, UnflattensOnlyAVectorOfTheRightLength) {
+  const Tensors like{{"a", reals({0})}, {"b", reals({0, 0}, {2, 1})}};
+  EXPECT_TRUE(identical(unflatten(reals({1, 2, 3}), like)["b"], reals({2, 3}, {2, 1})));
+  for (const Tensor& flat : {reals({1, 2}), reals({1, 2, 3, 4}), reals({1, 2, 3}, {3, 1})})
+    EXPECT_TRUE(throws([&] { unflatten(flat, like); }, {"unflatten: 3 elements", text(flat.shape())}));
+}
+
 TEST(Named, SelectsByPrefixAndRefusesUnknownOrRepeatedNames) {
   Named<int> sizes{{"critic.0", 1}};
   sizes.add_all({{"0", 2}, {"1", 3}}, "actor.");

@@ -166,6 +166,17 @@ TEST(Envs, OneThatAsksToRestartIsNeitherSavedNorOverwritten) {
   }
 }
 
+TEST(Envs, RefusesTheBytesOfAnEnvironmentThatHasSinceGrown) {
+  struct Grown : Pointing {
+    double added = 0;
+  };
+  float position = 0;
+  const Pointing earlier{&position, Resume::restore};
+  Envs original = envs([&] { return earlier; }, 1), grown = envs([&] { return Grown{earlier}; }, 1);
+  EXPECT_TRUE(throws([&] { grown.restore(original.save()); },
+                     {text("takes ", sizeof(Grown), " bytes, but ", sizeof(Pointing), " were saved")}));
+}
+
 /// Sums its task, its actions and its draws, in memory that is not its own bytes.
 struct Summing {
   Resume resume = Resume::restore;
@@ -212,6 +223,18 @@ TEST(Envs, AReplayThatGoesElsewhereStartsANewEpisode) {
   play(original, 2);
   EXPECT_FALSE(changed.restore(original.save()));
   EXPECT_TRUE(changed.is_fresh());
+}
+
+TEST(Envs, AReplayNeverTakesADamagedAction) {
+  Envs batch = envs([] { return Summing{.resume = Resume::replay}; }, 1);
+  play(batch, 3);
+  const Tensors damaged = batch.save().map([](const std::string& name, const Tensor& part) {
+    if (name != "states") return part;
+    std::vector<int64_t> words = part.to_vector<int64_t>();
+    words.back() = -1;  // The last two actions become NaN.
+    return tensor(words);
+  });
+  EXPECT_TRUE(throws([&] { batch.restore(damaged); }, {"a saved episode holds an invalid action"}));
 }
 
 /// The saved bytes of a batch of one, as numbers of one type.
@@ -357,6 +380,7 @@ TEST(Tasks, AreRefusedByNameIfTheyDoNotFit) {
   EXPECT_TRUE(throws(give({0, {3}}), {"tasks 0 to 2"}));
   EXPECT_TRUE(throws(give({0, {NAN}}), {"is nan"}));
   EXPECT_TRUE(throws(give({1, {0}}), {"number 1"}));
+  EXPECT_TRUE(throws(give({-1, {0}}), {"number -1"}));
   EXPECT_TRUE(throws([] { require_tasks("MAML", Tasked{.tasks = Box(1)}.spec()); }, {"element 0", "inf"}));
   EXPECT_TRUE(throws([] { require_tasks("MAML", Scripted().spec()); }, {".task = Box", "set_task"}));
 }

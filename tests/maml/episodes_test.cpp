@@ -105,9 +105,12 @@ TEST(Navigation, MovesAtMostATenthAndEndsAtTheGoal) {
   Envs batch = built_in_environment("Navigation2D").make(1, {.seed = 1, .device = device()});
   batch.start_tasks(std::vector<TaskAssignment>{{0, {0.15F, -0.3F}}});
   const auto move = [&](float x, float y) { return batch.step(tensor({x, y}, {1, 2}, device())); };
+  EXPECT_TRUE(batch.is_fresh());
   EXPECT_TRUE(close(move(5, -1).rewards, {-std::hypot(0.05, 0.2)}, 1e-6));
   EXPECT_TRUE(close(move(0.5, -1).terminated, {0}));
+  EXPECT_FALSE(batch.is_fresh());
   EXPECT_TRUE(close(move(0, -0.95F).terminated, {1}));
+  EXPECT_TRUE(batch.is_fresh());
 }
 
 TEST(Bandit, PaysWithTheChanceOfItsArm) {

@@ -72,6 +72,8 @@ TEST(Maml, AdaptsAPolicyTowardsItsTaskAndKeepsItsOwnWeights) {
   EXPECT_TRUE(identical(flatten(maml.learned()), before));
   EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1, 2}, {.steps = 1}); }, {"has 1 elements"}));
   EXPECT_TRUE(throws<InputError>([&] { maml.adapt({1}, {.steps = -1}); }, {"inner steps"}));
+  for (const int64_t tasks : {0, (1 << 20) + 1})
+    EXPECT_TRUE(throws<InputError>([&] { maml.adaptation_curve(tasks, 1); }, {text("tasks, not ", tasks)}));
 }
 
 TEST(Maml, NamesTheTaskAndStepOfAnInnerLoopThatDiverges) {
@@ -84,9 +86,48 @@ TEST(Maml, NamesTheTaskAndStepOfAnInnerLoopThatDiverges) {
   }
 }
 
+/// Lines whose episodes last five steps. After `ordinary_steps`, each environment pays `prize` for every one.
+EnvironmentType lines_that_pay(double prize, int ordinary_steps) {
+  struct Lavish : Line {
+    double prize = 0;
+    int ordinary_steps = 0;
+
+    Step step(In move, Rng& rng, Out observation) {
+      const Step usual = Line::step(move, rng, observation);
+      return ordinary_steps-- > 0 ? usual : Step{prize};
+    }
+  };
+  return environment([=] { return Lavish{{.chance_of_ending = 0}, prize, ordinary_steps}; });
+}
+
+TEST(Maml, SaysWhetherPlayOrTheMetaGradientStoppedBeingFinite) {
+  EXPECT_TRUE(throws<NonFiniteError>([] { Maml(lines_that_pay(NAN, 5), small()).adapt({0.25}); },
+                                     {"playing the task [0.25] after 1 inner steps", "reward"}));
+  // Each reward fits in a float32, but their sum does not.
+  EXPECT_TRUE(throws<NonFiniteError>([] { Maml(lines_that_pay(3e38, 5), small()).collect(); },
+                                     {"on the task [", "way back through its 1 steps", "meta-gradient"}));
+}
+
+TEST(Maml, KeepsItsWeightsIfTrposStepIsNotFinite) {
+  // The gradient grows as 1 / std and fits in a float32. Its product with a curvature of 1 / std² does not.
+  Maml maml(lines_that_pay(1e30, 0), small({.initial_std = 1e-4,
+                                            .linear_baseline = false,
+                                            .normalize_advantages = false,
+                                            .inner_steps = 0,
+                                            .outer = OuterStep::trpo}));
+  const Tensor before = flatten(maml.learned());
+  maml.collect();
+  EXPECT_TRUE(throws<NonFiniteError>([&] { maml.update(); }, {"TRPO's step is not finite"}));
+  EXPECT_TRUE(identical(flatten(maml.learned()), before));
+  EXPECT_EQ(maml.updates(), 0);
+}
+
 TEST(Maml, RefusesWhatItCannotLearnFrom) {
   struct Endless : Line {
     Spec spec() const { return {.observation = Box(2), .action = action, .task = Box(1, 0, 1)}; }
+  };
+  struct Long : Line {
+    Spec spec() const { return {Box(2), action, /*max_steps=*/1 << 20, Box(1, 0, 1)}; }
   };
   struct Deaf : Line {
     void set_task(int) {}
@@ -94,6 +135,10 @@ TEST(Maml, RefusesWhatItCannotLearnFrom) {
   EXPECT_TRUE(
       throws<InputError>([] { Maml(built_in_environment("Pendulum-v1")); }, {"task space", "set_task"}));
   EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Endless{}; })); }, {"max_steps"}));
+  for (const MamlOptions& options : {MamlOptions{.episodes = 17}, {.episodes = 2, .test_episodes = 17}}) {
+    EXPECT_TRUE(throws<InputError>([&] { Maml(environment([] { return Long{}; }), options); },
+                                   {"episodes times max_steps", "17 times 1048576"}));
+  }
   EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Deaf{}; })).collect(); },
                                  {"void set_task(In task)"}));
   EXPECT_TRUE(

@@ -150,6 +150,12 @@ TEST(Categorical, RefusesOneChoiceAndWrongActions) {
   EXPECT_TRUE(throws([&] { categorical.log_prob(reals({1})); }, {"integer"}));
 }
 
+TEST(Distributions, OfTwoKindsHaveNoDivergence) {
+  const Tensor row = reals({0, 0}, {1, 2});
+  const Distribution &continuous = Gaussian(row, reals({0, 0})), &discrete = Categorical(row);
+  EXPECT_TRUE(throws([&] { kl_divergence(continuous, discrete); }, {"both Gaussian or both Categorical"}));
+}
+
 TEST(FullGaussian, MatchesItsClosedForms) {
   // The covariance's factor is [2, 0; 1, 3], its determinant 36, and its inverse [10, -2; -2, 4] / 36.
   const FullGaussian p = FullGaussian::from_moments(reals({1, -1}), reals({4, 2, 2, 10}, {2, 2})),
@@ -160,7 +166,18 @@ TEST(FullGaussian, MatchesItsClosedForms) {
   EXPECT_TRUE(close(p.log_prob(reals({1, -1, 2, 1}, {2, 2})), {peak, peak - 0.5 * (10 - 8 + 16) / 36}));
   EXPECT_TRUE(close(pullback::kl_divergence(p, unit), {0.5 * (14 + 2 - 2 - std::log(36))}));
   EXPECT_TRUE(close(kl_divergence(unit, p), {0.5 * (14.0 / 36 + 18.0 / 36 - 2 + std::log(36))}));
+}
+
+TEST(FullGaussian, RefusesWrongShapes) {
+  const Tensor pair = reals({1, 2}), column = reals({1, 2}, {2, 1}), identity = reals({1, 0, 0, 1}, {2, 2});
   EXPECT_TRUE(throws([] { FullGaussian(reals({1, 2, 3})); }, {"d (d + 3) / 2", "float64[3]"}));
+  EXPECT_TRUE(
+      throws<InputError>([&] { FullGaussian::from_moments(pair, pair); }, {"covariance is float64[2]"}));
+  EXPECT_TRUE(
+      throws<InputError>([&] { FullGaussian::from_moments(column, identity); }, {"mean is float64[2, 1]"}));
+  const FullGaussian p = FullGaussian::from_moments(pair, identity);
+  for (const Tensor& points : {pair, column})
+    EXPECT_TRUE(throws([&] { p.log_prob(points); }, {"needs rows of 2", text(points.shape())}));
 }
 
 TEST(FullGaussian, DrawsHaveItsMomentsAndKnowTheirDensity) {

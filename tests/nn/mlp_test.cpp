@@ -56,6 +56,9 @@ TEST(Mlp, RefusesWeightsAndInputsThatDoNotFit) {
   EXPECT_TRUE(throws([&] { mlp(Mlp("nett", 3, {4}, 2).init(generator), x); }, {"net.0.weight"}));
   EXPECT_TRUE(throws([&] { mlp(mlp.init(generator), transpose(x)); }, {"[3, 5]", "[3, 4]"}));
   EXPECT_TRUE(throws<InputError>([] { Mlp("net", 3, {0}, 2); }, {"at least 1"}));
+  EXPECT_NO_THROW(Mlp("net", 3, std::vector<int64_t>(64, 1), 2));
+  EXPECT_TRUE(
+      throws<InputError>([] { Mlp("net", 3, std::vector<int64_t>(65, 1), 2); }, {"at most 64 layers"}));
 }
 
 TEST(Losses, NeverBroadcast) {

@@ -62,6 +62,24 @@ TEST(Ranks, AllThrowWhatOneThrewWhereverItWas) {
   });
 }
 
+TEST(Ranks, HearOfAnExceptionThatHasNoWordsOfItsOwn) {
+  struct Strange {};
+  on_ranks(2, [](const Ranks& ranks) {
+    const auto expect_passed_on = [&]<class Exception>(const Exception& exception, const char* words) {
+      const auto work = [&] {
+        if (!ranks.is_first()) throw Exception(exception);
+      };
+      if (ranks.is_first()) {
+        EXPECT_TRUE(throws([&] { ranks.together(work); }, {words}));
+      } else {
+        EXPECT_THROW(ranks.together(work), Exception);
+      }
+    };
+    expect_passed_on(std::bad_alloc(), "on rank 1: out of memory");
+    expect_passed_on(Strange(), "on rank 1: an exception of an unknown type");
+  });
+}
+
 TEST(Ranks, OneThatFinishesEarlyIsAnError) {
   on_ranks(2, [](const Ranks& ranks) {
     const auto uneven = [&] {

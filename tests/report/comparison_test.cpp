@@ -65,6 +65,22 @@ TEST_F(Comparison, KeepsNamesAsText) {
   EXPECT_EQ(contents("page.html").find("<!--"), std::string::npos);
 }
 
+TEST_F(Comparison, ShortensALongNameBetweenItsLetters) {
+  // Each letter has four bytes, and the padding moves both cuts over all of them.
+  for (const std::string padding : {"", "a", "aa", "aaa"}) {
+    std::string name = padding;
+    for (int i = 0; i < 50; ++i) name += "\xF0\x9F\x98\x80";
+    name += padding;
+    make_run("run", text("steps,", name, "\n10,1\n"));
+    const std::string shown = compared({"run"})[0]["metrics"][0]["name"];
+    const size_t gap = shown.find("...");
+    ASSERT_NE(gap, std::string::npos) << shown;
+    EXPECT_LT(shown.size(), name.size());
+    EXPECT_TRUE(gap > 3 && name.starts_with(shown.substr(0, gap))) << shown;
+    EXPECT_TRUE(shown.size() > gap + 6 && name.ends_with(shown.substr(gap + 3))) << shown;
+  }
+}
+
 TEST_F(Comparison, StaysSmallHoweverLongAndWideTheRuns) {
   const auto table = [](int rows, int columns) {
     Rng rng(stream_key(rows, "table"));

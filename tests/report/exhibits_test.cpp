@@ -19,6 +19,7 @@ using nlohmann::json;
 struct Ball {
   int64_t limit = 3;
   void (*decorate)(Frame&, int x) = [](Frame&, int) {};
+  int lost_at = -1;  ///< Where its observation is NaN
   int x = 0;
 
   Spec spec() const { return {.observation = Box(1), .action = Box(1, -1, 1), .max_steps = limit}; }
@@ -27,8 +28,7 @@ struct Ball {
     observation[0] = static_cast<float>(rng.uniform());
   }
   Step step(In, Rng& rng, Out observation) {
-    ++x;
-    observation[0] = static_cast<float>(rng.uniform());
+    observation[0] = ++x == lost_at ? NAN : static_cast<float>(rng.uniform());
     return {2};
   }
   void draw(Frame& frame) const {
@@ -108,6 +108,19 @@ TEST_F(Exhibits, ThatFailCostOnlyAWarning) {
   ASSERT_EQ(blocked.warnings.size(), 1);
   EXPECT_NE(blocked.warnings[0].find("blocked/report.html"), std::string::npos);
   EXPECT_EQ(contents("blocked/metrics.csv"), contents("run/metrics.csv"));
+}
+
+TEST_F(Exhibits, SayWhyAnEpisodeCannotBeFilmed) {
+  const auto warns = [](const Ball& ball, const std::string& cause) {
+    std::filesystem::remove_all("run");
+    EXPECT_EQ(train_on(ball).warnings, std::vector{"the report shows no episode: " + cause});
+  };
+  const std::string empty = "a frame's width, height and seconds must be above 0";
+  warns({.decorate = [](Frame& frame, int) { frame.width = 0; }}, empty);
+  warns({.decorate = [](Frame& frame, int) { frame.height = NAN; }}, empty);
+  warns({.decorate = [](Frame& frame, int) { frame.seconds = -1; }}, empty);
+  // Training ends before any ball gets so far.
+  warns({.limit = 30, .lost_at = 20}, "the policy has no action for the observation at step 20");
 }
 
 TEST_F(Exhibits, FollowARunThatIsInterruptedAndResumed) {

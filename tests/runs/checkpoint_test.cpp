@@ -96,6 +96,16 @@ TEST_F(Checkpoints, OneThatIsCutShortOrFromAnotherAgentIsRefused) {
   EXPECT_TRUE(throws<InputError>([] { Checkpoint::load("run"); }, {"checkpoint.safetensors"}));
 }
 
+TEST_F(Checkpoints, OneForOtherBoundsOfActionsIsRefused) {
+  const auto agent_for = [](const Box& actions) { return Ppo({{Box(1), actions}, 1}, {.hidden = {4}}); };
+  save_agent(agent_for(Box(1, -1, 1)), "agent");
+  for (const Box& actions : {Box(1, 0, 1), Box(1, -1, 2)}) {
+    Ppo other = agent_for(actions);
+    EXPECT_TRUE(throws<InputError>([&] { load_agent(other, "agent"); }, {"the action spaces differ"}));
+    EXPECT_TRUE(throws<InputError>([&] { load_learned(other, "agent"); }, {"the action spaces differ"}));
+  }
+}
+
 TEST_F(Checkpoints, ACountOutOfRangeIsRefusedEvenUnderASoundChecksum) {
   Envs counters = scripted(3);
   Ppo ppo(counters.spec(), {.hidden = {4}, .rollout = 2});

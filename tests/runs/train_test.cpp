@@ -205,6 +205,33 @@ TEST(Evaluate, DoesNotFavourShortEpisodes) {
   EXPECT_TRUE(throws<InputError>([] { evaluate(idle_policy(), scripted(1), 0); }, {"at least 1"}));
 }
 
+TEST(Evaluate, GivesUpOnAnEpisodeThatOutlastsMaxSteps) {
+  const auto mean_length = [](int64_t limit) {
+    const EnvironmentType type = environment([=] { return Scripted{limit}; });
+    return evaluate(idle_policy(), type, {.episodes = 65, .max_steps = 5}).mean_length;
+  };
+  EXPECT_EQ(mean_length(5), 5);
+  EXPECT_TRUE(throws<InputError>([&] { mean_length(6); }, {"has not ended after 5 steps", "max_steps"}));
+}
+
+TEST(OwnAgent, IsToldWhatItHasNotDefined) {
+  const IdleAgent agent;
+  Generator generator(1);
+  EXPECT_TRUE(throws([&] { agent.values(zeros({1, 1})); }, {"define values()", "value_estimator"}));
+  EXPECT_TRUE(throws([&] { agent.sample_actions(zeros({1, 1}), generator); }, {"define sample_actions()"}));
+}
+
+TEST_F(Train, WarnsOnceOfAMetricThatAResumedTableHasNoColumnFor) {
+  Envs counters = scripted(5);
+  IdleAgent agent;
+  train(agent, counters, {.steps = 2, .out = "run"});
+  std::string table = contents("run/metrics.csv");
+  write("run/metrics.csv", table.replace(table.find("progress"), 8, "old"));
+  EXPECT_EQ(
+      train(agent, counters, {.steps = 6, .out = "run", .resume = true, .log_every = 1}).warnings,
+      std::vector<std::string>{"metrics.csv was begun without a column for progress, so that is left out"});
+}
+
 TEST_F(Train, AResumedTableKeepsItsColumns) {
   using Names = std::vector<std::string>;
   write("metrics.csv", "steps,\"a,b\",gone,c\r\n1,2,3,4\r\n");
