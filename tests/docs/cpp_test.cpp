@@ -66,9 +66,10 @@ struct Countdown {
   explicit operator bool() { return left-- > 0; }
 };
 
-TEST_F(Docs, TheSecondDerivativeIs12) {
+TEST_F(Docs, TheSecondDerivativeIs12AndAPolicyIsSaved) {
 #include "README/pullback.cpp"
   EXPECT_EQ(printed(), "12");
+  EXPECT_EQ(policy.sizes().front(), 4);
 }
 
 TEST_F(Docs, MistakesGiveTheMessagesShown) {
