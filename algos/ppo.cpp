@@ -74,8 +74,9 @@ Tensor Ppo::explore(const Tensor& observations) {
   const Tensor outputs = actor_(weights_, normalized(observations));
   const Tensor samples =
       head_.distribution(weights_, outputs)->from_noise(noise_.read_rows(rollout_.cursor()));
+  Tensor actions = head_.to_environment(samples);  // First, so that it fuses with the sampling
   rollout_.record_actions(observations, samples, outputs);
-  return head_.to_environment(samples);
+  return actions;
 }
 
 void Ppo::observe(const Outcome& outcome) {

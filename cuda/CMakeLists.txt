@@ -1,6 +1,6 @@
 # pullback::cuda defines Device::cuda(). A program that does not link it carries none of this.
-set(sources allocator.cpp backend.cpp context.cpp cublas.cpp graph.cpp environments.cu kernels/gemm.cu kernels/indexed.cu
-            kernels/map.cu kernels/plain.cu kernels/random.cu kernels/reduce.cu)
+set(sources allocator.cpp backend.cpp context.cpp cublas.cpp graph.cpp schedule.cpp environments.cu kernels/wave.cu
+            kernels/copy.cu kernels/gemm.cu kernels/indexed.cu kernels/map.cu kernels/plain.cu kernels/random.cu kernels/reduce.cu)
 
 if(NOT PULLBACK_HAS_CUDA)
   pullback_layer(cuda OWN_LIBRARY ABOVE envs SOURCES absent.cpp)
@@ -11,6 +11,9 @@ else()
   # CMake 3.25.1 does not know nvcc's flag for C++20. Spills are reported, and fail the build with PULLBACK_WERROR.
   set(nvcc_flags -std=c++20 -fmad=false -lineinfo -Xcompiler=-ffp-contract=off -Xptxas=--warn-on-spills
                  $<$<BOOL:${PULLBACK_WERROR}>:-Werror=all-warnings>)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.4)
+    list(APPEND nvcc_flags --jump-table-density=50) # Or the interpreter's switch is a tree of branches
+  endif()
   target_compile_options(pullback_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
   set_target_properties(pullback_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 endif()

@@ -12,7 +12,8 @@ namespace {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int turn)
-      : context_(turn), fault_(static_cast<int*>(context_.memory().allocate(sizeof(int)))) {
+      : context_(turn),
+        fault_(static_cast<cuda::Failures*>(context_.memory().allocate(sizeof(cuda::Failures)))) {
     context_.fill_fault(fault_, false);
   }
 
@@ -48,8 +49,9 @@ class CudaBackend final : public Backend {
     const cuda::Routine routine = context_.prepare(kernel);
     const Buffer workspace(Device(*this), routine.workspace_bytes);
     const auto held = context_.lock();
-    routine.queue({arguments.data(), workspace.data(), context_.stream(), {fault_, 0}});
-    return !routine.can_fail || !context_.take_fault(fault_);
+    const cuda::Fault fault{routine.check ? fault_ : nullptr, cuda::Fault::mark_of(0)};
+    routine.queue({arguments.data(), workspace.data(), fault}, fault, context_.stream());
+    return !routine.check || !context_.take_fault(fault_);
   }
 
   std::unique_ptr<Executable> prepare(const std::vector<Launch>& launches,
@@ -68,7 +70,7 @@ class CudaBackend final : public Backend {
 
  private:
   mutable cuda::Context context_;
-  int* fault_;  ///< For eager launches
+  cuda::Failures* fault_;  ///< For eager launches
 };
 
 /// The first call chooses the process's GPU.

@@ -79,7 +79,7 @@ Routine Context::prepare(const kernels::Kernel& kernel) {
   }
   const auto held = lock();
   if (!cublas_) cublas_.emplace(memory_);
-  return {[&cublas = *cublas_, product = *gemm](const Call& call) { cublas.queue(product, call); }};
+  return cublas_->prepare(*gemm);
 }
 
 cudaGraphExec_t Context::capture(const std::function<void(cudaStream_t)>& queue) {
@@ -108,17 +108,17 @@ void Context::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind
 
 void Context::wait() const { check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize"); }
 
-void Context::fill_fault(int* word, bool failed) const {
-  check(cudaMemsetAsync(word, failed ? 1 : 0, sizeof *word, stream()), "cudaMemsetAsync");
+void Context::fill_fault(Failures* failures, bool failed) const {
+  check(cudaMemsetAsync(failures, failed ? 1 : 0, sizeof *failures, stream()), "cudaMemsetAsync");
 }
 
-std::optional<size_t> Context::take_fault(int* word) const {
-  int value = 0;
-  copy(&value, word, sizeof value, cudaMemcpyDeviceToHost);
+std::optional<size_t> Context::take_fault(Failures* failures) const {
+  Failures found{};
+  copy(&found, failures, sizeof found, cudaMemcpyDeviceToHost);
   wait();
-  if (value == 0) return std::nullopt;
-  fill_fault(word, false);
-  return value - 1;
+  if (found.this_run == 0) return std::nullopt;
+  fill_fault(failures, false);
+  return Fault::launch_of(found.earlier != 0 ? found.earlier : found.this_run);
 }
 
 }  // namespace pullback::cuda

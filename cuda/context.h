@@ -35,9 +35,9 @@ class Context {
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const;
   void wait() const;
 
-  void fill_fault(int* word, bool failed) const;
+  void fill_fault(Failures* failures, bool failed) const;
   /// Waits for the stream. If a launch has failed, clears the fault and returns that launch's number.
-  std::optional<size_t> take_fault(int* word) const;
+  std::optional<size_t> take_fault(Failures* failures) const;
 
  private:
   int gpu_;

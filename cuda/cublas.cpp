@@ -41,8 +41,16 @@ bool Cublas::accepts(const kernels::Gemm& kernel) {
   return smallest > 0 && largest <= INT32_MAX;
 }
 
-void Cublas::queue(const kernels::Gemm& kernel, const Call& call) const {
-  check(set_stream_(handle_, call.stream), "cublasSetStream");  // This resets the workspace.
+Routine Cublas::prepare(const kernels::Gemm& kernel) const {
+  return {[this, kernel](const Call& call) {
+    std::vector<Grid> grids{{[this, kernel, call](cudaStream_t stream) { queue(kernel, call, stream); }}};
+    add_epilogue(kernel, call, grids);
+    return grids;
+  }};
+}
+
+void Cublas::queue(const kernels::Gemm& kernel, const Call& call, cudaStream_t stream) const {
+  check(set_stream_(handle_, stream), "cublasSetStream");  // This resets the workspace.
   check(set_workspace_(handle_, workspace_, kWorkspaceBytes), "cublasSetWorkspace");
 
   // A row-major matrix is its own transpose to column-major cuBLAS, so ask for cᵀ = bᵀ aᵀ.
@@ -62,7 +70,6 @@ void Cublas::queue(const kernels::Gemm& kernel, const Call& call) const {
   check(kernel.dtype == DType::float32 ? multiply(1.0F, sgemm_, sgemm_batched_)
                                        : multiply(1.0, dgemm_, dgemm_batched_),
         "cuBLAS's GEMM");
-  finish_gemm(kernel, call);
 }
 
 }  // namespace pullback::cuda

@@ -19,10 +19,11 @@ class Cublas {
 
   /// cuBLAS takes 32-bit sizes, and none that are 0.
   static bool accepts(const kernels::Gemm& kernel);
-  /// Queues the product, and then its epilogue as a second kernel.
-  void queue(const kernels::Gemm& kernel, const Call& call) const;
+  /// The product, and then its epilogue as a second kernel.
+  Routine prepare(const kernels::Gemm& kernel) const;
 
  private:
+  void queue(const kernels::Gemm& kernel, const Call& call, cudaStream_t stream) const;
   template <class Function>
   Function* load(const char* name) const;
   void check(cublasStatus_t status, const char* call) const;

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include <pullback/cuda/environments.h>
-#include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/cuda/kernels/job.cuh>
 #include <pullback/envs/batch/packed_row.h>
 #include <pullback/envs/built_in/acrobot.h>
 #include <pullback/envs/built_in/bandit.h>
@@ -40,44 +40,57 @@ __device__ bool is_valid(In action, int64_t choices) {
          (action[0] == std::floor(action[0]) && action[0] >= 0 && action[0] < static_cast<float>(choices));
 }
 
-// Asking for just one block on each multiprocessor keeps nvcc from spilling registers to fit more.
 template <class Environment>
-__global__ void __launch_bounds__(kThreads, 1)
-    step_rows(const float* before, const float* actions, float* after, PackedStep batch) {
-  const int64_t index = thread_number();
-  if (index >= batch.count) return;
-  const PackedRow& at = batch.row;
-  auto lane = load_from<Lane>(before + index * at.width());
-  auto environment = load_from<Environment>(before + index * at.width() + PackedRow::kState);
+struct StepJob {
+  static constexpr int kResident = 1;  // With more, nvcc would spill registers.
+  using Shared = NothingShared;
 
-  float* row = after + index * at.width();
-  const In action(actions + index * batch.action_size, batch.action_size);
-  const Out next(row + at.next_observation(), at.observation_size),
-      observation(row + at.observation(), at.observation_size);
-  const Step step = lane.count(environment.step(action, lane.rng, next), batch.max_steps);
-  const bool ended = step.terminated || step.truncated;
-  row[at.reward()] = is_valid(action, batch.choices) ? static_cast<float>(step.reward) : NAN;
-  row[at.terminated()] = step.terminated ? 1 : 0;
-  row[at.truncated()] = step.truncated ? 1 : 0;
-  row[at.finished()] = ended ? 1 : 0;
-  row[at.finished() + 1] = ended ? static_cast<float>(lane.episode_return) : 0;
-  row[at.finished() + 2] = ended ? static_cast<float>(lane.length) : 0;
-  if (ended) {
-    lane = {lane.rng};
-    environment.reset(lane.rng, observation);
-  } else {
-    for (int64_t i = 0; i < next.size(); ++i) observation[i] = next[i];
+  const float *before, *actions;
+  float* after;
+  PackedStep batch;
+
+  /// Each of a warp's loads and stores is 32 transactions, so a small batch is spread over more blocks.
+  PULLBACK_SHARED int rows_in_block() const { return batch.count <= 16'384 ? kWarp : kThreads; }
+  int64_t blocks() const { return ceil_div(batch.count, rows_in_block()); }
+
+  __device__ void operator()(unsigned block, Shared&) const {
+    const int64_t index = int64_t{block} * rows_in_block() + thread_in_block();
+    if (thread_in_block() < rows_in_block() && index < batch.count) step_row(index);
   }
-  store_to(row, lane);
-  store_to(row + PackedRow::kState, environment);
-}
+
+  __device__ void step_row(int64_t index) const {
+    const PackedRow& at = batch.row;
+    auto lane = load_from<Lane>(before + index * at.width());
+    auto environment = load_from<Environment>(before + index * at.width() + PackedRow::kState);
+
+    float* row = after + index * at.width();
+    const In action(actions + index * batch.action_size, batch.action_size);
+    const Out next(row + at.next_observation(), at.observation_size),
+        observation(row + at.observation(), at.observation_size);
+    const Step step = lane.count(environment.step(action, lane.rng, next), batch.max_steps);
+    const bool ended = step.terminated || step.truncated;
+    row[at.reward()] = is_valid(action, batch.choices) ? static_cast<float>(step.reward) : NAN;
+    row[at.terminated()] = step.terminated ? 1 : 0;
+    row[at.truncated()] = step.truncated ? 1 : 0;
+    row[at.finished()] = ended ? 1 : 0;
+    row[at.finished() + 1] = ended ? static_cast<float>(lane.episode_return) : 0;
+    row[at.finished() + 2] = ended ? static_cast<float>(lane.length) : 0;
+    if (ended) {
+      lane = {lane.rng};
+      environment.reset(lane.rng, observation);
+    } else {
+      for (int64_t i = 0; i < next.size(); ++i) observation[i] = next[i];
+    }
+    store_to(row, lane);
+    store_to(row + PackedRow::kState, environment);
+  }
+};
 
 template <class Environment>
 void launch_step(void* const* arguments, const std::vector<int64_t>& parameters, void* stream) {
-  const PackedStep batch = PackedStep::from(parameters);
   const auto rows = [&](int argument) { return static_cast<float*>(arguments[argument]); };
-  launch_each(step_rows<Environment>, batch.count, static_cast<cudaStream_t>(stream), rows(0), rows(1),
-              rows(2), batch);
+  queue_job(StepJob<Environment>{rows(0), rows(1), rows(2), PackedStep::from(parameters)},
+            static_cast<cudaStream_t>(stream));
 }
 
 }  // namespace

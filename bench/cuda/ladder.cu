@@ -179,7 +179,7 @@ __global__ void prefetch(Matrices p) {
   tile.put(p, at);
 }
 
-// 7 is the library's own kernel, in cuda/kernels/gemm.cu.
+// 7 is the library's own kernel, in cuda/kernels/gemm.cuh.
 
 template <void (*kernel)(Matrices), int width>
 void in_squares(const Product& p) {

@@ -8,13 +8,14 @@
 namespace pullback::bench {
 namespace {
 
-Launcher our_gemm(const kernels::Gemm& gemm) {
-  const cuda::Routine routine = cuda::prepare(gemm);
+Launcher launcher_of(const cuda::Routine& routine) {
   const auto workspace = std::make_shared<Buffer>(Device::cuda(), routine.workspace_bytes);
   return [=](void* const* arguments, void* stream) {
-    routine.queue({arguments, workspace->data(), static_cast<cudaStream_t>(stream), {}});
+    routine.queue({arguments, workspace->data()}, {}, static_cast<cudaStream_t>(stream));
   };
 }
+
+Launcher our_gemm(const kernels::Gemm& gemm) { return launcher_of(cuda::prepare(gemm)); }
 
 /// Throws if the library is missing.
 const cuda::Cublas& loaded_cublas() {
@@ -23,11 +24,7 @@ const cuda::Cublas& loaded_cublas() {
   return cublas;
 }
 
-Launcher cublas_gemm(const kernels::Gemm& gemm) {
-  return [gemm](void* const* arguments, void* stream) {
-    loaded_cublas().queue(gemm, {arguments, nullptr, static_cast<cudaStream_t>(stream), {}});
-  };
-}
+Launcher cublas_gemm(const kernels::Gemm& gemm) { return launcher_of(loaded_cublas().prepare(gemm)); }
 
 }  // namespace
 

@@ -34,7 +34,7 @@ run_tests() {
 }
 
 sanitize() {
-  PULLBACK_CUDA_CACHE=off PULLBACK_CUDA_GEMM=own run_tests "${SANITIZER_FILTER:-*Kernel*:Training.Ppo*}" \
+  PULLBACK_CUDA_CACHE=off PULLBACK_CUDA_GEMM=own run_tests "${SANITIZER_FILTER:-*Kernel*:Graphs.*:Training.Ppo*}" \
     compute-sanitizer --tool="$1" --error-exitcode=1
 }
 

@@ -31,21 +31,18 @@ void launch_each(Kernel kernel, int64_t count, cudaStream_t stream, const Argume
   launch(kernel, ceil_div(count, kThreads), stream, arguments...);
 }
 
-__device__ inline int64_t thread_number() { return int64_t{blockIdx.x} * kThreads + threadIdx.x; }
+/// A grid that does `launch_each`.
+template <class Kernel, class... Arguments>
+Grid each(Kernel kernel, int64_t count, Arguments... arguments) {
+  return {[=](cudaStream_t stream) { launch_each(kernel, count, stream, arguments...); }};
+}
 
-__device__ inline bool has_failed(const Fault& fault) { return *fault.word != 0; }
-__device__ inline void report(const Fault& fault) { atomicCAS(fault.word, 0, fault.launch + 1); }
+__device__ inline int64_t thread_number() { return int64_t{blockIdx.x} * kThreads + threadIdx.x; }
 
 /// Calls `f` with a zero of float32 or float64.
 template <class F>
 auto with_float(DType dtype, F f) {
   return dtype == DType::float32 ? f(float{}) : f(double{});
-}
-
-/// Calls `f` with the widest unsigned integer that divides `bytes`, for kernels that only move data.
-template <class F>
-auto with_word(int64_t bytes, F f) {
-  return bytes % 8 == 0 ? f(uint64_t{}) : bytes % 4 == 0 ? f(uint32_t{}) : f(std::uint8_t{});
 }
 
 }  // namespace pullback::cuda

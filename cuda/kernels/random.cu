@@ -24,8 +24,8 @@ __global__ void draw_permutation(const uint64_t* state, uint32_t* out, int64_t c
 
 template <class T>
 Routine drawing(void (*kernel)(const uint64_t*, T*, int64_t), int64_t count, int64_t per_thread) {
-  return {[=](const Call& call) {
-    launch_each(kernel, ceil_div(count, per_thread), call.stream, call.at<uint64_t>(0), call.at<T>(1), count);
+  return {[=](const Call& call) -> std::vector<Grid> {
+    return {each(kernel, ceil_div(count, per_thread), call.at<uint64_t>(0), call.at<T>(1), count)};
   }};
 }
 

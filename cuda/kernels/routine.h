@@ -1,6 +1,8 @@
 #pragma once
 
+#include <any>
 #include <functional>
+#include <optional>
 
 #include <cuda_runtime.h>
 
@@ -11,18 +13,25 @@ namespace pullback::cuda {
 /// Throws, naming the call and the cause, unless it succeeded.
 void check(cudaError_t status, const char* call);
 
-/// Where kernels report failure. The word is 0 until a launch fails, and then holds that launch's number
-/// plus 1.
+/// In device memory. Each is 0, or the mark of the earliest launch whose check failed.
+struct Failures {
+  int this_run;
+  int earlier;  ///< The first run's that failed, since the host last looked
+};
+
+/// A launch's view of them. An earlier launch has a higher mark, so checks may finish in any order.
 struct Fault {
-  int* word;
-  int launch;
+  Failures* failures;
+  int mark;
+
+  static int mark_of(size_t launch) { return INT32_MAX - static_cast<int>(launch); }
+  static size_t launch_of(int mark) { return INT32_MAX - mark; }
 };
 
 struct Call {
   void* const* arguments;
-  void* workspace;
-  cudaStream_t stream;
-  Fault fault;
+  void* workspace = nullptr;
+  Fault guard{};  ///< If given, maps and moves write nothing after a failure at or before this launch.
 
   template <class T>
   T* at(size_t index) const {
@@ -30,12 +39,33 @@ struct Call {
   }
 };
 
+/// Work for one launch, with its pointers filled in. Queuing neither allocates device memory nor waits, so
+/// it can be captured.
+struct Grid {
+  std::function<void(cudaStream_t)> queue;
+  std::any job{};  ///< The same work as a job (see job.cuh), which may be able to share a launch
+  int64_t blocks = 0;
+};
+
 /// A kernel with every choice made. Those depend on its shapes alone, never on the card, and all sums have a
-/// fixed order, so results repeat exactly. Queuing neither allocates nor waits, so it can be captured.
+/// fixed order, so results repeat exactly.
 struct Routine {
-  std::function<void(const Call&)> queue;
+  /// Looks at one argument. Grids with no guard do not wait for it, so they must survive a bad one.
+  struct Check {
+    size_t argument;
+    std::function<Grid(const void* argument, Fault)> grid;
+  };
+
+  std::function<std::vector<Grid>(const Call&)> grids;
   int64_t workspace_bytes = 0;
-  bool can_fail = false;
+  std::optional<Check> check{};
+  bool in_any_order = false;  ///< Otherwise each grid needs the one before it.
+
+  /// Queues the check, and then each grid.
+  void queue(const Call& call, Fault fault, cudaStream_t stream) const {
+    if (check) check->grid(call.arguments[check->argument], fault).queue(stream);
+    for (const Grid& grid : grids(call)) grid.queue(stream);
+  }
 };
 
 Routine prepare(const kernels::Map& kernel);
@@ -50,12 +80,19 @@ Routine prepare(const kernels::Random& kernel);
 Routine prepare(const kernels::CheckFinite& kernel);
 Routine prepare(const kernels::External& kernel);
 
-/// Queues a copy of dense rows to rows that start `out_pitch` bytes apart. Unlike a memcpy, it heeds the
-/// fault.
-void queue_copy(const void* in, void* out, int64_t rows, int64_t row_bytes, int64_t out_pitch,
-                const Call& call);
+/// Appends the epilogue, if there is one, for sums that the earlier grids leave in c.
+void add_epilogue(const kernels::Gemm& kernel, const Call& call, std::vector<Grid>& grids);
 
-/// Queues the epilogue alone, for sums that something else has left in c.
-void finish_gemm(const kernels::Gemm& kernel, const Call& call);
+/// Begins a run of a plan that has checks, by keeping any failure of the run before.
+Grid begin_run(Failures* failures);
+
+struct Copy {
+  void* to;
+  const void* from;
+  int64_t bytes;
+};
+
+/// Queues independent copies, several to a launch.
+void queue_copies(const std::vector<Copy>& copies, cudaStream_t stream);
 
 }  // namespace pullback::cuda

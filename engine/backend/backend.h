@@ -16,12 +16,15 @@ struct Address {
   void* fixed = nullptr;
   int slot = -1;
   int64_t offset = 0;
+  int64_t bytes = 0;  ///< How far the launch may reach. A GPU runs launches together unless these overlap.
 };
 
 struct Launch {
   kernels::Kernel kernel;
   std::vector<Address> arguments;
   std::exception_ptr failure{};  ///< What to throw if it fails, when no more than that is known
+  size_t inputs = 0;             ///< How many of the arguments it only reads
+  bool commits = false;          ///< Whether it writes a variable or a result
 };
 
 /// Memory that differs from run to run: one of a plan's arguments, or one of its results.
@@ -34,8 +37,8 @@ struct Slot {
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// Allocates nothing. Returns the number of the first launch that failed. The maps and puts after that one
-  /// do nothing, and only those write variables.
+  /// Allocates nothing. Returns the number of the first launch that failed. No later one changes a
+  /// variable, since only maps and puts write those, and they then do not.
   virtual std::optional<size_t> run(std::span<void* const> slots) = 0;
   /// The same, but calls `between` before the first launch and once each has finished.
   virtual std::optional<size_t> run_stepwise(std::span<void* const> slots,

@@ -12,6 +12,11 @@ using kernels::Term;
 
 class SameSizeMaps final : public GroupRule {
  public:
+  explicit SameSizeMaps(Device device) : is_host_(device.is_host()) {}
+
+  /// A GPU runs them side by side, which is quicker than one after the other in a single map.
+  bool joins_unrelated() const override { return is_host_; }
+
   int64_t key(const Step& step, int64_t) const override {
     const Map* map = step.as<Map>();
     return map == nullptr ? 0 : map->count;
@@ -30,6 +35,9 @@ class SameSizeMaps final : public GroupRule {
       room += std::max<int64_t>(std::ssize(term.layout.axes()), 1);
     return static_cast<double>(std::max<int64_t>(room, 1)) / Map::kMaxTerms;
   }
+
+ private:
+  bool is_host_;
 };
 
 template <class T>
@@ -73,7 +81,7 @@ Step fuse(const Program& program, const Group& group, const std::vector<bool>& e
 }  // namespace
 
 void fuse_maps(Program& program) {
-  const std::vector<Group> groups = group_steps(program, SameSizeMaps());
+  const std::vector<Group> groups = group_steps(program, SameSizeMaps(program.device));
   const std::vector<bool> escapes = escaping_values(program, groups);
   std::vector<Step> steps;
   for (const Group& group : groups) {

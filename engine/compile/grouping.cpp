@@ -144,7 +144,7 @@ class Grouper {
   }
 
   void close_all() {
-    if (!rule_.steps_wait()) merge_unrelated();
+    if (rule_.joins_unrelated()) merge_unrelated();
     while (!open_.empty()) close(open_.begin()->first);
   }
 

@@ -16,6 +16,8 @@ class GroupRule {
   /// Whether a step that needs all of a group's output waits for the group to end, instead of ending it. That
   /// lets a backward pass join its forward pass, despite the loss's mean between them.
   virtual bool steps_wait() const { return false; }
+  /// Whether groups of one key that do not read each other should be one.
+  virtual bool joins_unrelated() const { return false; }
   /// A group's weights add up to at most 1. Each input that streams from within the group is counted out.
   virtual double weight(const Step&, int /*streamed*/) const { return 0; }
 };

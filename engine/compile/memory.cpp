@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include <pullback/engine/compile/passes.h>
@@ -86,7 +87,8 @@ bool may_overwrite(const Step& step, size_t output, int old) {
 /// Lets maps and puts write straight into variables, once nothing will read what those hold now. Only rows
 /// are written before the last check, so that a failed check leaves every other variable as it was.
 void place_assignments(Program& program) {
-  std::vector<int> last = last_uses(program), writers(program.values.size());
+  const std::vector<int> last_read = last_uses(program);
+  std::vector<int> last = last_read, writers(program.values.size());
   std::vector<int> target(program.values.size(), -1), occupant(program.variable_names.size(), -1);
   int last_check = -1;
   for (int index = 0; index < std::ssize(program.steps); ++index) {
@@ -108,6 +110,11 @@ void place_assignments(Program& program) {
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
     if (step.as<Map>() == nullptr && !step.is_put()) continue;
+    // A GPU holds such a write back until the checks are done, and with it every step that reads the value.
+    const auto is_read = [&](const Reference& output) { return last_read[output.value] > index; };
+    if (!program.device.is_host() && !step.is_put() && last_check >= 0 &&
+        std::ranges::any_of(step.outputs, is_read))
+      continue;
     for (size_t output = 0; output < step.outputs.size(); ++output) {
       const int fresh = step.outputs[output].value, variable = target[fresh];
       Value& value = program.values[fresh];
@@ -125,6 +132,9 @@ void place_assignments(Program& program) {
 /// Hands out the lowest gap that fits.
 class Arena {
  public:
+  /// Released memory rests until this many more bytes have been released.
+  explicit Arena(int64_t rest) : rest_(rest) {}
+
   int64_t allocate(int64_t bytes) {
     const auto gap = std::ranges::find_if(gaps_, [&](const auto& entry) { return entry.second >= bytes; });
     const auto [offset, room] = *gap;
@@ -135,6 +145,17 @@ class Arena {
   }
 
   void release(int64_t offset, int64_t bytes) {
+    resting_.emplace_back(offset, bytes);
+    for (resting_bytes_ += bytes; resting_bytes_ > rest_; resting_.pop_front()) {
+      resting_bytes_ -= resting_.front().second;
+      add_gap(resting_.front().first, resting_.front().second);
+    }
+  }
+
+  int64_t size() const { return size_; }
+
+ private:
+  void add_gap(int64_t offset, int64_t bytes) {
     if (const auto after = gaps_.extract(offset + bytes)) bytes += after.mapped();
     const auto next = gaps_.lower_bound(offset);
     if (next != gaps_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
@@ -144,18 +165,17 @@ class Arena {
     }
   }
 
-  int64_t size() const { return size_; }
-
- private:
   std::map<int64_t, int64_t> gaps_{{0, INT64_MAX / 2}};
-  int64_t size_ = 0;
+  std::deque<std::pair<int64_t, int64_t>> resting_;
+  int64_t rest_, resting_bytes_ = 0, size_ = 0;
 };
 
 void place_in_arena(Program& program, bool reuse) {
   const std::vector<int> last = last_uses(program);
   std::vector<bool> held(program.values.size());
   const auto room = [](const Value& value) { return aligned(std::max<int64_t>(value.bytes(), 1)); };
-  Arena arena;
+  // A GPU runs independent steps together, which it cannot do if one takes over the other's memory.
+  Arena arena(program.device.is_host() ? 0 : int64_t{64} << 20);
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
     for (const Reference& output : step.outputs) {

@@ -115,19 +115,30 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   const auto address = [&](const compiler::Reference& reference) -> Address {
     const compiler::Value& value = program.values[reference.value];
     const int64_t offset = reference.offset * size_of(value.dtype), at = value.place;
+    const int64_t bytes = std::max<int64_t>(value.bytes() - offset, 0);
+    const auto in_slot = [&](int64_t slot) {
+      return Address{nullptr, static_cast<int>(slot), offset, bytes};
+    };
+    const auto fixed = [&](char* start) { return Address{.fixed = start + offset, .bytes = bytes}; };
     switch (value.home) {
-      case Home::argument: return {.slot = static_cast<int>(at), .offset = offset};
-      case Home::result:
-        return {.slot = static_cast<int>(std::ssize(state.tape.arguments) + at), .offset = offset};
-      case Home::variable: return {state.tape.bindings[at].variable.live().node().data() + offset};
-      case Home::constant: return {state.constants[at].node().data() + offset};
-      default: return {state.arena->data() + at + offset};
+      case Home::argument: return in_slot(at);
+      case Home::result: return in_slot(std::ssize(state.tape.arguments) + at);
+      case Home::variable: return fixed(state.tape.bindings[at].variable.live().node().data());
+      case Home::constant: return fixed(state.constants[at].node().data());
+      default: return fixed(state.arena->data() + at);
     }
+  };
+  const auto outlasts_run = [&](const compiler::Reference& output) {
+    return program.values[output.value].home != Home::arena;
   };
   std::vector<Launch> launches;
   for (compiler::Step& step : program.steps) {
     state.failures.push_back(bare_failure(step));
-    Launch& launch = launches.emplace_back(Launch{std::move(step.kernel), {}, state.failures.back()});
+    Launch& launch = launches.emplace_back(Launch{std::move(step.kernel),
+                                                  {},
+                                                  state.failures.back(),
+                                                  step.inputs.size(),
+                                                  std::ranges::any_of(step.outputs, outlasts_run)});
     std::ranges::transform(step.inputs, std::back_inserter(launch.arguments), address);
     std::ranges::transform(step.outputs, std::back_inserter(launch.arguments), address);
   }

@@ -16,7 +16,8 @@ pullback_test_objects(pullback_cuda_test_objects USES pullback::runs SOURCES cud
 list(APPEND shared_tests pullback_cuda_test_objects)
 
 # Those that need the emulator itself.
-pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp traffic_test.cpp)
+pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp schedule_test.cpp
+                      traffic_test.cpp)
 add_executable(pullback_emulated_test)
 target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_emulated_only_objects pullback_test_main pullback_emulated_cuda)
 
@@ -28,7 +29,7 @@ set(kernel_suites *Kernel.*)
 pullback_emulated_run(kernels ${kernel_suites} PULLBACK_CUDA_GEMM=own PULLBACK_CUDA_CACHE=off)
 pullback_emulated_run(library -${kernel_suites}:AtLength.* PULLBACK_CUDA_GEMM=cublas)
 set_tests_properties(emulated.library PROPERTIES LABELS optimised)
-pullback_emulated_run(at_length AtLength.* PULLBACK_CUDA_GEMM=cublas)
+pullback_emulated_run(at_length AtLength.* PULLBACK_CUDA_GEMM=own)
 set_tests_properties(emulated.at_length PROPERTIES LABELS "optimised;slow")
 pullback_emulated_run(gemm_by_cublas Gemm* PULLBACK_CUDA_GEMM=cublas PULLBACK_CUDA_CACHE=off)
 pullback_emulated_run(training_with_own_gemm Training.* PULLBACK_CUDA_GEMM=own)

@@ -69,6 +69,55 @@ TEST(Pipelines, ReportAFailureAtTheirEndAndFreezeTheFunctionThatFailed) {
   EXPECT_EQ(countdown.item(), 5);
 }
 
+TEST(Pipelines, NameTheFirstCheckThatFailedThoughALaterOneRunsSooner) {
+  const Variable total(reals({1}));
+  auto step = compile([&](const Tensor& x) {
+    check_finite(matmul(matmul(x, x), x), "the cube");
+    check_finite(x, "the argument");
+    total.assign(total + 1);
+  });
+  const Tensor x = full({2, 2}, INFINITY, DType::float32, device());
+  EXPECT_TRUE(throws<NonFiniteError>([&] { device().pipeline([&] { step(x); }); }, {"the cube"}));
+  EXPECT_EQ(total.item(), 1);
+}
+
+TEST(Pipelines, KeepTheFirstFailureWhenALaterCallFailsSooner) {
+  auto step = compile([](const Tensor& a, const Tensor& b) {
+    check_finite(a, "the first");
+    check_finite(b, "the second");
+  });
+  const Tensor good = reals({1}), bad = reals({NAN});
+  const auto two_steps = [&] {
+    step(good, bad);
+    step(bad, good);
+  };
+  EXPECT_TRUE(throws<NonFiniteError>([&] { device().pipeline(two_steps); }, {"the second"}));
+}
+
+TEST(Graphs, ALaterCheckThatRunsSoonerDisturbsNothingBeforeIt) {
+  const Variable rows(zeros({2, 2}, DType::float64, device()));
+  auto step = compile([&](const Tensor& x, const Tensor& bad) {
+    Tensor y = exp(matmul(x, x));
+    rows.write_rows(integers({1, 0}), y);
+    check_finite(y, "the result");
+    check_finite(bad, "the argument");
+    return y;
+  });
+  const auto one_step = [&] { step(zeros_like(rows), reals({NAN})); };
+  EXPECT_TRUE(throws<NonFiniteError>([&] { device().pipeline(one_step); }, {"the argument"}));
+  EXPECT_TRUE(close(rows, {1, 1, 1, 1}));
+}
+
+TEST(Graphs, TakeMoreArgumentsAndStepsThanOneLaunchHolds) {
+  std::vector<Tensor> parts;
+  for (int size = 1; size <= 70; ++size) parts.push_back(full({size}, size, DType::float32, device()));
+  const auto sums = compile([](std::vector<Tensor> all) {
+    for (Tensor& part : all) part = sum(part + 1);
+    return all;
+  })(parts);
+  for (int size = 1; size <= 70; ++size) EXPECT_EQ(sums[size - 1].item(), size * (size + 1));
+}
+
 TEST(Threads, ShareTheDeviceWhileCompilingAndReplaying) {
   const auto work = [](double start, double& result) {
     const Variable total(full({4, 4}, start, DType::float64, device()));

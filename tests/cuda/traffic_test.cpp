@@ -17,7 +17,7 @@ Counters since(const Counters& start) {
           now.bytes_to_host - start.bytes_to_host};
 }
 
-TEST(Traffic, AReplayIsOneGraphLaunchAndNothingElse) {
+TEST(Traffic, AReplayIsOneGraphBetweenTwoCopies) {
   const Variables weights = parameters({{"w", ones({3, 2}, DType::float32, device())}});
   Adam adam(weights);
   auto update =
@@ -29,7 +29,7 @@ TEST(Traffic, AReplayIsOneGraphLaunchAndNothingElse) {
     for (int i = 0; i < 10; ++i) update(x);
     const Counters used = since(start);
     EXPECT_EQ(used.graph_launches, 10);
-    EXPECT_EQ(used.kernel_launches + used.cublas_calls, 0);
+    EXPECT_EQ(used.kernel_launches + used.cublas_calls, 20);  // Its arguments in, and its results out
     EXPECT_EQ(used.allocations, 0);
     EXPECT_EQ(used.synchronisations, 0);
     EXPECT_EQ(used.bytes_to_device + used.bytes_to_host, 0);
@@ -62,7 +62,8 @@ Counters one_iteration(int64_t environments, int64_t rollout, int64_t epochs) {
 TEST(Traffic, APpoIterationReadsBackOnlyItsMetrics) {
   const Counters small = one_iteration(2, 4, 1), large = one_iteration(8, 12, 2);
   EXPECT_GT(large.graph_launches, small.graph_launches);
-  EXPECT_EQ(large.kernel_launches, small.kernel_launches);
+  const int64_t more_minibatches = 8 * 12 * 2 / 8 - 2 * 4 / 8;
+  EXPECT_EQ(large.kernel_launches, small.kernel_launches + 2 * more_minibatches);
   EXPECT_EQ(large.synchronisations, small.synchronisations);
   EXPECT_EQ(large.bytes_to_host, small.bytes_to_host);
   EXPECT_LT(large.bytes_to_host, 256);

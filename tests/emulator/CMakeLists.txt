@@ -1,5 +1,5 @@
 # Runs CUDA sources on the host. include/emulator.h says what that proves.
-add_library(pullback_emulator SHARED block.cpp driver.cpp fiber.cpp launch.cpp memory.cpp runtime.cpp
+add_library(pullback_emulator SHARED block.cpp driver.cpp fiber.cpp launch.cpp memory.cpp pipeline.cpp runtime.cpp
                                      shared_memory.cpp streams.cpp work.cpp)
 target_include_directories(pullback_emulator PUBLIC include)
 # Kernels say `#pragma unroll`, and read floats as float4.

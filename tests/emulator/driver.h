@@ -61,7 +61,7 @@ class Handles {
   T* create(T value = {}) {
     auto object = std::make_unique<T>(std::move(value));
     T* handle = object.get();
-    objects_.emplace(handle, std::move(object));
+    objects_[handle] = std::move(object);
     return handle;
   }
   T& at(T* handle) const {

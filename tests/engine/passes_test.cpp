@@ -4,6 +4,7 @@
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/backend/backend.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/compile/passes.h>
 #include <pullback/engine/generator.h>
 #include <pullback/tests/support/expect.h>
 
@@ -205,7 +206,17 @@ TEST_F(Passes, ValuesTakeTurnsInTheArena) {
       },
       normal({4, 4}));
   EXPECT_EQ(count("memory_plan", "gemm"), 10);
-  EXPECT_EQ(arena_places(), 2);
+  EXPECT_EQ(arena_places(), on_host() ? 2 : 9);  // A GPU lets memory rest.
+}
+
+TEST_F(Passes, LargeValuesTakeTurnsOnEveryDevice) {
+  constexpr int64_t kCount = 1 << 22, kBytes = 4 * kCount;
+  compiler::Program program;
+  program.device = device();
+  int value = program.add_value({DType::float32, kCount, compiler::Home::argument});
+  for (int i = 0; i < 100; ++i) value = program.add_copy(value);
+  compiler::plan_memory(program);
+  EXPECT_EQ(program.arena_bytes, 2 * kBytes + (on_host() ? 0 : 64 << 20));
 }
 
 TEST_F(Passes, AnUpdateIsWrittenInPlace) {

@@ -75,10 +75,23 @@ TEST(GemmKernel, ShallowProductsOfManyRowsAreRight) {
     expect_shape_is_right(17 + sampler.integer(32), n, 1 + sampler.integer(4), sampler);
 }
 
-TEST(GemmKernel, ProductsTallEnoughToFillAGpuAreRight) {
-  Sampler sampler("tall");
-  const Gemm gemm{DType::float32, 1, 32'770, 9, 17, false, false, Gemm::Addend::row, Gemm::Finish::relu};
-  EXPECT_TRUE(matches_reference(gemm, exact_operands(gemm, sampler)));
+TEST(GemmKernel, ProductsLargeEnoughToFillAGpuAreRight) {
+  Sampler sampler("large");
+  for (const auto& [m, n, k] : {std::array{16'390, 12, 20}, {36, 12, 16'520}, {3, 68, 700}, {68, 1, 700}}) {
+    for (const bool transpose_a : {false, true}) {
+      const Gemm gemm{DType::float32,
+                      1,
+                      m,
+                      n,
+                      k,
+                      transpose_a,
+                      sampler.coin(),
+                      Gemm::Addend::row,
+                      Gemm::Finish::relu_slope,
+                      sampler.coin()};
+      EXPECT_TRUE(matches_reference(gemm, exact_operands(gemm, sampler)));
+    }
+  }
 }
 
 TEST(GemmKernel, EmptyProductsAreRight) {

@@ -10,8 +10,8 @@ namespace {
 
 class GuardedArray {
  public:
-  explicit GuardedArray(const Array& array)
-      : margin_(67 * size_of(array.dtype)),
+  GuardedArray(const Array& array, bool is_aligned)
+      : margin_((is_aligned ? 64 : 67) * size_of(array.dtype)),
         buffer_(device(), 2 * margin_ + array.values.size() * size_of(array.dtype)) {
     std::string bytes(buffer_.bytes(), kSentinel);
     with_type(array.dtype, [&]<class T>(T) {
@@ -50,14 +50,27 @@ Wide spacing(DType dtype, Wide value) {
   });
 }
 
-}  // namespace
-
-bool launch(const kernels::Kernel& kernel, Arrays& arrays, const std::vector<int>& order) {
-  const std::deque<GuardedArray> guarded(arrays.begin(), arrays.end());
+bool launch_guarded(const kernels::Kernel& kernel, Arrays& arrays, const std::vector<int>& order,
+                    bool is_aligned) {
+  std::deque<GuardedArray> guarded;
+  for (const Array& array : arrays) guarded.emplace_back(array, is_aligned);
   std::vector<void*> arguments(order.empty() ? arrays.size() : order.size());
   for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = guarded[order.empty() ? i : order[i]].data();
   const bool succeeded = device().backend().launch(kernel, arguments);
   for (size_t i = 0; i < arrays.size(); ++i) guarded[i].read_into(arrays[i]);
+  return succeeded;
+}
+
+}  // namespace
+
+bool launch(const kernels::Kernel& kernel, Arrays& arrays, const std::vector<int>& order) {
+  if (on_host()) return launch_guarded(kernel, arrays, order, /*is_aligned=*/false);
+  // A GPU has other paths for aligned arrays, which must give the same results.
+  Arrays aligned = arrays;
+  const bool succeeded = launch_guarded(kernel, arrays, order, /*is_aligned=*/false);
+  EXPECT_EQ(launch_guarded(kernel, aligned, order, /*is_aligned=*/true), succeeded);
+  for (size_t i = 0; i < arrays.size(); ++i)
+    EXPECT_TRUE(within_ulps(aligned[i], arrays[i], 0)) << text(kernel);
   return succeeded;
 }
 

@@ -14,6 +14,7 @@
 //
 // Printed before aborting, since a GPU would hang or carry on:
 // - a __syncthreads that some threads miss, and a shuffle or vote with an absent lane;
+// - an asynchronous copy that is misaligned. One that is not waited for has not happened;
 // - an overrun of an allocation, a use of freed memory, and a host access to device memory.
 //
 // Seen only as a wrong result:

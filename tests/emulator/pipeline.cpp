@@ -1,0 +1,33 @@
+#include <cuda_pipeline_primitives.h>
+
+#include <pullback/tests/emulator/work.h>
+
+using namespace pullback::emulator;
+
+namespace {
+
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+
+Copy started[1024];  // Not a vector, because a kernel must not allocate
+std::size_t count = 0;
+
+}  // namespace
+
+void __pipeline_memcpy_async(void* to_shared, const void* from_global, std::size_t bytes) {
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(to_shared) | reinterpret_cast<std::uintptr_t>(from_global);
+  if ((bytes != 4 && bytes != 8 && bytes != 16) || addresses % bytes != 0)
+    fault(text("an asynchronous copy of ", bytes, " bytes is misaligned, or of no allowed size"));
+  if (count == std::size(started)) fault("asynchronous copies are never waited for");
+  started[count++] = {to_shared, from_global, bytes};
+}
+
+void __pipeline_wait_prior(std::size_t batches_left_running) {
+  if (batches_left_running != 0) fault("waiting for only some asynchronous copies is not emulated");
+  for (; count > 0; --count)
+    std::memcpy(started[count - 1].to, started[count - 1].from, started[count - 1].bytes);
+}
