@@ -173,7 +173,7 @@ Tensor Ppo::descend(const Tensors& results) {
 void Ppo::start_rollout() {
   // The statistics move only here, so that learning sees each observation exactly as acting did.
   if (options_.normalize_observations) normalizer_.update(rollout_.observations());
-  head_.widen_to(std::min(options_.min_std, options_.initial_std), weights_);
+  head_.widen_to(minimum(min_std_.read(DType::float64), options_.initial_std), weights_);
   noise_.assign(blank_distribution({options_.rollout, spec_.count})->noise(exploration_));
   rollout_.clear();
 }
@@ -191,6 +191,7 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
       weights_(parameters(initial_weights())),
       optimizer_(parameter_groups()),
       clip_(options.clip, "clip", options.device),
+      min_std_(options.min_std, "min_std", options.device),
       normalizer_({spec.observation.size()}, options.device),
       reward_scaler_(spec.count, options.gamma, options.device),
       exploration_(options.seed, "exploration", options.device),
@@ -267,6 +268,7 @@ std::vector<std::string> Ppo::warnings() const {
 void Ppo::set_progress(double progress) {
   optimizer_.set_progress(progress);
   clip_.set_progress(progress);
+  min_std_.set_progress(progress);
 }
 
 Variables Ppo::learned() const {

@@ -17,7 +17,8 @@ struct PpoOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
   bool shared_network = false;
-  double initial_std = 1, min_std = 0;
+  double initial_std = 1;
+  Schedule min_std = 0;
 
   int64_t rollout = 256, epochs = 10, batch = 256;
   Schedule lr = 3e-4;
@@ -101,7 +102,7 @@ class Ppo final : public Agent {
   Mlp actor_, critic_;
   Variables weights_;
   Adam optimizer_;
-  ScheduledValue clip_;
+  ScheduledValue clip_, min_std_;
   Normalizer normalizer_;
   RewardScaler reward_scaler_;
   Generator exploration_;

@@ -9,11 +9,11 @@ Tensors ActionHead::init(double initial_std, Device device) const {
   return {{log_std_name_, full({space_.size()}, std::log(initial_std), DType::float32, device)}};
 }
 
-void ActionHead::widen_to(double least, const Variables& weights) const {
-  if (space_.is_discrete() || least == 0) return;
+void ActionHead::widen_to(const Tensor& least, const Variables& weights) const {
+  if (space_.is_discrete()) return;
   const NoGrad no_grad;
   const Variable& log_std = weights[log_std_name_];
-  log_std.assign(maximum(log_std, std::log(least)));
+  log_std.assign(maximum(log_std, cast(log(least), log_std.dtype())));
 }
 
 std::unique_ptr<Distribution> ActionHead::distribution(const Tensors& weights, const Tensor& outputs) const {

@@ -19,7 +19,7 @@ class ActionHead {
   Tensors init(double initial_std, Device device) const;
 
   /// Raises any learned deviation that is below `least`. Unlike one held at `min_std`, it keeps its gradient.
-  void widen_to(double least, const Variables& weights) const;
+  void widen_to(const Tensor& least, const Variables& weights) const;
 
   std::unique_ptr<Distribution> distribution(const Tensors& weights, const Tensor& outputs) const;
   /// The distribution for outputs of zero, which gives the shapes of noise and actions.

@@ -162,6 +162,7 @@ constexpr Preset kPresets[] = {
       steps = 5_500_000
       envs = 64
       initial_std = 0.6
+      min_std = [0.5, 0]  # Or a seed that first crawls may stop exploring before it walks
       epochs = 6
       batch = 1024
       lr = [7e-4, 0]

@@ -150,15 +150,19 @@ TEST(Ppo, TheEntropyBonusWidensAPolicyThatNothingElseMoves) {
 
 TEST(Ppo, TheDeviationIsHeldAtItsFloor) {
   // Every miss is punished, so the deviation has nowhere to go but down.
-  const auto learned_log_std = [](double min_std) {
+  const auto learned_log_std = [](Schedule min_std) {
     Learner learner(envs([] { return Cue{}; }, 64, {.device = device()}),
                     {.initial_std = 0.5, .min_std = min_std, .rollout = 4, .epochs = 4, .lr = 0.02});
-    learner.iterate(15);
+    for (const double progress : {0.0, 0.25, 0.5}) {
+      learner.ppo.set_progress(progress);
+      learner.iterate(5);
+    }
     return learner.ppo.weights()["actor.log_std"].item();
   };
   EXPECT_LT(learned_log_std(0), std::log(0.3));
   EXPECT_NEAR(learned_log_std(0.4), std::log(0.4), 1e-6);
   EXPECT_NEAR(learned_log_std(0.6), std::log(0.5), 1e-6);
+  EXPECT_NEAR(learned_log_std(linear(0.5, 0.3)), std::log(0.4), 1e-6);
 }
 
 TEST(Ppo, AnnealsItsRatesAndItsClipAfterCompiling) {
