@@ -13,7 +13,7 @@ struct Copy {
 };
 
 Copy started[1024];  // Not a vector, because a kernel must not allocate
-std::size_t count = 0;
+std::size_t pending = 0;
 
 }  // namespace
 
@@ -22,12 +22,12 @@ void __pipeline_memcpy_async(void* to_shared, const void* from_global, std::size
       reinterpret_cast<std::uintptr_t>(to_shared) | reinterpret_cast<std::uintptr_t>(from_global);
   if ((bytes != 4 && bytes != 8 && bytes != 16) || addresses % bytes != 0)
     fault(text("an asynchronous copy of ", bytes, " bytes is misaligned, or of no allowed size"));
-  if (count == std::size(started)) fault("asynchronous copies are never waited for");
-  started[count++] = {to_shared, from_global, bytes};
+  if (pending == std::size(started)) fault("asynchronous copies are never waited for");
+  started[pending++] = {to_shared, from_global, bytes};
 }
 
 void __pipeline_wait_prior(std::size_t batches_left_running) {
   if (batches_left_running != 0) fault("waiting for only some asynchronous copies is not emulated");
-  for (; count > 0; --count)
-    std::memcpy(started[count - 1].to, started[count - 1].from, started[count - 1].bytes);
+  for (; pending > 0; --pending)
+    std::memcpy(started[pending - 1].to, started[pending - 1].from, started[pending - 1].bytes);
 }
