@@ -102,9 +102,12 @@ PpoBatch Ppo::appraise(const Tensor& loose_ends) {
   check_finite(rollout_.rewards(), "a reward given to PPO");
   const auto value_of = [&](const Tensor& raw) { return value(weights_, normalized(raw)); };
   const Endings endings = rollout_.endings();
-  const Tensor rewards =
+  Tensor rewards =
       options_.normalize_rewards ? reward_scaler_.scale(rollout_.rewards(), endings) : rollout_.rewards();
   const Tensor values = value_of(rollout_.observations());
+  // At a goal that the critic cannot foresee, the drop to 0 would swamp the other advantages with noise.
+  if (options_.bootstrap_success)
+    rewards = rewards + where(endings.terminated & (rewards > 0), options_.gamma * mean(values), 0);
   const auto [advantages, returns] = generalized_advantages(
       rewards, reshape(values, rewards.shape()), next_values_(rollout_, values, loose_ends, value_of),
       endings, options_.gamma, options_.lambda);

@@ -25,6 +25,7 @@ struct PpoOptions {
   double critic_lr_scale = 1, adam_epsilon = 1e-5, max_norm = 0.5;
 
   double gamma = 0.99, lambda = 0.95;
+  bool bootstrap_success = false;
   Schedule clip = 0.2;
   double value_weight = 0.5, entropy_weight = 0, value_clip = 0, max_kl = 0;
   bool normalize_observations = true, normalize_rewards = true, normalize_advantages = true;

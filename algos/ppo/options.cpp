@@ -27,6 +27,9 @@ std::vector<Option> PpoOptions::declare() {
       {"gamma", &gamma, "discount", kFraction},
       {"lambda", &lambda, "how far advantages look ahead, from one step (0) to the whole episode (1)",
        kFraction},
+      {"bootstrap_success", &bootstrap_success,
+       "follow a rewarded termination with the mean value, not 0; for goals that the agent cannot see "
+       "coming"},
       {"clip", &clip, "how far the probability ratio may move from 1"},
       {"value_weight", &value_weight, "weight of the critic's squared error"},
       {"entropy_weight", &entropy_weight, "weight of the entropy bonus"},

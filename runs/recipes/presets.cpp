@@ -167,6 +167,7 @@ constexpr Preset kPresets[] = {
       batch = 1024
       lr = [7e-4, 0]
       gamma = 0.993
+      bootstrap_success = true  # Nothing that the walker sees tells it that the course is about to end
     )"},
     {"ppo", "CartPole-v1", R"(
       steps = 400_000

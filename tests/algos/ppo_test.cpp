@@ -47,6 +47,13 @@ struct Learner {
     for (const Metric& metric : ppo.take_metrics()) metrics[metric.name] = metric.value;
     return metrics;
   }
+  /// The critic's values of observations of one number, by plain loops.
+  Numbers plain_values(Numbers observations) const {
+    const auto weights = plain(ppo.weights());
+    for (double& x : observations)
+      x = plain_layer(weights, "critic.1", plain_features(weights, "critic", 1, {x}))[0];
+    return observations;
+  }
 
   Envs envs;
   Ppo ppo;
@@ -98,15 +105,10 @@ TEST(Ppo, LearnsFromTheAdvantagesOfWhatItSaw) {
                                         .lambda = 0.7,
                                         .normalize_rewards = false,
                                         .normalize_advantages = false});
-  const auto critic = [weights = plain(learner.ppo.weights())](Numbers counts) {
-    for (double& x : counts)
-      x = plain_layer(weights, "critic.1", plain_features(weights, "critic", 1, {x}))[0];
-    return counts;
-  };
   const PlainRollout rollout{1,
                              {0.5, 1, 0.5, 1, 1.5, 0.5},
-                             critic({0, 1, 0, 1, 2, 0}),
-                             critic({1, 2, 1, 2, 3, 1}),
+                             learner.plain_values({0, 1, 0, 1, 2, 0}),
+                             learner.plain_values({1, 2, 1, 2, 3, 1}),
                              {0, 1, 0, 0, 0, 0},
                              {0, 0, 0, 0, 1, 0}};
   const Numbers advantages = rollout.advantages(0.9, 0.7);
@@ -118,6 +120,34 @@ TEST(Ppo, LearnsFromTheAdvantagesOfWhatItSaw) {
   EXPECT_NEAR(metrics["policy_loss"], -centre, 1e-5);
   EXPECT_NEAR(metrics["value_loss"], spread + centre * centre, 1e-5);
   EXPECT_NEAR(metrics["explained_variance"], 1 - spread / plain_variance(returns), 1e-5);
+}
+
+TEST(Ppo, BootstrapsOnlyRewardedTerminationsFromTheMeanValue) {
+  // Episodes of two steps end by turns in a reward of 3 and a penalty of 2.
+  const auto script = [won = false](int count, Out, Step& step) mutable {
+    step = count == 1 ? Step{.reward = 0.5} : Step{.reward = (won = !won) ? 3.0 : -2.0, .terminated = true};
+  };
+  Learner learner(scripted(3, script), {.rollout = 4,
+                                        .epochs = 1,
+                                        .gamma = 0.9,
+                                        .lambda = 0.7,
+                                        .bootstrap_success = true,
+                                        .normalize_rewards = false,
+                                        .normalize_advantages = false});
+  const Numbers values = learner.plain_values({0, 1, 0, 1});
+  ASSERT_GT(std::abs(plain_mean(values)), 0.01);
+  const PlainRollout rollout{1,
+                             {0.5, 3 + 0.9 * plain_mean(values), 0.5, -2},
+                             values,
+                             learner.plain_values({1, 2, 1, 2}),
+                             {0, 1, 0, 1},
+                             {0, 0, 0, 0}};
+  const Numbers advantages = rollout.advantages(0.9, 0.7);
+  const double centre = plain_mean(advantages);
+
+  auto metrics = learner.iterate();
+  EXPECT_NEAR(metrics["policy_loss"], -centre, 1e-5);
+  EXPECT_NEAR(metrics["value_loss"], plain_variance(advantages) + centre * centre, 1e-5);
 }
 
 TEST(Ppo, ALastMinibatchOfOneRowKeepsEverythingFinite) {

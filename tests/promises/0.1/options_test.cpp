@@ -23,6 +23,7 @@ TEST(Options, OfPpo) {
                                 .max_norm = 1,
                                 .gamma = 0.9,
                                 .lambda = 0.9,
+                                .bootstrap_success = false,
                                 .clip = pb::Schedule(0.2, 0.1),
                                 .value_weight = 1,
                                 .entropy_weight = 0,
