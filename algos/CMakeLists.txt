@@ -1,5 +1,5 @@
 set(common advantages.cpp loss.cpp means.cpp parts/action_head.cpp parts/option.cpp parts/team.cpp policy_tensors.cpp
-           ppo.cpp ppo/next_values.cpp ppo/options.cpp ppo/shuffler.cpp ppo/side_by_side.cpp rollout.cpp)
+           ppo.cpp ppo/next_values.cpp ppo/options.cpp ppo/shuffler.cpp ppo/two_ranks.cpp rollout.cpp)
 set(off_policy ddpg.cpp ddpg/options.cpp noise.cpp replay.cpp)
 set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/objective.cpp maml/options.cpp maml/player.cpp maml/tasks.cpp
          maml/worker.cpp)

@@ -25,10 +25,6 @@ class Agent : public Learner {
   /// that often.
   virtual int64_t steps_until_ready() const { return 0; }
 
-  /// Offers threads for its updates, whose results must stay the same. The pool must outlive its use here,
-  /// and null ends that.
-  virtual void use_threads(ThreadPool* /*pool*/) {}
-
   /// The discounted return that it expects from each of these raw observations, for a teacher.
   virtual Tensor values(const Tensor& /*observations*/) const {
     fail("this agent does not define values(); define it, or give its teacher a value_estimator");

@@ -15,7 +15,7 @@ std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
   std::vector<Mlp> critics;
   for (int64_t i = 0; i < options.critics; ++i) {
     critics.emplace_back(text("critic", i), spec.observation.size() + spec.action.size(), options.hidden, 1,
-                         options.activation);
+                         options.activation, options.precision);
   }
   return critics;
 }
@@ -25,7 +25,8 @@ std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
 Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
     : spec_(within_limits(spec, options)),
       options_(options),
-      actor_("actor", spec.observation.size(), options.hidden, spec.action.size(), options.activation),
+      actor_("actor", spec.observation.size(), options.hidden, spec.action.size(), options.activation,
+             options.precision),
       critics_(make_critics(spec, options)),
       weights_(parameters(initial_weights())),
       targets_(variables(weights_)),
@@ -78,6 +79,7 @@ Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
 // Collecting
 
 Tensor Ddpg::act(const Tensor& observations) {
+  const UseThreads shared(threads());
   Tensor actions = explore_(observations);
   awaits_outcome_ = true;
   return actions;
@@ -125,6 +127,7 @@ void Ddpg::update() {
   const int64_t due = updates_due(steps());
   int64_t made = updates();
   if (made >= due) fail("Ddpg::update: no update is due; wait until ready() is true");
+  const UseThreads shared(threads());
   while (made < due) {
     const Tensor observations = train_critics_();
     if (++made % options_.actor_delay == 0) train_actor_(observations);

@@ -13,6 +13,7 @@ namespace pullback {
 struct DdpgOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::relu;
+  Precision precision = Precision::float32;
 
   int64_t replay = 200'000, warmup = 1000, batch = 128;
   double updates_per_step = 1;

@@ -2,6 +2,7 @@
 
 #include <pullback/algos/loss.h>
 #include <pullback/algos/policy.h>
+#include <pullback/engine/thread_pool.h>
 
 namespace pullback {
 
@@ -21,6 +22,11 @@ class Learner {
 
   /// Learns from the experience that it has gathered.
   virtual void update() = 0;
+
+  /// Offers threads to its compiled functions, whose results stay the same. The pool must outlive its use
+  /// here, and null ends that. `train` opens a `UseThreads` for it, as do the built-in learners' own members.
+  virtual void use_threads(ThreadPool* pool) { threads_ = pool; }
+  ThreadPool* threads() const { return threads_; }
 
   /// Tells its schedules how far training has come, from 0 to 1.
   virtual void set_progress(double /*progress*/) {}
@@ -44,6 +50,9 @@ class Learner {
   virtual Variables state() const = 0;
   /// A snapshot of its deterministic behaviour, on the CPU.
   virtual Policy policy() const = 0;
+
+ private:
+  ThreadPool* threads_ = nullptr;
 };
 
 }  // namespace pullback

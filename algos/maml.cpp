@@ -30,7 +30,8 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       options_(options),
       tasks_(spec_.task, options.held_out),
       head_("actor", spec_.action, options.min_std),
-      network_("actor", spec_.observation.size(), options.hidden, head_.outputs(), options.activation),
+      network_("actor", spec_.observation.size(), options.hidden, head_.outputs(), options.activation,
+               options.precision),
       objective_(
           [this](const Tensors& weights, const Tensor& observations) {
             return head_.distribution(weights, network_(weights, observations));
@@ -63,14 +64,16 @@ std::unique_ptr<TaskWorker> Maml::make_worker(int64_t episodes) const {
   return std::make_unique<TaskWorker>(std::move(player), objective_, options_);
 }
 
-// A device has one queue, which further threads could only wait for.
-void Maml::use_threads(ThreadPool* pool) { pool_ = options_.device.is_host() ? pool : nullptr; }
-
-Team Maml::team() const { return {pool_, options_.ranks, options_.device}; }
+Team Maml::team() const {
+  // A device has one queue, which further threads could only wait for.
+  const bool shares_tasks = options_.device.is_host() && spec_.thread_safe;
+  return {shares_tasks ? threads() : nullptr, options_.ranks, options_.device};
+}
 
 // Training
 
 int64_t Maml::collect_tasks(int64_t count) {
+  const UseThreads shared(threads());
   const uint64_t seed = stream_key(options_.seed, "iteration", as_count(iterations_.item()));
   const std::vector<Task> tasks = tasks_.training(count, seed);
   const Tensors weights = frozen(weights_);
@@ -105,6 +108,7 @@ int64_t Maml::collect_tasks(int64_t count) {
 
 void Maml::update() {
   if (first_pass_.size() == 0) fail("Maml::update: there is nothing to learn from; call collect() first");
+  const UseThreads shared(threads());
   options_.outer == OuterStep::promp ? promp_step() : trpo_step();
   first_pass_ = {};
   kept_.clear();

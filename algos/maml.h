@@ -53,7 +53,7 @@ class Maml final : public Learner, public Practice {
   void update() override;
 
   Learner& learner() override { return *this; }
-  void use_threads(ThreadPool* pool) override;
+  void use_threads(ThreadPool* pool) override { Learner::use_threads(pool); }
   Ranks ranks() const override { return options_.ranks; }
   void set_progress(double progress) override { optimizer_.set_progress(progress); }
   int64_t updates() const override;
@@ -109,7 +109,6 @@ class Maml final : public Learner, public Practice {
   Variable finished_;      ///< The episodes after adaptation, as in `Episodes`
   Means means_;
 
-  ThreadPool* pool_ = nullptr;
   std::unique_ptr<detail::Crew> crew_;
   Tensors first_pass_;      ///< The mean terms and gradient from `collect`
   std::vector<Kept> kept_;  ///< Blank for other ranks' tasks

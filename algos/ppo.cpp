@@ -61,6 +61,7 @@ Tensor Ppo::sample_actions(const Tensor& observations, Generator& generator) con
 
 Tensor Ppo::act(const Tensor& observations) {
   if (!is_tracing() && ready()) fail("Ppo::act: the rollout is full; call update() whenever ready() is true");
+  const UseThreads shared(threads());
   Tensor actions = explore_(observations);
   awaits_outcome_ = true;
   return actions;
@@ -89,6 +90,7 @@ void Ppo::observe(const Outcome& outcome) {
 
 void Ppo::update() {
   if (!ready()) fail("Ppo::update: the rollout is not full; wait until ready() is true");
+  const UseThreads shared(threads());
   // Outside the pipeline, so that nothing is learned from a rollout that fails its checks.
   const PpoBatch experience = appraise_(next_values_.loose_ends(rollout_));
   options_.device.pipeline([&] { run_epochs(experience); });
@@ -133,13 +135,13 @@ Tensor Ppo::change_of_std() const {
 void Ppo::note_first_kl(const Tensor& kl) { first_kl_.assign(maximum(first_kl_, kl)); }
 
 void Ppo::run_epochs(const PpoBatch& experience) {
-  const bool side_by_side = gains_side_by_side();
+  const bool is_divided = gains_from_two_ranks();
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
     shuffle_();
     for (int64_t left = rollout_.rows(); left > 0; left -= options_.batch) {
       const int64_t size = std::min(left, options_.batch);
       const Tensor kl =
-          side_by_side ? learn_side_by_side(next_minibatch_(experience, size)) : learn_(experience, size);
+          is_divided ? learn_on_two_ranks(next_minibatch_(experience, size)) : learn_(experience, size);
       if (epoch == 0 && left == rollout_.rows()) note_first_kl_(kl);
       if (options_.max_kl > 0 && kl.item() > options_.max_kl) return;
     }
@@ -187,10 +189,11 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
     : spec_(within_limits(spec, options)),
       options_(options),
       head_("actor", spec.action),
-      actor_("actor", spec.observation.size(), options.hidden, head_.outputs(), options.activation),
-      critic_(options.shared_network
-                  ? Mlp("critic", actor_.sizes()[actor_.layers() - 1], {}, 1)
-                  : Mlp("critic", spec.observation.size(), options.hidden, 1, options.activation)),
+      actor_("actor", spec.observation.size(), options.hidden, head_.outputs(), options.activation,
+             options.precision),
+      critic_(options.shared_network ? Mlp("critic", actor_.sizes()[actor_.layers() - 1], {}, 1)
+                                     : Mlp("critic", spec.observation.size(), options.hidden, 1,
+                                           options.activation, options.precision)),
       weights_(parameters(initial_weights())),
       optimizer_(parameter_groups()),
       clip_(options.clip, "clip", options.device),

@@ -16,6 +16,7 @@ namespace pullback {
 struct PpoOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
+  Precision precision = Precision::float32;
   bool shared_network = false;
   double initial_std = 1;
   Schedule min_std = 0;
@@ -53,9 +54,6 @@ class Ppo final : public Agent {
   bool ready() const override { return rollout_.steps_left() <= 0; }
   int64_t steps_until_ready() const override { return rollout_.steps_left(); }
   void update() override;
-  /// With a second thread or rank, the actor's and the critic's gradients of a large minibatch are found side
-  /// by side.
-  void use_threads(ThreadPool* pool) override { pool_ = pool; }
   Tensor values(const Tensor& observations) const override;
   Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
 
@@ -93,8 +91,8 @@ class Ppo final : public Agent {
   Tensors differentiate(std::string_view prefix, const PpoBatch& batch) const;
   Tensor descend(const Tensors& results);
   Tensor learn(const PpoBatch& batch) { return descend(differentiate("", batch)); }
-  bool gains_side_by_side() const;
-  Tensor learn_side_by_side(const PpoBatch& batch);
+  bool gains_from_two_ranks() const;
+  Tensor learn_on_two_ranks(const PpoBatch& batch);
   void start_rollout();
 
   BatchSpec spec_;
@@ -114,7 +112,6 @@ class Ppo final : public Agent {
   Means means_;
   Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;
-  ThreadPool* pool_ = nullptr;
 
   Compiled<Tensor(Tensor)> explore_;
   Compiled<void(Outcome)> record_;

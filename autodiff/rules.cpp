@@ -49,8 +49,9 @@ Tensor pow_by_base(const Tensor& x, const Tensor& exponent) {
 Tensor matmul_rule(const Node& node, const Tensor& g, size_t input) {
   const Tensor &a = node.inputs[0], &b = node.inputs[1];
   const bool ta = node.attributes.transpose_a, tb = node.attributes.transpose_b;
-  if (input == 0) return ta ? matmul(b, g, {tb, true}) : matmul(g, b, {false, !tb});
-  return tb ? matmul(g, a, {true, ta}) : matmul(a, g, {!ta, false});
+  const Precision precision = node.attributes.precision;
+  if (input == 0) return ta ? matmul(b, g, {tb, true}, precision) : matmul(g, b, {false, !tb}, precision);
+  return tb ? matmul(g, a, {true, ta}, precision) : matmul(a, g, {!ta, false}, precision);
 }
 
 Tensor transpose_matrices(const Tensor& x) {

@@ -3,7 +3,7 @@ pullback_expose(bench)
 
 # Everything but main and the GPU's part, which the tests also build for their emulator.
 add_library(pullback_benchmarks STATIC
-            harness/checks.cpp harness/launch.cpp harness/peaks.cpp harness/runner.cpp cpu/openblas.cpp cpu/targets.cpp
+            harness/checks.cpp harness/launch.cpp harness/peaks.cpp harness/runner.cpp cpu/blas.cpp cpu/targets.cpp
             rows/autodiff.cpp rows/environments.cpp rows/fused.cpp rows/gemm.cpp rows/iterations.cpp rows/kernels.cpp
             rows/meta_gradient.cpp rows/plain.cpp rows/policy.cpp rows/rows.cpp rows/shapes.cpp rows/updates.cpp
             ../tests/kernels/reference.cpp own_kernels.cpp)

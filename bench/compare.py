@@ -1,7 +1,8 @@
-"""Times the fixed workloads in pullback and in each installed peer, in alternating runs on one core.
+"""Times the fixed workloads in pullback and in each installed peer, in alternating runs on the same cores.
 
 For training, pullback's time is its whole process. A peer's leaves out starting Python and compiling.
-Stable-Baselines3's is an estimate, from a fifteenth of the updates.
+Stable-Baselines3's is an estimate, from a fifteenth of the updates. For td3-cheetah, every time is that of
+1,500 steps after the warm-up, and pullback's Python package is the one that was built beside the program.
 It prints the table of docs/performance.md, and needs: pip install -r bench/peers/requirements.txt
 """
 
@@ -21,8 +22,9 @@ from typing import Any
 from program import BENCH, add_program_flag, run
 from timings import Timings, print_table
 
-TRAINING = ("ppo", "ddpg-small", "td3", "ddpg-large")
-WORKLOADS = (*TRAINING, "MetaGradient/point/1", "MetaGradient/cheetah/3", "EagerOp/forward_backward")
+TRAINING = ("ppo", "ddpg-small", "td3", "ppo-tanh", "ddpg-large", "ppo-large")
+ROWS = ("MetaGradient/point/1", "MetaGradient/cheetah/3", "EagerOp/forward_backward")  # On one core only
+WORKLOADS = (*TRAINING, "td3-cheetah", *ROWS)
 MODULES = {"JAX": "jax", "RLtools": "rltools", "PyTorch": "torch", "Stable-Baselines3": "stable_baselines3"}
 STEPS = {"ddpg-large": 600}
 # Stable-Baselines3 would take half an hour, so it does this share of the updates and its time is scaled.
@@ -48,13 +50,15 @@ def peer_flags(workload: dict[str, Any], steps: int) -> list[str]:
         f"--{name}={int(workload[name])}"
         for name in ("envs", "rollout", "epochs", "batch")
         if name in workload
-    ]
+    ] + [f"--activation={workload.get('activation', 'tanh' if workload['algorithm'] == 'ppo' else 'relu')}"]
     return [f"--algo={workload['algorithm']}", f"--hidden={hidden[0]}", f"--steps={steps}", *flags]
 
 
 def train(program: Path, *arguments: object) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        return run(program, "train", *arguments, "--threads=1", "--out", folder).seconds
+        return run(
+            program, "train", *arguments, f"--threads={len(os.sched_getaffinity(0))}", "--out", folder
+        ).seconds
 
 
 def training(args: argparse.Namespace, name: str) -> Contenders:
@@ -76,9 +80,16 @@ def training(args: argparse.Namespace, name: str) -> Contenders:
             "sb3_rl.py", *peer_flags(workload, part), repeats=1, scale=(steps - warmup) / part
         ),
     }
-    if algorithm != "ddpg":
+    if algorithm != "ddpg" and workload.get("activation") == "relu":
         contenders["RLtools"] = peer("rltools_rl.py", *peer_flags(workload, steps))
     return contenders
+
+
+def cheetah(args: argparse.Namespace) -> Contenders:
+    os.environ["PYTHONPATH"] = str(args.program.parents[1] / "python")
+    libraries = {"pullback": "pullback", "JAX": "jax", "Stable-Baselines3": "sb3"}
+    steps = f"--steps={args.steps or 1500}"
+    return {who: peer("gym_rl.py", f"--lib={lib}", steps, repeats=1) for who, lib in libraries.items()}
 
 
 def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:
@@ -98,10 +109,16 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
-def compare(args: argparse.Namespace, name: str, peers: list[str]) -> list[str]:
+def is_row(name: str) -> bool:
+    return name.startswith(("MetaGradient/", "EagerOp/"))
+
+
+def compare(args: argparse.Namespace, name: str, peers: list[str], cores: list[int]) -> list[str]:
     """A row of the table."""
-    is_row = name.startswith(("MetaGradient/", "EagerOp/"))
-    contenders = (benchmark_row if is_row else training)(args, name)
+    os.sched_setaffinity(0, cores)  # Children inherit it.
+    contenders = (
+        cheetah(args) if name == "td3-cheetah" else (benchmark_row if is_row(name) else training)(args, name)
+    )
     times: dict[str, list[float]] = {who: [] for who in ("pullback", *peers) if who in contenders}
     for seed in range(args.rounds):
         for who, seconds in times.items():
@@ -114,7 +131,7 @@ def compare(args: argparse.Namespace, name: str, peers: list[str]) -> list[str]:
     cells = [
         f"{duration(medians[who])}, {medians[who] / ours:.2f}x" if who in medians else "" for who in peers
     ]
-    return [f"`{name}`", duration(ours), *cells]
+    return [f"`{name}`", str(len(cores)), duration(ours), *cells]
 
 
 def main() -> None:
@@ -127,7 +144,8 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=MODULES, default=MODULES)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="in place of each workload's own")
-    parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)))
+    parser.add_argument("--cores", nargs="+", type=int, help="how many to use, in turn; by default 1 and 2")
+    parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)), help="the first of them")
     add_program_flag(parser)
     args = parser.parse_args()
     if args.rounds < 1:
@@ -136,8 +154,16 @@ def main() -> None:
     for who in set(args.peers) - set(peers):
         print(f"{who} is not installed, and is left out", file=sys.stderr)
 
-    os.sched_setaffinity(0, {args.core})  # Children inherit it.
-    print_table(["Workload", "pullback", *peers], [compare(args, name, peers) for name in args.workloads])
+    allowed = sorted(os.sched_getaffinity(0), key=lambda core: (core != args.core, core))
+    counts = args.cores or [1, 2][: len(allowed)]
+    if not all(1 <= count <= len(allowed) for count in counts) or args.core not in allowed:
+        parser.error(f"the cores that it may use are {sorted(allowed)}")
+    rows = [
+        compare(args, name, peers, allowed[:count])
+        for name in args.workloads
+        for count in ([1] if is_row(name) else counts)
+    ]
+    print_table(["Workload", "Cores", "pullback", *peers], rows)
 
 
 if __name__ == "__main__":

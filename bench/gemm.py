@@ -1,8 +1,10 @@
-"""Times our GEMM beside Eigen's and OpenBLAS's on one core, in shuffled rounds: medians, in GFLOP/s."""
+"""Times our GEMM beside Eigen's, OpenBLAS's and PyTorch's on one core, in shuffled rounds: median GFLOP/s."""
 
 import argparse
+import importlib.util
 import os
 import statistics
+from pathlib import Path
 
 from program import add_program_flag
 from timings import Timings, print_table
@@ -13,9 +15,14 @@ PRODUCTS = (
     "256x64x64/NN",
     "64x64x256/TN",
     "256x256x256/NN",
-    "1024x1024x1024/NN",
+    *(
+        f"{shape}/{form}"
+        for shape in ("256x512x376", "2048x256x256", "2048x512x512", "1024x1024x1024")
+        for form in ("NN", "NT", "TN")
+    ),
 )
-CONTENDERS = ("pullback", "Eigen", "OpenBLAS")
+SHAPES = [f"--gemm={shape}" for shape in dict.fromkeys(product.split("/")[0] for product in PRODUCTS)]
+CONTENDERS = ("pullback", "Eigen", "OpenBLAS", "PyTorch")
 PEAK = "Peak/multiply_add"
 
 
@@ -45,14 +52,18 @@ def main() -> None:
     add_program_flag(parser)
     args = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Children inherit it.
+    if (torch := importlib.util.find_spec("torch")) and torch.origin:
+        os.environ.setdefault(
+            "PULLBACK_BENCH_LIBTORCH", str(Path(torch.origin).parent / "lib/libtorch_cpu.so")
+        )
 
     supported = Timings.measure(args, f"--benchmark_filter=^{PEAK}$").kernel_sets
-    # OpenBLAS chooses its kernels once, so each set needs a process of its own.
+    # A BLAS chooses its kernels once, so each set needs a process of its own.
     for kernels in args.kernels or [name for name in supported if name != "baseline"] or supported:
         os.environ["PULLBACK_CPU_KERNELS"] = kernels
         rows = f"^({PEAK}|Gemm/({'|'.join(PRODUCTS)})/({'|'.join(CONTENDERS)}))$"
         rounds = f"--benchmark_repetitions={args.rounds}", "--benchmark_enable_random_interleaving"
-        report(Timings.measure(args, f"--benchmark_filter={rows}", *rounds))
+        report(Timings.measure(args, *SHAPES, f"--benchmark_filter={rows}", *rounds))
 
 
 if __name__ == "__main__":

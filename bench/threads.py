@@ -24,7 +24,8 @@ RUNS = {
     "`ppo`": workload("ppo", "ppo"),
     "`ddpg-small`": workload("ddpg", "ddpg-small"),
     "`td3`": workload("td3", "td3"),
-    "`ddpg-large`": workload("ddpg", "ddpg-large", "--steps=400"),
+    "`ddpg-large`": workload("ddpg", "ddpg-large", "--steps=2000"),
+    "`ppo-large`": workload("ppo", "ppo-large"),
 }
 
 

@@ -45,8 +45,9 @@ pullback_status pullback_config_set_continuous(pullback_config* config, const fl
                                                size_t size);
 /* An action is one float, which holds the index of a choice. */
 pullback_status pullback_config_set_discrete(pullback_config* config, size_t choices);
-/* Sets one of the algorithm's options, "seed" or "envs", as --set does: "hidden" to "64,64", or "lr" to
- * "[1e-3, 0]". "envs" is how many environments step together, and starts as 1. */
+/* Sets one of the algorithm's options, "seed", "envs" or "threads", as --set does: "hidden" to "64,64", or
+ * "lr" to "[1e-3, 0]". "envs" is how many environments step together. "threads" is how many share an update,
+ * the caller's included, and changes no result. Both start as 1. */
 pullback_status pullback_config_set(pullback_config* config, const char* name, const char* value);
 /* The same for a number, which printf would write wrongly in a locale with decimal commas. */
 pullback_status pullback_config_set_number(pullback_config* config, const char* name, double value);

@@ -41,8 +41,9 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
   for (CLI::Option* option : only_for_new_runs) resume->excludes(option);
   command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
   command
-      .add_option("--threads", arguments.threads,
-                  "The most threads for seeds, environments and tasks; by default, one for each core")
+      .add_option(
+          "--threads", arguments.threads,
+          "The most threads for updates, environments, tasks and seeds; by default, one for each core")
       ->check(CLI::Range(1, 4096));
   command.add_flag("--profile", arguments.profile, "Say where the time went");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");

@@ -38,7 +38,7 @@ void Cublas::check(cublasStatus_t status, const char* call) const {
 
 bool Cublas::accepts(const kernels::Gemm& kernel) {
   const auto [smallest, largest] = std::minmax({kernel.batch, kernel.m, kernel.n, kernel.k});
-  return smallest > 0 && largest <= INT32_MAX;
+  return smallest > 0 && largest <= INT32_MAX && kernel.precision == Precision::float32;
 }
 
 Routine Cublas::prepare(const kernels::Gemm& kernel) const {

@@ -3,16 +3,17 @@ pullback_layer(
   ABOVE kernels
   USES Threads::Threads
   HEADERS_OF nlohmann_json::nlohmann_json
-  SOURCES backend/cpu_backend.cpp custom_op.cpp device.cpp generator.cpp named.cpp print.cpp
+  SOURCES backend/cpu_backend.cpp backend/task_runner.cpp custom_op.cpp device.cpp generator.cpp named.cpp print.cpp
           graph/diagnose.cpp graph/lower.cpp graph/node.cpp graph/trace.cpp
           profile.cpp support/require.cpp tensor.cpp thread_pool.cpp variable.cpp
           ops/composed.cpp ops/elementwise.cpp ops/indexing.cpp ops/matrices.cpp ops/reductions.cpp ops/rules.cpp
           ops/shapes.cpp
-          compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/import.cpp compile/memory.cpp
-          compile/plan.cpp compile/program.cpp compile/recompute.cpp compile/row_blocks.cpp compile/signature.cpp
-          compile/simplify.cpp compile/timers.cpp
+          compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/hazards.cpp compile/import.cpp
+          compile/memory.cpp
+          compile/parts.cpp compile/plan.cpp compile/program.cpp compile/recompute.cpp compile/row_blocks.cpp
+          compile/rows.cpp compile/schedule.cpp compile/signature.cpp compile/simplify.cpp compile/timers.cpp
   APART ranks.cpp shape.cpp tensor_file.cpp
         files/checksum.cpp files/files.cpp files/read_tensors.cpp files/tensor_reader.cpp ranks/message.cpp
-        support/names.cpp)
+        support/cpu_quota.cpp support/names.cpp threads/helpers.cpp)
 # Under its own name, the linker could swap in the host's copy, which may be built to abort where ours throws.
 target_compile_definitions(pullback_engine PRIVATE nlohmann=pullback_nlohmann)

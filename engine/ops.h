@@ -142,8 +142,10 @@ Tensor flip(const Tensor& x, int axis);
 struct Transposed {
   bool a = false, b = false;
 };
-/// NumPy's `@`. `transposed` swaps an operand's last two axes without moving it.
-Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {});
+/// NumPy's `@`. `transposed` swaps an operand's last two axes without moving it. `precision` holds
+/// for float32 operands, and for the products in their derivatives too.
+Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {},
+              Precision precision = Precision::float32);
 /// The lower-triangular L with L Lᵀ = (a + aᵀ) / 2, for each matrix in the last two axes. It is all NaN for
 /// one that is not positive definite. This and its solve are plain loops, meant for small matrices.
 Tensor cholesky(const Tensor& a);

@@ -34,8 +34,11 @@ void print_plan(std::ostream& out, const PlanProfile& plan) {
   const auto runs = static_cast<double>(plan.runs);
   print_row(out, plan.name.empty() ? "(no name)" : plan.name,
             column(plan.seconds, 3) + column(runs, 0) + column(1e6 * plan.seconds / runs, 2));
-  double one_run = 0;
-  for (const StepProfile& step : plan.steps) one_run += step.seconds;
+  const double one_run = plan.work_seconds;
+  out << text(std::fixed, std::setprecision(1), "  on ", plan.threads,
+              plan.threads == 1 ? " thread" : " threads", ": serial share ",
+              one_run > 0 ? 100 * plan.serial_seconds / one_run : 100, "%, critical path ",
+              1e6 * plan.critical_seconds, " us of ", 1e6 * one_run, '\n');
   const double scale = one_run > 0 ? plan.seconds / one_run : 0;
   StepProfile others{"other steps"};
   for (const StepProfile& step : plan.steps) {

@@ -22,6 +22,10 @@ struct PlanProfile {
   int64_t runs = 0;
   double seconds = 0, compile_seconds = 0;
   std::vector<StepProfile> steps{};  ///< The slowest first
+  int threads = 1;                   ///< How many it is shared among
+  /// Of one run: all its steps in turn, those that no other can run beside, and the longest chain of steps
+  /// that wait for each other. No number of threads makes it quicker than that chain.
+  double work_seconds = 0, serial_seconds = 0, critical_seconds = 0;
 };
 
 /// Where the time of compiled functions went.

@@ -1,121 +1,95 @@
-#include <atomic>
-#include <chrono>
-#include <exception>
-#include <mutex>
-#include <system_error>
-#include <thread>
+#include <deque>
+#include <map>
+#include <tuple>
 #include <utility>
+
+#include <unistd.h>
 
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/engine/thread_pool.h>
+#include <pullback/engine/threads/first_failure.h>
+#include <pullback/engine/threads/helpers.h>
 
 namespace pullback {
 namespace {
 
-/// Waking a thread takes longer than a policy's step, so a wait begins with a short spin.
-void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-  while (value == old && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  value.wait(old);
-}
+thread_local ThreadPool* pool_in_use = nullptr;
+
+/// Numbered tasks, which each thread takes one at a time.
+class EachTask final : public SharedWork {
+ public:
+  /// `teams` has a pool for each lane's compiled functions. Without it, they use the caller's.
+  EachTask(int64_t count, const std::function<void(int64_t)>& task, std::deque<ThreadPool>* teams)
+      : count_(count), task_(task), teams_(teams) {}
+
+  void work(int lane) override {
+    const detail::PlanTimers::Scope profiled(timers_);
+    const NoGrad inherited(no_grad_);
+    const UseThreads team(teams_ == nullptr ? nullptr : &(*teams_)[lane]);
+    for (int64_t index = next_++; index < count_; index = next_++) {
+      try {
+        task_(index);
+      } catch (...) {
+        failure.note(index, std::current_exception());
+      }
+    }
+  }
+  /// A helper may still be at its last task, but `share` waits for that.
+  bool is_done() const override { return true; }
+
+  FirstFailure failure;
+
+ private:
+  int64_t count_;
+  const std::function<void(int64_t)>& task_;
+  std::deque<ThreadPool>* teams_;
+  std::atomic<int64_t> next_ = 0;
+  // The caller's scopes, which hold for its tasks on every thread
+  detail::PlanTimers* timers_ = detail::PlanTimers::current();
+  bool no_grad_ = NoGrad::active();
+};
 
 }  // namespace
 
-class ThreadPool::Workers {
- public:
-  ~Workers();
-  /// Uses at most `size` threads, the caller's included.
-  void for_each(int size, std::int64_t count, const std::function<void(std::int64_t)>& task);
-
- private:
-  void serve(std::uint32_t round);
-  void take_tasks();
-
-  std::vector<std::thread> threads_;
-  std::atomic<std::uint32_t> round_ = 0, busy_workers_ = 0;
-  std::atomic<std::int64_t> next_ = 0;
-  std::atomic<bool> is_running_ = false;
-
-  const std::function<void(std::int64_t)>* task_ = nullptr;  ///< Null tells the workers to end
-  std::int64_t count_ = 0;
-  // The caller's scopes, which hold for its tasks on every thread
-  detail::PlanTimers* timers_ = nullptr;
-  bool no_grad_ = false;
-
-  std::mutex failure_mutex_;
-  std::exception_ptr failure_;
-  std::int64_t failed_task_ = 0;
+struct ThreadPool::State {
+  detail::Helpers helpers;
+  std::map<int, std::deque<ThreadPool>> teams;  ///< Each way that its threads have been divided, by team size
+  pid_t process = getpid();
 };
 
-ThreadPool::Workers::~Workers() {
-  task_ = nullptr;
-  ++round_;
-  round_.notify_all();
-  for (std::thread& worker : threads_) worker.join();
-}
-
-void ThreadPool::Workers::for_each(int size, std::int64_t count,
-                                   const std::function<void(std::int64_t)>& task) {
-  if (is_running_) {
-    for (std::int64_t index = 0; index < count; ++index) task(index);
-    return;
-  }
-  while (std::ssize(threads_) + 1 < std::min<std::int64_t>(size, count)) {
-    try {
-      threads_.emplace_back([this, round = round_.load()] { serve(round); });
-    } catch (const std::system_error& error) {
-      fail("cannot start thread ", threads_.size() + 2, " of ", size, " (", error.what(),
-           "); use fewer threads");
-    }
-  }
-  is_running_ = true;
-  task_ = &task;
-  count_ = count;
-  timers_ = detail::PlanTimers::current();
-  no_grad_ = NoGrad::active();
-  next_ = 0;
-  busy_workers_ = threads_.size();
-  ++round_;
-  round_.notify_all();
-  take_tasks();
-  for (std::uint32_t busy = busy_workers_; busy > 0; busy = busy_workers_) await_change(busy_workers_, busy);
-  is_running_ = false;
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-}
-
-void ThreadPool::Workers::serve(std::uint32_t round) {
-  for (await_change(round_, round); task_ != nullptr; await_change(round_, ++round)) {
-    const detail::PlanTimers::Scope profiled(timers_);
-    const NoGrad inherited(no_grad_);
-    take_tasks();
-    --busy_workers_;
-    busy_workers_.notify_one();
-  }
-}
-
-void ThreadPool::Workers::take_tasks() {
-  for (std::int64_t index = next_++; index < count_; index = next_++) {
-    try {
-      (*task_)(index);
-    } catch (...) {
-      const std::scoped_lock lock(failure_mutex_);
-      if (failure_ && failed_task_ < index) continue;
-      failure_ = std::current_exception();
-      failed_task_ = index;
-    }
-  }
-}
-
-ThreadPool::ThreadPool(int threads) : size_(threads), workers_(std::make_unique<Workers>()) {
+ThreadPool::ThreadPool(int threads) : size_(threads), state_(std::make_unique<State>()) {
   if (threads < 1) fail<InputError>("a thread pool needs at least 1 thread, not ", threads);
 }
 
-ThreadPool::~ThreadPool() = default;
-
-void ThreadPool::for_each(std::int64_t count, const std::function<void(std::int64_t)>& task) {
-  workers_->for_each(size_, count, task);
+ThreadPool::~ThreadPool() {
+  if (state_->process != getpid()) std::ignore = state_.release();
 }
+
+detail::Helpers& ThreadPool::helpers() {
+  // A forked process has the records of the threads, but not the threads, so those can never be joined.
+  if (state_->process != getpid()) std::ignore = std::exchange(state_, std::make_unique<State>()).release();
+  return state_->helpers;
+}
+
+void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& task) {
+  const auto lanes = static_cast<int>(std::min<int64_t>(size_, count));
+  const detail::Helpers::Lease lease(lanes > 1 ? &helpers() : nullptr);
+  std::deque<ThreadPool>* teams = lease ? &state_->teams[size_ / lanes] : nullptr;
+  while (lease && std::ssize(*teams) < lanes) teams->emplace_back(size_ / lanes);
+  const UseThreads undivided(count == 1 && size_ > 1 ? this : nullptr);
+  EachTask each(count, task, teams);
+  lease.share(each, lanes);
+  each.failure.take();
+}
+
+UseThreads::UseThreads(ThreadPool* pool) : previous_(pool_in_use) {
+  if (pool != nullptr) pool_in_use = pool;
+}
+
+UseThreads::~UseThreads() { pool_in_use = previous_; }
+
+ThreadPool* UseThreads::current() { return pool_in_use; }
 
 }  // namespace pullback

@@ -77,6 +77,8 @@ struct Spec {
   Space task{};                     ///< What `set_task` accepts; empty if there are no tasks
   Resume resume = Resume::restore;  ///< Change it if the type holds a pointer, and has no `save` and `load`
   int64_t heap_bytes = 0;  ///< Roughly what one allocates, so that a batch too large for memory is refused
+  /// Whether several may step at once, on any threads. If not, all stay on the thread that trains.
+  bool thread_safe = true;
 };
 
 /// A member of a task space: one setting of an environment's parameters.

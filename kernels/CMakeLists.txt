@@ -1,4 +1,5 @@
 pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/phrases.cpp cpu/routine.cpp
+               cpu/workspace.cpp
                APART cost.cpp cpu/dense.cpp cpu/kernel_set.cpp)
 
 # Compiles cpu/isa/ for one instruction set. Renaming Eigen keeps each copy's symbols apart, from each other
@@ -6,8 +7,8 @@ pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map
 # be emitted with the wrong instructions; tests/kernels/check_symbols.cmake guards against that.
 function(pullback_kernel_set isa)
   set(target pullback_kernels_${isa})
-  add_library(${target} OBJECT cpu/isa/dense.cpp cpu/isa/entry_points.cpp cpu/isa/gemm.cpp cpu/isa/loops.cpp
-                               cpu/isa/random.cpp cpu/isa/reduce.cpp)
+  add_library(${target} OBJECT cpu/isa/dense.cpp cpu/isa/entry_points.cpp cpu/isa/gemm.cpp cpu/isa/gemm_packed.cpp
+                               cpu/isa/loops.cpp cpu/isa/random.cpp cpu/isa/reduce.cpp)
   if(isa MATCHES avx)
     target_sources(${target} PRIVATE cpu/isa/gemm_sparse.cpp)
   endif()

@@ -25,9 +25,10 @@ Cost cost_of(const Map& map) {
 
 Cost cost_of(const Gemm& gemm) {
   const int like_c = 1 + gemm.resume + (gemm.addend == Gemm::Addend::matrix) + gemm.reads_saved();
-  const double each = product(gemm.m + gemm.n, gemm.k) + product(like_c, gemm.m, gemm.n);
-  const double row = gemm.addend == Gemm::Addend::row ? product(gemm.n) : 0;
-  return {product(2, gemm.batch, gemm.m, gemm.n, gemm.k),
+  const int64_t m = gemm.own_rows(), n = gemm.own_columns();
+  const double each = product(m + n, gemm.k) + product(like_c, m, n);
+  const double row = gemm.addend == Gemm::Addend::row ? product(n) : 0;
+  return {product(2, gemm.batch, m, n, gemm.k),
           product(product(gemm.batch, each) + row, size_of(gemm.dtype))};
 }
 

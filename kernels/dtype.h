@@ -12,6 +12,9 @@ using std::int64_t;
 using std::uint32_t;
 using std::uint64_t;
 
+/// What a float32 product rounds its operands to. Its sums and its result are float32 either way.
+enum class Precision : std::uint8_t { float32, bfloat16 };
+
 /// The type of a tensor's elements.
 enum class DType : std::uint8_t { float32, float64, int32, int64, boolean };
 

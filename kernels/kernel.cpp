@@ -68,8 +68,9 @@ void print(std::ostream& out, const Map& map) {
 void print(std::ostream& out, const Gemm& gemm) {
   out << "gemm ";
   if (gemm.batch != 1) out << gemm.batch << " of ";
-  out << gemm.m << 'x' << gemm.n << 'x' << gemm.k << ' ' << "NT"[gemm.transpose_a] << "NT"[gemm.transpose_b]
-      << (gemm.resume ? " resume" : "") << pick(gemm.addend, {"", " +row", " +matrix"})
+  out << gemm.own_rows() << 'x' << gemm.own_columns() << 'x' << gemm.k << ' ' << "NT"[gemm.transpose_a]
+      << "NT"[gemm.transpose_b] << pick(gemm.precision, {"", " bfloat16"}) << (gemm.resume ? " resume" : "")
+      << pick(gemm.addend, {"", " +row", " +matrix"})
       << pick(gemm.finish, {"", " relu", " tanh", " relu_slope", " tanh_slope"});
 }
 

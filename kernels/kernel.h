@@ -64,6 +64,11 @@ struct Map {
   bool operator==(const Map&) const = default;
 };
 
+struct Interval {
+  int64_t first, count;
+  bool operator==(const Interval&) const = default;
+};
+
 /// c = finish(a b + addend), for c of m by n. Launched with a, b, [addend], [saved], c.
 struct Gemm {
   enum class Addend : std::uint8_t { none, row, matrix };
@@ -71,6 +76,7 @@ struct Gemm {
   enum class Finish : std::uint8_t { none, relu, tanh, relu_slope, tanh_slope };
   /// Below this n, the order of the sums may depend on `transpose_a`.
   static constexpr int64_t kNarrow = 16;
+  static constexpr Interval kAll{0, INT64_MAX};
 
   DType dtype;
   int64_t batch = 1, m = 0, n = 0, k = 0;
@@ -79,8 +85,14 @@ struct Gemm {
   Finish finish = Finish::none;
   /// Continues the sums that c holds. With `transpose_a`, splitting k this way changes no bit.
   bool resume = false;
+  Precision precision = Precision::float32;  ///< For float32 only
+  /// On the CPU, the part of c that this launch computes. With at least kNarrow columns it changes no bit.
+  Interval rows = kAll, columns = kAll;
 
   PULLBACK_SHARED bool reads_saved() const { return finish >= Finish::relu_slope; }
+  /// How many rows and columns of c it computes.
+  int64_t own_rows() const { return rows == kAll ? m : rows.count; }
+  int64_t own_columns() const { return columns == kAll ? n : columns.count; }
   /// How many arguments come before c.
   int inputs() const { return 2 + (addend == Addend::none ? 0 : 1) + (reads_saved() ? 1 : 0); }
   bool operator==(const Gemm&) const = default;
@@ -97,6 +109,9 @@ struct Reduce {
   enum class Kind : std::uint8_t { sum, max };
   /// With inner > 1, rows are combined in runs of this many, so resuming between runs changes no bit.
   static constexpr int64_t kRun = 32;
+  /// With inner = 1, the CPU reduces these first values and the rest apart, so that a sum's error grows with
+  /// the length's logarithm. It is 0 for a length that is not divided.
+  static PULLBACK_SHARED int64_t first_half(int64_t length) { return length > 2048 ? length / 128 * 64 : 0; }
 
   Kind kind;
   DType dtype;

@@ -6,8 +6,8 @@
 namespace pullback {
 
 Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
-         Activation activation)
-    : sizes_{inputs}, activation_(activation) {
+         Activation activation, Precision precision)
+    : sizes_{inputs}, activation_(activation), precision_(precision) {
   if (hidden.size() > kMaxHiddenLayers)
     fail<InputError>("hidden may list at most ", kMaxHiddenLayers, " layers");
   sizes_.insert(sizes_.end(), hidden.begin(), hidden.end());
@@ -47,7 +47,7 @@ Tensor Mlp::layer(const Tensors& weights, size_t index, const Tensor& x) const {
     fail("Mlp: '", weight_name(index), "' and its bias must be ", Shape{inputs, outputs}, " and ",
          Shape{outputs}, ", but are ", weight.shape(), " and ", bias.shape());
   }
-  return matmul(x, weight) + bias;
+  return matmul(x, weight, {}, inputs >= kWide && outputs >= kWide ? precision_ : Precision::float32) + bias;
 }
 
 }  // namespace pullback

@@ -15,10 +15,13 @@ constexpr const char* name_of(Activation activation) {
 class Mlp {
  public:
   static constexpr size_t kMaxHiddenLayers = 64;
+  static constexpr int64_t kWide = 64;
 
-  /// Its weights are "<name>.<layer>.weight", of inputs by outputs, and "<name>.<layer>.bias".
+  /// Its weights are "<name>.<layer>.weight", of inputs by outputs, and "<name>.<layer>.bias". `precision`
+  /// holds for the layers with at least `kWide` inputs and outputs. In the others it would cost accuracy and
+  /// gain nothing.
   Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
-      Activation activation = Activation::tanh);
+      Activation activation = Activation::tanh, Precision precision = Precision::float32);
 
   /// Uniform within 1 / sqrt(inputs) in each layer, and `output_scale` times that in the last.
   Tensors init(Generator& generator, double output_scale = 1, DType dtype = DType::float32) const;
@@ -45,6 +48,7 @@ class Mlp {
 
   std::vector<int64_t> sizes_;
   Activation activation_;
+  Precision precision_;
   std::vector<std::string> names_;
 };
 

@@ -175,6 +175,7 @@ class Trainer {
   }
 
   void iterate() {
+    const UseThreads shared(learner_.threads());
     learner_.set_progress(static_cast<double>(ledger_.steps) / static_cast<double>(options_.steps));
     take_traffic(ranks_);  // That of saving belongs to neither part.
     const Stopwatch collecting;

@@ -20,6 +20,8 @@ std::vector<Option> DdpgOptions::declare() {
   std::vector<Option> options{
       {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
       {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
+      {"precision", Choice(&precision, kPrecisionNames),
+       "what layers of 64 by 64 or more round their operands to"},
       {"replay", &replay, "how many of the latest transitions are kept", {1, 1e10}},
       {"warmup", &warmup, "steps of uniformly random actions, before the first update", {0, 1e15}},
       {"batch", &batch, "transitions in a minibatch", {1, 1 << 24}},

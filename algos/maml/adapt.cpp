@@ -21,7 +21,7 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
   const Tensor usual_return = stop_gradient(usual_return_);
   const int64_t episodes = episodes_for_testing(options_);
   Crew testers([&] { return make_worker(episodes); });
-  const Tensors means = testers.mean(tasks, {pool_}, [&](TaskWorker& worker, int64_t task) {
+  const Tensors means = testers.mean(tasks, {team().threads}, [&](TaskWorker& worker, int64_t task) {
     const TaskWorker::Experience seen =
         worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
     const Tensor returns = tensor(seen.returns);

@@ -19,6 +19,7 @@ enum class OuterStep : std::uint8_t { promp, trpo };
 struct MamlOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
+  Precision precision = Precision::float32;
   double initial_std = 1, min_std = 0;
 
   int64_t tasks = 20, episodes = 20;

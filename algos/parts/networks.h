@@ -9,11 +9,16 @@
 namespace pullback {
 
 inline constexpr const char* kActivationNames[] = {name_of(Activation::relu), name_of(Activation::tanh)};
+inline constexpr const char* kPrecisionNames[] = {"float32", "bfloat16"};
 
-/// Takes any letter case. Throws `InputError` with the choices.
+/// These take any letter case, and throw `InputError` with the choices.
 inline Activation find_activation(std::string_view name) {
   return static_cast<Activation>(
       find_name("activation", name, {std::begin(kActivationNames), std::end(kActivationNames)}));
+}
+inline Precision find_precision(std::string_view name) {
+  return static_cast<Precision>(
+      find_name("precision", name, {std::begin(kPrecisionNames), std::end(kPrecisionNames)}));
 }
 
 /// These two are doubles, because they serve to refuse networks that are absurdly large.

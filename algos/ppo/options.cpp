@@ -12,6 +12,8 @@ std::vector<Option> PpoOptions::declare() {
   return {
       {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
       {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
+      {"precision", Choice(&precision, kPrecisionNames),
+       "what layers of 64 by 64 or more round their operands to"},
       {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
       {"initial_std", &initial_std,
        "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1", kPositive},

@@ -1,4 +1,4 @@
-#include <pullback/bench/cpu/openblas.h>
+#include <pullback/bench/cpu/blas.h>
 #include <pullback/bench/cpu/tables.h>
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
@@ -53,7 +53,7 @@ std::vector<Target> cpu_targets(Notes& notes) {
   const auto sets = kernels::cpu::supported_kernel_sets();
   const KernelSet& chosen = chosen_kernels(sets);
   std::vector targets{target_for(chosen, Device::cpu())};
-  if (const auto openblas = load_openblas(chosen.name, notes)) targets[0].peers.push_back(*openblas);
+  for (const Contender& blas : load_blas(chosen.name, notes)) targets[0].peers.push_back(blas);
 
   static std::vector<std::unique_ptr<Backend>> spares;  // They outlive every tensor.
   std::vector<std::string> names{chosen.name};

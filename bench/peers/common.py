@@ -1,4 +1,4 @@
-"""Shared by the peers. Import it before NumPy or JAX: it limits them to one thread."""
+"""Shared by the peers. Import it before NumPy or JAX: it gives them a thread for each allowed core."""
 
 import argparse
 import json
@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+THREADS = len(os.sched_getaffinity(0))  # taskset chooses them.
 for _name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-    os.environ[_name] = "1"
+    os.environ[_name] = str(THREADS)
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
-os.environ["XLA_FLAGS"] = f"--xla_cpu_multi_thread_eigen=false {os.environ.get('XLA_FLAGS', '')}".strip()
+if THREADS == 1:
+    os.environ["XLA_FLAGS"] = f"--xla_cpu_multi_thread_eigen=false {os.environ.get('XLA_FLAGS', '')}".strip()
 
 T = TypeVar("T")
 
@@ -50,6 +52,7 @@ def workload_parser(description: str | None) -> argparse.ArgumentParser:
     """Takes the sizes of a file in bench/workloads. A peer's other settings are fixed."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--algo", choices=["ppo", "ddpg", "td3"], default="ppo")
+    parser.add_argument("--activation", choices=["relu", "tanh"], default="relu")
     sizes = {"steps": 307_200, "batch": 256, "hidden": 64, "envs": 4, "rollout": 1024, "epochs": 2}
     for name, default in (sizes | {"repeats": 3}).items():
         parser.add_argument(f"--{name}", type=int, default=default)

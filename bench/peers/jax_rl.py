@@ -17,8 +17,10 @@ import jax.numpy as jnp
 from jax import Array, lax, random
 
 Layers: TypeAlias = list[tuple[Array, Array]]
+Network: TypeAlias = Callable[[Layers, Array], Array]
 Tree: TypeAlias = Any  # Any nest of arrays
 
+ACTIVATIONS = {"relu": jax.nn.relu, "tanh": jnp.tanh}
 HORIZON = 200
 LR, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8
 
@@ -48,9 +50,9 @@ def mlp_init(key: Array, inputs: int, hidden: int) -> Layers:
     return layers
 
 
-def mlp(layers: Layers, x: Array) -> Array:
+def mlp(activation: str, layers: Layers, x: Array) -> Array:
     for weight, bias in layers[:-1]:
-        x = jax.nn.relu(x @ weight + bias)
+        x = ACTIVATIONS[activation](x @ weight + bias)
     weight, bias = layers[-1]
     return (x @ weight + bias)[..., 0]
 
@@ -91,21 +93,21 @@ def shuffle(key: Array, count: int) -> Array:
     return lax.fori_loop(0, count, place, jnp.zeros(count, jnp.int32))
 
 
-def ppo_minibatch(learner: Tree, batch: Array) -> tuple[Tree, None]:
+def ppo_minibatch(network: Network, learner: Tree, batch: Array) -> tuple[Tree, None]:
     observation = batch[:, :3]
     action, old_log_prob, advantage, target = batch[:, 3:].T
     advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
     def loss(params: Tree) -> Array:
-        mean, log_std = mlp(params["actor"], observation), params["log_std"]
+        mean, log_std = network(params["actor"], observation), params["log_std"]
         ratio = jnp.exp(-0.5 * ((action - mean) * jnp.exp(-log_std)) ** 2 - log_std - old_log_prob)
         surrogate = jnp.minimum(ratio * advantage, jnp.clip(ratio, 0.8, 1.2) * advantage)
-        return 0.5 * jnp.mean((mlp(params["critic"], observation) - target) ** 2) - surrogate.mean()
+        return 0.5 * jnp.mean((network(params["critic"], observation) - target) ** 2) - surrogate.mean()
 
     return descend(loss, *learner), None
 
 
-def ppo(args: argparse.Namespace, key: Array) -> Tree:
+def ppo(args: argparse.Namespace, network: Network, key: Array) -> Tree:
     """Returns the trained actor."""
     gamma, lam, shape, rows = 0.9, 0.95, (args.rollout, args.envs), args.rollout * args.envs
 
@@ -118,14 +120,14 @@ def ppo(args: argparse.Namespace, key: Array) -> Tree:
         def act(state: Array, inputs: Tree) -> tuple[Array, Tree]:
             offset, fresh, ends = inputs
             observation = env_observe(state)
-            action = mlp(params["actor"], observation) + offset
+            action = network(params["actor"], observation) + offset
             state, reward = env_step(state, action)
             return jnp.where(ends, fresh, state), (observation, action, reward)
 
         per_step = (noise * jnp.exp(params["log_std"]), env_reset(reset_key, shape), done)
         state, (observation, action, reward) = lax.scan(act, state, per_step)
         seen = jnp.concatenate([observation, env_observe(state)[None]])
-        value = mlp(params["critic"], seen.reshape(-1, 3)).reshape(args.rollout + 1, args.envs)
+        value = network(params["critic"], seen.reshape(-1, 3)).reshape(args.rollout + 1, args.envs)
         live = 1.0 - done[:, None]  # As in RLtools, a truncated step has no advantage.
         surprise = (reward + gamma * value[1:] - value[:-1]) * live
         _, advantage = lax.scan(
@@ -138,7 +140,9 @@ def ppo(args: argparse.Namespace, key: Array) -> Tree:
         columns = jnp.stack([action, log_prob, advantage, advantage + value[:-1]], -1)
         data = jnp.concatenate([observation, columns], -1).reshape(rows, 7)
         order = lax.map(lambda key: shuffle(key, rows), random.split(order_key, args.epochs))
-        (params, moments), _ = lax.scan(ppo_minibatch, (params, moments), data[order.reshape(-1, args.batch)])
+        (params, moments), _ = lax.scan(
+            partial(ppo_minibatch, network), (params, moments), data[order.reshape(-1, args.batch)]
+        )
         return (params, moments, state), None
 
     keys, iterations = random.split(key, 4), args.steps // rows
@@ -154,15 +158,15 @@ def ppo(args: argparse.Namespace, key: Array) -> Tree:
     return params["actor"]
 
 
-def squashed(actor: Layers, observation: Array) -> Array:
-    return jnp.tanh(mlp(actor, observation))
+def squashed(network: Network, actor: Layers, observation: Array) -> Array:
+    return jnp.tanh(network(actor, observation))
 
 
-def q_value(critic: Layers, observation: Array, action: Array) -> Array:
-    return mlp(critic, jnp.concatenate([observation, action[:, None]], -1))
+def q_value(network: Network, critic: Layers, observation: Array, action: Array) -> Array:
+    return network(critic, jnp.concatenate([observation, action[:, None]], -1))
 
 
-def off_policy(args: argparse.Namespace, key: Array) -> Tree:
+def off_policy(args: argparse.Namespace, network: Network, key: Array) -> Tree:
     """DDPG has one critic. TD3 has two, and moves its actor and targets every second step."""
     gamma, tau, warmup, td3 = 0.99, 0.005, 100, args.algo == "td3"
     delay, updates = (2 if td3 else 1), args.steps - warmup
@@ -179,20 +183,20 @@ def off_policy(args: argparse.Namespace, key: Array) -> Tree:
     def step(carry: Tree, inputs: Tree, trains_actor: bool) -> Tree:
         env, actor, critics, targets, actor_moments, critic_moments = carry
         time, noise, rows, smoothing = inputs
-        env = collect(env, time, jnp.clip(squashed(actor, env_observe(env[0])) + noise, -1, 1))
+        env = collect(env, time, jnp.clip(squashed(network, actor, env_observe(env[0])) + noise, -1, 1))
         batch = env[1].at[rows].get(mode="promise_in_bounds")
         observation, following = batch[:, :3], batch[:, 5:]
-        next_action = squashed(targets[0], following)
+        next_action = squashed(network, targets[0], following)
         if td3:
             next_action = jnp.clip(next_action + smoothing, -1, 1)
-        future = jnp.stack([q_value(critic, following, next_action) for critic in targets[1]])
+        future = jnp.stack([q_value(network, critic, following, next_action) for critic in targets[1]])
         target = batch[:, 4] + gamma * jnp.min(future, 0)
 
         def critic_loss(critics: list[Layers]) -> Array:
-            return sum(jnp.mean((mlp(critic, batch[:, :4]) - target) ** 2) for critic in critics)
+            return sum(jnp.mean((network(critic, batch[:, :4]) - target) ** 2) for critic in critics)
 
         def actor_loss(actor: Layers) -> Array:
-            return -q_value(critics[0], observation, squashed(actor, observation)).mean()
+            return -q_value(network, critics[0], observation, squashed(network, actor, observation)).mean()
 
         critics, critic_moments = descend(critic_loss, critics, critic_moments)
         if trains_actor:
@@ -225,7 +229,7 @@ def off_policy(args: argparse.Namespace, key: Array) -> Tree:
     return end[1]
 
 
-def mean_return(policy: Callable[[Layers, Array], Array], actor: Layers) -> Array:
+def mean_return(policy: Network, actor: Layers) -> Array:
     def step(state: Array, _: None) -> tuple[Array, Array]:
         return env_step(state, policy(actor, env_observe(state)))
 
@@ -235,17 +239,17 @@ def mean_return(policy: Callable[[Layers, Array], Array], actor: Layers) -> Arra
 
 def main() -> None:
     args = workload_parser(__doc__).parse_args()
-    is_ppo = args.algo == "ppo"
+    is_ppo, network = args.algo == "ppo", partial(mlp, args.activation)
 
     keys = [random.key(seed) for seed in range(args.repeats)]
-    train = jax.jit(partial(ppo if is_ppo else off_policy, args))
+    train = jax.jit(partial(ppo if is_ppo else off_policy, args, network))
     compiled = timed(lambda: train.lower(keys[0]).compile())
 
     def finish(key: Array) -> Tree:
         return jax.block_until_ready(compiled.result(key))
 
     runs = [timed(partial(finish, key)) for key in keys]
-    score = jax.jit(partial(mean_return, mlp if is_ppo else squashed))
+    score = jax.jit(partial(mean_return, network if is_ppo else partial(squashed, network)))
     report(
         **vars(args),
         lib="jax",

@@ -42,8 +42,8 @@ def train(module: Any, seed: int) -> None:
 
 def main() -> None:
     args = workload_parser(__doc__).parse_args()
-    if args.algo == "ddpg":
-        raise SystemExit("RLtools has no DDPG")
+    if args.algo == "ddpg" or args.activation != "relu":
+        raise SystemExit("this runs RLtools' PPO and TD3, with ReLU")
     choose_blas_kernels()
     folder = Path(rltools.CACHE_PATH, "pendulum")
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ import math
 from functools import partial
 from typing import Any
 
-from common import report, summary, timed, workload_parser
+from common import THREADS, report, summary, timed, workload_parser
 
 # isort: split
 import numpy as np
@@ -22,8 +22,9 @@ UNTIMED = WARMUP + 2  # TD3 first moves its actor in its second update.
 
 def main() -> None:
     args = workload_parser(__doc__).parse_args()
-    torch.set_num_threads(1)
-    network = {"net_arch": [args.hidden] * 2, "activation_fn": torch.nn.ReLU}
+    torch.set_num_threads(THREADS)
+    activation = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[args.activation]
+    network = {"net_arch": [args.hidden] * 2, "activation_fn": activation}
 
     def model(seed: int) -> Any:
         envs = make_vec_env("Pendulum-v1", args.envs)

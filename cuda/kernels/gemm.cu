@@ -1,5 +1,6 @@
 // Chooses a product's tile. One with few tiles and a long k, as a weight's gradient has, is split along k.
 #include <pullback/cuda/kernels/gemm.cuh>
+#include <pullback/kernels/bfloat16.h>
 
 namespace pullback::cuda {
 namespace {
@@ -85,9 +86,34 @@ bool fills_a_card(const Gemm& gemm) {
   return gemm.m > Job::kRows / 2 && 2 * count_tiles<Job>(gemm) * count_splits<Job>(gemm) > kEnoughBlocks;
 }
 
+__global__ void round_operand(const uint32_t* from, uint32_t* to, int64_t count) {
+  if (const int64_t i = thread_number(); i < count) to[i] = kernels::rounded_to_bfloat16(from[i]);
+}
+
+/// Rounds copies of a and b, and multiplies those in float32.
+Routine in_bfloat16(Gemm gemm) {
+  gemm.precision = Precision::float32;
+  const Routine product = prepare(gemm);
+  const std::array counts{gemm.batch * gemm.m * gemm.k, gemm.batch * gemm.k * gemm.n};
+  const auto room = [](int64_t count) { return ceil_div(count, 64) * 64; };
+  const auto grids = [=](const Call& call) {
+    std::vector<void*> arguments(call.arguments, call.arguments + gemm.inputs() + 1);
+    auto* next = static_cast<uint32_t*>(call.workspace);
+    std::vector<Grid> all;
+    for (size_t operand = 0; operand < 2; next += room(counts[operand++])) {
+      all.push_back(each(round_operand, counts[operand], call.at<uint32_t>(operand), next, counts[operand]));
+      arguments[operand] = next;
+    }
+    for (const Grid& grid : product.grids({arguments.data(), next})) all.push_back(grid);
+    return all;
+  };
+  return {grids, (room(counts[0]) + room(counts[1])) * size_of(gemm.dtype) + product.workspace_bytes};
+}
+
 }  // namespace
 
 Routine prepare(const Gemm& kernel) {
+  if (kernel.precision == Precision::bfloat16) return in_bfloat16(kernel);
   if (kernel.dtype == DType::float64) return tiled<DoubleGemm, double>(kernel);
   if (kernel.n <= 8) return tiled<NarrowGemm>(kernel);
   if (kernel.m <= 8) return tiled<FlatGemm>(kernel);

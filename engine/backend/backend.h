@@ -33,6 +33,20 @@ struct Slot {
   bool is_result;
 };
 
+/// Launches that one thread makes in order, once every task that leads to this one is done.
+struct PlanTask {
+  std::vector<size_t> launches;
+  int lane = 0;                   ///< The thread whose cache is likeliest to hold their data
+  std::vector<int> successors{};  ///< Later tasks
+};
+using TaskGraph = std::vector<PlanTask>;
+
+inline int lanes_of(const TaskGraph& tasks) {
+  int lanes = 1;
+  for (const PlanTask& task : tasks) lanes = task.lane < lanes ? lanes : task.lane + 1;
+  return lanes;
+}
+
 /// A list of launches, made ready to run many times.
 class Executable {
  public:
@@ -43,6 +57,8 @@ class Executable {
   /// The same, but calls `between` before the first launch and once each has finished.
   virtual std::optional<size_t> run_stepwise(std::span<void* const> slots,
                                              const std::function<void()>& between) = 0;
+  /// Lets `run` share its launches among the threads that are in use, to the same effect.
+  virtual void share(const TaskGraph& /*tasks*/) {}
 };
 
 class detail::Backend {

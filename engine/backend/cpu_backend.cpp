@@ -6,6 +6,7 @@
 
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
+#include <pullback/engine/backend/task_runner.h>
 #include <pullback/engine/error.h>
 #include <pullback/kernels/cpu/routine.h>
 
@@ -36,28 +37,20 @@ class CpuExecutable final : public Executable {
   }
 
   std::optional<size_t> run(std::span<void* const> slots) override {
-    return run_calls(slots, [] {});
+    ThreadPool* const pool = runner_ ? UseThreads::current() : nullptr;
+    if (pool == nullptr || pool->size() == 1) return run_calls(slots, [] {});
+    point_at(slots);
+    return runner_->run(*pool);
   }
   std::optional<size_t> run_stepwise(std::span<void* const> slots,
                                      const std::function<void()>& between) override {
     return run_calls(slots, between);
   }
-
- private:
-  template <class Between>
-  std::optional<size_t> run_calls(std::span<void* const> slots, const Between& between) {
-    for (const auto& [pointer, address] : patches_) {
-      pointers_[pointer] = static_cast<char*>(slots[address.slot]) + address.offset;
-    }
-    between();
-    for (const Call& call : calls_) {
-      if (!call.routine(&pointers_[call.first_pointer])) [[unlikely]]
-        return &call - calls_.data();
-      between();
-    }
-    return std::nullopt;
+  void share(const TaskGraph& tasks) override {
+    runner_.emplace(tasks, [this](size_t launch) { return make(calls_[launch]); });
   }
 
+ private:
   struct Call {
     kernels::cpu::Routine routine;
     size_t first_pointer;
@@ -67,9 +60,29 @@ class CpuExecutable final : public Executable {
     Address address;
   };
 
+  void point_at(std::span<void* const> slots) {
+    for (const auto& [pointer, address] : patches_) {
+      pointers_[pointer] = static_cast<char*>(slots[address.slot]) + address.offset;
+    }
+  }
+  bool make(const Call& call) const { return call.routine(&pointers_[call.first_pointer]); }
+
+  template <class Between>
+  std::optional<size_t> run_calls(std::span<void* const> slots, const Between& between) {
+    point_at(slots);
+    between();
+    for (const Call& call : calls_) {
+      if (!make(call)) [[unlikely]]
+        return &call - calls_.data();
+      between();
+    }
+    return std::nullopt;
+  }
+
   std::vector<Call> calls_;
   std::vector<void*> pointers_;
   std::vector<Patch> patches_;
+  std::optional<TaskRunner> runner_;
 };
 
 class CpuBackend final : public Backend {

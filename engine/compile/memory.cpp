@@ -132,10 +132,19 @@ void place_assignments(Program& program) {
 /// Hands out the lowest gap that fits.
 class Arena {
  public:
-  /// Released memory rests until this many more bytes have been released.
-  explicit Arena(int64_t rest) : rest_(rest) {}
+  /// Released memory rests until `rest` more bytes have been released. From `eager` bytes up, a value of just
+  /// the same size may have it sooner.
+  Arena(int64_t rest, int64_t eager) : rest_(rest), eager_(eager) {}
 
   int64_t allocate(int64_t bytes) {
+    if (const auto twin =
+            bytes < eager_ ? resting_.end() : std::ranges::find(resting_, bytes, &Stretch::second);
+        twin != resting_.end()) {
+      const int64_t offset = twin->first;
+      resting_.erase(twin);
+      resting_bytes_ -= bytes;
+      return offset;
+    }
     const auto gap = std::ranges::find_if(gaps_, [&](const auto& entry) { return entry.second >= bytes; });
     const auto [offset, room] = *gap;
     gaps_.erase(gap);
@@ -155,6 +164,8 @@ class Arena {
   int64_t size() const { return size_; }
 
  private:
+  using Stretch = std::pair<int64_t, int64_t>;  ///< An offset, and a size
+
   void add_gap(int64_t offset, int64_t bytes) {
     if (const auto after = gaps_.extract(offset + bytes)) bytes += after.mapped();
     const auto next = gaps_.lower_bound(offset);
@@ -166,16 +177,23 @@ class Arena {
   }
 
   std::map<int64_t, int64_t> gaps_{{0, INT64_MAX / 2}};
-  std::deque<std::pair<int64_t, int64_t>> resting_;
-  int64_t rest_, resting_bytes_ = 0, size_ = 0;
+  std::deque<Stretch> resting_;
+  int64_t rest_, eager_, resting_bytes_ = 0, size_ = 0;
 };
+
+/// Independent steps cannot run together if one takes over the other's memory. But where all threads share a
+/// value, each would only take over its own part, which is in its cache.
+Arena arena_for(const Program& program) {
+  if (!program.device.is_host()) return {int64_t{64} << 20, INT64_MAX};
+  if (program.threads == 1) return {0, INT64_MAX};
+  return {int64_t{program.threads} << 20, program.threads * kLeastPartBytes};
+}
 
 void place_in_arena(Program& program, bool reuse) {
   const std::vector<int> last = last_uses(program);
   std::vector<bool> held(program.values.size());
   const auto room = [](const Value& value) { return aligned(std::max<int64_t>(value.bytes(), 1)); };
-  // A GPU runs independent steps together, which it cannot do if one takes over the other's memory.
-  Arena arena(program.device.is_host() ? 0 : int64_t{64} << 20);
+  Arena arena = arena_for(program);
   for (int index = 0; index < std::ssize(program.steps); ++index) {
     const Step& step = program.steps[index];
     for (const Reference& output : step.outputs) {

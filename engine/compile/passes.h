@@ -8,6 +8,9 @@ namespace pullback::compiler {
 /// Smaller values stay in cache without any help.
 inline constexpr int64_t kLargeBytes = 128 * 1024;
 
+/// A thread's part of a value is at least this large.
+inline constexpr int64_t kLeastPartBytes = 32 * 1024;
+
 /// Drops the steps that no result, assignment or check depends on.
 void remove_dead_code(Program& program);
 
@@ -29,6 +32,9 @@ void split_into_row_blocks(Program& program);
 
 /// Writes results and variables in place where that is safe, and lets values share the arena over time.
 void plan_memory(Program& program);
+
+/// Cuts large steps into parts for the program's threads.
+void split_into_parts(Program& program);
 
 /// Not optional: copies out each result and assignment that is not yet home, and gives the rest fresh memory.
 void finish_memory(Program& program);

@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <climits>
 
 #include <pullback/engine/compile.h>
 #include <pullback/engine/compile/passes.h>
+#include <pullback/engine/compile/schedule.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stopwatch.h>
+#include <pullback/engine/thread_pool.h>
 
 namespace pullback {
 
@@ -15,6 +18,9 @@ using detail::Plan;
 
 struct Plan::State {
   Tape tape;  ///< Keeps the variables and constants alive, and explains failures
+  std::vector<Tensor> traced_results;
+  CompileOptions options;
+  int threads = 0;  ///< The most that it has been offered
   std::vector<Variable> written;
   std::shared_ptr<Buffer> arena;
   std::unique_ptr<Executable> executable;
@@ -41,7 +47,10 @@ constexpr Pass kPasses[] = {
     {"elementwise_fusion", compiler::fuse_maps},
     {"row_blocks", compiler::split_into_row_blocks},
     {"memory_plan", compiler::plan_memory},
+    {"parts", compiler::split_into_parts},
 };
+/// From this one on, they depend on the number of threads.
+constexpr size_t kFirstLayoutPass = 5;
 
 std::exception_ptr bare_failure(const compiler::Step& step) {
   if (step.is_check())
@@ -49,6 +58,8 @@ std::exception_ptr bare_failure(const compiler::Step& step) {
   if (step.as<kernels::Indexed>() == nullptr) return nullptr;
   return std::make_exception_ptr(Error(text(name_of(step.origin->op), ": an index is out of range")));
 }
+
+int offered_threads() { return UseThreads::current() == nullptr ? 1 : UseThreads::current()->size(); }
 
 std::vector<bool> depend_on_parameters(const Tape& tape, const std::vector<Tensor>& results) {
   std::unordered_set<const Node*> dependent;
@@ -67,16 +78,38 @@ std::vector<bool> depend_on_parameters(const Tape& tape, const std::vector<Tenso
   return answers;
 }
 
-void optimise(Program& program, const CompileOptions& options) {
+void apply_passes(std::span<const Pass> passes, Program& program, const CompileOptions& options) {
   std::vector<bool> skipped(std::size(kPasses));
   for (const std::string& name : options.skip) skipped[find_name("pass", name, pass_names())] = true;
-  if (options.listing != nullptr) *options.listing << "== traced\n" << program;
-  for (size_t i = 0; i < std::size(kPasses); ++i) {
-    if (skipped[i]) continue;
-    kPasses[i].run(program);
-    if (options.listing != nullptr) *options.listing << "== after " << kPasses[i].name << '\n' << program;
+  for (const Pass& pass : passes) {
+    if (skipped[&pass - kPasses]) continue;
+    pass.run(program);
+    if (options.listing != nullptr) *options.listing << "== after " << pass.name << '\n' << program;
   }
+}
+
+/// Runs the last passes, for the program's number of threads.
+TaskGraph lay_out(Program& program, const CompileOptions& options) {
+  apply_passes(std::span(kPasses).subspan(kFirstLayoutPass), program, options);
   compiler::finish_memory(program);
+  return compiler::schedule(program);
+}
+
+/// Settles for fewer threads than are offered where more would spend their time on handing over.
+TaskGraph optimise(Program& program, const CompileOptions& options) {
+  if (options.listing != nullptr) *options.listing << "== traced\n" << program;
+  apply_passes(std::span(kPasses).first(kFirstLayoutPass), program, options);
+  for (int threads = compiler::worthwhile_threads(program, offered_threads()); threads > 1; threads /= 2) {
+    Program trial = program;
+    trial.threads = threads;
+    TaskGraph tasks = lay_out(trial, {.skip = options.skip});
+    if (tasks.empty()) continue;
+    program.threads = threads;
+    if (options.listing != nullptr) break;  // It is laid out once more, aloud.
+    program = std::move(trial);
+    return tasks;
+  }
+  return lay_out(program, options);
 }
 
 }  // namespace
@@ -96,21 +129,24 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   const Stopwatch compiling;
   {
     Trace trace;
-    state.results = function([&](const Tensor& example) { return trace.argument(example); });
-    trace.refuse_frozen_variables(state.results);
+    state.traced_results = function([&](const Tensor& example) { return trace.argument(example); });
+    trace.refuse_frozen_variables(state.traced_results);
     state.tape = trace.finish();
   }
-  Program program = compiler::import(state.tape, state.results);
-  optimise(program, options);
-  state.severs = depend_on_parameters(state.tape, state.results);
-
-  state.arena = std::make_shared<Buffer>(program.device, program.arena_bytes);
-  state.constants = program.constants;
-  for (const auto& assignment : program.assignments)
-    state.written.push_back(state.tape.bindings[assignment.variable].variable);
+  state.severs = depend_on_parameters(state.tape, state.traced_results);
+  state.results = state.spares = state.traced_results;
   for (Tensor& result : state.results) recycle(result);
-  state.spares = state.results;
   for (Tensor& spare : state.spares) recycle(spare);
+  state.options = options;
+  build(compiling);
+  state.options.listing = nullptr;  // The stream need not outlive this call.
+}
+
+void Plan::build(const Stopwatch& compiling) {
+  State& state = *state_;
+  Program program = compiler::import(state.tape, state.traced_results);
+  const TaskGraph tasks = optimise(program, state.options);
+  auto arena = std::make_shared<Buffer>(program.device, program.arena_bytes);
 
   const auto address = [&](const compiler::Reference& reference) -> Address {
     const compiler::Value& value = program.values[reference.value];
@@ -124,8 +160,8 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
       case Home::argument: return in_slot(at);
       case Home::result: return in_slot(std::ssize(state.tape.arguments) + at);
       case Home::variable: return fixed(state.tape.bindings[at].variable.live().node().data());
-      case Home::constant: return fixed(state.constants[at].node().data());
-      default: return fixed(state.arena->data() + at);
+      case Home::constant: return fixed(program.constants[at].node().data());
+      default: return fixed(arena->data() + at);
     }
   };
   const auto outlasts_run = [&](const compiler::Reference& output) {
@@ -133,10 +169,10 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   };
   std::vector<Launch> launches;
   for (compiler::Step& step : program.steps) {
-    state.failures.push_back(bare_failure(step));
+    const std::exception_ptr failure = bare_failure(step);
     Launch& launch = launches.emplace_back(Launch{std::move(step.kernel),
                                                   {},
-                                                  state.failures.back(),
+                                                  failure,
                                                   step.inputs.size(),
                                                   std::ranges::any_of(step.outputs, outlasts_run)});
     std::ranges::transform(step.inputs, std::back_inserter(launch.arguments), address);
@@ -146,11 +182,23 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   for (const Tensor& argument : state.tape.arguments) slots.push_back({argument.node().bytes(), false});
   for (const Tensor& result : state.results) slots.push_back({result.node().bytes(), true});
   state.slots.resize(slots.size());
-  state.executable = program.device.backend().prepare(launches, slots);
+  std::unique_ptr<Executable> executable = program.device.backend().prepare(launches, slots);
+  if (!tasks.empty()) executable->share(tasks);
   if (detail::PlanTimers* timers = detail::PlanTimers::current()) {
-    state.executable = timers->attach(std::move(state.executable), program.device, options.name, launches,
-                                      compiling.seconds());
+    executable = timers->attach(std::move(executable), program.device, state.options.name, launches, tasks,
+                                compiling.seconds());
   }
+
+  // Only now, so that a plan which cannot be built again stays as it was.
+  state.executable = std::move(executable);
+  state.arena = std::move(arena);
+  state.constants = std::move(program.constants);
+  state.threads = program.device.is_host() ? offered_threads() : INT_MAX;
+  state.failures.clear();
+  for (const Launch& launch : launches) state.failures.push_back(launch.failure);
+  state.written.clear();
+  for (const auto& assignment : program.assignments)
+    state.written.push_back(state.tape.bindings[assignment.variable].variable);
 }
 
 Plan::Plan(Plan&&) noexcept = default;
@@ -159,6 +207,8 @@ Plan::~Plan() = default;
 
 std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
   State& state = *state_;
+  if (offered_threads() > state.threads) [[unlikely]]
+    build({});
   auto slot = state.slots.begin();
   for (const Tensor* argument : arguments) *slot++ = argument->node().data();
   state.results.swap(state.spares);

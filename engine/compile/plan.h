@@ -7,6 +7,7 @@
 namespace pullback {
 
 struct CompileOptions;
+class Stopwatch;
 
 namespace detail {
 
@@ -27,6 +28,8 @@ class Plan {
 
  private:
   struct State;
+  /// Compiles the tape for the threads that are in use.
+  void build(const Stopwatch& compiling);
   [[noreturn]] void explain_failure(std::span<const Tensor* const> arguments, size_t launch) const;
 
   std::unique_ptr<State> state_;

@@ -58,6 +58,7 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
     for (const Reference& output : step.outputs) print(output);
     out << (step.outputs.empty() ? " " : " = ") << step.kernel << " <-";
     for (const Reference& input : step.inputs) print(input);
+    if (step.part.count > 1) out << " (part " << step.part.index + 1 << " of " << step.part.count << ')';
     out << '\n';
   }
   for (const Assignment& assignment : program.assignments) {

@@ -23,10 +23,19 @@ struct Reference {
   auto operator<=>(const Reference&) const = default;
 };
 
+/// Which of the launches a step is, that share one kernel's work among threads.
+struct Part {
+  int index = 0, count = 1;
+  int per_lane = 1;  ///< How many in a row are meant for one thread
+  bool follows =
+      false;  ///< Whether it continues the sums of the part before it. Otherwise they are independent.
+};
+
 struct Step {
   kernels::Kernel kernel;
   std::vector<Reference> inputs, outputs;
   const Node* origin = nullptr;  ///< For messages, on steps that can fail
+  Part part{};
 
   template <class Kernel>
   const Kernel* as() const {
@@ -51,6 +60,7 @@ struct Program {
   std::vector<Tensor> constants;
   std::vector<std::string> variable_names;
   int64_t arena_bytes = 0;
+  int threads = 1;  ///< How many it is laid out for. Any number can run it.
 
   int add_value(const Value& value);
   /// Appends a step that copies `from` into a new value with the given home.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include <pullback/engine/compile/schedule.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/support/stopwatch.h>
@@ -43,9 +44,11 @@ struct PlanTimers::Record {
   PlanProfile profile;
   std::vector<size_t> step_of_launch{};
   std::vector<std::vector<double>> samples{};  ///< For each step, its seconds in the latest sampled runs
+  TaskGraph tasks{};
 };
 
-/// Reading the clock takes as long as a small step, so only some runs are timed step by step.
+/// Reading the clock takes as long as a small step, so only some runs are timed step by step. Those use one
+/// thread, so they are rarer in a shared plan.
 class PlanTimers::Timed final : public Executable {
  public:
   Timed(std::unique_ptr<Executable> plain, Device device, std::shared_ptr<Record> record)
@@ -56,7 +59,8 @@ class PlanTimers::Timed final : public Executable {
     const int64_t earlier = record_->profile.runs++;
     const Stopwatch whole;
     const std::optional<size_t> failed =
-        earlier < kFirst || earlier % kPeriod == 0 ? sample(slots) : plain_->run(slots);
+        earlier < kFirst || earlier % (kPeriod * record_->profile.threads) == 0 ? sample(slots)
+                                                                                : plain_->run(slots);
     if (!device_.is_host()) device_.pipeline([] {});
     record_->profile.seconds += whole.seconds();
     return failed;
@@ -92,7 +96,7 @@ class PlanTimers::Timed final : public Executable {
 
 std::unique_ptr<Executable> PlanTimers::attach(std::unique_ptr<Executable> plain, Device device,
                                                const std::string& name, const std::vector<Launch>& launches,
-                                               double compile_seconds) {
+                                               const TaskGraph& tasks, double compile_seconds) {
   auto record = std::make_shared<Record>(Record{{.name = name, .compile_seconds = compile_seconds}});
   std::vector<StepProfile>& steps = record->profile.steps;
   std::map<std::string, size_t> places;
@@ -107,6 +111,8 @@ std::unique_ptr<Executable> PlanTimers::attach(std::unique_ptr<Executable> plain
     record->step_of_launch.push_back(entry->second);
   }
   record->samples.resize(steps.size());
+  record->tasks = tasks;
+  record->profile.threads = lanes_of(tasks);
   const std::scoped_lock lock(mutex_);
   return std::make_unique<Timed>(std::move(plain), device, records_.emplace_back(std::move(record)));
 }
@@ -118,7 +124,7 @@ std::vector<PlanProfile> PlanTimers::profiles() const {
     for (const StepProfile& step : record->profile.steps) key += text('\n', step.launches, step.kernel);
     const auto [entry, is_new] = alike.emplace(key, *record);
     if (is_new) continue;
-    auto& [profile, step_of_launch, samples] = entry->second;
+    auto& [profile, step_of_launch, samples, tasks] = entry->second;
     profile.runs += record->profile.runs;
     profile.seconds += record->profile.seconds;
     profile.compile_seconds += record->profile.compile_seconds;
@@ -128,10 +134,17 @@ std::vector<PlanProfile> PlanTimers::profiles() const {
   const double reading = seconds_to_read_clock();
   std::vector<PlanProfile> profiles;
   for (const auto& [key, record] : alike) {
-    std::vector<StepProfile>& steps = profiles.emplace_back(record.profile).steps;
+    PlanProfile& plan = profiles.emplace_back(record.profile);
+    std::vector<StepProfile>& steps = plan.steps;
     for (size_t i = 0; i < steps.size(); ++i)
       steps[i].seconds =
           std::max(median(record.samples[i]) - reading * static_cast<double>(steps[i].launches), 0.0);
+    std::vector<double> launch_seconds;
+    for (const size_t step : record.step_of_launch)
+      launch_seconds.push_back(steps[step].seconds / static_cast<double>(steps[step].launches));
+    const compiler::Parallelism limits = compiler::parallelism(record.tasks, launch_seconds);
+    plan.work_seconds = limits.work, plan.serial_seconds = limits.serial,
+    plan.critical_seconds = limits.critical_path;
     std::ranges::sort(steps, std::greater(), &StepProfile::seconds);
   }
   std::ranges::sort(profiles, std::greater(), &PlanProfile::seconds);

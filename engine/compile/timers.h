@@ -28,7 +28,7 @@ class PlanTimers {
   /// Returns an executable that does what `plain` does, and times it.
   std::unique_ptr<Executable> attach(std::unique_ptr<Executable> plain, Device device,
                                      const std::string& name, const std::vector<Launch>& launches,
-                                     double compile_seconds);
+                                     const TaskGraph& tasks, double compile_seconds);
   std::vector<PlanProfile> profiles() const;
 
  private:

@@ -86,7 +86,8 @@ kernels::Kernel whole_array_kernel(const Node& node) {
                            .n = shape[-1],
                            .k = first[attributes.transpose_a ? -2 : -1],
                            .transpose_a = attributes.transpose_a,
-                           .transpose_b = attributes.transpose_b};
+                           .transpose_b = attributes.transpose_b,
+                           .precision = attributes.precision};
     case Op::cholesky: return kernels::Cholesky{node.dtype, shape.count(0, shape.rank() - 2), shape[-1]};
     case Op::solve_triangular:
       return kernels::SolveTriangular{node.dtype, shape.count(0, shape.rank() - 2), shape[-2], shape[-1],

@@ -86,6 +86,7 @@ struct Attributes {
   uint64_t bits = 0;           ///< full: the value's bytes
   std::array<std::int8_t, Shape::kMaxRank> order{};  ///< transpose
   bool transpose_a = false, transpose_b = false;     ///< matmul, solve_triangular
+  Precision precision = Precision::float32;          ///< matmul
   bool reverse = false;                              ///< scan
   std::string label{};                               ///< leaf, check_finite: a name for messages
   const void* variable = nullptr;                    ///< leaf: the identity of the variable that was read

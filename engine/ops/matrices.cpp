@@ -23,7 +23,7 @@ void require_square(const char* op, const Tensor& x) {
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed) {
+Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, Precision precision) {
   rules::require_same_dtype("matmul", a, b);
   rules::require_domain("matmul", a, kernels::Domain::real);
   if (a.rank() == 0 || b.rank() == 0)
@@ -31,21 +31,23 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed) {
   const int64_t k = a.shape()[transposed.a && a.rank() > 1 ? -2 : -1];
   if (k != b.shape()[transposed.b || b.rank() == 1 ? -1 : -2])
     rules::mismatch("matmul", a, b, "differ in their inner extent");
-  if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, 1), {.a = transposed.a}), -1);
-  if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b, {.b = transposed.b}), -2);
+  if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, 1), {.a = transposed.a}, precision), -1);
+  if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b, {.b = transposed.b}, precision), -2);
 
   const int64_t m = a.shape()[transposed.a ? -1 : -2], n = b.shape()[transposed.b ? -2 : -1];
   if (a.rank() > 2 && b.rank() == 2 && !transposed.a) {
     // One tall product is faster than a batch that repeats b.
     const Tensor rows = reshape(a, {a.shape().count(0, a.rank() - 1), k});
-    return reshape(matmul(rows, b, transposed), a.shape().with(-1, n));
+    return reshape(matmul(rows, b, transposed, precision), a.shape().with(-1, n));
   }
   const Shape batch = joint_batch("matmul", a, b);
   return apply({Op::matmul,
                 batch.replacing(batch.rank(), batch.rank(), {m, n}),
                 a.dtype(),
                 {with_batch(a, batch), with_batch(b, batch)},
-                {.transpose_a = transposed.a, .transpose_b = transposed.b}});
+                {.transpose_a = transposed.a,
+                 .transpose_b = transposed.b,
+                 .precision = a.dtype() == DType::float32 ? precision : Precision::float32}});
 }
 
 Tensor cholesky(const Tensor& a) {

@@ -11,16 +11,18 @@
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/cpu_quota.h>
 #include <pullback/engine/support/names.h>
 
 namespace pullback {
 
-/// The cores that this process may run on, which can be far fewer than the machine has.
+/// The cores that this process may run on, and has the time for. They can be far fewer than the machine has.
 inline int usable_cores() {
+  double cores = std::thread::hardware_concurrency();
 #ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
 #endif
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  return std::max(static_cast<int>(std::min(cores, cpu_quota().value_or(cores))), 1);
 }
 
 /// This rank's part of those. A launcher may bind each rank to cores of its own, or leave several the same.

@@ -79,7 +79,7 @@ class HostBatch final : public Batch {
     });
   }
 
-  void use_threads(ThreadPool* pool) override { pool_ = pool; }
+  void use_threads(ThreadPool* pool) override { pool_ = spec_.thread_safe ? pool : nullptr; }
 
   bool is_fresh() const override {
     const auto own = std::span(lanes_).subspan(own_.first, own_.size());

@@ -26,8 +26,8 @@ struct KernelSet {
   void (*gemm)(const Gemm&, Arguments);
   void (*reduce)(const Reduce&, Arguments);
   void (*random)(const Random&, Arguments);
-  /// Writes the transpose of a float matrix of `rows` by `columns`.
-  void (*transpose)(DType, const void* in, void* out, int64_t rows, int64_t columns);
+  /// Writes the transpose of a float matrix of `rows` by `columns`, whose rows start `pitch` apart.
+  void (*transpose)(DType, const void* in, int64_t pitch, void* out, int64_t rows, int64_t columns);
 };
 
 /// The sets that this processor can run, the fastest last.

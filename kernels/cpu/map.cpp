@@ -236,7 +236,7 @@ class TiledMap {
 bool is_float_transpose(const Map& map) {
   if (map.terms.size() != 1 || map.stores.size() != 1 || !is_float(map.terms[0].dtype)) return false;
   const std::vector<Axis>& axes = map.terms[0].layout.axes();
-  return axes.size() == 2 && axes[0].stride == 1 && axes[1].stride == axes[0].extent;
+  return axes.size() == 2 && axes[0].stride == 1 && axes[1].stride >= axes[0].extent;
 }
 
 }  // namespace
@@ -246,8 +246,8 @@ Routine prepare_map(const Map& map, const KernelSet& set) {
   if (!is_float_transpose(map)) return TiledMap(map, set);
   const Term& load = map.terms[0];
   return [transpose = set.transpose, dtype = load.dtype, rows = load.layout.axes()[1].extent,
-          columns = load.layout.axes()[0].extent](Arguments arguments) {
-    transpose(dtype, arguments[0], arguments[1], rows, columns);
+          columns = load.layout.axes()[0].extent, pitch = load.layout.axes()[1].stride](Arguments arguments) {
+    transpose(dtype, arguments[0], pitch, arguments[1], rows, columns);
     return true;
   };
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <pullback/kernels/cpu/routine.h>
+#include <pullback/kernels/cpu/workspace.h>
 #include <pullback/kernels/triangular.h>
 
 namespace pullback::kernels::cpu {
@@ -83,7 +84,10 @@ struct Preparer {
   const KernelSet& set;
 
   Routine operator()(const Map& kernel) const { return prepare_map(kernel, set); }
-  Routine operator()(const Gemm& kernel) const { return infallible(kernel, set.gemm); }
+  Routine operator()(const Gemm& kernel) const {
+    if (kernel.n >= kLeastPackedColumns || kernel.precision == Precision::bfloat16) workspace();
+    return infallible(kernel, set.gemm);
+  }
   Routine operator()(const Reduce& kernel) const { return infallible(kernel, set.reduce); }
   Routine operator()(const Indexed& kernel) const { return prepare_indexed(kernel); }
   Routine operator()(const Concatenate& kernel) const { return infallible(kernel, concatenate); }

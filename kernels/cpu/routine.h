@@ -6,8 +6,8 @@
 
 namespace pullback::kernels::cpu {
 
-/// A kernel with every choice made that its description allows. It never allocates, and returns false if
-/// the launch fails.
+/// A kernel with every choice made that its description allows. It returns false if the launch fails. It
+/// never allocates, but for the workspace of a thread other than the one that prepared it.
 using Routine = std::function<bool(Arguments)>;
 
 Routine prepare(const Kernel& kernel, const KernelSet& set);

@@ -110,6 +110,7 @@ class Simulator {
 
 detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make_player, bool is_remote) {
   spec.resume = Resume::replay;
+  spec.thread_safe = false;
   return [spec = std::move(spec), make = std::move(make_player), is_remote] {
     const nb::gil_scoped_acquire locked;
     return std::make_unique<PythonEnvironment>(spec, make(), is_remote);

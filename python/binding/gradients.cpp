@@ -2,6 +2,7 @@
 #include <pullback/autodiff/explain.h>
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/thread_pool.h>
 #include <pullback/python/binding/binding.h>
 
 namespace pullback::python {
@@ -20,7 +21,10 @@ class Plans {
   Plans& operator=(const Plans&) = delete;
 
   /// The function is not kept, because Python's collector could not see a cycle that ran through here.
-  Result call(const Function& function, const TensorList& arguments) {
+  Result call(const Function& function, const TensorList& arguments, int threads) {
+    // Functions that a thread calls in turn share their helpers, which would otherwise compete for the cores.
+    thread_local std::map<int, ThreadPool> pools;
+    const UseThreads shared(&pools.try_emplace(threads, threads).first->second);
     function_ = &function;
     return compiled_(arguments);
   }

@@ -43,10 +43,11 @@ void bind_network(nb::module_& module) {
       .def(
           "__init__",
           [](Mlp* self, const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden,
-             int64_t outputs, const std::string& activation) {
-            new (self) Mlp(name, inputs, hidden, outputs, find_activation(activation));
+             int64_t outputs, const std::string& activation, const std::string& precision) {
+            new (self)
+                Mlp(name, inputs, hidden, outputs, find_activation(activation), find_precision(precision));
           },
-          "name"_a, "inputs"_a, "hidden"_a, "outputs"_a, "activation"_a = "tanh",
+          "name"_a, "inputs"_a, "hidden"_a, "outputs"_a, "activation"_a = "tanh", "precision"_a = "float32",
           "Its weights are '<name>.<layer>.weight', of inputs by outputs, and '<name>.<layer>.bias'.")
       .def("init", &Mlp::init, "generator"_a, "output_scale"_a = 1.0, "dtype"_a = DType::float32,
            "Weights that are uniform within 1 / sqrt(inputs), and `output_scale` times that in the last "

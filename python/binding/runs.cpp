@@ -145,9 +145,8 @@ void bind_training(nb::module_& module) {
 void bind_scoring(nb::module_& module) {
   module.def(
       "evaluate",
-      [](const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed, int threads,
-         int64_t max_steps) {
-        ThreadPool pool(threads);
+      [](const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed, int64_t max_steps) {
+        ThreadPool pool(usable_cores());
         return evaluate_run(config, folder, episodes, seed, &pool, max_steps).by_name();
       },
       Unlocked());

@@ -1,5 +1,6 @@
 #include <nanobind/ndarray.h>
 
+#include <pullback/algos/parts/networks.h>
 #include <pullback/engine/ops.h>
 #include <pullback/kernels/with_type.h>
 #include <pullback/python/binding/binding.h>
@@ -166,7 +167,11 @@ void bind_arrays(nb::module_& module) {
   module.def("slice", slice).def("take", take).def("solve_triangular", solve_triangular);
   module.def("transpose", [](const Tensor& x, const std::vector<int>& order) { return transpose(x, order); });
   module.def(
-      "matmul", [](const Tensor& a, const Tensor& b) { return matmul(a, b); }, Unlocked());
+      "matmul",
+      [](const Tensor& a, const Tensor& b, const std::string& precision) {
+        return matmul(a, b, {}, find_precision(precision));
+      },
+      "a"_a, "b"_a, "precision"_a = "float32", Unlocked());
   module.def("scan", [](const Tensor& x, const Tensor& decay, bool reverse) {
     return scan(x, decay, reverse ? Direction::reverse : Direction::forward);
   });

@@ -24,11 +24,18 @@ class Agent:
                 agent.update()
 
     `options` are the algorithm's, as for `train`, but no preset applies. If one has a schedule, call
-    `set_progress` before each update.
+    `set_progress` before each update. `threads` share the updates; by default there is one for each core.
     """
 
     def __init__(
-        self, algorithm: str, env: Any, *, seed: int = 0, device: str = "cpu", **options: Any
+        self,
+        algorithm: str,
+        env: Any,
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        device: str = "cpu",
+        **options: Any,
     ) -> None:
         if algorithm.lower() in ("maml", "spdl"):
             raise InputError(
@@ -51,7 +58,8 @@ class Agent:
         else:
             self._spaces = Spaces.of(env.observation_space, env.action_space)
         self._count = self._batch[0] if self._batch else 1
-        settings = _settings.as_text({"seed": seed, **options})
+        threads = _core.usable_cores() if threads is None else threads
+        settings = _settings.as_text({"seed": seed, "threads": threads, **options})
         self._agent = _core.Agent(algorithm, self._spaces.native(), self._count, settings, device)
         self._lock = threading.Lock()  # An update runs without the GIL.
 

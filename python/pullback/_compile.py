@@ -3,10 +3,10 @@
 import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, overload
 
 from pullback import _core
-from pullback._core import Tensor, Variable
+from pullback._core import InputError, Tensor, Variable
 from pullback._operands import Weak, as_tensor, tensor
 
 _Arguments = ParamSpec("_Arguments")
@@ -76,8 +76,8 @@ class _Compiled:
         self._results: list[_Nesting] = []
         self._plans = _core.Plans()
 
-    def __call__(self, tensors: list[Tensor]) -> Any:
-        results, number = self._plans.call(self._trace, tensors)
+    def __call__(self, tensors: list[Tensor], threads: int) -> Any:
+        results, number = self._plans.call(self._trace, tensors, threads)
         return _put_together(self._results[number], iter(results))
 
     def _trace(self, placeholders: list[Tensor]) -> tuple[list[Tensor], int]:
@@ -89,7 +89,15 @@ class _Compiled:
         return tensors, self._results.index(nesting)
 
 
-def compile(fn: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+@overload
+def compile(
+    fn: Callable[_Arguments, _Result], *, threads: int | None = None
+) -> Callable[_Arguments, _Result]: ...
+@overload
+def compile(
+    *, threads: int | None = None
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]: ...
+def compile(fn: Callable[..., Any] | None = None, *, threads: int | None = None) -> Callable[..., Any]:
     """Traces `fn` once for each signature, and from then on replays a fixed plan without running Python.
 
     Arguments and results may be nested in tuples, lists and dicts. Arrays and floats become tensors, whose
@@ -98,7 +106,15 @@ def compile(fn: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     that it uses is frozen when it is traced, so keep what changes in a `Variable`.
 
     Results have no history. If an argument requires gradients they need one, so `fn` simply runs.
+
+    A large plan is shared among `threads`, by default one for each core. That changes no result. As a
+    decorator, write `@compile(threads=1)`.
     """
+    if fn is None:
+        return functools.partial(compile, threads=threads)
+    count = _core.usable_cores() if threads is None else threads
+    if count < 1:
+        raise InputError(f"threads must be at least 1, not {count}")
     compiled_for = functools.lru_cache(_MOST_NESTINGS)(functools.partial(_Compiled, fn))
     lock = threading.RLock()  # A plan owns its memory, and runs without the GIL.
 
@@ -107,6 +123,6 @@ def compile(fn: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         tensors: list[Tensor] = []
         nesting = _take_apart((args, kwargs), tensors, keeps_variables=True)
         with lock:
-            return compiled_for(nesting)(tensors)
+            return compiled_for(nesting)(tensors, count)
 
     return replay

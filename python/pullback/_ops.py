@@ -278,9 +278,9 @@ def stack(arrays: Iterable[TensorLike], axis: int = 0) -> Tensor:
 # Matrices
 
 
-def matmul(a: TensorLike, b: TensorLike) -> Tensor:
-    """a @ b"""
-    return combined(_core.matmul, a, b, floats=True)
+def matmul(a: TensorLike, b: TensorLike, *, precision: str = "float32") -> Tensor:
+    """a @ b. With "bfloat16", float32 operands are rounded to that, here and in its derivatives."""
+    return combined(lambda left, right: _core.matmul(left, right, precision), a, b, floats=True)
 
 
 def cholesky(a: TensorLike) -> Tensor:

@@ -123,9 +123,8 @@ class Run:
 
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
-        with _reopened(self._found_at, self._env, workers) as (config, source):
-            threads = _core.usable_cores() if source is None else 1
-            scores = _core.evaluate(config, self._found_at, episodes, seed, threads, max_steps)
+        with _reopened(self._found_at, self._env, workers) as (config, _):
+            scores = _core.evaluate(config, self._found_at, episodes, seed, max_steps)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
@@ -186,10 +185,6 @@ class _Sitting:
         threads: int | None,
     ) -> None:
         self._folder, self._source = Path(folder), source
-        if source is not None:
-            if threads not in (None, 1):
-                raise InputError("threads would only take turns at an environment from Python; use workers")
-            threads = 1
         with contextlib.ExitStack() as stack:
             for callback in self._callbacks:
                 if hasattr(callback, "close"):
@@ -275,7 +270,7 @@ def train(
         config: A TOML file of settings. Keyword arguments go over it.
         init: Another run's folder, to start from its weights.
         workers: How many processes step the environments from Python. With 0, this one does.
-        threads: For built-in environments; by default all cores.
+        threads: How many share the updates, and built-in environments; by default one for each core.
         comm: An mpi4py communicator, whose ranks all make this call and share the work. Only rank 0 writes,
             prints and calls back. An exception on one rank is raised on all.
         callbacks: Each gets a `Progress` for each row of metrics, and may return False to save and stop.

@@ -12,6 +12,7 @@ void Blueprint::set(std::string_view name, std::string_view value) {
   std::vector<Option> options = recipe_->declare();
   find_named("option", "envs", options).target = &spec.count;
   options.push_back({"seed", &seed_, "the seed of every random stream"});
+  options.push_back({"threads", &threads, "threads that share the updates", {1, 4096}});
   set_option(find_named("option", name, options), value);
 }
 
@@ -29,9 +30,12 @@ std::unique_ptr<Agent> Blueprint::make_agent(Device device) const {
 }
 
 HostedAgent::HostedAgent(const Blueprint& blueprint, Device device)
-    : learner(blueprint.make_agent(device)),
+    : threads(static_cast<int>(blueprint.threads)),
+      learner(blueprint.make_agent(device)),
       loop(*learner, blueprint.spec, device),
-      unstarted_schedule_(blueprint.scheduled_option()) {}
+      unstarted_schedule_(blueprint.scheduled_option()) {
+  learner->use_threads(&threads);
+}
 
 void HostedAgent::set_progress(double progress) {
   Option{"progress", &progress, {}, kFraction}.validate();

@@ -20,6 +20,7 @@ class Blueprint {
   std::unique_ptr<Agent> make_agent(Device device) const;
 
   BatchSpec spec;
+  int64_t threads = 1;
 
  private:
   std::unique_ptr<AgentRecipe> recipe_;
@@ -36,6 +37,7 @@ class HostedAgent {
   void save(const std::filesystem::path& file) const;
   void load(const std::filesystem::path& path);
 
+  ThreadPool threads;
   const std::unique_ptr<Agent> learner;
   HostLoop loop;
 

@@ -14,7 +14,7 @@ std::unique_ptr<Maml> MamlRecipe::make(const RunContext& context) const {
   options.device = context.device;
   options.ranks = context.ranks;
   const Spec spec = context.environment.spec();
-  const int64_t threads = context.threads != nullptr ? context.threads->size() : 1;
+  const int64_t threads = context.threads != nullptr && spec.thread_safe ? context.threads->size() : 1;
   const int64_t environments =
       std::min(threads, options.tasks) * std::max(options.episodes, options.test_episodes);
   require_memory(bytes_needed(spec, options, threads) + bytes_for_envs(spec, environments),

@@ -126,7 +126,7 @@ TEST(BenchChecks, CatchEveryKernelThatStopsShort) {
             --k.view.length;
           } else if constexpr (requires { k.length; }) {
             --k.length;
-          } else if constexpr (requires { k.rows; }) {
+          } else if constexpr (requires { --k.rows; }) {
             --k.rows;
           } else if constexpr (requires { k.n; }) {
             --k.n;

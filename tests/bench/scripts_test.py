@@ -98,15 +98,15 @@ class Scripts(unittest.TestCase):
 
     def test_the_gemm_table_is_of_rows_that_exist(self) -> None:
         sys.path.insert(0, str(ROOT / "bench"))
-        from gemm import PRODUCTS
+        from gemm import PRODUCTS, SHAPES
 
         names = [f"Gemm/{product}/{contender}" for contender in ("pullback", "Eigen") for product in PRODUCTS]
         listed = subprocess.run(
-            [PROGRAM, "--benchmark_list_tests"], check=True, capture_output=True, text=True
+            [PROGRAM, *SHAPES, "--benchmark_list_tests"], check=True, capture_output=True, text=True
         )
         self.assertLessEqual(set(names), set(listed.stdout.split()))
 
-        rates = [10, 40, 10, 40, 10, 40] + 6 * [5]
+        rates = [20] + len(PRODUCTS) // 2 * [10, 40] + len(PRODUCTS) * [5]
         rows = [row(name, flops=rate) for name, rate in zip(names, rates, strict=True)]
         canned = results(row("Peak/multiply_add", flops=50), *rows)
         self.save("pullback_bench", f"#!/bin/sh\necho '{canned}'\n").chmod(0o755)

@@ -109,6 +109,7 @@ TEST_F(Docs, AnUpdateLearnsAndIsProfiled) {
   const pb::Tensor x = generator.normal({8, 3}), y = generator.normal({8, 1});
 #include "library/compile.cpp"
   EXPECT_NE(printed().find("1000"), std::string::npos) << printed();
+#include "library/threads.cpp"
   EXPECT_LT(update(x, y).item(), 1e-3);
 }
 

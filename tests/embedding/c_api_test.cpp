@@ -176,6 +176,23 @@ TEST_F(CApi, OptionsMeanWhatTheyDoInCpp) {
   EXPECT_TRUE(host.saved() == contents("expected"));
 }
 
+TEST_F(CApi, ThreadsShareUpdatesAndChangeNoBit) {
+  const auto running = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const auto before = running();
+  CHost::Settings wide{{"hidden", "128,128"}, {"batch", "128"}, {"replay", "128"}};
+  CHost alone("td3", wide);
+  alone.train(6);
+  EXPECT_EQ(running(), before);
+  wide["threads"] = "3";
+  CHost shared("td3", wide);
+  shared.train(6);
+  EXPECT_GT(running(), before);
+  EXPECT_EQ(shared.saved(), alone.saved());
+  EXPECT_EQ(pullback_config_set(shared.config, "threads", "0"), PULLBACK_BAD_ARGUMENT);
+}
+
 TEST_F(CApi, ARefusedSettingLeavesTheConfigAsItWas) {
   CHost host("ppo");
   const std::string before = host.saved();

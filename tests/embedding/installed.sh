@@ -98,7 +98,9 @@ symbols() {
   local endings='_?exit|_Exit|quick_exit|abort|raise|kill|signal|sigaction|sigprocmask|pthread_sigmask|fork|system|popen'
   local modes='fe(set|enable|disable|hold|update).*|setlocale|std::locale::global.*|setenv|putenv|chdir|umask|s?rand'
   # nvcc gives each device-only function a host twin that exits, and the shared component holds NVIDIA's runtime.
-  grep -Ev 'libpullback_cuda\.(a.* U exit|so)' symbols | forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
+  # A pool's own threads take on their caller's floating-point mode.
+  grep -Ev 'libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
+    forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
   objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }
 

@@ -33,8 +33,6 @@ class Improviser {
   }
 
  private:
-  static constexpr int64_t kLargest = 100'000;
-
   bool one_in(int64_t n) { return rng_.integer(n) == 0; }
   int axis() { return static_cast<int>(rng_.integer(2)); }
   template <class Range>
@@ -228,7 +226,7 @@ class Improviser {
   }
 
   void keep(const Tensor& x) {
-    if (x.count() <= kLargest) pool_.push_back(x);
+    if (x.count() <= std::max<int64_t>(100'000, 2 * pool_[0].count())) pool_.push_back(x);
   }
 
   void move() {
@@ -265,6 +263,7 @@ RandomProgram::RandomProgram(uint64_t seed, Kind kind) : seed_(seed), kind_(kind
   rows_ =
       tall ? (dtype_ == DType::float32 ? 576 : 288) + rng.integer(3) * rng.integer(40) : 1 + rng.integer(9);
   widths_ = {tall ? 57 + rng.integer(16) : 1 + rng.integer(6), 1 + rng.integer(4), 14 + rng.integer(6)};
+  if (kind == Kind::large) rows_ = 500 + rng.integer(700), widths_[0] = 100 + rng.integer(60);
 }
 
 RandomProgram::State RandomProgram::initial_state() const {

@@ -9,9 +9,10 @@ namespace pullback::test {
 /// every order.
 class RandomProgram {
  public:
-  /// Tall programs have enough rows for row blocks. Pure ones write no variable, which would cut a path, and
-  /// are mostly in float64, so that differences can check them closely.
-  enum class Kind { small, tall, pure };
+  /// Tall programs have enough rows for row blocks, and large ones enough work for threads. Pure ones write
+  /// no variable, which would cut a path, and are mostly in float64, so that differences can check them
+  /// closely.
+  enum class Kind { small, tall, large, pure };
 
   struct State {
     std::vector<Variable> variables;

@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 
+#include <pullback/kernels/bfloat16.h>
 #include <pullback/tests/kernels/harness.h>
 
 namespace pullback::test {
@@ -122,6 +123,12 @@ TEST(GemmKernel, ProductsThatNeedSeveralPanelsAreRight) {
     expect_shape_is_right(m, n, k, sampler);
 }
 
+TEST(GemmKernel, PackedProductsAreRightAtEveryEdge) {
+  Sampler sampler("packed");
+  for (const auto& [m, n, k] : {std::array{64, 128, 96}, {65, 131, 97}, {17, 145, 259}, {107, 129, 96}})
+    expect_shape_is_right(m, n, k, sampler);
+}
+
 TEST(GemmKernel, KeepsTheTypesFullPrecision) {
   Sampler sampler("precision");
   for (const DType dtype : kFloatTypes) {
@@ -222,6 +229,77 @@ TEST(GemmKernel, SkippingZerosChangesNoBit) {
     };
     EXPECT_EQ(first_rows(kMany), first_rows(kFew)) << scale;
   }
+}
+
+// Threads rely on this. Tiles of a few rows take other paths than the whole, which has several blocks.
+TEST(GemmKernel, ComputingItTileByTileChangesNoBit) {
+  if (!on_host()) GTEST_SKIP() << "only the CPU computes a part";
+  Sampler sampler("parts");
+  for (int trial = 0; trial < 8; ++trial) {
+    Gemm gemm = with_any_form(70, trial < 4 ? 1100 : 192, trial < 4 ? 270 : 128, sampler);
+    gemm.transpose_a = (trial & 1) != 0, gemm.transpose_b = (trial & 2) != 0;
+    gemm.precision = trial == 2 || trial == 5 ? Precision::bfloat16 : Precision::float32;
+    Arrays whole = exact_operands(gemm, sampler);
+    for (int i = 0; i < 2; ++i) whole[i] = sampler.between(gemm.dtype, std::ssize(whole[i].values), -1, 1);
+    Arrays tiled = whole;
+    launch(gemm, whole);
+    for (const kernels::Interval rows : {kernels::Interval{0, 9}, {9, 61}}) {
+      for (const kernels::Interval columns : {kernels::Interval{0, 50}, {50, gemm.n - 50}}) {
+        gemm.rows = rows, gemm.columns = columns;
+        launch(gemm, tiled);
+      }
+    }
+    EXPECT_TRUE(within_ulps(tiled.back(), whole.back(), 0)) << kernels::Kernel(gemm);
+  }
+}
+
+TEST(GemmKernel, APartLeavesTheRestAlone) {
+  if (!on_host()) GTEST_SKIP() << "only the CPU computes a part";
+  Sampler sampler("rest");
+  for (const int64_t k : {0, 3, 40, 100}) {
+    Gemm gemm = with_any_form(70, 150, k, sampler);
+    gemm.rows = {3, 65}, gemm.columns = {7, 135};
+    EXPECT_TRUE(
+        matches_reference(gemm, exact_operands(gemm, sampler), gemm.finish == Gemm::Finish::tanh ? 8 : 0));
+  }
+}
+
+// Whole numbers up to 400 lose a bit or none, half of them in a tie, and their sums stay exact.
+TEST(GemmKernel, InBfloat16RoundsBothOperandsInEveryForm) {
+  Sampler sampler("bfloat16");
+  for (const auto& [m, n, k] :
+       {std::array{1, 1, 1}, {1, 70, 33}, {7, 3, 2}, {13, 67, 31}, {57, 81, 14}, {7, 65, 531}}) {
+    for (int form = 0; form < 4; ++form) {
+      Gemm gemm = with_any_form(m, n, k, sampler);
+      gemm.transpose_a = (form & 1) != 0, gemm.transpose_b = (form & 2) != 0;
+      gemm.batch = k < 20 ? 2 : 1;
+      gemm.precision = Precision::bfloat16;
+      if (gemm.finish == Gemm::Finish::tanh_slope)
+        gemm.finish = Gemm::Finish::none;  // Its product could round.
+      Arrays arrays = exact_operands(gemm, sampler);
+      for (int i = 0; i < (k < 100 ? 2 : 1); ++i)
+        arrays[i] = sampler.whole(gemm.dtype, std::ssize(arrays[i].values), -400, 400);
+      EXPECT_TRUE(matches_reference(gemm, arrays, gemm.finish == Gemm::Finish::tanh ? 8 : 0));
+    }
+  }
+}
+
+TEST(GemmKernel, InBfloat16KeepsInfinitiesAndNaNAndDropsDenormals) {
+  Sampler sampler("extremes");
+  constexpr int64_t kCount = 200;
+  for (const int side : {0, 1}) {
+    Arrays arrays{{DType::float32, {1}}, {DType::float32, {1}}, unwritten(DType::float32, kCount)};
+    arrays[side] = sampler.awkward(DType::float32, kCount);
+    EXPECT_TRUE(matches_reference(Gemm{.dtype = DType::float32,
+                                       .m = side == 0 ? kCount : 1,
+                                       .n = side == 0 ? 1 : kCount,
+                                       .k = 1,
+                                       .precision = Precision::bfloat16},
+                                  arrays));
+  }
+  // A NaN whose payload is all in the half that is dropped, and one that adding to would carry out of.
+  for (const uint32_t nan : {0x7f80'0001U, 0x7fff'ffffU})
+    EXPECT_TRUE(std::isnan(std::bit_cast<float>(kernels::rounded_to_bfloat16(nan))));
 }
 
 TEST(GemmKernel, SplittingTheDepthOfATransposedProductChangesNoBit) {

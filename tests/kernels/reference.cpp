@@ -111,11 +111,25 @@ Wide finished(Gemm::Finish finish, Wide sum, Wide saved) {
   }
 }
 
+/// Eight significant bits, with ties to even, and float32's range without its denormals.
+Wide as_bfloat16(Wide value) {
+  if (std::abs(value) < 0x1p-126) return 0;
+  int exponent = 0;
+  const Wide fraction = std::frexp(value, &exponent);
+  return static_cast<float>(std::ldexp(std::nearbyint(256 * fraction), exponent - 8));
+}
+
 bool plain(const Gemm& gemm, Arrays& arrays) {
+  std::array operands{arrays[0].values, arrays[1].values};
+  for (std::vector<Wide>& operand : operands) {
+    if (gemm.precision == Precision::bfloat16) std::ranges::transform(operand, operand.begin(), as_bfloat16);
+  }
+  const auto is_in = [](Interval own, int64_t i) { return i >= own.first && i - own.first < own.count; };
   const int64_t m = gemm.m, n = gemm.n, k = gemm.k;
   for (int64_t at = 0; at < gemm.batch * m * n; ++at) {
     const int64_t matrix = at / (m * n), row = at / n % m, column = at % n;
-    const Wide *a = arrays[0].values.data() + matrix * m * k, *b = arrays[1].values.data() + matrix * k * n;
+    if (!is_in(gemm.rows, row) || !is_in(gemm.columns, column)) continue;
+    const Wide *a = operands[0].data() + matrix * m * k, *b = operands[1].data() + matrix * k * n;
     Wide& c = arrays.back().values[at];
     Wide sum = gemm.resume ? c : 0;
     for (int64_t i = 0; i < k; ++i) {

@@ -25,6 +25,21 @@ TEST(Mlp, MatchesAPlainLoop) {
   }
 }
 
+// 1 + 2^-9 rounds to 1 in bfloat16, so each product that rounds has a whole number for its result.
+TEST(Mlp, InBfloat16RoundsItsWideLayersAndTheirGradients) {
+  constexpr double kAbove = 1 + 0x1p-9;
+  for (const auto& [width, dtype, factor] :
+       {std::tuple{64, DType::float32, 1.0}, {63, DType::float32, kAbove}, {64, DType::float64, kAbove}}) {
+    const Mlp mlp("net", 64, {}, width, Activation::relu, Precision::bfloat16);
+    const Tensor x = ones({1, 64}, dtype, device()).requires_grad(),
+                 weight = (kAbove * ones({64, width}, dtype, device())).requires_grad();
+    const Tensor y = mlp({{"net.0.weight", weight}, {"net.0.bias", zeros({width}, dtype, device())}}, x);
+    EXPECT_TRUE(close(max(y), {64 * factor}));
+    EXPECT_TRUE(close(max(grad(sum(y), x)), {width * factor}));
+    EXPECT_TRUE(close(max(grad(kAbove * sum(y), weight)), {factor}));
+  }
+}
+
 TEST(Mlp, StartsUniformWithinTheInverseRootOfItsInputs) {
   Generator generator(2, "test", device());
   const Tensors weights = Mlp("net", 100, {400}, 100).init(generator, 0.1);

@@ -103,7 +103,8 @@ def test_settings_come_from_a_file_and_then_from_keywords() -> None:
     for options, words in (
         ({"gama": 1}, "mean 'gamma'"),
         ({"gamma": 2}, "from 0 to 1"),
-        ({"threads": 2}, "use workers"),
+        ({"threads": 0}, "at least 1 thread"),
+        ({"precision": "half"}, "bfloat16"),
         ({"workers": -1}, "workers must be"),
         ({"out": "run"}, "already holds"),
     ):

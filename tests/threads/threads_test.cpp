@@ -3,6 +3,10 @@
 #include <set>
 #include <thread>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/engine/profile.h>
 #include <pullback/engine/thread_pool.h>
@@ -54,6 +58,37 @@ TEST(ThreadPool, EveryTaskIsInItsCallersNoGradScope) {
   }
 }
 
+TEST(ThreadPool, DividesItsSpareThreadsAmongTheTasks) {
+  ThreadPool pool(7);
+  const UseThreads shared(&pool);
+  for (const auto& [count, each] : {std::pair{1, 7}, {2, 3}, {3, 2}, {4, 1}, {9, 1}}) {
+    pool.for_each(count, [each = each](int64_t) { EXPECT_EQ(UseThreads::current()->size(), each); });
+    EXPECT_EQ(UseThreads::current(), &pool);
+  }
+}
+
+// ThreadSanitizer cannot follow a fork, and runs only the tests that have "Thread" in their names.
+TEST(Pool, WorksAndEndsInAForkedProcess) {
+  std::optional<ThreadPool> pool(3);
+  const auto meet = [&] {
+    std::latch all_begun(3);
+    pool->for_each(3, [&](int64_t) { all_begun.arrive_and_wait(); });
+  };
+  meet();
+  for (const bool uses_it : {false, true}) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      if (uses_it) meet();
+      pool.reset();
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+}
+
 /// A random walk whose steps are slow enough to be shared out. It notes the threads that step it.
 struct Dawdler {
   std::set<std::thread::id>* threads;
@@ -92,22 +127,46 @@ TEST(ThreadedEnvs, GiveTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-TEST(ThreadedPpo, FindsTheActorsAndTheCriticsGradientsSideBySideToTheSameBits) {
-  const auto learn = [](int threads) {
-    ThreadPool pool(threads);
-    Envs batch = lines().make(64, {.seed = 1});
-    Ppo ppo(batch.spec(), {.rollout = 8, .epochs = 2, .batch = 512});
-    Play play(ppo, batch);
-    play.use_threads(&pool);
-    const auto [plans] = profile([&] {
-      play.collect();
-      ppo.update();
-    });
-    EXPECT_EQ(std::ranges::count(plans, "ppo.critic_gradient", &PlanProfile::name), threads - 1);
-    return Tensors(ppo.state());
+TEST(ThreadedEnvs, StayOnTheCallersThreadIfTheyAreNotSafeElsewhere) {
+  struct Homebound : Dawdler {
+    static Spec spec() { return {.observation = Box(1), .action = Box(1), .thread_safe = false}; }
   };
-  const Tensors expected = learn(1);
-  for (const auto& [name, value] : learn(2)) EXPECT_TRUE(same_bits(value, expected[name])) << name;
+  std::set<std::thread::id> steppers;
+  ThreadPool pool(3);
+  Envs batch = envs([&] { return Homebound{{&steppers}}; }, 8);
+  batch.use_threads(&pool);
+  for (int step = 0; step < 10; ++step) batch.step(-0.1 * batch.observations());
+  EXPECT_EQ(steppers, std::set{std::this_thread::get_id()});
+}
+
+/// Plays and updates in a loop of its own, and returns the state. `plan` must have been shared.
+template <class Learning, class Options>
+Tensors learn_on(int threads, int64_t count, const Options& options, const char* plan) {
+  ThreadPool pool(threads);
+  Envs batch = lines().make(count, {.seed = 1});
+  Learning agent(batch.spec(), options);
+  agent.use_threads(&pool);
+  const auto [plans] = profile([&] {
+    while (agent.updates() < 10) {
+      agent.observe(batch.step(agent.act(batch.observations())));
+      if (agent.ready()) agent.update();
+    }
+  });
+  EXPECT_EQ(std::ranges::find(plans, plan, &PlanProfile::name)->threads > 1, threads > 1);
+  return agent.state();
+}
+
+TEST(ThreadedAgents, GiveTheSameBitsOnAnyNumberOfThreads) {
+  const auto expect_same = [](const auto& learn) {
+    const Tensors expected = learn(1);
+    for (const int threads : {2, 5}) {
+      for (const auto& [name, value] : learn(threads)) EXPECT_TRUE(same_bits(value, expected[name])) << name;
+    }
+  };
+  const PpoOptions ppo{.hidden = {128, 128}, .rollout = 8, .epochs = 5, .batch = 256};
+  expect_same([&](int threads) { return learn_on<Ppo>(threads, 64, ppo, "ppo.learn"); });
+  const DdpgOptions off_policy = td3({.hidden = {128, 128}, .replay = 200, .warmup = 9, .batch = 128});
+  expect_same([&](int threads) { return learn_on<Ddpg>(threads, 1, off_policy, "ddpg.train_critics"); });
 }
 
 TEST(ThreadedMaml, GivesTheSameBitsOnAnyNumberOfThreads) {

@@ -6,21 +6,18 @@ namespace pullback::kernels::cpu::PULLBACK_ISA {
 namespace {
 
 using S = Simd<float>;
+using Floats = WholeWords<float>;
 
 constexpr int kRowsTogether = 4;
 
 template <int packs, class... Lanes>
 PULLBACK_SHARED void every_row(const Block<float>& block, int64_t column, Lanes... lanes) {
   const int64_t row =
-      block.rows < kRowsTogether ? 0 : tiles<float, kRowsTogether, packs>(block, 0, column, lanes...);
-  tiles<float, 1, packs>(block, row, column, lanes...);
+      block.rows < kRowsTogether ? 0 : tiles<Floats, kRowsTogether, packs>(block, 0, column, lanes...);
+  tiles<Floats, 1, packs>(block, row, column, lanes...);
 }
 
-__attribute__((flatten)) void apply_tanh(float* values, int64_t count) {
-  for (; count >= S::kLanes; count -= S::kLanes, values += S::kLanes)
-    S::store(values, S::tanh(S::load(values)));
-  if (count > 0) S::store(values, S::tanh(S::load(values, count)), count);
-}
+__attribute__((flatten)) void apply_tanh(float* values, int64_t count) { S::tanh_in_place(values, count); }
 
 void dense(const Dense& layer) {
   const Block<float> block{.a = layer.in,
@@ -39,8 +36,8 @@ void dense(const Dense& layer) {
   const auto packs = [&] { return (block.columns - column) / S::kLanes; };
   // A row by itself needs a wide tile to hide the multiply-add's latency.
   if (block.rows < kRowsTogether) {
-    for (; packs() >= 8; column += 8 * S::kLanes) tiles<float, 1, 8>(block, 0, column);
-    for (; packs() >= 4; column += 4 * S::kLanes) tiles<float, 1, 4>(block, 0, column);
+    for (; packs() >= 8; column += 8 * S::kLanes) tiles<Floats, 1, 8>(block, 0, column);
+    for (; packs() >= 4; column += 4 * S::kLanes) tiles<Floats, 1, 4>(block, 0, column);
   }
   for (; packs() >= 2; column += 2 * S::kLanes) every_row<2>(block, column);
   for (; packs() == 1; column += S::kLanes) every_row<1>(block, column);

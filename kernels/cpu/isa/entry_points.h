@@ -13,6 +13,6 @@ PhraseLoop phrase_loop(size_t number);
 void gemm(const Gemm& kernel, Arguments arguments);
 void reduce(const Reduce& kernel, Arguments arguments);
 void random(const Random& kernel, Arguments arguments);
-void transpose(DType dtype, const void* in, void* out, int64_t rows, int64_t columns);
+void transpose(DType dtype, const void* in, int64_t pitch, void* out, int64_t rows, int64_t columns);
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

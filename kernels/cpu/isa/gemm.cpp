@@ -1,55 +1,21 @@
-// Chooses a path for a product: tiles in cache-sized blocks, transposed, as dot products, or skipping zeros.
+// Chooses a path for a product: tiles in cache-sized blocks, packed, transposed, as dots, or skipping zeros.
 #include <pullback/kernels/cpu/isa/entry_points.h>
+#include <pullback/kernels/cpu/isa/gemm_finish.h>
+#include <pullback/kernels/cpu/isa/gemm_packed.h>
 #include <pullback/kernels/cpu/isa/gemm_shallow.h>
 #include <pullback/kernels/cpu/isa/gemm_sparse.h>
 #include <pullback/kernels/cpu/isa/gemm_tiles.h>
+#include <pullback/kernels/cpu/workspace.h>
 
 namespace pullback::kernels::cpu::PULLBACK_ISA {
+
+template void multiply_block(const Block<float>&);
+template void multiply_block(const Block<double>&);
+
 namespace {
 
-using Finish = Gemm::Finish;
-
-template <Finish finish, class T>
-__attribute__((noinline, flatten)) void finish_as(const Block<T>& block) {
-  using S = Simd<T>;
-  // Dense rows are one long row, unless each must meet the same addend.
-  const bool flat = block.c_pitch == block.columns && (block.addend == nullptr || block.addend_pitch != 0);
-  const int64_t rows = flat ? 1 : block.rows, columns = flat ? block.rows * block.columns : block.columns;
-  for (int64_t row = 0; row < rows; ++row) {
-    const auto apply = [&](int64_t column, auto... lanes) {
-      const int64_t at = row * block.c_pitch + column;
-      auto sums = S::load(block.c + at, lanes...);
-      if (block.addend != nullptr)
-        sums += S::load(block.addend + row * block.addend_pitch + column, lanes...);
-      S::store(block.c + at, finished<finish>(sums, block.saved, at, lanes...), lanes...);
-    };
-    int64_t column = 0;
-    for (; column + S::kLanes <= columns; column += S::kLanes) apply(column);
-    if (column < columns) apply(column, columns - column);
-  }
-}
-
-/// The epilogue as a pass of its own, for sums that are already in c.
 template <class T>
-void finish_in_place(const Block<T>& block) {
-  switch (block.finish) {
-    case Finish::none: return block.addend == nullptr ? void() : finish_as<Finish::none>(block);
-    case Finish::relu: return finish_as<Finish::relu>(block);
-    case Finish::tanh: return finish_as<Finish::tanh>(block);
-    case Finish::relu_slope: return finish_as<Finish::relu_slope>(block);
-    case Finish::tanh_slope: return finish_as<Finish::tanh_slope>(block);
-  }
-}
-
-template <class T>
-void finish_if_tanh(Block<T>& block) {
-  if (block.finish != Finish::tanh) return;
-  block.addend = nullptr;
-  finish_as<Finish::tanh>(block);
-}
-
-template <class T>
-void multiply_and_finish(Block<T>& block) {
+void multiply_and_finish(const Block<T>& block) {
   if constexpr (std::is_same_v<T, float>) {
     const bool is_shallow = block.depth <= kShallow && block.columns >= Simd<T>::kLanes && !block.resume;
     is_shallow ? multiply_shallow(block) : multiply_block(block);
@@ -59,9 +25,9 @@ void multiply_and_finish(Block<T>& block) {
   finish_if_tanh(block);
 }
 
-/// The general path. Blocks keep a panel of b in L1 while rows of a pass by. The panel is copied only if b
-/// is transposed, or if its rows are so far apart that they would crowd a few of the cache's sets, or the
-/// TLB.
+/// For a b that is small, or used by few rows. Blocks keep a panel of b in L1 while rows of a pass by. The
+/// panel is copied only if b is transposed, or if its rows are so far apart that they would crowd a few of
+/// the cache's sets, or the TLB.
 template <class T>
 __attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kPanel = kPanelBytes / sizeof(T);
@@ -165,9 +131,40 @@ __attribute__((noinline, flatten)) void multiply_transposed(const Block<T>& whol
   finish_in_place(whole);
 }
 
+/// `block` is the launch's part of one of its matrices.
+template <class T>
+PULLBACK_SHARED void multiply_by_best_path(const Gemm& kernel, Block<T> block, bool transpose_b) {
+  constexpr int64_t kLanes = Simd<T>::kLanes, kHorizontalSum = 7;  // In the time of one multiply-add
+  const int64_t m = block.rows, n = kernel.n, k = kernel.k;
+  if (k == 0) {
+    for (int64_t row = 0; row < m && !block.resume; ++row)
+      std::memset(block.c + row * n, 0, block.columns * sizeof(T));
+    return finish_in_place(block);
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    if (kernel.precision == Precision::bfloat16) return multiply_in_bfloat16(block, transpose_b);
+  }
+  if constexpr (kCanSkipZeros<T>) {
+    if (has_zeros_to_skip(block)) {
+      multiply_skipping_zeros(block, transpose_b);
+      return finish_if_tanh(block);
+    }
+  }
+  if (!kernel.transpose_a && n * (k / kLanes + kHorizontalSum) < k && (n == 1 || k <= kLongestDot)) {
+    multiply_as_dots(block, transpose_b);
+  } else if (kernel.transpose_a && n < kLanes && m > 2 * n) {
+    multiply_transposed(block, transpose_b);
+  } else if (!transpose_b && m <= kPanelRows && k * n * int64_t{sizeof(T)} <= kPanelBytes) {
+    multiply_and_finish(block);
+  } else if (n >= kLeastPackedColumns && k >= 96 && m >= (transpose_b ? 64 : 16)) {
+    multiply_packed(block, transpose_b);
+  } else {
+    multiply_in_panels(block, transpose_b);
+  }
+}
+
 template <class T>
 void multiply(const Gemm& kernel, Arguments arguments) {
-  constexpr int64_t kLanes = Simd<T>::kLanes, kHorizontalSum = 7;  // In the time of one multiply-add
   const int64_t m = kernel.m, n = kernel.n, k = kernel.k;
   // A single row or column is its own transpose.
   const bool transpose_a = kernel.transpose_a, transpose_b = kernel.transpose_b && n > 1 && k > 1;
@@ -180,40 +177,22 @@ void multiply(const Gemm& kernel, Arguments arguments) {
   if (m == 0 || n == 0) return;
 
   for (int64_t i = 0; i < kernel.batch; ++i) {
-    Block<T> block{.a = a + i * m * k,
-                   .a_pitch = transpose_a ? 1 : k,
-                   .a_step = transpose_a ? m : 1,
-                   .b = b + i * k * n,
-                   .b_pitch = transpose_b ? k : n,
-                   .c = c + i * m * n,
-                   .c_pitch = n,
-                   .rows = m,
-                   .columns = n,
-                   .depth = k,
-                   .resume = kernel.resume,
-                   .addend = addend == nullptr ? nullptr : addend + i * m * addend_pitch,
-                   .addend_pitch = addend_pitch,
-                   .finish = kernel.finish,
-                   .saved = saved == nullptr ? nullptr : saved + i * m * n};
-    if constexpr (kCanSkipZeros<T>) {
-      if (has_zeros_to_skip(block)) {
-        multiply_skipping_zeros(block, transpose_b);
-        finish_if_tanh(block);
-        continue;
-      }
-    }
-    if (k == 0) {
-      if (!kernel.resume) std::memset(block.c, 0, m * n * sizeof(T));
-      finish_in_place(block);
-    } else if (!transpose_a && n * (k / kLanes + kHorizontalSum) < k && (n == 1 || k <= kLongestDot)) {
-      multiply_as_dots(block, transpose_b);
-    } else if (transpose_a && n < kLanes && m > 2 * n) {
-      multiply_transposed(block, transpose_b);
-    } else if (!transpose_b && m <= kPanelRows && k * n * int64_t{sizeof(T)} <= kPanelBytes) {
-      multiply_and_finish(block);
-    } else {
-      multiply_in_panels(block, transpose_b);
-    }
+    const Block<T> whole{.a = a + i * m * k,
+                         .a_pitch = transpose_a ? 1 : k,
+                         .a_step = transpose_a ? m : 1,
+                         .b = b + i * k * n,
+                         .b_pitch = transpose_b ? k : n,
+                         .c = c + i * m * n,
+                         .c_pitch = n,
+                         .rows = m,
+                         .columns = n,
+                         .depth = k,
+                         .resume = kernel.resume,
+                         .addend = addend == nullptr ? nullptr : addend + i * m * addend_pitch,
+                         .addend_pitch = addend_pitch,
+                         .finish = kernel.finish,
+                         .saved = saved == nullptr ? nullptr : saved + i * m * n};
+    multiply_by_best_path(kernel, whole.part(kernel.rows, kernel.columns, {0, k}, transpose_b), transpose_b);
   }
 }
 

@@ -14,10 +14,6 @@ inline constexpr int64_t kPanelBytes = 24 * 1024;
 /// How many rows of a pass by one panel.
 inline constexpr int64_t kPanelRows = 384;
 
-struct Interval {
-  int64_t first, count;
-};
-
 /// A block of a product. `b` has dense rows; `a` may have any strides.
 template <class T>
 struct Block {
@@ -46,7 +42,7 @@ struct Block {
     block.resume = resume || k.first > 0;
     if (addend != nullptr) block.addend += row.first * addend_pitch + column.first;
     if (saved != nullptr) block.saved += row.first * c_pitch + column.first;
-    if (k.first + k.count < depth) block.addend = nullptr, block.finish = Gemm::Finish::none;
+    if (k.first + k.count < depth) block.addend = block.saved = nullptr, block.finish = Gemm::Finish::none;
     return block;
   }
 };
@@ -60,11 +56,10 @@ PULLBACK_SHARED auto finished(typename Simd<T>::Pack sums, const T* saved, int64
     return sums;
   } else if constexpr (finish == Gemm::Finish::relu) {
     return S::template apply<ElementOp::relu>(sums);
-  } else if constexpr (finish == Gemm::Finish::tanh) {
-    return S::template apply<ElementOp::tanh>(sums);
   } else if constexpr (finish == Gemm::Finish::relu_slope) {
     return S::load(saved + at, lanes...) == Pack{} ? Pack{} : sums;
   } else {
+    static_assert(finish == Gemm::Finish::tanh_slope);
     const Pack y = S::load(saved + at, lanes...);
     return sums * (T{1} - y * y);
   }
@@ -97,9 +92,7 @@ class Tile {
     }
   }
 
-  PULLBACK_SHARED void add(int row, int pack, Pack from_a, Pack from_b) {
-    sums_[row][pack] = S::multiply_add(from_a, from_b, sums_[row][pack]);
-  }
+  PULLBACK_SHARED Pack& sum(int row, int pack) { return sums_[row][pack]; }
 
   /// Tanh is left to the caller: it needs the registers.
   template <class... Lanes>

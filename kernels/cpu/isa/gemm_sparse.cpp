@@ -15,8 +15,6 @@ constexpr int kFewestPacks = 48 / kLanes, kMostPacks = kLanes == 16 ? 8 : 13;
 /// are nearly always on or off, and the pair has little more to visit than one row.
 constexpr int kMostPacksInPairs = 5;
 
-PULLBACK_SHARED int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 /// A bit for each lane. A NaN counts as nonzero.
 PULLBACK_SHARED uint64_t nonzero_bits(Pack values) {
 #ifdef __AVX512F__
@@ -81,7 +79,8 @@ PULLBACK_SHARED void multiply_rows(const Block<float>& block, int64_t row, const
     PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) {
       Pack from_b = S::load(b + j * kLanes);
       if (rows > 1) asm("" : "+v"(from_b));  // Or the compiler would load it again for each row.
-      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) tile.add(i, j, from_a[i], from_b);
+      PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) tile.sum(i, j) =
+          S::multiply_add(from_a[i], from_b, tile.sum(i, j));
     }
   }
   tile.end(row);
@@ -145,13 +144,18 @@ bool has_zeros_to_skip(const Block<float>& whole) {
   constexpr int64_t kSampled = 256;
   // Multiples of the golden ratio are spread evenly, but fall into step with no width.
   constexpr uint64_t kGolden = 40'503, kOne = 65'536;
-  const uint64_t span = whole.rows * whole.depth - kLanes;
+  const bool along = whole.a_step == 1;
+  const uint64_t lines = along ? whole.rows : whole.depth, span = (along ? whole.depth : whole.rows) - kLanes;
   int64_t nonzero = 0;
-  for (uint64_t i = 0; i < kSampled / kLanes; ++i)
-    nonzero += __builtin_popcountll(nonzero_bits(S::load(whole.a + i * kGolden % kOne * span / kOne)));
-  if (divided_up(whole.columns, kLanes) > kMostPacksInPairs) return nonzero <= kSampled * 5 / 8;
+  for (uint64_t i = 0; i < kSampled / kLanes; ++i) {
+    const float* line = whole.a + i * lines / (kSampled / kLanes) * (along ? whole.a_pitch : whole.a_step);
+    nonzero += __builtin_popcountll(nonzero_bits(S::load(line + i * kGolden % kOne * span / kOne)));
+  }
   // On Intel's cores, finding the next k takes turns with 512-bit multiply-adds, of which a pair has few.
-  return nonzero <= (kLanes == 16 && __builtin_cpu_is("intel") ? kSampled / 4 : kSampled * 7 / 10);
+  const bool takes_turns = kLanes == 16 && __builtin_cpu_is("intel");
+  if (divided_up(whole.columns, kLanes) > kMostPacksInPairs)
+    return nonzero <= (takes_turns ? kSampled * 2 / 5 : kSampled * 5 / 8);
+  return nonzero <= (takes_turns ? kSampled / 4 : kSampled * 7 / 10);
 }
 
 void multiply_skipping_zeros(const Block<float>& whole, bool transpose_b) {

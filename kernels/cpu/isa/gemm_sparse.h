@@ -10,7 +10,7 @@ namespace pullback::kernels::cpu::PULLBACK_ISA {
 template <class T>
 inline constexpr bool kCanSkipZeros = std::is_same_v<T, float>&& Simd<T>::kLanes >= 8;
 
-/// Judges from the shape and a sample of a, which must be one whole array.
+/// Judges from the shape and a sample of a.
 bool has_zeros_to_skip(const Block<float>& whole);
 
 /// Gives the tiles' bits, NaN for 0 times infinity included. Tanh is left to the caller.

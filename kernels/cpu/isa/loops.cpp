@@ -201,9 +201,9 @@ Loop where_loop(DType branches) {
 
 PhraseLoop phrase_loop(size_t number) { return loop_among(static_cast<const phrase::All*>(nullptr), number); }
 
-void transpose(DType dtype, const void* in, void* out, int64_t rows, int64_t columns) {
+void transpose(DType dtype, const void* in, int64_t pitch, void* out, int64_t rows, int64_t columns) {
   const auto run = [=]<class T>(T) {
-    transpose_block(static_cast<const T*>(in), columns, static_cast<T*>(out), rows, rows, columns);
+    transpose_block(static_cast<const T*>(in), pitch, static_cast<T*>(out), rows, rows, columns);
   };
   dtype == DType::float32 ? run(float{}) : run(double{});
 }

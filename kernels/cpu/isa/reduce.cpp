@@ -9,7 +9,7 @@ PULLBACK_SHARED T combine(T a, T b) {
   return static_cast<T>(Formula<op>::template apply<ScalarMath<T>>(a, b));
 }
 
-/// Reduces neighbouring values. Long runs are halved, so a sum's error grows with the length's logarithm.
+/// Reduces neighbouring values.
 template <ElementOp op, class T>
 T reduce_run(const T* in, int64_t length) {
   T total = in[0];
@@ -17,10 +17,8 @@ T reduce_run(const T* in, int64_t length) {
   if constexpr (std::is_floating_point_v<T>) {
     using S = Simd<T>;
     constexpr int64_t kStride = 4 * S::kLanes;
-    if (length > 32 * kStride) {
-      const int64_t half = length / 2 / kStride * kStride;
+    if (const int64_t half = Reduce::first_half(length); half > 0)
       return combine<op>(reduce_run<op>(in, half), reduce_run<op>(in + half, length - half));
-    }
     if (length >= kStride) {
       typename S::Pack parts[4];
       for (int i = 0; i < 4; ++i) parts[i] = S::load(in + i * S::kLanes);

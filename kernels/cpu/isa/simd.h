@@ -108,11 +108,27 @@ struct Simd {
     return ((rounded == T{1}) | (rounded == kInfinity)) ? a : log(rounded) * (a / (rounded - T{1}));
   }
 
-  // Eigen has these three for float32 only.
   static PULLBACK_SHARED Pack tanh(Pack a) {
-    if constexpr (kSingle) return is_nan(a) ? a : packet::ptanh<Pack>(a);
-    return by_lane(a, [](T x) { return ScalarMath<T>::tanh(x); });
+    Pack one[] = {a};
+    tanh_of_each(one);
+    return one[0];
   }
+
+  /// One pack's chain of ops is too long for a core to overlap enough of them by itself.
+  static PULLBACK_SHARED void tanh_in_place(T* values, int64_t count) {
+    constexpr int kTogether = kLanes == 16 ? 4 : 2;  // More would not fit in the registers.
+    int64_t at = 0;
+    for (; at + kTogether * kLanes <= count; at += kTogether * kLanes) {
+      Pack packs[kTogether];
+      for (int i = 0; i < kTogether; ++i) packs[i] = load(values + at + i * kLanes);
+      tanh_of_each(packs);
+      for (int i = 0; i < kTogether; ++i) store(values + at + i * kLanes, packs[i]);
+    }
+    for (; at + kLanes <= count; at += kLanes) store(values + at, tanh(load(values + at)));
+    if (at < count) store(values + at, tanh(load(values + at, count - at)), count - at);
+  }
+
+  // Eigen has these two for float32 only.
   static PULLBACK_SHARED Pack sin(Pack a) {
     if constexpr (kSingle) return packet::psin<Pack>(a);
     return by_lane(a, [](T x) { return ScalarMath<T>::sin(x); });
@@ -128,6 +144,38 @@ struct Simd {
   }
 
  private:
+#ifdef EIGEN_VECTORIZE_FMA
+  static constexpr bool kFuses = true;
+#else
+  static constexpr bool kFuses = false;
+#endif
+
+  /// In float32, the ratio of degrees 9 and 8 with the least relative error up to 8. Rounding leaves it
+  /// within 7 ulps. The input is clamped where the result first rounds to 1, and a NaN passes through the
+  /// clamp.
+  template <int count>
+  static PULLBACK_SHARED void tanh_of_each(Pack (&x)[count]) {
+    if constexpr (kSingle) {
+      constexpr float kAbove[] = {1.52923736e-8F, 2.19390658e-5F, 3.57430987e-3F, 0.13446793F, 1};
+      constexpr float kBelow[] = {8.54766029e-7F, 3.41571314e-4F, 2.61747912e-2F, 0.467801213F, 1};
+      const Pack limit = splat(kFuses ? 8.08343601F : 7.99939346F);
+      Pack square[count], above[count], below[count];
+      for (int i = 0; i < count; ++i) {
+        x[i] = packet::pmax(packet::pmin(x[i], limit), -limit);
+        square[i] = x[i] * x[i], above[i] = splat(kAbove[0]), below[i] = splat(kBelow[0]);
+      }
+      for (int term = 1; term < 5; ++term) {
+        for (int i = 0; i < count; ++i) {
+          above[i] = multiply_add(above[i], square[i], splat(kAbove[term]));
+          below[i] = multiply_add(below[i], square[i], splat(kBelow[term]));
+        }
+      }
+      for (int i = 0; i < count; ++i) x[i] = x[i] * above[i] / below[i];
+    } else {
+      for (Pack& pack : x) pack = by_lane(pack, [](T value) { return ScalarMath<T>::tanh(value); });
+    }
+  }
+
   template <class F>
   static PULLBACK_SHARED Pack by_lane(Pack a, F f) {
     T lanes[kLanes];
@@ -138,6 +186,26 @@ struct Simd {
 };
 
 PULLBACK_SHARED int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+PULLBACK_SHARED int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+template <class Pack, int lanes>
+PULLBACK_SHARED void transpose_square(packet::PacketBlock<Pack, lanes>& square) {
+  packet::ptranspose(square);
+}
+
+#ifdef __AVX512F__
+/// Four perfect shuffles, in half the instructions of Eigen's.
+PULLBACK_SHARED void transpose_square(packet::PacketBlock<__m512, 16>& square) {
+  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  for (int round = 0; round < 4; ++round) {
+    const auto before = square;
+    for (int i = 0; i < 16; ++i)
+      square.packet[i] =
+          _mm512_permutex2var_ps(before.packet[i / 2], i % 2 == 0 ? low : high, before.packet[i / 2 + 8]);
+  }
+}
+#endif
 
 /// Transposes `rows` by `columns` values, between matrices whose rows start the given pitches apart.
 template <class T>
@@ -150,7 +218,7 @@ void transpose_block(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, i
     for (int64_t column = 0; column < whole_columns; column += kLanes) {
       packet::PacketBlock<typename S::Pack, kLanes> square;
       for (int i = 0; i < kLanes; ++i) square.packet[i] = S::load(in + (row + i) * in_pitch + column);
-      packet::ptranspose(square);
+      transpose_square(square);
       for (int i = 0; i < kLanes; ++i) S::store(out + (column + i) * out_pitch + row, square.packet[i]);
     }
   }

@@ -2,22 +2,20 @@
 #include <pullback/algos/parts/team.h>
 #include <pullback/algos/ppo.h>
 
-// Finds the actor's and the critic's gradients on two threads or ranks, to the same bits as on one.
+// Finds the actor's and the critic's gradients on two ranks, to the same bits as on one.
 namespace pullback {
 
-bool Ppo::gains_side_by_side() const {
-  // A network's gradient must take far longer than a handover, and between ranks, longer than sending it.
-  constexpr double kLeastProducts = 1 << 21, kLeastRowsBetweenRanks = 512;
+bool Ppo::gains_from_two_ranks() const {
+  // A network's gradient must take far longer than sending it.
+  constexpr double kLeastProducts = 1 << 21, kLeastRows = 512;
   const auto rows = static_cast<double>(std::min(options_.batch, rollout_.rows()));
-  const bool has_partner =
-      spec_.ranks.size() > 1 ? rows >= kLeastRowsBetweenRanks : pool_ != nullptr && pool_->size() > 1;
-  return has_partner && !options_.shared_network && options_.device.is_host() &&
-         rows * weight_count(critic_) >= kLeastProducts;
+  return spec_.ranks.size() > 1 && rows >= kLeastRows && !options_.shared_network &&
+         options_.device.is_host() && rows * weight_count(critic_) >= kLeastProducts;
 }
 
-Tensor Ppo::learn_side_by_side(const PpoBatch& batch) {
+Tensor Ppo::learn_on_two_ranks(const PpoBatch& batch) {
   Tensors results;
-  Team{pool_, spec_.ranks}.run(
+  Team{.ranks = spec_.ranks}.run(
       2, [&](int64_t job) { return job == 0 ? differentiate_actor_(batch) : differentiate_critic_(batch); },
       [&](const Tensors& part) { results.add_all(part); });
   try {
