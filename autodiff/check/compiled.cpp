@@ -4,6 +4,7 @@
 #include <pullback/autodiff/check/blame.h>
 #include <pullback/autodiff/check/compiled.h>
 #include <pullback/engine/graph/diagnose.h>
+#include <pullback/engine/graph/full_precision.h>
 
 namespace pullback::check {
 namespace {
@@ -48,6 +49,7 @@ void compare_compiled(const Probe& probe, Search& search, const Site& site, Grad
   const bool is_single = std::ranges::any_of(
       probe.inputs(), [](const Part& part) { return part.example.dtype() == DType::float32; });
   if (is_single && site.query.order() > 1) return;
+  const FullPrecision unrounded;  // A tolerance that allowed for bfloat16 would hide real faults.
   compare_once(probe, search, site, is_single, result);
   if (!result.failure || !is_single) return;
   // Float32 may fall on the other side of a kink, so a mismatch must last at points close by.

@@ -1,3 +1,4 @@
+#include <pullback/engine/graph/full_precision.h>
 #include <pullback/engine/ops/rules.h>
 
 namespace pullback {
@@ -41,13 +42,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, Precision
     return reshape(matmul(rows, b, transposed, precision), a.shape().with(-1, n));
   }
   const Shape batch = joint_batch("matmul", a, b);
+  if (a.dtype() != DType::float32 || FullPrecision::active()) precision = Precision::float32;
   return apply({Op::matmul,
                 batch.replacing(batch.rank(), batch.rank(), {m, n}),
                 a.dtype(),
                 {with_batch(a, batch), with_batch(b, batch)},
-                {.transpose_a = transposed.a,
-                 .transpose_b = transposed.b,
-                 .precision = a.dtype() == DType::float32 ? precision : Precision::float32}});
+                {.transpose_a = transposed.a, .transpose_b = transposed.b, .precision = precision}});
 }
 
 Tensor cholesky(const Tensor& a) {

@@ -183,6 +183,13 @@ TEST(Gradcheck, LeavesOutMaskedOutputsButNeverAllOfThem) {
                        {"the output is not finite", "log(0)"}));
 }
 
+TEST(Gradcheck, ChecksAProductInBfloat16WithoutItsRounding) {
+  const auto squared = [](const Tensor& t) { return matmul(t, t, {}, Precision::bfloat16); };
+  const Tensor x = cast(reals({1.001, 0.703, -0.307, 2.009}, {2, 2}), DType::float32);
+  EXPECT_TRUE(passes(gradcheck(squared, x, {.order = 2, .compiled = true})));
+  EXPECT_FALSE(all_close(squared(x), matmul(x, x), 1e-4));
+}
+
 TEST(Gradcheck, ComparesCompiledFloat32WithEagerFloat64) {
   const Tensor x = cast(reals({0.3, -1.2}), DType::float32);
   const Gradcheck sound =
