@@ -271,10 +271,10 @@ template void multiply_packed(const Block<double>&, bool);
 
 void multiply_in_bfloat16(const Block<float>& whole, bool transpose_b) {
 #ifdef __AVX512F__
-  if (NativePairedWords::is_supported())
-    return PackedProduct<NativePairedWords, float>::multiply(whole, transpose_b);
+  if (NativeBfloat16::is_supported())
+    return PackedProduct<PairedWords<NativeBfloat16>, float>::multiply(whole, transpose_b);
 #endif
-  PackedProduct<PairedWords, float>::multiply(whole, transpose_b);
+  PackedProduct<PairedWords<PlainBfloat16>, float>::multiply(whole, transpose_b);
 }
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

@@ -25,17 +25,61 @@ struct WholeWords {
   }
 };
 
-/// Two bfloat16, the earlier in the low half. It adds them as AVX-512's instruction does, the later first.
-struct PairedWords {
+using FloatPack = Simd<float>::Pack;
+using BitsPack = uint32_t __attribute__((vector_size(sizeof(FloatPack))));
+using HalvesPack = uint16_t __attribute__((vector_size(sizeof(FloatPack) / 2)));
+
+/// What AVX-512's instructions for bfloat16 do, in plain code.
+struct PlainBfloat16 {
+  static constexpr int kTurns = 2;
+
+  static PULLBACK_SHARED BitsPack rounded(FloatPack values) {
+    return rounded_to_bfloat16(reinterpret_cast<BitsPack>(values));
+  }
+  static PULLBACK_SHARED HalvesPack narrowed(FloatPack values) {
+    return __builtin_convertvector(rounded(values) >> 16, HalvesPack);
+  }
+  /// The later of each pair goes first.
+  static PULLBACK_SHARED FloatPack add(int turn, FloatPack a, FloatPack b, FloatPack sum) {
+    const auto half = [=](FloatPack words) {
+      const auto bits = reinterpret_cast<BitsPack>(words);
+      return reinterpret_cast<FloatPack>(turn == 0 ? bits >> 16 << 16 : bits << 16);
+    };
+    return Simd<float>::multiply_add(half(a), half(b), sum);
+  }
+};
+
+#ifdef __AVX512F__
+/// The instructions themselves. They are written out so that the rest of the set can run without them.
+struct NativeBfloat16 {
+  static constexpr int kTurns = 1;
+
+  static bool is_supported() { return __builtin_cpu_supports("avx512bf16"); }
+  static PULLBACK_SHARED BitsPack rounded(FloatPack values) {
+    return reinterpret_cast<BitsPack>(_mm512_cvtepu16_epi32(reinterpret_cast<__m256i>(narrowed(values))))
+           << 16;
+  }
+  static PULLBACK_SHARED HalvesPack narrowed(FloatPack values) {
+    HalvesPack halves;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(values));
+    return halves;
+  }
+  static PULLBACK_SHARED FloatPack add(int /*turn*/, FloatPack a, FloatPack b, FloatPack sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+};
+#endif
+
+/// Two bfloat16, the earlier in the low half.
+template <class Bfloat16>
+struct PairedWords : Bfloat16 {
   using S = Simd<float>;
-  using Pack = S::Pack;
-  using Bits = uint32_t __attribute__((vector_size(sizeof(Pack))));
-  static constexpr int kValues = 2, kTurns = 2;
+  static constexpr int kValues = 2;
 
   static PULLBACK_SHARED void along(const float* from, int64_t depth, float* to) {
-    using Halves = uint16_t __attribute__((vector_size(sizeof(Pack) / 2)));
     const auto narrow = [=](int64_t k, auto... lanes) {
-      const auto halves = __builtin_convertvector(rounded(S::load(from + k, lanes...)) >> 16, Halves);
+      const HalvesPack halves = Bfloat16::narrowed(S::load(from + k, lanes...));
       std::memcpy(to + k / 2, &halves, sizeof halves);
     };
     int64_t k = 0;
@@ -43,35 +87,10 @@ struct PairedWords {
     if (k < depth) narrow(k, depth - k);
   }
   template <class... Lanes>
-  static PULLBACK_SHARED Pack across(const float* from, int64_t pitch, int64_t depth, Lanes... lanes) {
-    const Bits later = depth > 1 ? rounded(S::load(from + pitch, lanes...)) : Bits{};
-    return reinterpret_cast<Pack>(later | rounded(S::load(from, lanes...)) >> 16);
-  }
-  static PULLBACK_SHARED Pack add(int turn, Pack a, Pack b, Pack sum) {
-    const auto half = [=](Pack words) {
-      const auto bits = reinterpret_cast<Bits>(words);
-      return reinterpret_cast<Pack>(turn == 0 ? bits >> 16 << 16 : bits << 16);
-    };
-    return S::multiply_add(half(a), half(b), sum);
-  }
-
- private:
-  static PULLBACK_SHARED Bits rounded(Pack values) {
-    return rounded_to_bfloat16(reinterpret_cast<Bits>(values));
+  static PULLBACK_SHARED FloatPack across(const float* from, int64_t pitch, int64_t depth, Lanes... lanes) {
+    const BitsPack later = depth > 1 ? Bfloat16::rounded(S::load(from + pitch, lanes...)) : BitsPack{};
+    return reinterpret_cast<FloatPack>(later | Bfloat16::rounded(S::load(from, lanes...)) >> 16);
   }
 };
-
-#ifdef __AVX512F__
-/// The instruction itself. It is written out so that the rest of the set can run where it is missing.
-struct NativePairedWords : PairedWords {
-  static constexpr int kTurns = 1;
-
-  static bool is_supported() { return __builtin_cpu_supports("avx512bf16"); }
-  static PULLBACK_SHARED Pack add(int /*turn*/, Pack a, Pack b, Pack sum) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-  }
-};
-#endif
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA
