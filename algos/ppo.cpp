@@ -248,7 +248,7 @@ std::vector<ParameterGroup<AdamOptions>> Ppo::parameter_groups() const {
 // Inspection
 
 std::vector<Loss> Ppo::losses() {
-  constexpr int64_t kMostRows = 1024;  // Inspecting keeps every value, and every run's report does it.
+  constexpr int64_t kMostRows = 256;  // Inspecting keeps every value, and every run's report does it.
   if (!ready()) fail("Ppo::losses: the rollout is not full; wait until ready() is true");
   const PpoBatch batch = without_changing(state(), [&] {
     shuffle_();

@@ -69,6 +69,9 @@ std::vector<double> values_of(const Tensor& x) {
 }
 
 double norm_of(std::span<const double> values) {
+  const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  if (squares > 1e-200 && squares < 1e200) return std::sqrt(squares);
+  // This neither overflows nor underflows, but takes ten times as long.
   return std::accumulate(values.begin(), values.end(), 0.0,
                          [](double a, double b) { return std::hypot(a, b); });
 }
