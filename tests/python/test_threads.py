@@ -1,7 +1,7 @@
 """Threads share compiled work, whatever the environment, and bfloat16 still learns."""
 
-import os
 import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ WIDE: dict[str, Any] = {"hidden": [128, 128], "progress": False, "guards": False
 
 
 def running_threads() -> int:
-    return len(os.listdir("/proc/self/task"))
+    return len(list(Path("/proc/self/task").iterdir()))
 
 
 class Watched(Walk):

@@ -127,7 +127,7 @@ TEST_F(ThreadedPlans, AFailedCheckOrIndexCommitsNothingButTheRowsBeforeIt) {
   auto update = compile([&](const Tensor& y, const Tensor& scale, const Tensor& index) {
     rows.write_rows(integers({1}), slice(matmul(matmul(y, w), w), 0, 0, 1));
     check_finite(sum(matmul(y, y)) / scale, "the quotient");
-    const Tensor picked = take(matmul(w, y), index, 0);
+    Tensor picked = take(matmul(w, y), index, 0);
     total.assign(total + 1);  // It needs nothing else, and so is ready at once.
     return picked;
   });

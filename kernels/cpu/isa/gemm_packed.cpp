@@ -30,7 +30,8 @@ class Lookahead {
   PULLBACK_SHARED void take_turn() {
     for (int64_t left = lines_; left > 0 && rows_ > 0; --left) {
       prefetch(next_ + column_, 1);
-      if ((column_ += kLine) >= columns_) column_ = 0, next_ += pitch_, --rows_;
+      column_ += kLine;
+      if (column_ >= columns_) column_ = 0, next_ += pitch_, --rows_;
     }
   }
 
