@@ -78,8 +78,8 @@ class Partitioner {
     return rows;
   }
 
-  void add_part(Step step, int64_t index, int64_t count, bool follows = false, int64_t per_lane = 1) {
-    step.part = {static_cast<int>(index), static_cast<int>(count), static_cast<int>(per_lane), follows};
+  void add_part(Step step, int64_t index, int64_t count, bool follows = false) {
+    step.part = {static_cast<int>(index), static_cast<int>(count), follows};
     steps_.push_back(std::move(step));
   }
 
@@ -133,15 +133,11 @@ class Partitioner {
       const int64_t columns = std::clamp<int64_t>(gemm.n / kLeastColumns, 1, most / rows);
       if (merit(rows, columns) >= merit(down, across)) down = rows, across = columns;
     }
-    // A thread on a quicker core can take over half a tile. A transposed a would be packed for each half.
-    const bool is_long = estimated_seconds(program_, step) >= 80e-6 * static_cast<double>(down * across);
-    const int64_t halves = is_long && !gemm.transpose_a && gemm.n >= 4 * kLeastColumns * across ? 2 : 1;
-    across *= halves;
     for (int64_t index = 0; index < down * across; ++index) {
       Step part = step;
       std::get<Gemm>(part.kernel).rows = piece(index / across, down, gemm.m, gemm.m >= 64 * down ? 16 : 4);
       std::get<Gemm>(part.kernel).columns = piece(index % across, across, gemm.n, 16);
-      add_part(std::move(part), index, down * across, false, halves);
+      add_part(std::move(part), index, down * across);
     }
   }
 

@@ -26,7 +26,6 @@ struct Reference {
 /// Which of the launches a step is, that share one kernel's work among threads.
 struct Part {
   int index = 0, count = 1;
-  int per_lane = 1;  ///< How many in a row are meant for one thread
   bool follows =
       false;  ///< Whether it continues the sums of the part before it. Otherwise they are independent.
 };

@@ -35,10 +35,9 @@ class Scheduler {
 
       const double seconds = estimated_seconds(program_, step);
       const bool is_small = step.part.count == 1 && seconds < kSmallSeconds;
-      const int lanes = step.part.count / step.part.per_lane;
+      const int lanes = step.part.count;
       if (step.part.index == 0 && !is_small) first_lane_ = first_lane(lanes, sources);
-      const int home =
-          is_small ? gathering_for(before) : open({lanes, first_lane_}, step.part.index / step.part.per_lane);
+      const int home = is_small ? gathering_for(before) : open({lanes, first_lane_}, step.part.index);
       tasks_[home].launches.push_back(&step - program_.steps.data());
       notes_[home].seconds += seconds;
       for (const int earlier : before) order(earlier, home);
