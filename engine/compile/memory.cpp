@@ -133,15 +133,16 @@ void place_assignments(Program& program) {
 class Arena {
  public:
   /// Released memory rests until `rest` more bytes have been released. From `eager` bytes up, a value of just
-  /// the same size may have it sooner.
+  /// the same size may have the latest at once.
   Arena(int64_t rest, int64_t eager) : rest_(rest), eager_(eager) {}
 
   int64_t allocate(int64_t bytes) {
-    if (const auto twin =
-            bytes < eager_ ? resting_.end() : std::ranges::find(resting_, bytes, &Stretch::second);
-        twin != resting_.end()) {
+    const auto twin = bytes < eager_
+                          ? resting_.rend()
+                          : std::ranges::find(resting_.rbegin(), resting_.rend(), bytes, &Stretch::second);
+    if (twin != resting_.rend()) {
       const int64_t offset = twin->first;
-      resting_.erase(twin);
+      resting_.erase(std::next(twin).base());
       resting_bytes_ -= bytes;
       return offset;
     }
@@ -186,7 +187,7 @@ class Arena {
 Arena arena_for(const Program& program) {
   if (!program.device.is_host()) return {int64_t{64} << 20, INT64_MAX};
   if (program.threads == 1) return {0, INT64_MAX};
-  return {int64_t{program.threads} << 20, program.threads * kLeastPartBytes};
+  return {int64_t{program.threads} << 22, program.threads * kLeastPartBytes};
 }
 
 void place_in_arena(Program& program, bool reuse) {
