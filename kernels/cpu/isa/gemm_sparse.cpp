@@ -76,7 +76,8 @@ PULLBACK_SHARED void multiply_rows(const Block<float>& block, int64_t row, const
     Pack from_a[rows];
     PULLBACK_UNROLLED for (int i = 0; i < rows; ++i) from_a[i] = S::splat(a[i][k * block.a_step]);
     const float* b = block.b + k * packs * kLanes;
-    asm("" : "+r"(b));  // Or each load would add an index, which takes Intel's cores a slot of its own.
+    // Or each load would add an index, which Intel's cores issue apart. With AVX2 this gains nothing.
+    if (kLanes == 16) asm("" : "+r"(b));
     PULLBACK_UNROLLED for (int j = 0; j < packs; ++j) {
       Pack from_b = S::load(b + j * kLanes);
       if (rows > 1) asm("" : "+v"(from_b));  // Or the compiler would load it again for each row.
