@@ -54,7 +54,7 @@ Interval reach(const Step& step, int argument, DType dtype) {
 
 }  // namespace
 
-std::ranges::subrange<Hazards::Stretches::iterator> Hazards::stretches(const Step& step, size_t argument) {
+Hazards::Range Hazards::stretches(const Step& step, size_t argument) {
   const size_t inputs = step.inputs.size();
   const Reference& reference = argument < inputs ? step.inputs[argument] : step.outputs[argument - inputs];
   const Value& value = program_.values[reference.value];
@@ -110,8 +110,8 @@ void Hazards::add(std::span<const Step> parts, std::span<const int> tasks) {
     }
   });
   for_each_use(true, [&](auto written, int) {
-    if (written.empty()) return;
-    written.front().second = {};
+    if (written.begin() == written.end()) return;
+    written.begin()->second = {};
     stretches_.erase(std::next(written.begin()), written.end());
   });
   for_each_use(true, [](auto written, int task) {

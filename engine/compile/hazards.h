@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <ranges>
 
 #include <pullback/engine/compile/program.h>
 
@@ -27,7 +26,14 @@ class Hazards {
   };
   using Stretches = std::map<Place, Users>;  ///< Each holds up to the next.
 
-  std::ranges::subrange<Stretches::iterator> stretches(const Step& step, size_t argument);
+  /// Not a `subrange`, which Clang 14 cannot compile.
+  struct Range {
+    Stretches::iterator first{}, last{};
+    auto begin() const { return first; }
+    auto end() const { return last; }
+  };
+
+  Range stretches(const Step& step, size_t argument);
 
   const Program& program_;
   Stretches stretches_{{{}, {}}};
