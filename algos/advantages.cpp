@@ -26,7 +26,10 @@ Advantages generalized_advantages(const Tensor& rewards, const Tensor& values, c
   return {advantages, advantages + values};
 }
 
-Tensor standardize(const Tensor& x) { return (x - mean(x)) / (sqrt(variance(x)) + 1e-8); }
+Tensor standardize(const Tensor& x) {
+  const Tensor deviation = sqrt(variance(x));
+  return (x - mean(x)) / where(deviation == 0, 1, deviation);
+}
 
 RewardScaler::RewardScaler(int64_t environments, double gamma, Device device)
     : gamma_(gamma),

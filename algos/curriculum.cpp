@@ -44,17 +44,24 @@ Curriculum::~Curriculum() {
   if (lent != nullptr && lent->student == &Play::learner()) teacher_.value_estimator = nullptr;
 }
 
-int64_t Curriculum::collect() {
-  teacher_.review();
+Stretch Curriculum::collect_some(int64_t most_steps, bool begins_iteration) {
+  if (begins_iteration) teacher_.review();
   Agent& student = learner();
-  const int64_t before = state_.steps;
-  do {
+  Stretch stretch{0, false};
+  for (; most_steps > 0 && !stretch.is_last; --most_steps) {
     const Outcome& outcome = envs().step(student.act(envs().observations()));
     student.observe(outcome);
     report(outcome);
-    state_.steps += envs().spec().count;
-  } while (!student.ready());
-  return state_.steps - before;
+    stretch = {stretch.steps + envs().spec().count, student.ready()};
+  }
+  state_.steps += stretch.steps;
+  return stretch;
+}
+
+void Curriculum::lend_envs(const std::function<void(Envs&)>& use) {
+  const Tensors saved = envs().save();
+  use(envs());
+  if (!envs().restore(saved)) start_all_episodes();
 }
 
 std::vector<Loss> Curriculum::collect_losses() {
@@ -120,6 +127,18 @@ std::vector<Metric> Curriculum::take_metrics() {
 std::optional<std::string> Curriculum::score_metric() const {
   if (!test_.mean_return) return std::nullopt;
   return kTargetReturn;
+}
+
+std::vector<std::string> Curriculum::current_warnings() const {
+  std::vector<std::string> all = teacher_.warnings();
+  std::ranges::move(Play::current_warnings(), std::back_inserter(all));
+  return all;
+}
+
+Settings Curriculum::practice_settings() const {
+  Settings all = Play::practice_settings();
+  all.merge(teacher_.settings());
+  return all;
 }
 
 detail::Showcase Curriculum::showcase() const {

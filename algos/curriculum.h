@@ -19,17 +19,22 @@ class Curriculum : public Play {
   ~Curriculum() override;
 
   /// The teacher reviews first, and so sees the critic as the student's latest update left it.
-  int64_t collect() override;
+  Stretch collect_some(int64_t most_steps, bool begins_iteration) override;
   /// The student's and the teacher's. The student goes on learning until the teacher has seen episodes end.
   std::vector<Loss> collect_losses() override;
   std::vector<Metric> take_metrics() override;
   /// Easy tasks earn the most, so only the test on the target can say which policy is best.
   std::optional<std::string> score_metric() const override;
-  std::vector<std::string> current_warnings() const override { return teacher_.warnings(); }
+  std::vector<std::string> current_warnings() const override;
   /// The student plays the task in the middle of the teacher's target.
   detail::Showcase showcase() const override;
+  Settings practice_settings() const override;
   Tensors save() const override;
   bool restore(const Tensors& saved) override;
+
+ protected:
+  /// Lets `use` play in the environments, which then return to their episodes as they would on resuming.
+  void lend_envs(const std::function<void(Envs&)>& use);
 
  private:
   struct State {

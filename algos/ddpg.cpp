@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <utility>
 
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/parts/limits.h>
+#include <pullback/algos/parts/option.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/require.h>
@@ -10,6 +12,8 @@
 namespace pullback {
 
 namespace {
+
+constexpr const char *kNormalize = "normalize_observations", *kInherited = "inherits_raw_observations";
 
 std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
   std::vector<Mlp> critics;
@@ -38,22 +42,29 @@ Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
                                                            .weight_decay = options.critic_weight_decay,
                                                            .l2 = options.critic_l2,
                                                            .max_norm = options.critic_max_norm}),
+      normalizer_({spec.observation.size()}, options.device),
       replay_(options.replay, spec, options.seed, options.device),
       noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
       warmup_(options.seed, "warmup", options.device),
       smoothing_(options.seed, "smoothing", options.device),
       means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
-             options.device),
-      explore_(std::bind_front(&Ddpg::explore, this), {.name = "ddpg.explore"}),
-      record_(std::bind_front(&Ddpg::record, this), {.name = "ddpg.record"}),
-      train_critics_(std::bind_front(&Ddpg::train_critics, this), {.name = "ddpg.train_critics"}),
-      train_actor_(std::bind_front(&Ddpg::train_actor, this), {.name = "ddpg.train_actor"}) {}
+             options.device) {}
+
+Ddpg::Plans::Plans(Ddpg* agent)
+    : explore(std::bind_front(&Ddpg::explore, agent), {.name = "ddpg.explore"}),
+      record(std::bind_front(&Ddpg::record, agent), {.name = "ddpg.record"}),
+      train_critics(std::bind_front(&Ddpg::train_critics, agent), {.name = "ddpg.train_critics"}),
+      train_actor(std::bind_front(&Ddpg::train_actor, agent), {.name = "ddpg.train_actor"}) {}
 
 Tensors Ddpg::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
   Tensors initial = actor_.init(generator);
   for (const Mlp& critic : critics_) initial.add_all(critic.init(generator));
   return initial;
+}
+
+Tensor Ddpg::normalized(const Tensor& observations) const {
+  return normalizes() ? normalizer_(observations) : observations;
 }
 
 Tensor Ddpg::choose(const Tensors& weights, const Tensor& observations) const {
@@ -67,20 +78,21 @@ Tensor Ddpg::q_value(size_t critic, const Tensors& weights, const Tensor& observ
 
 Tensor Ddpg::values(const Tensor& observations) const {
   const NoGrad no_grad;
-  return q_value(0, weights_, observations, choose(weights_, observations));
+  const Tensor seen = normalized(observations);
+  return q_value(0, weights_, seen, choose(weights_, seen));
 }
 
 // The policy is deterministic: its noise belongs to training.
 Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
   const NoGrad no_grad;
-  return ActionScale(spec_.action)(choose(weights_, observations));
+  return ActionScale(spec_.action)(choose(weights_, normalized(observations)));
 }
 
 // Collecting
 
 Tensor Ddpg::act(const Tensor& observations) {
   const UseThreads shared(threads());
-  Tensor actions = explore_(observations);
+  Tensor actions = plans_.explore(observations);
   awaits_outcome_ = true;
   return actions;
 }
@@ -90,7 +102,7 @@ Tensor Ddpg::explore(const Tensor& observations) {
     fail("Ddpg::act: the observations must be ", expected, ", but are ", describe(observations));
   }
   const NoGrad no_grad;
-  const Tensor noisy = clip(choose(weights_, observations) + noise_.next(), -1, 1);
+  const Tensor noisy = clip(choose(weights_, normalized(observations)) + noise_.next(), -1, 1);
   const Tensor is_warm = replay_.recorded() >= options_.warmup;
   const Tensor actions = where(is_warm, noisy, 2 * warmup_.uniform(noisy.shape()) - 1);
   noise_.decay(is_warm);
@@ -100,12 +112,13 @@ Tensor Ddpg::explore(const Tensor& observations) {
 
 void Ddpg::observe(const Outcome& outcome) {
   if (!awaits_outcome_) fail("Ddpg::observe: there is no action for this outcome; call act() first");
-  record_(outcome);
+  plans_.record(outcome);
   awaits_outcome_ = false;
 }
 
 void Ddpg::record(const Outcome& outcome) {
   replay_.record_outcome(outcome);
+  if (normalizes()) normalizer_.update(replay_.latest_observations());
   noise_.reset(outcome.terminated | outcome.truncated);
 }
 
@@ -129,8 +142,8 @@ void Ddpg::update() {
   if (made >= due) fail("Ddpg::update: no update is due; wait until ready() is true");
   const UseThreads shared(threads());
   while (made < due) {
-    const Tensor observations = train_critics_();
-    if (++made % options_.actor_delay == 0) train_actor_(observations);
+    const Tensor observations = plans_.train_critics();
+    if (++made % options_.actor_delay == 0) plans_.train_actor(observations);
   }
 }
 
@@ -162,7 +175,10 @@ Tensor Ddpg::actor_loss(const Tensors& weights, const Tensor& observations) cons
 }
 
 std::pair<Transitions, Tensor> Ddpg::draw_lesson() {
-  const Transitions batch = replay_.sample(options_.batch);
+  // Replay holds raw observations, so that old ones follow the statistics.
+  Transitions batch = replay_.sample(options_.batch);
+  batch.observations = normalized(batch.observations);
+  batch.next_observations = normalized(batch.next_observations);
   Operand smoothing = 0;
   if (options_.target_noise > 0) {
     const double limit = options_.target_noise_clip;
@@ -225,8 +241,28 @@ Tensors Ddpg::gradients() const {
   return all;
 }
 
+int64_t Ddpg::warmup() const {
+  return options_.warmup + std::llround(std::ceil(1 / options_.updates_per_step)) - 1;
+}
+
+Settings Ddpg::settings() const {
+  Settings all = settings_of(options_);
+  if (!inherits_raw_observations_) return all;
+  all[kNormalize] = "false";
+  all[kInherited] = "true";
+  return all;
+}
+
+// Weights from before there was a normaliser never get one, however often they are saved and loaded.
+void Ddpg::inherit(const Settings& stored) {
+  const bool inherits =
+      options_.normalize_observations && (!stored.contains(kNormalize) || stored.contains(kInherited));
+  if (std::exchange(inherits_raw_observations_, inherits) != inherits) plans_ = Plans(this);
+}
+
 Variables Ddpg::learned() const {
   Variables all = weights_;
+  if (normalizes()) all.add_all(normalizer_.state(), "observation_normalizer.");
   all.add_all(targets_, "target.");
   return all;
 }
@@ -242,7 +278,15 @@ Variables Ddpg::state() const {
   return all;
 }
 
-Policy Ddpg::policy() const { return Policy::snapshot({actor_, weights_, spec_.action, /*squashes=*/true}); }
+Policy Ddpg::policy() const {
+  return Policy::snapshot(
+      {.network = actor_,
+       .weights = weights_,
+       .action = spec_.action,
+       .squashes = true,
+       .standardization = normalizes() ? std::optional(normalizer_.current()) : std::nullopt,
+       .spaces = spec_.spaces});
+}
 
 int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }
 

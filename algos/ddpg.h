@@ -5,6 +5,7 @@
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>
 #include <pullback/engine/compile.h>
+#include <pullback/nn/normalizer.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
@@ -25,6 +26,7 @@ struct DdpgOptions {
 
   int64_t critics = 1, actor_delay = 1;
   double target_noise = 0, target_noise_clip = 0.5;
+  bool normalize_observations = true;
 
   uint64_t seed = 0;
   Device device{};
@@ -60,6 +62,9 @@ class Ddpg final : public Agent {
   std::vector<Metric> take_metrics() override;
   Tensors gradients() const override;
   std::vector<Loss> losses() override;
+  int64_t warmup() const override;
+  Settings settings() const override;
+  void inherit(const Settings& stored) override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -68,6 +73,8 @@ class Ddpg final : public Agent {
   const Variables& weights() const { return weights_; }
   const Variables& targets() const { return targets_; }
 
+  /// These three take observations as the networks see them, which is after the normaliser.
+  ///
   /// What the critics learn towards: a constant, from the target networks. `smoothing` is added to the next
   /// actions.
   Tensor target_values(const Tensors& targets, const Transitions& batch, const Operand& smoothing = 0) const;
@@ -79,6 +86,8 @@ class Ddpg final : public Agent {
   Tensors initial_weights() const;
   int64_t steps() const;
   int64_t updates_due(int64_t steps) const;
+  bool normalizes() const { return options_.normalize_observations && !inherits_raw_observations_; }
+  Tensor normalized(const Tensor& observations) const;
   Tensor choose(const Tensors& weights, const Tensor& observations) const;
   Tensor q_value(size_t critic, const Tensors& weights, const Tensor& observations,
                  const Tensor& actions) const;
@@ -97,16 +106,21 @@ class Ddpg final : public Agent {
   std::vector<Mlp> critics_;
   Variables weights_, targets_;
   Adam actor_optimizer_, critic_optimizer_;
+  Normalizer normalizer_;
   Replay replay_;
   ExplorationNoise noise_;
   Generator warmup_, smoothing_;
   Means means_;
-  bool awaits_outcome_ = false;
+  bool awaits_outcome_ = false, inherits_raw_observations_ = false;
 
-  Compiled<Tensor(Tensor)> explore_;
-  Compiled<void(Outcome)> record_;
-  Compiled<Tensor()> train_critics_;
-  Compiled<void(Tensor)> train_actor_;
+  struct Plans {
+    explicit Plans(Ddpg* agent);
+
+    Compiled<Tensor(Tensor)> explore;
+    Compiled<void(Outcome)> record;
+    Compiled<Tensor()> train_critics;
+    Compiled<void(Tensor)> train_actor;
+  } plans_{this};
 };
 
 }  // namespace pullback

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/loss.h>
+#include <pullback/algos/options.h>
 #include <pullback/algos/policy.h>
 #include <pullback/engine/thread_pool.h>
 
@@ -42,6 +43,13 @@ class Learner {
   virtual std::vector<Loss> losses() { return {}; }
   /// What its own checks have found amiss so far. `train` asks now and then, and passes each on once.
   virtual std::vector<std::string> warnings() const { return {}; }
+
+  /// How many steps it plays before it learns anything. `train` refuses a run that is shorter.
+  virtual int64_t warmup() const { return 0; }
+  /// What it was built with. Its files record these, and refuse to go on under other values.
+  virtual Settings settings() const { return {}; }
+  /// Called with a file's settings before that is loaded, so that old weights keep their old behaviour.
+  virtual void inherit(const Settings& /*stored*/) {}
 
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;

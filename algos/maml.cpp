@@ -3,6 +3,7 @@
 #include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/worker.h>
 #include <pullback/algos/parts/limits.h>
+#include <pullback/algos/parts/option.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/nn/trust_region.h>
@@ -44,7 +45,7 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       usual_return_(tensor(0.0F, options.device), "usual_return"),
       finished_(zeros({3}, DType::float64), "finished"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
-      crew_(std::make_unique<Crew>([this] { return make_worker(options_.episodes); })),
+      crew_(std::make_unique<Crew>(std::bind_front(&Maml::make_worker, this))),
       latest_gradient_(zeros_like(flatten(weights_))),
       descend_([this](const Tensor& gradient) { optimizer_.step(unflatten(gradient, weights_)); },
                {.name = "maml.descend"}) {}
@@ -80,7 +81,7 @@ int64_t Maml::collect_tasks(int64_t count) {
   const Tensor usual_return = stop_gradient(usual_return_);
   kept_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
 
-  first_pass_ = crew_->mean(count, team(), [&](TaskWorker& worker, int64_t task) {
+  first_pass_ = crew_->mean(count, options_.episodes, team(), [&](TaskWorker& worker, int64_t task) {
     TaskWorker::Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps,
                                                stream_key(seed, "task", task), usual_return);
     Tensors results = worker.meta_gradient(weights, tasks[task], seen.batches);
@@ -115,7 +116,7 @@ void Maml::update() {
 }
 
 Tensors Maml::revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f) {
-  return crew_->mean(std::ssize(kept_), team(),
+  return crew_->mean(std::ssize(kept_), options_.episodes, team(),
                      [&](TaskWorker& worker, int64_t task) { return f(worker, kept_[task]); });
 }
 
@@ -168,7 +169,7 @@ void Maml::note_update(const Tensors& terms) {
 }
 
 std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
-  return make_worker(options_.episodes)
+  return crew_->borrow(options_.episodes)
       ->adapt(frozen(weights_), tasks_.training(1, seed)[0], options_.inner_steps, seed,
               stop_gradient(usual_return_))
       .batches;
@@ -210,12 +211,15 @@ Variables Maml::state() const {
   return all;
 }
 
+Settings Maml::settings() const { return settings_of(options_); }
+
 Variables Maml::learned() const { return weights_; }
 
 Policy Maml::policy() const { return policy_with(weights_); }
 
 Policy Maml::policy_with(const Tensors& weights) const {
-  return Policy::snapshot({network_, weights, spec_.action});
+  return Policy::snapshot(
+      {.network = network_, .weights = weights, .action = spec_.action, .spaces = spec_.spaces});
 }
 
 int64_t Maml::updates() const { return as_count(updates_.item()); }

@@ -64,6 +64,7 @@ class Maml final : public Learner, public Practice {
   std::vector<Loss> losses() override;
   /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
   detail::Showcase showcase() const override;
+  Settings settings() const override;
   Variables learned() const override;
   Variables state() const override;
   /// The policy before adaptation.

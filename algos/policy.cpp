@@ -102,7 +102,8 @@ class Policy::Runner {
     const int64_t choices = sizes.back();
     for (int64_t row = 0; row < rows; ++row, scores += choices) {
       if (!std::all_of(scores, scores + choices, is_finite)) return false;
-      actions[row] = static_cast<float>(std::max_element(scores, scores + choices) - scores);
+      actions[row] =
+          parts.action.low[0] + static_cast<float>(std::max_element(scores, scores + choices) - scores);
     }
     return true;
   }
@@ -113,7 +114,7 @@ class Policy::Runner {
         const float action =
             std::clamp(bounds_.centre[i] + bounds_.radius[i] * *units++, bounds_.low[i], bounds_.high[i]);
         if (!is_finite(action)) return false;
-        *actions++ = action;
+        *actions++ = parts.action.is_integer ? std::nearbyint(action) : action;
       }
     }
     return true;

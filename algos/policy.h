@@ -20,7 +20,7 @@ struct ActionScale {
 };
 
 /// A trained agent's deterministic behaviour: raw observations in, the environment's actions out. A discrete
-/// action is its index, as one float.
+/// action is its number, as one float.
 ///
 /// It never changes, so any number of threads may use one at once, and copies are cheap. It holds plain
 /// numbers, so a program that only loads one and acts links none of the tensor engine.
@@ -35,6 +35,7 @@ class Policy {
     Space action;
     bool squashes = false;                ///< Whether continuous outputs pass through tanh
     std::vector<float> shift{}, scale{};  ///< Those of a `Standardization`, or empty
+    std::string spaces{};                 ///< As in `Spec`
   };
   /// The same things as a learner holds them, on any device.
   struct Live {
@@ -43,6 +44,7 @@ class Policy {
     Space action;
     bool squashes = false;
     std::optional<Standardization> standardization{};
+    std::string spaces{};
   };
 
   enum class Status : std::uint8_t {

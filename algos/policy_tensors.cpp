@@ -4,6 +4,16 @@
 
 namespace pullback {
 
+namespace {
+
+/// A tie goes to the even number.
+Tensor rounded(const Tensor& x) {
+  const Tensor below = floor(x), rest = x - below;
+  return where((rest > 0.5) | ((rest == 0.5) & (below % 2 == 1)), below + 1, below);
+}
+
+}  // namespace
+
 Tensor ActionScale::operator()(const Tensor& unit) const {
   const auto row = [&](const std::vector<float>& values) {
     return tensor(values, {std::ssize(values)}, unit.device());
@@ -17,6 +27,7 @@ Policy Policy::snapshot(const Live& live) {
     parts.layers.push_back({live.weights[live.network.weight_name(layer)].to_vector<float>(),
                             live.weights[live.network.bias_name(layer)].to_vector<float>()});
   }
+  parts.spaces = live.spaces;
   if (live.standardization) {
     parts.shift = live.standardization->shift.to_vector<float>();
     parts.scale = live.standardization->scale.to_vector<float>();
@@ -28,7 +39,8 @@ Tensor Policy::operator()(const Tensor& observations) const {
   if (observations.rank() == 0 || observations.shape()[-1] != observation_size()) {
     fail("Policy: an observation has ", observation_size(), " elements, but got ", describe(observations));
   }
-  const auto& [layers, activation, action, squashes, shift, scale] = parts();
+  const auto& [layers, activation, action, squashes, shift, scale, spaces] = parts();
+  check_finite(observations, "an observation given to the policy");
   const auto constant = [&](const std::vector<float>& values, const Shape& shape) {
     return tensor(values, shape, observations.device());
   };
@@ -44,8 +56,9 @@ Tensor Policy::operator()(const Tensor& observations) const {
       network(weights, shift.empty() ? observations
                                      : Standardization{constant(shift, {widths[0]}),
                                                        constant(scale, {widths[0]})}(observations));
-  return action.is_discrete() ? cast(argmax(outputs, -1, true), DType::float32)
-                              : ActionScale(action)(squashes ? tanh(outputs) : outputs);
+  if (action.is_discrete()) return cast(argmax(outputs, -1, true), DType::float32) + action.low[0];
+  const Tensor actions = ActionScale(action)(squashes ? tanh(outputs) : outputs);
+  return action.is_integer ? rounded(actions) : actions;
 }
 
 }  // namespace pullback

@@ -1,4 +1,5 @@
 #include <pullback/algos/parts/limits.h>
+#include <pullback/algos/parts/option.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/ops.h>
@@ -277,6 +278,8 @@ void Ppo::set_progress(double progress) {
   min_std_.set_progress(progress);
 }
 
+Settings Ppo::settings() const { return settings_of(options_); }
+
 Variables Ppo::learned() const {
   Variables all = weights_;
   if (options_.normalize_observations) all.add_all(normalizer_.state(), "observation_normalizer.");
@@ -299,8 +302,11 @@ Variables Ppo::state() const {
 Policy Ppo::policy() const {
   const auto standardization =
       options_.normalize_observations ? std::optional(normalizer_.current()) : std::nullopt;
-  return Policy::snapshot(
-      {.network = actor_, .weights = weights_, .action = spec_.action, .standardization = standardization});
+  return Policy::snapshot({.network = actor_,
+                           .weights = weights_,
+                           .action = spec_.action,
+                           .standardization = standardization,
+                           .spaces = spec_.spaces});
 }
 
 }  // namespace pullback

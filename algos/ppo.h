@@ -63,6 +63,7 @@ class Ppo final : public Agent {
   Tensors gradients() const override { return optimizer_.gradients(); }
   std::vector<Loss> losses() override;
   std::vector<std::string> warnings() const override;
+  Settings settings() const override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;

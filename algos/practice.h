@@ -6,6 +6,12 @@
 
 namespace pullback {
 
+/// Part of an iteration's experience.
+struct Stretch {
+  int64_t steps;  ///< Of all environments together
+  bool is_last;   ///< Whether the learner can now update
+};
+
 /// A learner in its environments. `train` calls `collect` and the learner's `update` in turn.
 class Practice {
  public:
@@ -18,6 +24,11 @@ class Practice {
   virtual Learner& learner() = 0;
   /// Plays until the learner can update, and returns the number of environment steps.
   virtual int64_t collect() = 0;
+  /// The same in stretches, between which it can be saved: each environment takes up to `most_steps`. A
+  /// practice that cannot pause plays the whole iteration.
+  virtual Stretch collect_some(int64_t /*most_steps*/, bool /*begins_iteration*/) {
+    return {collect(), true};
+  }
   /// Plays until it has data for every loss, and returns those. The learner can then update.
   virtual std::vector<Loss> collect_losses() {
     collect();
@@ -39,6 +50,8 @@ class Practice {
   /// It may play episodes of its own, but leaves no trace in training.
   virtual detail::Showcase showcase() const { return {}; }
 
+  /// What it was built with, beside the learner's settings. Resuming refuses other values.
+  virtual Settings practice_settings() const { return {}; }
   /// What is needed to continue exactly, beside the learner's state.
   virtual Tensors save() const = 0;
   /// Returns false if the episodes in progress could not be continued, and new ones were started.
@@ -51,13 +64,16 @@ class Play : public Practice {
   Play(Agent& agent, Envs& envs);
 
   Agent& learner() override { return agent_; }
-  int64_t collect() override;
+  int64_t collect() override { return collect_some(INT64_MAX, /*begins_iteration=*/true).steps; }
+  Stretch collect_some(int64_t most_steps, bool begins_iteration) override;
   void use_threads(ThreadPool* pool) override;
   Ranks ranks() const override { return envs_.spec().ranks; }
   Episodes take_episodes() override { return envs_.take_episodes(); }
+  std::vector<std::string> current_warnings() const override;
   detail::Showcase showcase() const override;
+  Settings practice_settings() const override;
   Tensors save() const override { return envs_.save(); }
-  bool restore(const Tensors& saved) override { return envs_.restore(saved); }
+  bool restore(const Tensors& saved) override;
 
  protected:
   Envs& envs() { return envs_; }
@@ -68,6 +84,7 @@ class Play : public Practice {
   Agent& agent_;
   Envs& envs_;
   Compiled<void()> compiled_step_;
+  bool has_lost_state_ = false;
 };
 
 }  // namespace pullback

@@ -21,6 +21,8 @@ class Replay {
   void record_actions(const Tensor& observations, const Tensor& actions);
   void record_outcome(const Outcome& outcome);
 
+  /// Those that were last acted on.
+  Tensor latest_observations() const { return state_["latest_observations"]; }
   /// An int64 that counts every transition ever recorded.
   const Variable& recorded() const { return recorded_; }
   /// Draws with replacement, from the rows that have been filled. There must be one.

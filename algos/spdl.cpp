@@ -31,6 +31,14 @@ SelfPacedTeacher::SelfPacedTeacher(TaskBounds bounds, const SpdlOptions& options
   set_weights(distribution_.weights());
 }
 
+Settings SelfPacedTeacher::settings() const {
+  Settings all = settings_of(options_, "teacher_seed");
+  std::vector<double> low = bounds_.low(), high = bounds_.high();
+  all["lowest_task"] = value_text({{}, &low, {}});
+  all["highest_task"] = value_text({{}, &high, {}});
+  return all;
+}
+
 void SelfPacedTeacher::set_weights(const Tensor& weights) {
   if (const Shape& shape = target_.weights().shape(); weights.shape() != shape)
     fail<InputError>("the teacher's weights must be ", shape, ", but are ", describe(weights));

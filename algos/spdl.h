@@ -68,6 +68,7 @@ class SelfPacedTeacher final : public Teacher {
   /// Says if the latest update was rejected or had nothing to follow, unless it is on the target already.
   std::vector<std::string> warnings() const override;
   std::optional<TaskTarget> task_target() const override;
+  Settings settings() const override;
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 

@@ -68,6 +68,8 @@ class Teacher {
   virtual std::vector<std::string> warnings() const { return {}; }
   /// The tasks that it leads towards, if it has any.
   virtual std::optional<TaskTarget> task_target() const { return {}; }
+  /// What it was built with. Resuming refuses other values.
+  virtual Settings settings() const { return {}; }
   /// Everything needed to continue exactly.
   virtual Tensors save() const = 0;
   virtual void restore(const Tensors& saved) = 0;
@@ -83,6 +85,7 @@ class FixedTeacher final : public Teacher {
       : draw_(std::move(draw)), seed_(seed) {}
 
   std::vector<double> sample_task(int64_t environment) override;
+  Settings settings() const override { return {{"teacher_seed", text(seed_)}}; }
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 

@@ -12,12 +12,13 @@
 namespace pullback {
 namespace {
 
-/// The tracked tensors that `y` was computed from, and `y`, each after its inputs.
+/// The tracked tensors that `y` was computed from, and `y`, each after its inputs. None is older than
+/// `since`.
 struct History {
   std::vector<const Tensor*> order;
   std::unordered_map<const Node*, size_t> position;
 
-  explicit History(const Tensor& y) {
+  History(const Tensor& y, uint64_t since) {
     std::vector<std::pair<const Tensor*, size_t>> path;
     if (y.tracked()) path.emplace_back(&y, 0);
     while (!path.empty()) {
@@ -25,7 +26,7 @@ struct History {
       const Node& node = tensor->node();
       if (node.op != Op::leaf && visited < node.inputs.size()) {
         const Tensor& input = node.inputs[visited++];
-        if (input.tracked() && !find(input)) path.emplace_back(&input, 0);
+        if (input.tracked() && input.node().birth >= since && !find(input)) path.emplace_back(&input, 0);
       } else {
         position[&node] = order.size();
         order.push_back(tensor);
@@ -40,7 +41,14 @@ struct History {
   }
 };
 
-std::string why_unreached(const History& history, const Tensor& y, const Tensor& x) {
+/// What is older cannot depend on any of them. Leaving it out keeps a loop of descent steps linear.
+uint64_t earliest_birth(const std::vector<Tensor>& xs) {
+  uint64_t earliest = UINT64_MAX;
+  for (const Tensor& x : xs) earliest = x.tracked() ? std::min(earliest, x.node().birth) : earliest;
+  return earliest;
+}
+
+std::string why_unreached(const Tensor& y, const Tensor& x) {
   const void* variable = x.node().attributes.variable;
   if (!x.tracked()) {
     return variable != nullptr
@@ -49,7 +57,7 @@ std::string why_unreached(const History& history, const Tensor& y, const Tensor&
   }
   if (!y.tracked()) return "The output is a constant: it came from untracked tensors, or from a NoGrad scope";
   const auto is_other_read = [&](const Tensor* used) { return used->node().attributes.variable == variable; };
-  if (variable != nullptr && std::ranges::any_of(history.order, is_other_read)) {
+  if (variable != nullptr && std::ranges::any_of(History(y, 0).order, is_other_read)) {
     return "It has been assigned since the output was computed from it: compute the output again";
   }
   return "The output may use a copy of it, or stop_gradient() may cut the path";
@@ -64,7 +72,7 @@ void require_reached(const History& history, const Tensor& y, const std::vector<
     const std::string& name = names.empty() ? xs[i].node().attributes.label : names[i];
     unreached.push_back(name.empty() ? text("input ", i, " (", describe(xs[i]), ')')
                                      : text('\'', name, '\''));
-    if (reason.empty()) reason = why_unreached(history, y, xs[i]);
+    if (reason.empty()) reason = why_unreached(y, xs[i]);
   }
   if (unreached.empty()) return;
   fail("grad: there is no path to the output from ", join(unreached), ". ", reason,
@@ -85,7 +93,7 @@ std::vector<Tensor> backward(const Tensor& y, const Tensor& seed, const std::vec
         "Call grad inside that function; or if the result is meant as a constant, pass it through "
         "stop_gradient()");
   }
-  const History history(y);
+  const History history(y, earliest_birth(xs));
   if (!options.allow_unused) require_reached(history, y, xs, names);
 
   // Only the nodes between an input and y take part.

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numeric>
 
 #include <pullback/autodiff/rules.h>
@@ -44,6 +45,13 @@ Tensor pow_by_base(const Tensor& x, const Tensor& exponent) {
   const Tensor flat =
       exponent.tracked() ? (exponent == 0) & (broadcast_to(x, exponent.shape()) == 0) : exponent == 0;
   return exponent * pow(x, where(flat, 0, exponent - 1));
+}
+
+/// A factor that many elements share, such as a temperature, gets nothing from those masked by an infinity.
+/// Products of equal shapes are spared the test, because second derivatives are mostly made of them.
+Tensor unmasked(const Tensor& values, const Tensor& g, const Tensor& factor) {
+  if (factor.shape() == g.shape()) return values;
+  return where((g == 0) & broadcast_to(abs(values) == HUGE_VAL, g.shape()), 0, values);
 }
 
 Tensor matmul_rule(const Node& node, const Tensor& g, size_t input) {
@@ -139,7 +147,8 @@ Tensor VectorJacobianRule::stretched(size_t input) {
   switch (node.op) {
     case Op::negative: return -g;
     case Op::abs: return where(x == 0, 0, where(x < 0, -g, g));
-    case Op::floor: return zeros_like(x);
+    case Op::floor:
+    case Op::floor_divide: return zeros_like(y);
     case Op::sqrt: return g / (2 * y);
     case Op::exp: return g * y;
     case Op::log: return g / x;
@@ -151,8 +160,9 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::flush_tiny:
     case Op::add: return g;
     case Op::subtract: return input == 0 ? g : -g;
-    case Op::multiply: return g * other;
-    case Op::divide: return input == 0 ? g / b : -(g / b) * y;
+    case Op::multiply: return g * unmasked(other, g, x);
+    case Op::divide: return input == 0 ? g / b : -(g / b) * unmasked(y, g, x);
+    case Op::remainder: return input == 0 ? g : -g * stop_gradient(floor_divide(a, b));
     case Op::pow:
       return g * (input == 0 ? pow_by_base(a, wide(b)) : y * log(where((wide(a) == 0) & (b > 0), 1, a)));
     case Op::maximum: return winners_share(g, x < other, x == other);
@@ -177,7 +187,6 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::external: return users_rule(input);
 
     // These have no derivative. They are listed so that the compiler names an op with no rule.
-    case Op::remainder:
     case Op::less:
     case Op::less_equal:
     case Op::equal:

@@ -15,7 +15,13 @@ from pathlib import Path
 from program import add_program_flag
 from timings import Timings
 
-ROWS = "Gemm/[0-9x]+/NN/(pullback|Eigen|OpenBLAS|cuBLAS)|Map/(add|tanh)/|Reduce/sum/|Adam/"
+ROWS = "Gemm/[0-9x]+/NN/|Map/(add|tanh)/|Reduce/sum/|Adam/"
+# How the library's own rows begin. Any other is a user's.
+OURS = (
+    "Adam", "Autodiff", "Chain", "CheckFinite", "Cholesky", "Concatenate", "EagerOp", "Env", "Fused",
+    "Indexed", "Iteration", "Map", "MetaGradient", "Peak", "PolicyAct", "Random", "Reduce", "Scan",
+    "SolveTriangular", "Update",
+)  # fmt: skip
 WIDTH, HEIGHT = 960, 600
 LEFT, TOP, RIGHT, BOTTOM = 70, 70, 930, 540
 INK, FAINT = "#222", "#777"
@@ -25,7 +31,8 @@ SERIES = {
     "Eigen": ("#d9730d", 6, False),
     "OpenBLAS": ("#1b8a5a", 8, False),
     "cuBLAS": ("#1b8a5a", 8, False),
-    "other": ("#8e44ad", 4, True),
+    "ladder": ("#8e44ad", 4, True),
+    "yours": ("#d0213a", 4, True),
 }
 
 Box = tuple[float, float, float, float]  # Left, top, right and bottom
@@ -36,16 +43,21 @@ class Point:
     name: str
     intensity: float  # Flops for each byte
     rate: float  # GFLOP/s
+    roof: float  # The most that it could be, from the memory that holds its data
 
     @property
     def series(self) -> str:
-        last = self.name.rpartition("/")[2]
-        return last if last in SERIES else "other" if self.name.startswith(("Gemm", "Ladder")) else "pullback"
+        family, last = self.name.partition("/")[0], self.name.rpartition("/")[2]
+        if family == "Gemm" and last in SERIES:
+            return last
+        return "pullback" if family in OURS else "ladder" if family == "Ladder" else "yours"
 
     @property
     def label(self) -> str:
         """The contenders for one product share theirs."""
-        return self.name.removesuffix(f"/{self.series}").removesuffix("/NN").removeprefix("Gemm/")
+        if not self.name.startswith("Gemm/"):
+            return self.name
+        return self.name.rpartition("/")[0].removesuffix("/NN").removeprefix("Gemm/")
 
 
 @dataclass(frozen=True)
@@ -101,6 +113,14 @@ def marker(series: str, x: float, y: float, tip: str = "") -> str:
     )
 
 
+def headroom(point: Point, x: Axis, y: Axis) -> str:
+    """A dotted line from a point to its own roof."""
+    across, top, colour = x(point.intensity), y(point.roof), SERIES[point.series][0]
+    title = element("title", escape(f"{point.name}: at most {point.roof:.1f} GFLOP/s"))
+    path = f"M{across:.1f} {y(point.rate):.1f} V{top:.1f} m-5 0 h10"
+    return element("path", title, d=path, stroke=colour, stroke_dasharray="2 1", fill="none")
+
+
 def grid(x: Axis, y: Axis) -> Iterator[str]:
     for tick in x.ticks():
         yield line(x(tick), TOP, x(tick), BOTTOM, "#eee") + text(f"{tick:g}", x(tick), BOTTOM + 18, "middle")
@@ -152,7 +172,7 @@ def labels(x: Axis, y: Axis, points: list[Point], peak: float) -> Iterator[str]:
 
 def picture(title: str, points: list[Point], peak: float, bandwidths: dict[int, float]) -> str:
     intensities = [point.intensity for point in points] + [peak / rate for rate in bandwidths.values()]
-    rates = [point.rate for point in points] + [peak, peak / 10]
+    rates = [rate for point in points for rate in (point.rate, point.roof)] + [peak, peak / 10]
     x = Axis(min(intensities) / 5, max(intensities) * 2, LEFT, RIGHT)
     y = Axis(min(rates) / 4, max(rates) * 1.4, BOTTOM, TOP)
     parts = [
@@ -161,7 +181,16 @@ def picture(title: str, points: list[Point], peak: float, bandwidths: dict[int, 
         *grid(x, y),
         *roofs(x, y, peak, bandwidths),
         *labels(x, y, points, peak),
-        *(marker(p.series, x(p.intensity), y(p.rate), f"{p.name}: {p.rate:.1f} GFLOP/s") for p in points),
+        *(headroom(point, x, y) for point in points),
+        *(
+            marker(
+                p.series,
+                x(p.intensity),
+                y(p.rate),
+                f"{p.name}: {p.rate:.1f} GFLOP/s, {p.rate / p.roof:.0%} of its roof",
+            )
+            for p in points
+        ),
     ]
     for index, series in enumerate(name for name in SERIES if any(p.series == name for p in points)):
         parts += [marker(series, LEFT + 8 + 110 * index, 54), text(series, LEFT + 22 + 110 * index, 58)]
@@ -169,21 +198,32 @@ def picture(title: str, points: list[Point], peak: float, bandwidths: dict[int, 
     return element("svg", "\n".join(parts), font_family="sans-serif", font_size=12, **frame) + "\n"
 
 
+def point_for(timings: Timings, prefix: str, name: str, peak: float, bandwidths: dict[int, float]) -> Point:
+    row, rate = timings.repeats[prefix + name][0], timings.median(prefix + name, "GFLOP/s")
+    intensity = row["GFLOP/s"] / row["GB/s"]
+    if row.get("%peak"):  # The program measured the bandwidth for this very size.
+        return Point(name, intensity, rate, 100 * row["GFLOP/s"] / row["%peak"])
+    kib = row["GB/s"] * 1e9 * row["seconds"] / 1024
+    level = min((size for size in bandwidths if size >= kib), default=max(bandwidths))
+    return Point(name, intensity, rate, min(peak, intensity * bandwidths[level]))
+
+
 def draw(timings: Timings, prefix: str, rows: re.Pattern[str]) -> str:
     names = [name.removeprefix(prefix) for name in timings.repeats if name.startswith(prefix)]
     bandwidths: dict[int, float] = {}
-    points = []
+    chosen = []
     for name in names:
         flops, moved = (timings.values(prefix + name, key) for key in ("GFLOP/s", "GB/s"))
         if size := re.fullmatch(r"Peak/\w+/(\d+)KiB", name):
             bandwidths[int(size[1])] = max(bandwidths.get(int(size[1]), 0), *moved)
         elif rows.match(name) and flops and moved:
-            points.append(Point(name, flops[0] / moved[0], timings.median(prefix + name, "GFLOP/s")))
+            chosen.append(name)
     peaks = timings.values(f"{prefix}Peak/multiply_add", "GFLOP/s")
     if not peaks or not bandwidths:
         raise SystemExit(f"a roofline needs the rows {prefix}Peak/..., and these results lack them")
-    if not points:
+    if not chosen:
         raise SystemExit(f"no row that has both flops and bytes begins with {rows.pattern}")
+    points = [point_for(timings, prefix, name, max(peaks), bandwidths) for name in chosen]
     kernels = prefix.rstrip("/") or timings.kernel_sets[0]
     device = (
         timings.context["cuda"].partition(",")[0] if kernels == "cuda" else f"one core, {kernels} kernels"

@@ -72,6 +72,11 @@ pullback_status pullback_agent_load(pullback_agent* agent, const char* path) {
   return guarded(__func__, {{agent, "agent"}, {path, "path"}}, load, kBlameFile);
 }
 
+pullback_status pullback_agent_load_weights(pullback_agent* agent, const char* path) {
+  const auto load = [&] { agent->load_weights(path); };
+  return guarded(__func__, {{agent, "agent"}, {path, "path"}}, load, kBlameFile);
+}
+
 pullback_status pullback_agent_policy(const pullback_agent* agent, pullback_policy** policy) {
   return guarded(__func__, {{agent, "agent"}, cleared(policy, "policy")},
                  [&] { *policy = new pullback_policy{agent->learner->policy()}; });

@@ -85,9 +85,11 @@ pullback_status pullback_agent_take_metrics(pullback_agent* agent,
                                             void* context);
 /* Between steps, writes all that is needed to continue exactly. pullback_policy_load reads the file too. */
 pullback_status pullback_agent_save(const pullback_agent* agent, const char* path);
-/* Takes such a file, a checkpoint or a run's folder, from an agent that was built alike. Act comes next, or
- * update if it is ready. */
+/* Takes such a file, a checkpoint or a run's folder, from an agent with the same options but the seed. Act
+ * comes next, or update if it is ready. */
 pullback_status pullback_agent_load(pullback_agent* agent, const char* path);
+/* Takes only what was learned, from any of those or a best.safetensors, and needs only the same networks. */
+pullback_status pullback_agent_load_weights(pullback_agent* agent, const char* path);
 /* A snapshot, which does not depend on the agent. */
 pullback_status pullback_agent_policy(const pullback_agent* agent, pullback_policy** policy);
 /* Accepts NULL. */

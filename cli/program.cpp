@@ -9,6 +9,7 @@
 #include <pullback/cli/train.h>
 #include <pullback/engine/error.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/version.h>
 #include <pullback/walker/walker.h>
@@ -197,6 +198,9 @@ int run_program(int argc, char** argv, const Ranks& ranks) {
     });
     if (ranks.is_first() && !std::cout.flush()) fail("cannot write to standard output");
     return status;
+  } catch (const Interrupted&) {
+    std::cerr << "pullback: interrupted before training began\n";
+    return kInterrupted;
   } catch (const std::bad_alloc&) {
     std::cerr << "pullback: out of memory\n";
     return kFailed;

@@ -144,10 +144,10 @@ ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
   const auto& [folder, progress] = run;
   line.finish(progress);
   if (progress.restarted_episodes && progress.steps > progress.resumed_steps)
-    std::cerr
-        << "This environment cannot save an episode in progress, so the run resumed with new episodes.\n";
+    std::cerr << "The episodes in progress could not be continued, so the run resumed with new ones.\n";
   if (arguments.profile) print_profile(progress, plans);
   std::optional<SeedScores> scores;
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);  // Nothing is left to save.
   if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads, ranks);
   print_summary(run, scores, arguments.json);
   if (progress.finished()) return kDone;

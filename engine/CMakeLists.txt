@@ -5,7 +5,7 @@ pullback_layer(
   HEADERS_OF nlohmann_json::nlohmann_json
   SOURCES backend/cpu_backend.cpp backend/task_runner.cpp custom_op.cpp device.cpp generator.cpp named.cpp print.cpp
           graph/diagnose.cpp graph/lower.cpp graph/node.cpp graph/trace.cpp
-          profile.cpp support/require.cpp tensor.cpp thread_pool.cpp variable.cpp
+          profile.cpp support/interrupt.cpp support/require.cpp tensor.cpp thread_pool.cpp variable.cpp
           ops/composed.cpp ops/elementwise.cpp ops/indexing.cpp ops/matrices.cpp ops/reductions.cpp ops/rules.cpp
           ops/shapes.cpp
           compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/hazards.cpp compile/import.cpp

@@ -34,8 +34,8 @@ class Compiled;
 ///
 /// Arguments and the result are tensors, or vectors, tuples, `Tensors` or structs of them.
 /// Integer, bool and enum arguments are allowed too, and each value gets its own plan. The function may call
-/// `grad`, draw random numbers, and read and assign variables. Everything else that it captures is frozen
-/// when it is traced: keep what changes, such as a learning rate, in a `Variable`.
+/// `grad`, draw random numbers, and read and assign variables. It is traced again once a tensor or a variable
+/// that it captured has been replaced. A plain number is frozen: keep what changes in a `Variable`.
 ///
 /// A struct of your own takes part by listing all its members, since any other would be frozen too:
 ///
@@ -61,11 +61,15 @@ class Compiled<Result(Args...)> {
     note_signature(args...);
     if (signature_.must_run_inline()) return run_inline(args...);
 
+    credit_ = std::min(credit_ + 1, kMostCredit);
     const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
-    if (found == plans_.end()) {
-      trace(args...);
-    } else {
+    if (found != plans_.end() && !found->plan.may_be_stale()) {
       plans_.splice(plans_.begin(), plans_, found);
+    } else {
+      if (found != plans_.end()) plans_.erase(found);
+      if (credit_ < kCallsPerTrace) return run_eagerly(args...);
+      trace(args...);
+      credit_ -= kCallsPerTrace;
     }
     Entry& entry = plans_.front();
     const std::span<const Tensor> values = entry.plan.run(signature_.tensors);
@@ -76,7 +80,16 @@ class Compiled<Result(Args...)> {
     }
   }
 
+  /// The same result, from running the function itself.
+  Result without_plan(const Args&... args) {
+    note_signature(args...);
+    return signature_.must_run_inline() ? run_inline(args...) : run_eagerly(args...);
+  }
+
  private:
+  /// A trace costs tens of eager calls. So beyond the first few, each has to be earned by this many calls.
+  static constexpr int64_t kCallsPerTrace = 256, kMostCredit = kMaxPlans * kCallsPerTrace;
+
   using Pattern = std::conditional_t<std::is_void_v<Result>, std::tuple<>, Result>;
 
   struct Entry {
@@ -110,6 +123,18 @@ class Compiled<Result(Args...)> {
     }
   }
 
+  /// Gives what a plan would.
+  Result run_eagerly(const Args&... args) {
+    detail::EagerCall eager;
+    if constexpr (std::is_void_v<Result>) {
+      call(std::ref(eager), args...);
+    } else {
+      Result result = call(std::ref(eager), args...);
+      detail::for_each_tensor(result, [&](Tensor& slot) { slot = eager.without_history(slot); });
+      return result;
+    }
+  }
+
   void trace(const Args&... args) {
     Pattern pattern{};
     const auto traced = [&](const detail::Plan::Substitute& placeholder) {
@@ -132,6 +157,7 @@ class Compiled<Result(Args...)> {
   CompileOptions options_;
   detail::Signature signature_;
   std::list<Entry> plans_;  ///< The most recently used first
+  int64_t credit_ = kMostCredit;
 };
 
 namespace detail {

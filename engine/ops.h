@@ -78,8 +78,9 @@ Tensor operator+(const Operand& a, const Operand& b);
 Tensor operator-(const Operand& a, const Operand& b);
 Tensor operator*(const Operand& a, const Operand& b);
 Tensor operator/(const Operand& a, const Operand& b);
-/// Of integers. The result has the divisor's sign, as in NumPy.
+/// NumPy's `%` and `//`, for integers and floats. The remainder has the divisor's sign.
 Tensor operator%(const Operand& a, const Operand& b);
+Tensor floor_divide(const Operand& a, const Operand& b);
 Tensor pow(const Operand& a, const Operand& b);
 /// These two give NaN if either operand is.
 Tensor maximum(const Operand& a, const Operand& b);

@@ -2,6 +2,7 @@
 
 #include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
+#include <pullback/engine/graph/trace.h>
 #include <pullback/engine/ops/rules.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/kernels/scalar_math.h>
@@ -17,7 +18,8 @@ Node blank(const Shape& shape, DType dtype, Device device) {
   return node;
 }
 
-void require_dtype(const Tensor& x, DType expected) {
+void begin_reading(const Tensor& x, DType expected) {
+  if (Trace* trace = Trace::current()) trace->note_use(x);
   if (x.dtype() != expected) fail("cannot read ", describe(x), " as ", expected, ": cast() it first");
 }
 
@@ -81,12 +83,12 @@ double Tensor::item() const {
 }
 
 void Tensor::copy_to(void* host, DType expected) const {
-  require_dtype(*this, expected);
+  begin_reading(*this, expected);
   device().backend().download(host, node_->data(), node_->bytes());
 }
 
 const void* Tensor::host_data(DType expected) const {
-  require_dtype(*this, expected);
+  begin_reading(*this, expected);
   if (!device().is_host()) fail("data: ", describe(*this), " is on ", device(), "; use to_vector()");
   return node_->data();
 }

@@ -7,6 +7,7 @@
 
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/engine/threads/first_failure.h>
@@ -26,6 +27,7 @@ class EachTask final : public SharedWork {
 
   void work(int lane) override {
     const detail::PlanTimers::Scope profiled(timers_);
+    const Interrupter::Scope interruptible(interrupter_);
     const NoGrad inherited(no_grad_);
     const UseThreads team(teams_ == nullptr ? nullptr : &(*teams_)[lane]);
     for (int64_t index = next_++; index < count_; index = next_++) {
@@ -48,6 +50,7 @@ class EachTask final : public SharedWork {
   std::atomic<int64_t> next_ = 0;
   // The caller's scopes, which hold for its tasks on every thread
   detail::PlanTimers* timers_ = detail::PlanTimers::current();
+  Interrupter* interrupter_ = Interrupter::current();
   bool no_grad_ = NoGrad::active();
 };
 

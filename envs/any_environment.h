@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <new>
 #include <optional>
 
 #include <pullback/engine/error.h>
@@ -24,6 +25,10 @@ class AnyEnvironment {
   virtual std::optional<std::string> save() const { return std::nullopt; }
   /// Returns false if it cannot continue from there, and then a reset follows.
   virtual bool load(std::string_view /*saved*/) { return false; }
+  /// Whether the latest `load` went on with the episode, but without something that came from before it.
+  virtual bool has_lost_state() const { return false; }
+  /// The bytes of a type that is trivially copyable and does not save itself. Any other has none.
+  virtual std::string members() const { return {}; }
   /// For a built-in one, the name of a device's kernel that can step its bytes.
   virtual std::string_view kernel() const { return {}; }
 
@@ -61,6 +66,12 @@ class Erased : public AnyEnvironment {
   template <class Make>
   explicit Erased(Make& make) : environment_(make()) {}
 
+  /// Zeroed, so that what a constructor leaves unwritten is the same in every process.
+  __attribute__((noinline)) static void* operator new(size_t size) {
+    return std::memset(::operator new (size, std::align_val_t{alignof(Erased)}), 0, size);
+  }
+  static void operator delete(void* memory) { ::operator delete (memory, std::align_val_t{alignof(Erased)}); }
+
   Spec spec() const override { return environment_.spec(); }
   void reset(Rng& rng, Out observation) override { environment_.reset(rng, observation); }
   Step step(In action, Rng& rng, Out observation) override {
@@ -78,26 +89,26 @@ class Erased : public AnyEnvironment {
     if constexpr (Drawable<Environment>) environment_.draw(frame);
   }
   std::optional<std::string> save() const override {
-    if constexpr (Saves<Environment>) {
-      return environment_.save();
-    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
-      return std::string(reinterpret_cast<const char*>(&environment_), sizeof environment_);
-    } else {
-      return std::nullopt;
-    }
+    if constexpr (Saves<Environment>) return environment_.save();
+    return kIsPlain ? std::optional(members()) : std::nullopt;
   }
   bool load([[maybe_unused]] std::string_view saved) override {
-    if constexpr (Saves<Environment>) {
-      environment_.load(saved);
-    } else if constexpr (std::is_trivially_copyable_v<Environment>) {
-      if (saved.size() != sizeof environment_)
-        fail("an environment takes ", sizeof environment_, " bytes, but ", saved.size(), " were saved");
-      std::memcpy(static_cast<void*>(&environment_), saved.data(), saved.size());
-    }
-    return Saves<Environment> || std::is_trivially_copyable_v<Environment>;
+    if constexpr (Saves<Environment>) environment_.load(saved);
+    if (!kIsPlain || saved.size() != sizeof environment_) return Saves<Environment>;
+    std::memcpy(static_cast<void*>(&environment_), saved.data(), saved.size());
+    return true;
+  }
+  std::string members() const override {
+    if (!kIsPlain) return {};
+#if __has_builtin(__builtin_clear_padding)
+    if constexpr (kIsPlain) __builtin_clear_padding(const_cast<Environment*>(&environment_));
+#endif
+    return {reinterpret_cast<const char*>(&environment_), sizeof environment_};
   }
 
  private:
+  static constexpr bool kIsPlain = std::is_trivially_copyable_v<Environment> && !Saves<Environment>;
+
   Environment environment_;
 };
 

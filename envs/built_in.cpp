@@ -16,6 +16,11 @@ template <class Environment>
 class WithKernel final : public detail::Erased<Environment> {
  public:
   using detail::Erased<Environment>::Erased;
+  Spec spec() const override {
+    Spec spec = detail::Erased<Environment>::spec();
+    spec.resume = Resume::bytes;  // A device steps those bytes too.
+    return spec;
+  }
   std::string_view kernel() const override { return Environment::kName; }
 };
 

@@ -28,10 +28,14 @@ Box::Box(std::vector<float> lowest, std::vector<float> highest)
   }
 }
 
-Discrete::Discrete(int64_t count) : Space{{0}, {static_cast<float>(count) - 1}, count} {
+Discrete::Discrete(int64_t count, int64_t start)
+    : Space{
+          {static_cast<float>(start)}, {static_cast<float>(start) + (static_cast<float>(count) - 1)}, count} {
   if (count < 2 || count > kLargestSpace) {
     fail<InputError>("Discrete: there must be from 2 to ", kLargestSpace, " choices, but there are ", count);
   }
+  if (start < -kLargestSpace || start > kLargestSpace - count)
+    fail<InputError>("Discrete: the choices must lie within ", kLargestSpace, " of 0, but start at ", start);
 }
 
 void detail::index_outside_space(int64_t index, int64_t size) {

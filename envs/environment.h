@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <string>
 #include <vector>
 
 #include <pullback/engine/rng.h>
@@ -20,9 +21,7 @@
 //
 //   void draw(Frame& frame) const;  // See frame.h.
 //
-// CHECKPOINTS COPY THE BYTES of a type that is trivially copyable, and an address means nothing to the
-// process that resumes. So one that holds a pointer, a reference or a view must set `Spec::resume`, or have
-// these:
+// A resumed run plays its episodes in progress again, unless `Spec::resume` says otherwise or it has these:
 //
 //   std::string save() const;
 //   void load(std::string_view saved);
@@ -30,16 +29,19 @@ namespace pullback {
 
 class Frame;
 
-/// A vector of bounded floats, or a choice among `choices` that travels as its index in one float.
+/// A vector of bounded floats, or a choice among `choices` that travels as one float, from `low[0]` upwards.
 struct Space {
   std::vector<float> low, high;
   int64_t choices = 0;
+  bool is_integer = false;  ///< Whether a box holds whole numbers, to which a policy rounds its actions
 
   int64_t size() const { return static_cast<int64_t>(low.size()); }
   /// Some environments write the largest float where they mean infinity.
   bool is_bounded(int64_t element) const { return low[element] > -1e30F && high[element] < 1e30F; }
   bool is_discrete() const { return choices > 0; }
-  bool has_choice(float index) const { return index == std::floor(index) && index >= 0 && index <= high[0]; }
+  bool has_choice(float value) const {
+    return value == std::floor(value) && value >= low[0] && value <= high[0];
+  }
 };
 
 /// Floats, each between its bounds: `Box(3)`, `Box(3, -1, 1)` or `Box({0, -1}, {5, 1})`.
@@ -52,33 +54,38 @@ struct Box : Space {
       : Box(std::vector(lowest), std::vector(highest)) {}
 };
 
-/// A choice among `count`, numbered from 0.
+/// A choice among `count`, numbered from `start`.
 struct Discrete : Space {
-  explicit Discrete(int64_t count);
+  explicit Discrete(int64_t count, int64_t start = 0);
 };
 
 /// What resuming from a checkpoint does with an episode in progress.
 enum class Resume : std::uint8_t {
-  /// Goes on from the environment's own `save` and `load`, or else from its bytes if it is trivially
-  /// copyable.
-  /// Those must hold no address. A type with neither restarts.
+  /// Goes on from the environment's own `save` and `load`. Without those, a type that is trivially copyable
+  /// and
+  /// holds no address is replayed, and any other restarts.
   restore,
-  /// Plays the episode again, which suits a simulator whose state cannot be saved. The episode must depend
-  /// only on its task, its `Rng` and its actions.
+  /// Plays the episode again, for as long as it goes as it did. To go on exactly, the episode must depend
+  /// only
+  /// on its task, its `Rng` and its actions.
   replay,
   /// Starts a new episode, and says so. Nothing of the environment is saved or overwritten.
   restart,
+  /// Overwrites a trivially copyable type with its saved bytes, which must hold no address and no handle.
+  bytes,
 };
 
 /// All that the library needs to know of an environment before it plays.
 struct Spec {
   Space observation, action;
-  int64_t max_steps = 0;            ///< Episodes are truncated after this many steps; 0 is no limit
-  Space task{};                     ///< What `set_task` accepts; empty if there are no tasks
-  Resume resume = Resume::restore;  ///< Change it if the type holds a pointer, and has no `save` and `load`
+  int64_t max_steps = 0;  ///< Episodes are truncated after this many steps; 0 is no limit
+  Space task{};           ///< What `set_task` accepts; empty if there are no tasks
+  Resume resume = Resume::restore;
   int64_t heap_bytes = 0;  ///< Roughly what one allocates, so that a batch too large for memory is refused
   /// Whether several may step at once, on any threads. If not, all stay on the thread that trains.
   bool thread_safe = true;
+  /// For one of Gymnasium's: its spaces and wrappers as the JSON of docs/files.md, which its policies carry.
+  std::string spaces{};
 };
 
 /// A member of a task space: one setting of an environment's parameters.

@@ -44,7 +44,8 @@ std::vector<std::string> unpack_states(const Tensor& words, const Tensor& sizes)
 
 }  // namespace
 
-Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& options) : device_(options.device) {
+Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& options)
+    : device_(options.device), seed_(options.seed) {
   const auto& [seed, device, ranks] = options;
   if (count < 1 || count > kMostEnvironments) {
     fail<InputError>("there must be from 1 to ", kMostEnvironments, " environments, not ", count);
@@ -67,9 +68,12 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   if (spec_.observation.is_discrete()) {
     fail<InputError>("a network would read a Discrete observation as a quantity; write it one-hot in a Box");
   }
-  if (example.can_draw()) spare_ = make();
+  can_draw_ = example.can_draw();
   action_shape_ = {count, spec_.action.size()};
-  if (spec_.resume == Resume::replay) {
+  const bool is_plain = !example.members().empty();
+  if (spec_.resume == Resume::bytes && !is_plain)
+    fail<InputError>("Resume::bytes needs a type that is trivially copyable, and has no save and load");
+  if (spec_.resume == Resume::replay || (spec_.resume == Resume::restore && is_plain)) {
     for (auto& environment : own) environment = replayed(std::move(environment));
   }
   if (ranks.size() > 1) {
@@ -91,7 +95,7 @@ double bytes_for_envs(const Spec& spec, int64_t count) {
   constexpr double kCopies = 4, kUsualBytes = 128;
   const double recorded = spec.resume == Resume::replay ? static_cast<double>(spec.max_steps) : 0;
   const double floats =
-      static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size());
+      static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size() + 1);
   return static_cast<double>(count) *
          (static_cast<double>(spec.heap_bytes) + kCopies * (kUsualBytes + sizeof(float) * floats));
 }
@@ -118,6 +122,10 @@ void Envs::start_tasks(std::span<const TaskAssignment> assignments, std::optiona
 }
 
 void Envs::use_threads(ThreadPool* pool) { batch_->use_threads(pool); }
+
+bool Envs::has_lost_state() const { return batch_->has_lost_state(); }
+
+std::shared_ptr<AnyEnvironment> Envs::lend_one_to_draw() { return batch_->lend_one_to_draw(); }
 
 bool Envs::is_fresh() const { return batch_->is_fresh(); }
 

@@ -58,6 +58,7 @@ class Envs {
 
   const BatchSpec& spec() const { return spec_; }
   Device device() const { return device_; }
+  uint64_t seed() const { return seed_; }
   /// Whether they live on the device, in which case `observations` and `step` can be compiled.
   bool is_resident() const { return is_resident_; }
 
@@ -86,8 +87,13 @@ class Envs {
   /// Environments that cannot continue their episodes start new ones, and then this returns false.
   bool restore(const Tensors& saved);
 
-  /// The library's own: one more, which never steps with them, if they can draw themselves. Otherwise null.
-  const std::shared_ptr<detail::AnyEnvironment>& spare() const { return spare_; }
+  /// Whether one on this rank went on with its episode, but without something that came from before it.
+  bool has_lost_state() const;
+
+  bool can_draw() const { return can_draw_; }
+  /// The library's own: one of them, or null if they cannot draw themselves. When the handle goes, that one
+  /// returns to its episode as it would on resuming.
+  std::shared_ptr<detail::AnyEnvironment> lend_one_to_draw();
 
  private:
   friend struct EnvironmentType;
@@ -97,9 +103,9 @@ class Envs {
   BatchSpec spec_;
   Shape action_shape_;
   Device device_;
-  bool is_resident_ = false;
+  uint64_t seed_;
+  bool is_resident_ = false, can_draw_ = false;
   std::unique_ptr<detail::Batch> batch_;
-  std::shared_ptr<detail::AnyEnvironment> spare_;
 };
 
 /// A kind of environment, from which batches are made. `environment` and `built_in_environment` give one.

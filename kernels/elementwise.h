@@ -23,7 +23,8 @@
   X(multiply,   2, number,  same,    a * b)                                               \
   X(divide,     2, real,    same,    a / b)                                               \
   X(pow,        2, real,    same,    M::pow(a, b))                                        \
-  X(remainder,  2, integer, same,    M::remainder(a, b))                                  \
+  X(remainder,  2, number,  same,    M::remainder(a, b))                                  \
+  X(floor_divide, 2, number, same,   M::floor_divide(a, b))                               \
   X(maximum,    2, any,     same,    ((a > b) | M::is_nan(a)) ? a : b)                    \
   X(minimum,    2, any,     same,    ((a < b) | M::is_nan(a)) ? a : b)                    \
   X(less,       2, any,     boolean, a < b)                                               \
@@ -39,12 +40,11 @@ enum class ElementOp : std::uint8_t {
 #undef PULLBACK_ROW
 };
 
-enum class Domain : std::uint8_t { real, integer, number, any };
+enum class Domain : std::uint8_t { real, number, any };
 enum class Yields : std::uint8_t { same, boolean };
 
 PULLBACK_SHARED constexpr bool contains(Domain domain, DType dtype) {
-  return domain == Domain::any || (is_float(dtype) && domain != Domain::integer) ||
-         (is_integer(dtype) && domain != Domain::real);
+  return domain == Domain::any || is_float(dtype) || (is_integer(dtype) && domain == Domain::number);
 }
 
 struct ElementOpInfo {

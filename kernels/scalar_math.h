@@ -33,11 +33,38 @@ struct ScalarMath {
     return a < 0 ? -a : a;
   }
 
-  /// Takes the divisor's sign, and is 0 for a divisor of 0, as in NumPy.
+  /// These two are NumPy's. The remainder has the divisor's sign, and between integers a divisor of 0 gives
+  /// 0.
   static PULLBACK_SHARED T remainder(T a, T b) {
-    if (b == 0 || b == -1) return 0;
-    const T rest = a % b;
+    const T rest = truncated_remainder(a, b);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (rest == 0) return std::copysign(T{}, b);
+    }
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  }
+
+  static PULLBACK_SHARED T floor_divide(T a, T b) {
+    const T rest = truncated_remainder(a, b), borrowed = rest != 0 && (rest < 0) != (b < 0) ? 1 : 0;
+    if constexpr (std::is_floating_point_v<T>) {
+      // Flooring a / b would not agree with the remainder where that quotient rounds up to a whole number.
+      const T nearly = (a - rest) / b - borrowed, whole = std::floor(nearly);
+      if (b == 0) return a / b;
+      return nearly == 0                            ? std::copysign(T{}, a / b)
+             : nearly - whole > static_cast<T>(0.5) ? whole + 1
+                                                    : whole;
+    } else {
+      if (b == -1) return static_cast<T>(0 - static_cast<uint64_t>(a));  // Dividing the lowest would trap.
+      return b == 0 ? 0 : a / b - borrowed;
+    }
+  }
+
+ private:
+  static PULLBACK_SHARED T truncated_remainder(T a, T b) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return std::fmod(a, b);
+    } else {
+      return b == 0 || b == -1 ? 0 : a % b;
+    }
   }
 };
 

@@ -1,7 +1,22 @@
+#include <limits>
+
 #include <pullback/engine/ops.h>
 #include <pullback/nn/normalizer.h>
 
 namespace pullback {
+
+namespace {
+
+/// Nothing is added to the variance, so the unit does not matter. A constant is measured by its own size.
+Tensor scale_for(const Tensor& mean, const Tensor& variance) {
+  const Tensor size = where(variance > 0, sqrt(variance), where(mean == 0, 1, abs(mean)));
+  return cast(minimum(1 / size, std::numeric_limits<float>::max()), DType::float32);
+}
+
+/// That of release 0.1. Weights that were learned with it need it for as long as it makes a difference.
+Tensor floored_scale_for(const Tensor& variance) { return cast(1 / sqrt(variance + 1e-8), DType::float32); }
+
+}  // namespace
 
 Tensor Standardization::operator()(const Tensor& x) const {
   return clip((x - shift) * scale, -kLimit, kLimit);
@@ -17,13 +32,14 @@ Normalizer::Normalizer(const Shape& row, Device device)
 Standardization Normalizer::current() const { return {state_["shift"], state_["scale"]}; }
 
 void Normalizer::update(const Tensor& rows) {
-  constexpr double kVarianceFloor = 1e-8;
-  const Variable &count = state_["count"], &centre = state_["mean"], &spread = state_["variance"];
+  const Variable &count = state_["count"], &centre = state_["mean"], &spread = state_["variance"],
+                 &scale = state_["scale"];
   if (rows.rank() == 0 || rows.shape().replacing(0, 1, {}) != centre.shape()) {
     fail("Normalizer: each row must be ", centre.shape(), ", but the rows are ", describe(rows));
   }
   if (rows.shape()[0] == 0) return;
   check_finite(rows, "a row given to the Normalizer");
+  const Tensor has_floor = (scale == floored_scale_for(spread)) & (scale != scale_for(centre, spread));
   // Chan, Golub and LeVeque's rule for merging two samples
   const Tensor wide = cast(stop_gradient(rows), DType::float64);
   const int64_t added = rows.shape()[0];
@@ -32,7 +48,7 @@ void Normalizer::update(const Tensor& rows) {
   spread.assign((1 - share) * (spread + share * square(gap)) + share * variance(wide, 0));
   centre.assign(centre + share * gap);
   state_["shift"].assign(cast(centre, DType::float32));
-  state_["scale"].assign(cast(1 / sqrt(spread + kVarianceFloor), DType::float32));
+  scale.assign(where(has_floor, floored_scale_for(spread), scale_for(centre, spread)));
 }
 
 }  // namespace pullback

@@ -6,7 +6,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind 3 CONFIG REQUIRED)
 
 pullback_expose(python)
-set(sources agents environments gradients module nn ranks runs teacher tensors)
+set(sources agents environments gradients module native_call nn ranks runs teacher tensors)
 list(TRANSFORM sources REPLACE .+ binding/\\0.cpp)
 nanobind_add_module(pullback_python NB_SUPPRESS_WARNINGS ${sources})
 pullback_configure(pullback_python)

@@ -1,7 +1,8 @@
 include(report/Page.cmake)
 
-set(training evaluate.cpp export_c.cpp files/best_policy.cpp files/metrics_file.cpp guards.cpp statistics.cpp
-             teacher_file.cpp train.cpp)
+set(training evaluate.cpp files/best_policy.cpp files/ledger.cpp files/metrics_file.cpp guards.cpp
+             save_schedule.cpp score_record.cpp statistics.cpp train.cpp)
+set(teaching files/npy.cpp teacher_file.cpp)
 set(reporting report/curves.cpp report/exhibits.cpp report/film.cpp report/groups.cpp report/json.cpp report/page.cpp
               report/reporter.cpp report/summary.cpp)
 set(hosted recipes/agent_recipe.cpp recipes/hosted_agent.cpp recipes/option_text.cpp)
@@ -11,8 +12,8 @@ pullback_layer(
   runs
   ABOVE algos
   HEADERS_OF nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-  GROUPS training reporting hosted configured
-  APART files/checkpoint.cpp files/read_policy.cpp files/write_policy.cpp folder.cpp inspect.cpp op_cases.cpp
+  GROUPS training teaching reporting hosted configured
+  APART export_c.cpp files/checkpoint.cpp files/read_policy.cpp files/write_policy.cpp folder.cpp inspect.cpp op_cases.cpp
         recipes/memory_limit.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
 # The table is slow to optimise, and need not be fast.
 set_source_files_properties(op_cases.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -15,7 +15,7 @@ void load_learned(Learner& learner, const std::filesystem::path& path);
 /// reads the file too.
 void save_agent(const Learner& learner, const std::filesystem::path& file);
 /// Takes such a file, a checkpoint or a run's folder. If it is damaged, or from a learner that was built
-/// differently, this throws `InputError` and changes nothing.
+/// with other options than the seed, this throws `InputError` and changes nothing.
 void load_agent(Learner& learner, const std::filesystem::path& path);
 
 }  // namespace pullback

@@ -6,7 +6,7 @@
 namespace pullback {
 namespace {
 
-Evaluation play_episodes(const EvaluateOptions& options, const Actor& actor, Envs envs) {
+Evaluation play_episodes(const EvaluateOptions& options, const Actor& actor, Envs& envs) {
   if (options.episodes < 1) fail<InputError>("episodes must be at least 1, but is ", options.episodes);
   struct Lane {
     int64_t episode = 0, steps = 0;
@@ -20,6 +20,7 @@ Evaluation play_episodes(const EvaluateOptions& options, const Actor& actor, Env
     if (options.task && episode < options.episodes) assignments.push_back({lane, options.task(episode)});
   };
   for (int64_t i = 0; i < count; ++i) begin(i, i);
+  if (options.task) envs.start_tasks(std::exchange(assignments, {}), options.seed);
 
   Compiled<Tensor(Tensor)> act(actor, {.name = "evaluate.act"});
   Evaluation result;
@@ -27,8 +28,9 @@ Evaluation play_episodes(const EvaluateOptions& options, const Actor& actor, Env
   while (result.episodes < options.episodes) {
     if (!assignments.empty()) envs.start_tasks(std::exchange(assignments, {}));
     const Outcome& outcome = envs.step(act(envs.observations()));
-    const auto rewards = outcome.rewards.data<float>();
-    const auto terminated = outcome.terminated.data<bool>(), truncated = outcome.truncated.data<bool>();
+    const Tensor on_host[] = {outcome.rewards.to({}), outcome.terminated.to({}), outcome.truncated.to({})};
+    const auto rewards = on_host[0].data<float>();
+    const auto terminated = on_host[1].data<bool>(), truncated = on_host[2].data<bool>();
     for (int64_t i = 0; i < count; ++i) {
       Lane& lane = lanes[i];
       if (lane.episode >= options.episodes) continue;
@@ -72,14 +74,17 @@ Evaluation evaluate(const Policy& policy, Envs envs, int64_t episodes) {
   if (!envs.device().is_host()) fail<InputError>("evaluate: the environments must be on the cpu");
   if (!envs.is_fresh())
     fail<InputError>("evaluate: these environments are partway through episodes; make new ones");
-  return play_episodes({episodes}, policy, std::move(envs));
+  return play_episodes({episodes}, policy, envs);
 }
 
 Evaluation evaluate(const Actor& actor, const EnvironmentType& environment, const EvaluateOptions& options) {
-  constexpr int64_t kWidestBatch = 64;
-  return play_episodes(
-      options, actor,
-      environment.make(std::clamp<int64_t>(options.episodes, 1, kWidestBatch), {.seed = options.seed}));
+  Envs envs = environment.make(std::min(std::max<int64_t>(options.episodes, 1), options.envs),
+                               {.seed = options.seed});
+  return play_episodes(options, actor, envs);
+}
+
+Evaluation detail::evaluate_in(Envs& envs, const Actor& actor, const EvaluateOptions& options) {
+  return play_episodes(options, actor, envs);
 }
 
 }  // namespace pullback

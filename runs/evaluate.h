@@ -19,6 +19,7 @@ struct EvaluateOptions {
   std::optional<double> mastery_return{};  ///< Adds "mastered_share": the episodes that earn more
   /// An episode that is still going after this many steps is an `InputError`, because it may never end.
   int64_t max_steps = kUsualMaxSteps;
+  int64_t envs = 64;  ///< The most that are made, and play at once
 };
 
 /// The means over the episodes that were played.
@@ -37,5 +38,10 @@ Evaluation evaluate(const Policy& policy, Envs envs, int64_t episodes);
 /// The same, on a batch that it makes itself.
 Evaluation evaluate(const Actor& actor, const EnvironmentType& environment,
                     const EvaluateOptions& options = {});
+
+namespace detail {
+/// The same in environments that are in use, whose episodes give way to those of the options' tasks.
+Evaluation evaluate_in(Envs& envs, const Actor& actor, const EvaluateOptions& options);
+}  // namespace detail
 
 }  // namespace pullback

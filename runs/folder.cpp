@@ -22,9 +22,12 @@ bool is_run_file(const fs::path& file) {
 std::vector<fs::path> seed_folders(const fs::path& folder) {
   std::vector<fs::path> runs;
   std::error_code no_folder;
-  if (exists(config_path(folder), no_folder)) return runs;
+  const auto is_run = [&](const fs::path& run) {
+    return exists(config_path(run), no_folder) || exists(metrics_path(run), no_folder);
+  };
+  if (is_run(folder)) return runs;
   for (const fs::path& run : fs::directory_iterator(folder, no_folder)) {
-    if (run.filename().string().starts_with("seed-") && exists(config_path(run))) runs.push_back(run);
+    if (run.filename().string().starts_with(kSeedPrefix) && is_run(run)) runs.push_back(run);
   }
   // Of two numbers, the shorter is the smaller.
   std::ranges::sort(runs, {}, [](const fs::path& run) { return std::pair(run.native().size(), run); });

@@ -8,6 +8,7 @@
 namespace pullback {
 
 inline constexpr std::int64_t kMostSeeds = 1000, kMaxConfigBytes = 1 << 16;
+inline constexpr std::string_view kSeedPrefix = "seed-";
 
 inline std::filesystem::path config_path(const std::filesystem::path& folder) {
   return folder / "config.toml";

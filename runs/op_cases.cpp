@@ -106,6 +106,9 @@ class Table {
     row("minimum", OF_X(minimum(x[0], x[1])), {a, b}, {0.5, 2, 2.5, 0.5, 4, 2.5});
     row("where", OF_X(where(x[0] > 2.5, x[1], x[2])), {a, b, column}, {2, 2, 2.5, 0.5, 4, 2.5});
     row("remainder", OF_X(weighted(x[1] % 3, x[0])), {b, whole({-1, 3, 7})}, {1, 0, 2.5});
+    row("remainder of floats", OF_X(x[0] % x[1]), {real({-7, 0.5, 4.25}), real({3}, {})}, {2, 0.5, 1.25});
+    row("floor_divide", OF_X(x[0] * floor_divide(x[0], x[1])), {real({-7, 0.5, 4.25}), real({-3}, {})},
+        {-14, -0.5, -8.5});
     row("less", OF_X(weighted(x[1] < 3, x[0])), {b, whole({-1, 3, 7})}, {0.5, 0, 0});
     row("less_equal", OF_X(weighted(x[1] <= 3, x[0])), {b, whole({-1, 3, 7})}, {0.5, 4, 0});
     row("equal", OF_X(weighted(x[1] == 3, x[0])), {b, whole({-1, 3, 7})}, {0, 4, 0});
@@ -207,6 +210,10 @@ class Table {
     row("softplus", OF_X(softplus(x[0])), {odds}, {2 * ln2 - ln3, ln2, 2 * ln2, 0, 800});
     row("logsumexp", OF_X(logsumexp(x[0], 1)), {logits}, {2 * ln2, 1000 + ln2});
     row("logsumexp masked", OF_X(logsumexp(x[0], {})), {masked}, {2 * ln2});
+    row("logsumexp of a masked row", OF_X(logsumexp(logsumexp(stack({x[0], x[0] - HUGE_VAL}, 0), 1), 0)),
+        {masked}, {2 * ln2});
+    row("softmax masked, at a temperature", OF_X(softmax(x[0] * x[1] / square(x[1]), 0)),
+        {masked, real({0.5}, {})}, {0.1, 0, 0.9});
     row("log_softmax", OF_X(log_softmax(x[0], -1)), {logits}, {-2 * ln2, ln3 - 2 * ln2, -ln2, -ln2});
     row("softmax", OF_X(softmax(x[0], 1)), {logits}, {0.25, 0.75, 0.5, 0.5});
     row("softmax masked", OF_X(softmax(x[0], 0)), {masked}, {0.25, 0, 0.75});
@@ -250,7 +257,7 @@ class Table {
     row("adam_step",
         OF_X(adam_step(x[0], {x[1], x[2]}, x[3], x[3], {.beta1 = 0.5, .beta2 = 0.5, .epsilon = 1}).movement),
         {real({3}), real({9}), real({16}), real({1}, {})}, {2});
-    row("standardize", OF_X(standardize(x[0])), {real({-1, 3})}, {-2 / (2 + 1e-8), 2 / (2 + 1e-8)});
+    row("standardize", OF_X(standardize(x[0])), {real({-1, 3})}, {-1, 1});
     row("generalized_advantages",
         OF_X(weighted(generalized_advantages(x[0], x[1], x[2], {x[3] == 3, x[3] == 1}, 0.5, 0.5).advantages,
                       x[0])),

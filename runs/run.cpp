@@ -5,6 +5,8 @@
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/files/ledger.h>
+#include <pullback/runs/patience.h>
 #include <pullback/runs/prepare_training.h>
 #include <pullback/runs/recipes/maml_recipe.h>
 #include <pullback/runs/run.h>
@@ -14,23 +16,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void write_config(const Config& config, const fs::path& folder) {
-  replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(); });
-}
-
 /// A kill between a run's first checkpoint and its config leaves something that is no run, and holds no work.
 void clear_false_start(const fs::path& folder) {
   const FolderLock lock(folder);
   const auto is_there = [](const fs::path& file) { return exists(file); };
   if (!is_there(checkpoint_path(folder)) || std::ranges::count_if(run_files(folder), is_there) > 1) return;
-  const std::optional<SavedCounts> counts = saved_counts(folder);
-  if (counts && counts->steps == 0) remove(checkpoint_path(folder));
+  const std::optional<Ledger> ledger = saved_ledger(folder);
+  if (ledger && ledger->steps + ledger->pending_steps == 0) remove(checkpoint_path(folder));
 }
 
 std::unique_ptr<Practice> build_for(const Config& config, const RunControl& control) {
-  std::unique_ptr<Practice> practice =
-      config.recipe().build({config.environment_type(), static_cast<uint64_t>(config.seed), control.device,
-                             control.threads, control.concurrent_runs, control.ranks});
+  std::unique_ptr<Practice> practice = config.recipe().build({.environment = config.environment_type(),
+                                                              .seed = static_cast<uint64_t>(config.seed),
+                                                              .device = control.device,
+                                                              .threads = control.threads,
+                                                              .concurrent_runs = control.concurrent_runs,
+                                                              .ranks = control.ranks,
+                                                              .is_built_in = config.is_built_in()});
   practice->use_threads(control.threads);
   return practice;
 }
@@ -39,18 +41,30 @@ std::unique_ptr<Practice> build_for(const Config& config, const RunControl& cont
 std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, const fs::path& init,
                                         const RunControl& control) {
   require_same_run(config, control);
-  if (control.ranks.is_first()) require_vacant(folder);
+  if (control.ranks.is_first() && !folder.empty()) require_vacant(control.home / folder);
   std::unique_ptr<Practice> practice = build_for(config, control);
-  if (!init.empty()) load_learned(practice->learner(), init);
-  folder = from_first(control.ranks,
-                      [&] { return (folder.empty() ? claim_numbered_folder(config) : folder).string(); });
+  require_time_to_learn(practice->learner(), config.steps);
+  if (!init.empty()) load_learned(practice->learner(), control.home / init);
+  folder = from_first(control.ranks, [&] {
+    return (folder.empty() ? claim_numbered_folder(config, control.home) : folder).string();
+  });
   return practice;
 }
 
-TrainOptions options_for(const Config& config, const fs::path& folder, const RunControl& control,
-                         bool resume) {
+/// Throws `Interrupted` if it is told to stop meanwhile, since there is nothing to save yet.
+std::unique_ptr<Practice> prepared(const RunControl& control,
+                                   const std::function<std::unique_ptr<Practice>()>& prepare) {
+  Patience patience(control.ranks.size() == 1 ? control.stop : nullptr);
+  const Interrupter::Scope interruptible(&patience);
+  std::unique_ptr<Practice> practice = prepare();
+  if (patience.is_waiting()) throw Interrupted();
+  return practice;
+}
+
+TrainOptions options_for(const Config& config, Practice& practice, const fs::path& folder,
+                         const RunControl& control, bool resume) {
   return {.steps = config.steps,
-          .out = folder,
+          .out = control.home / folder,
           .resume = resume,
           .log_every = config.log_every,
           .checkpoint_seconds = config.checkpoint_seconds,
@@ -58,7 +72,7 @@ TrainOptions options_for(const Config& config, const fs::path& folder, const Run
           .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
           .on_start =
               [&] {
-                write_config(config, folder);
+                write_config(config, control.home / folder, practice.learner().settings());
                 if (control.on_start) control.on_start(folder);
               },
           .on_progress = control.on_progress,
@@ -66,6 +80,10 @@ TrainOptions options_for(const Config& config, const fs::path& folder, const Run
 }
 
 }  // namespace
+
+void write_config(const Config& config, const fs::path& folder, const Settings& actual) {
+  replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(actual); });
+}
 
 void require_vacant(const fs::path& folder) {
   if (!exists(folder)) return;
@@ -93,26 +111,26 @@ std::unique_ptr<Practice> build_practice(const Config& config, Device device, Th
   return build_for(config, {.device = device, .threads = threads});
 }
 
-fs::path claim_numbered_folder(const Config& config) {
+fs::path claim_numbered_folder(const Config& config, const fs::path& home) {
   for (int number = 1;; ++number) {
     fs::path folder = fs::path("out") / text(config.algorithm(), '-', config.environment(), '-', number);
-    if (create_folder(folder)) return folder;
+    if (create_folder(home / folder)) return folder;
   }
 }
 
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
   Progress progress;
   control.ranks.together([&] {
-    const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
-    progress = train(*practice, options_for(config, folder, control, /*resume=*/false));
+    const auto practice = prepared(control, [&] { return build_new_run(config, folder, init, control); });
+    progress = train(*practice, options_for(config, *practice, folder, control, /*resume=*/false));
   });
   return {folder, progress};
 }
 
 fs::path create_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
   control.ranks.together([&] {
-    const std::unique_ptr<Practice> practice = build_new_run(config, folder, init, control);
-    prepare_training(*practice, options_for(config, folder, control, /*resume=*/false));
+    const auto practice = prepared(control, [&] { return build_new_run(config, folder, init, control); });
+    prepare_training(*practice, options_for(config, *practice, folder, control, /*resume=*/false));
   });
   return folder;
 }
@@ -133,13 +151,16 @@ RunResult resume_run(const Config& config, const fs::path& folder, const RunCont
   Progress progress;
   control.ranks.together([&] {
     require_same_run(config, control);
-    if (is_regular_file(folder))
+    if (is_regular_file(control.home / folder))
       fail<InputError>("only a run's folder can be resumed, and ", folder.string(),
                        " is a file; a new run can start from its weights");
-    // Starting over is no substitute for a missing one, and a damaged one is refused before anything is
-    // built.
-    const TensorReader readable(checkpoint_path(folder));
-    progress = train(*build_for(config, control), options_for(config, folder, control, /*resume=*/true));
+    const auto practice = prepared(control, [&] {
+      // Starting over is no substitute for a missing one, and a damaged one is refused before anything is
+      // built.
+      const TensorReader readable(checkpoint_path(control.home / folder));
+      return build_for(config, control);
+    });
+    progress = train(*practice, options_for(config, *practice, folder, control, /*resume=*/true));
   });
   return {folder, progress};
 }
@@ -150,11 +171,12 @@ Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed,
 
 Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed,
                         ThreadPool* threads, int64_t max_steps) {
-  return config.recipe().evaluate(folder,
+  return config.recipe().evaluate(absolute(folder),
                                   {.environment = config.environment_type(),
                                    .seed = stream_key(seed, "evaluation"),
                                    .threads = threads,
-                                   .max_steps = max_steps},
+                                   .max_steps = max_steps,
+                                   .is_built_in = config.is_built_in()},
                                   episodes);
 }
 

@@ -22,12 +22,17 @@ struct RunControl {
   std::function<void(const std::filesystem::path& folder)> on_start{};
   /// All of them make the same call, and see the same files. Only the rank that writes a run calls back.
   Ranks ranks{};
+  /// What relative paths start from, even if an environment changes the working directory.
+  std::filesystem::path home = std::filesystem::current_path();
 };
 
 struct RunResult {
   std::filesystem::path folder;
   Progress progress;
 };
+
+/// Replaces a run's config.toml. `actual` goes over the config's own values.
+void write_config(const Config& config, const std::filesystem::path& folder, const Settings& actual = {});
 
 /// Throws `InputError` unless a new run may go there.
 void require_vacant(const std::filesystem::path& folder);
@@ -38,8 +43,8 @@ void require_same_run(const Config& config, const RunControl& control);
 /// A new learner in its environments.
 std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);
 
-/// Makes the next numbered folder under "out".
-std::filesystem::path claim_numbered_folder(const Config& config);
+/// Makes the next numbered folder under "out" in `home`, and returns its path from there.
+std::filesystem::path claim_numbered_folder(const Config& config, const std::filesystem::path& home);
 
 /// Trains in `folder`, which must not hold a run. If that is empty, it takes the next number under "out".
 /// With `init`, it starts from what that run has learned.

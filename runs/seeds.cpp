@@ -6,8 +6,10 @@
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/stopwatch.h>
-#include <pullback/runs/files/checkpoint.h>
+#include <pullback/runs/files/ledger.h>
+#include <pullback/runs/patience.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
 
@@ -25,6 +27,9 @@ int side_by_side(int64_t count, const RunControl& control) {
 /// Runs are created here, and none leaves before all are whole.
 fs::path staging_folder(const fs::path& folder) { return folder / "seeds.partial"; }
 
+/// Holds a new total of steps while that is being given to each run.
+fs::path extension_path(const fs::path& folder) { return folder / "extension.toml"; }
+
 void unstage(const fs::path& folder) {
   const fs::path staging = staging_folder(folder);
   if (!exists(staging)) return;
@@ -36,10 +41,12 @@ void stage(Config& config, int64_t count, const fs::path& folder, const fs::path
            const RunControl& control) {
   const fs::path staging = staging_folder(folder);
   remove_all(staging);  // What a kill left
+  const Patience patience(control.stop);
   try {
     for (int64_t i = 0, first = config.seed; i < count; ++i) {
+      if (patience.is_waiting()) throw Interrupted();
       config.seed = first + i;
-      const std::string name = text("seed-", config.seed);
+      const std::string name = text(kSeedPrefix, config.seed);
       if (const fs::path place = folder / name; exists(place) && !(is_directory(place) && is_empty(place)))
         fail<InputError>(folder.string(), " already holds ", name, "; choose another folder");
       create_run(config, staging / name, init, control);
@@ -57,7 +64,7 @@ fs::path create_all(Config& config, int64_t count, fs::path folder, const fs::pa
     fail<InputError>("there are not ", count, " seeds from ", config.seed, " upwards");
   require_vacant(folder);
   const bool is_new = folder.empty() || create_folder(folder);
-  if (folder.empty()) folder = claim_numbered_folder(config);
+  if (folder.empty()) folder = claim_numbered_folder(config, control.home);
   const FolderLock lock(folder);
   try {
     stage(config, count, folder, init, control);
@@ -76,13 +83,31 @@ class Seeds {
       : folder_(folder), control_(control), runs_(seed_folders(folder)) {
     require_same(control.ranks, "the seeds that they find", text(runs_.size(), " runs"));
     for (const fs::path& run : runs_) {
-      amend(configs_.emplace_back(run_config(run)));
+      Config& config = configs_.emplace_back(run_config(run));
+      const int64_t recorded = config.steps;
+      if (exists(extension_path(folder))) config.merge(extension_path(folder));
+      amend(config);
+      if (config.steps != recorded) new_total_ = config.steps;
       // A stop may come before its turn. If its checkpoint is damaged, resuming it will say so.
-      const auto [steps, updates] = saved_counts(run).value_or(SavedCounts{});
-      each_.push_back(
-          {.steps = steps, .total_steps = configs_.back().steps, .updates = updates, .resumed_steps = steps});
+      const Ledger saved = saved_ledger(run).value_or(Ledger());
+      each_.push_back({.steps = saved.steps,
+                       .total_steps = config.steps,
+                       .updates = saved.updates,
+                       .resumed_steps = saved.steps});
     }
     require_same_run(configs_.at(0), control);
+  }
+
+  /// Gives a new total to every run before any trains, so that no interruption leaves one with the old.
+  void record_total() const {
+    if (new_total_) {
+      replace_file(extension_path(folder_),
+                   [&](std::ostream& out) { out << "steps = " << *new_total_ << '\n'; });
+      for (size_t run = 0; run < runs_.size(); ++run) {
+        if (!each_[run].finished()) write_config(configs_[run], runs_[run]);
+      }
+    }
+    remove(extension_path(folder_));
   }
 
   /// This rank's runs, and the ranks with which it trains them. Several ranks have only one run.
@@ -114,6 +139,7 @@ class Seeds {
       try {
         const Progress end = resume_run(configs_[run], runs_[run], control).progress;
         if (group.is_first()) control.on_progress(end);
+      } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): it had not begun, and stays as it was.
       } catch (const NonFiniteError& error) {
         fail<NonFiniteError>("in ", runs_[run].string(), ", ", error.what());
       }
@@ -189,6 +215,7 @@ class Seeds {
   const RunControl& control_;
   std::vector<fs::path> runs_;
   std::vector<Config> configs_;
+  std::optional<int64_t> new_total_;
   std::vector<Progress> each_;
   std::vector<std::string> warnings_;
   std::mutex reporting_;
@@ -230,6 +257,10 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
       return std::string();
     });
     Seeds seeds(folder, amend, control);
+    from_first(ranks, [&] {
+      seeds.record_total();
+      return std::string();
+    });
     std::exception_ptr failure;
     const auto [own, group] = seeds.divide();
     try {

@@ -14,6 +14,8 @@ struct Progress {
   std::optional<double> mean_return{};
   /// The means in the latest row of metrics. It is empty in a call that only brings a warning.
   std::vector<Metric> metrics{};
+  /// During a call that brings a row, this gives the policy as it is now.
+  std::function<Policy()> policy{};
   int64_t resumed_steps = 0;        ///< How many of the steps were already done when this call began
   bool restarted_episodes = false;  ///< Whether resuming could not continue the episodes in progress
   double seconds = 0;               ///< In this call
@@ -30,9 +32,11 @@ struct TrainOptions {
   int64_t steps = 100'000;
   /// The run's folder, which is locked while it trains. If it is empty, nothing is written.
   std::filesystem::path out{};
-  /// Continues from the checkpoint in `out`, if there is one. Without this, one that is there is an error.
+  /// Continues from the checkpoint in `out`, if there is one, which must have the same settings. Without
+  /// this, one that is there is an error.
   bool resume = false;
   int64_t log_every = 2000;  ///< The fewest steps between rows of metrics
+  /// The time between checkpoints. A large state is saved more rarely, to take at most 2% of the time.
   double checkpoint_seconds = 30;
   bool guards = true;  ///< Whether to watch for the signs of not learning that `Guards` knows
   bool report = true;  ///< Whether to end by writing report.html in `out`. A failure there is only a warning.
@@ -43,7 +47,8 @@ struct TrainOptions {
   std::function<void()> on_start{};
   /// Called with each row of metrics, and with each new warning.
   std::function<void(const Progress&)> on_progress{};
-  /// Once this is true, the run saves and returns after its next update.
+  /// Once this is true, the run saves and returns within a second. If an update or a step cannot end in that
+  /// time it is given up, and then the last checkpoint stands and the learner should be loaded from it.
   const std::atomic<bool>* stop = nullptr;
 };
 

@@ -43,6 +43,8 @@ std::vector<Option> DdpgOptions::declare() {
       {"actor_delay", &actor_delay, "updates of the critics for each one of the actor", {1, 1000}},
       {"target_noise", &target_noise, "deviation of the noise on the target's next actions"},
       {"target_noise_clip", &target_noise_clip, "that noise is clipped to plus or minus this"},
+      {"normalize_observations", &normalize_observations,
+       "standardise observations by their running mean and deviation"},
   };
   std::ranges::move(noise.declare(), std::back_inserter(options));
   return options;

@@ -9,7 +9,7 @@ namespace pullback {
 
 Adaptation Maml::adapt(const Task& task, const AdaptOptions& how) const {
   const TaskWorker::Experience seen =
-      make_worker(episodes_for_testing(options_))
+      crew_->borrow(episodes_for_testing(options_))
           ->adapt(frozen(weights_), task, how.steps.value_or(test_steps(options_)), how.seed,
                   stop_gradient(usual_return_), how.measure);
   return {policy_with(seen.weights), seen.returns};
@@ -20,8 +20,7 @@ AdaptationCurve Maml::adaptation_curve(int64_t tasks, int64_t steps, uint64_t se
   const Tensors weights = frozen(weights_);
   const Tensor usual_return = stop_gradient(usual_return_);
   const int64_t episodes = episodes_for_testing(options_);
-  Crew testers([&] { return make_worker(episodes); });
-  const Tensors means = testers.mean(tasks, {team().threads}, [&](TaskWorker& worker, int64_t task) {
+  const Tensors means = crew_->mean(tasks, episodes, {team().threads}, [&](TaskWorker& worker, int64_t task) {
     const TaskWorker::Experience seen =
         worker.adapt(weights, unseen[task], steps, stream_key(seed, "test", task), usual_return);
     const Tensor returns = tensor(seen.returns);
@@ -39,11 +38,12 @@ detail::Showcase Maml::showcase() const {
   const int64_t trained = as_count(iterations_.item()) * options_.tasks;
   detail::Showcase shown{.adapted_tasks = std::clamp(trained / kTrainedPerShown, kFewestTasks, kMostTasks)};
   shown.adaptation = adaptation_curve(shown.adapted_tasks, test_steps(options_), seed);
-  shown.stage = environment_.make_one();
-  if (!shown.stage->can_draw()) shown.stage = nullptr;
-  for (const Task& task : shown.stage ? tasks_.held_out(kFewestTasks, seed) : std::vector<Task>())
+  if (!crew_->borrow(episodes_for_testing(options_))->can_draw()) return shown;
+  for (const Task& task : tasks_.held_out(kFewestTasks, seed))
     shown.performances.push_back(
         {adapt(task, {options_.inner_steps, seed, /*measure=*/false}).policy, task, policy()});
+  crew_->dismiss();
+  shown.stage = environment_.make_one();
   return shown;
 }
 

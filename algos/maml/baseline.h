@@ -4,10 +4,31 @@
 
 namespace pullback {
 
-/// Fits returns by least squares to polynomials of the observations and of time (Duan et al., 2016), and
-/// gives the fitted values. It learns nothing from one batch to the next, so no task is judged by another's
-/// values. Observations are [steps, episodes, size]. The rest are [steps, episodes], and only steps that are
-/// `real` count.
-Tensor linear_baseline(const Tensor& observations, const Tensor& returns, const Tensor& real);
+/// A least-squares fit to polynomials of the observations and of time (Duan et al., 2016). It learns nothing
+/// from one batch to the next, so no task is judged by another's values.
+class LinearFit {
+ public:
+  /// A longer observation is projected onto so many fixed, random directions. With a feature for each
+  /// element, the fit would take cubic time, and explain away the advantages of any batch that is not far
+  /// larger.
+  static constexpr int64_t kMostInputs = 64;
+
+  /// `observations` have a row for each target. The rest are [steps, episodes], and only `real` steps count.
+  LinearFit(const Tensor& observations, const Tensor& targets, const Tensor& real);
+
+  /// For the targets, and 0 at steps that are not real.
+  Tensor values() const;
+  /// For other rows of observations, at these steps of their episodes.
+  Tensor operator()(const Tensor& observations, const Tensor& steps) const;
+
+  static double bytes_needed(double rows, int64_t observation_size);
+
+ private:
+  Tensor features_of(const Tensor& observations, const Tensor& steps) const;
+
+  Shape shape_;
+  DType dtype_;
+  Tensor features_, coefficients_;
+};
 
 }  // namespace pullback

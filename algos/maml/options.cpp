@@ -1,3 +1,4 @@
+#include <pullback/algos/maml/baseline.h>
 #include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/options.h>
 #include <pullback/algos/maml/worker.h>
@@ -100,7 +101,9 @@ double bytes_needed(const Spec& spec, const MamlOptions& options, int64_t thread
   // An exchange holds every task's gradient twice.
   const double gathered =
       options.ranks.size() > 1 ? 2 * static_cast<double>(options.tasks) * weight_count(network) : 0;
-  return sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
+  const double baseline = LinearFit::bytes_needed(rows, spec.observation.size());
+  return static_cast<double>(workers) * baseline +
+         sizeof(float) * (static_cast<double>(workers) * steps * per_unit *
                               (rows * unit_count(network) + weight_count(network)) +
                           batches * batch + gathered);
 }

@@ -34,7 +34,7 @@ Played EpisodePlayer::play(const Tensors& weights, const Task& task, uint64_t se
       for (int64_t i = 0; i < std::min(left, kStretch); ++i) envs_.is_resident() ? resident_step_() : step();
     });
   }
-  Played played = appraise_(usual_return);
+  Played played = appraise_(usual_return, max(cast(cut_short(), DType::int32)).item() > 0);
   played.batch.player = weights;
   return played;
 }
@@ -62,7 +62,33 @@ void EpisodePlayer::record(const Outcome& outcome) {
   rollout_.record_outcome(outcome);
 }
 
-Played EpisodePlayer::appraise(const Tensor& usual_return) const {
+Tensor EpisodePlayer::at_last_step(const Tensor& rows) const {
+  return take(rows, (lengths_ - 1) * episodes_ + arange(episodes_, DType::int32, envs_.device()), 0);
+}
+
+Tensor EpisodePlayer::cut_short() const {
+  return at_last_step(reshape(rollout_.endings().truncated, {-1})) & (lengths_ < steps_);
+}
+
+// An episode that is cut short would have gone on earning until the time limit. There is no critic to say how
+// much, so the rate of reward that follows an observation is fitted to the batch.
+Tensor EpisodePlayer::forgone_returns(const Tensor& observations, const Tensor& rewards,
+                                      const Tensor& real) const {
+  const auto summed = [&](const Tensor& x) { return scan(x, options_.gamma, Direction::reverse); };
+  const Tensor is_cut = expand_dims(cut_short(), 0), one = full_like(rewards, 1);
+  // After a termination, the rate is known to be 0.
+  const Tensor rates = summed(rewards) / where(real, summed(where(real | !is_cut, one, 0)), 1);
+  const Tensor lengths = cast(lengths_, DType::float32);
+  const Tensor fitted =
+      LinearFit(observations, rates, real)(at_last_step(rollout_.next_observations()), lengths);
+  // The last observations may be unlike any other.
+  const Tensor rate = clip(fitted, min(where(real, rates, HUGE_VAL)), max(where(real, rates, -HUGE_VAL)));
+  const Tensor next = minimum(lengths_, steps_ - 1);
+  const Tensor horizons = take(summed(ones({steps_}, DType::float32, envs_.device())), next, 0);
+  return where(is_cut, expand_dims(rate * horizons, 0), 0);
+}
+
+Played EpisodePlayer::appraise(const Tensor& usual_return, bool bootstraps) const {
   const NoGrad constants;
   const Shape shape{steps_, episodes_};
   const Tensor times = expand_dims(arange(steps_, DType::int32, envs_.device()), 1),
@@ -73,15 +99,17 @@ Played EpisodePlayer::appraise(const Tensor& usual_return) const {
     return where(rows.rank() == 1 ? reshape(real, {-1}) : reshape(real, {-1, 1}), rows, 0);
   };
   const Tensor observations = blanked(rollout_.observations()), actions = blanked(rollout_.actions());
-  const Tensor rewards = where(real, rollout_.rewards(), 0), nothing = zeros_like(rewards);
+  const Tensor earned = where(real, rollout_.rewards(), 0), nothing = zeros_like(earned);
+  const Tensor rewards = bootstraps
+                             ? earned + where(times + 1 == lengths,
+                                              options_.gamma * forgone_returns(observations, earned, real), 0)
+                             : earned;
 
-  // The objective is an episode's return and there is no critic, so being cut short is a true ending.
+  // The objective is the return up to the time limit, so that is a true ending.
   const Endings endings{times + 1 >= lengths, zeros(shape, DType::boolean, envs_.device())};
   const Tensor returns =
       generalized_advantages(rewards, nothing, nothing, endings, options_.gamma, 1).returns;
-  const Tensor values = options_.linear_baseline
-                            ? linear_baseline(reshape(observations, {steps_, episodes_, -1}), returns, real)
-                            : nothing;
+  const Tensor values = options_.linear_baseline ? LinearFit(observations, returns, real).values() : nothing;
   const Tensor next_values = concatenate({slice(values, 0, 1, steps_), slice(nothing, 0, 0, 1)}, 0);
   Tensor advantages =
       generalized_advantages(rewards, values, next_values, endings, options_.gamma, options_.lambda)
@@ -94,7 +122,7 @@ Played EpisodePlayer::appraise(const Tensor& usual_return) const {
     const Tensor centred = advantages - sum(shares * advantages);
     const auto size_of = [&](const Tensor& x) { return sqrt(sum(shares * square(x))); };
     // Where every episode earned the same, the advantages are rounding errors, and must not be blown up.
-    const Tensor spread = size_of(centred) + 1e-4 * size_of(returns) + 1e-8;
+    const Tensor spread = size_of(centred) + 1e-4 * size_of(returns) + 1e-30;
     advantages = centred / spread;
     // Unlike the advantages, this does not shrink with the spread when a policy has become sure of itself.
     excess_return = clip(excess_return / spread, -1, 1);
@@ -103,7 +131,7 @@ Played EpisodePlayer::appraise(const Tensor& usual_return) const {
   check_finite(log_probs, "the log-probability of an action");
   return {{observations, actions, reshape(log_probs, shape), advantages, shares,
            excess_return * episodes_ / steps},
-          sum(rewards) / episodes_,
+          sum(earned) / episodes_,
           discounted_return,
           sum(lengths_)};
 }

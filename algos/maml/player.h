@@ -25,6 +25,9 @@ class EpisodePlayer {
   EpisodePlayer(const EpisodePlayer&) = delete;
   EpisodePlayer& operator=(const EpisodePlayer&) = delete;
 
+  int64_t episodes() const { return episodes_; }
+  bool can_draw() const { return envs_.can_draw(); }
+
   /// The result depends on the arguments alone. `usual_return` is the baseline of `excess_return`.
   Played play(const Tensors& weights, const Task& task, uint64_t seed, const Tensor& usual_return);
 
@@ -36,7 +39,11 @@ class EpisodePlayer {
   Tensor explore(const Tensor& observations);
   void record(const Outcome& outcome);
   void step() { record_(envs_.step(explore_(envs_.observations()))); }
-  Played appraise(const Tensor& usual_return) const;
+  /// Whether each episode was truncated before the time limit.
+  Tensor cut_short() const;
+  Tensor at_last_step(const Tensor& rows) const;
+  Tensor forgone_returns(const Tensor& observations, const Tensor& rewards, const Tensor& real) const;
+  Played appraise(const Tensor& usual_return, bool bootstraps) const;
 
   Envs envs_;
   int64_t steps_, episodes_;
@@ -54,8 +61,8 @@ class EpisodePlayer {
   Compiled<void(Outcome)> record_{std::bind_front(&EpisodePlayer::record, this), {.name = "maml.record"}};
   Compiled<void()> resident_step_{std::bind_front(&EpisodePlayer::step, this),
                                   {.name = "maml.resident_step"}};
-  Compiled<Played(Tensor)> appraise_{std::bind_front(&EpisodePlayer::appraise, this),
-                                     {.name = "maml.appraise"}};
+  Compiled<Played(Tensor, bool)> appraise_{std::bind_front(&EpisodePlayer::appraise, this),
+                                           {.name = "maml.appraise"}};
 };
 
 }  // namespace pullback

@@ -30,6 +30,9 @@ class TaskWorker {
   TaskWorker(const TaskWorker&) = delete;
   TaskWorker& operator=(const TaskWorker&) = delete;
 
+  int64_t episodes() const { return player_->episodes(); }
+  bool can_draw() const { return player_->can_draw(); }
+
   /// The inner loop.
   Experience adapt(const Tensors& weights, const Task& task, int64_t steps, uint64_t seed,
                    const Tensor& usual_return, bool plays_last = true);

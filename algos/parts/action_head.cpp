@@ -29,7 +29,8 @@ std::unique_ptr<Distribution> ActionHead::blank(const Tensors& weights, const Sh
 }
 
 Tensor ActionHead::to_environment(const Tensor& samples) const {
-  return space_.is_discrete() ? cast(expand_dims(samples, -1), DType::float32) : ActionScale(space_)(samples);
+  if (!space_.is_discrete()) return ActionScale(space_)(samples);
+  return cast(expand_dims(samples, -1), DType::float32) + space_.low[0];
 }
 
 }  // namespace pullback::detail

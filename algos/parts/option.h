@@ -48,6 +48,16 @@ struct detail::Option {
 
 using detail::Option;
 
+/// Its value, as a config file has it.
+std::string value_text(const Option& option);
+
+template <class Options>
+Settings settings_of(Options options, const std::string& seed_name = "seed") {
+  Settings settings{{seed_name, std::to_string(options.seed)}};
+  for (const Option& option : options.declare()) settings[option.name] = value_text(option);
+  return settings;
+}
+
 /// Returns the options, or throws for the first that is out of range.
 template <class Options>
 Options validated(Options options) {

@@ -20,7 +20,9 @@ Flat choices(const Tensor& result) {
     case Op::maximum:
     case Op::minimum: return values_of(node.inputs[0] > node.inputs[1]);
     case Op::max: return values_of(node.inputs[0] == result);
-    case Op::floor: return values_of(result);
+    case Op::floor:
+    case Op::floor_divide: return values_of(result);
+    case Op::remainder: return values_of(floor_divide(node.inputs[0], node.inputs[1]));
     default: return is_float(node.dtype) ? Flat{} : values_of(result);
   }
 }

@@ -88,8 +88,9 @@ class KernelTable {
       const auto& [name, arity, domain, yields] = info(op);
       const bool is_positive = op == ElementOp::sqrt || op == ElementOp::log || op == ElementOp::log1p ||
                                op == ElementOp::divide || op == ElementOp::pow;
-      const Values operand = domain == kernels::Domain::integer ? Values{count_, 1, 1000, DType::int64}
-                                                                : Values{count_, is_positive ? 0.1 : -2};
+      const Values operand = op == ElementOp::remainder || op == ElementOp::floor_divide
+                                 ? Values{count_, 1, 1000, DType::int64}
+                                 : Values{count_, is_positive ? 0.1 : -2};
       const DType result = yields == kernels::Yields::boolean ? DType::boolean : operand.dtype;
       map(text(name, '/', count_), count_, {Term::Kind::formula, result, op}, std::vector(arity, operand));
     }

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <climits>
+#include <set>
 
 #include <pullback/engine/compile.h>
 #include <pullback/engine/compile/passes.h>
 #include <pullback/engine/compile/schedule.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/error.h>
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/engine/thread_pool.h>
@@ -15,6 +17,11 @@ namespace pullback {
 using compiler::Home;
 using compiler::Program;
 using detail::Plan;
+
+struct Plan::Capture {
+  std::weak_ptr<const void> object;
+  int64_t owners;
+};
 
 struct Plan::State {
   Tape tape;  ///< Keeps the variables and constants alive, and explains failures
@@ -28,6 +35,7 @@ struct Plan::State {
   std::vector<Tensor> results, spares;
   std::vector<bool> severs;  ///< Which results depend on parameters
   std::vector<Tensor> constants;
+  std::vector<Capture> captures;
   std::vector<void*> slots;                  ///< The arguments' memory, then the results'
   std::vector<std::exception_ptr> failures;  ///< For each launch
 };
@@ -130,7 +138,7 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   {
     Trace trace;
     state.traced_results = function([&](const Tensor& example) { return trace.argument(example); });
-    trace.refuse_frozen_variables(state.traced_results);
+    trace.note_captures(state.traced_results);
     state.tape = trace.finish();
   }
   state.severs = depend_on_parameters(state.tape, state.traced_results);
@@ -140,6 +148,15 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   state.options = options;
   build(compiling);
   state.options.listing = nullptr;  // The stream need not outlive this call.
+  const std::vector used = std::move(state.tape.used);
+  for (const auto& object : std::set(used.begin(), used.end(), std::owner_less())) {
+    if (!object.expired()) state.captures.push_back({object, object.use_count()});
+  }
+}
+
+bool Plan::may_be_stale() const {
+  return std::ranges::any_of(
+      state_->captures, [](const Capture& capture) { return capture.object.use_count() < capture.owners; });
 }
 
 void Plan::build(const Stopwatch& compiling) {
@@ -207,6 +224,7 @@ Plan::~Plan() = default;
 
 std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
   State& state = *state_;
+  poll_interrupter();
   if (offered_threads() > state.threads) [[unlikely]]
     build({});
   auto slot = state.slots.begin();

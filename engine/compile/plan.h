@@ -23,10 +23,15 @@ class Plan {
   Plan& operator=(Plan&&) noexcept;
   ~Plan();
 
+  /// Whether a tensor or a variable that the function captured has since lost an owner. That is what becomes
+  /// of one that is replaced.
+  bool may_be_stale() const;
+
   /// The arguments must be like those that were traced.
   std::span<const Tensor> run(std::span<const Tensor* const> arguments);
 
  private:
+  struct Capture;
   struct State;
   /// Compiles the tape for the threads that are in use.
   void build(const Stopwatch& compiling);

@@ -26,4 +26,26 @@ Tensor inline_argument(const Tensor& value) {
   return leaf;
 }
 
+Tensor EagerCall::operator()(const Tensor& value) {
+  return arguments_.emplace_back(inline_argument(value.tracked() ? stop_gradient(value) : value));
+}
+
+Tensor EagerCall::without_history(const Tensor& result) const {
+  std::unordered_set<const Node*> seen;
+  for (const Tensor& argument : arguments_) seen.insert(&argument.node());
+  bool is_severed = result.node().severed;
+  for (std::vector pending{&result.node()}; !is_severed && !pending.empty();) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    if (!node.tracked || !seen.insert(&node).second) continue;
+    is_severed = node.op == Op::leaf;
+    for (const Tensor& input : node.inputs) pending.push_back(&input.node());
+  }
+  return wrap({.shape = result.shape(),
+               .dtype = result.dtype(),
+               .device = result.device(),
+               .severed = is_severed && !wants_constants_,
+               .buffer = result.node().buffer});
+}
+
 }  // namespace pullback::detail

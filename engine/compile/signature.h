@@ -66,4 +66,18 @@ struct Signature {
 /// `grad` can be taken with respect to.
 Tensor inline_argument(const Tensor& value);
 
+/// A call that stands in for a plan which is not worth making.
+class EagerCall {
+ public:
+  /// What an argument becomes.
+  Tensor operator()(const Tensor& value);
+  /// A result as a plan gives it: a constant, which `grad` refuses if it came from parameters.
+  Tensor without_history(const Tensor& result) const;
+
+ private:
+  bool wants_constants_ = NoGrad::active();
+  NoGrad recording_{false};
+  std::vector<Tensor> arguments_;
+};
+
 }  // namespace pullback::detail

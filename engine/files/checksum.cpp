@@ -21,12 +21,9 @@ constexpr auto kRemainders = [] {
   return rows;
 }();
 
-}  // namespace
-
-uint32_t checksum(std::string_view bytes, uint32_t so_far) {
+uint32_t after_bytes(uint32_t remainder, std::string_view bytes) {
   const auto* next = reinterpret_cast<const unsigned char*>(bytes.data());
   size_t left = bytes.size();
-  uint32_t remainder = ~so_far;
   for (; left >= kBytesAtOnce; left -= kBytesAtOnce, next += kBytesAtOnce) {
     // Only the first four bytes wait for the previous remainder, so they go last.
     uint32_t sum = 0;
@@ -38,6 +35,34 @@ uint32_t checksum(std::string_view bytes, uint32_t so_far) {
     remainder = sum;
   }
   for (; left > 0; --left, ++next) remainder = (remainder >> 8) ^ kRemainders[0][(remainder ^ *next) & 0xFF];
+  return remainder;
+}
+
+/// Zeros act linearly on the remainder, so a page of them takes one step for each of its bits.
+uint32_t after_blank_page(uint32_t remainder) {
+  static const auto kImages = [] {
+    std::array<uint32_t, 32> images{};
+    for (int bit = 0; bit < 32; ++bit) images[bit] = after_bytes(1U << bit, blank_page());
+    return images;
+  }();
+  uint32_t result = 0;
+  for (int bit = 0; bit < 32; ++bit) result ^= (remainder >> bit & 1) * kImages[bit];
+  return result;
+}
+
+}  // namespace
+
+std::string_view blank_page() {
+  static const std::array<char, 4096> kZeros{};
+  return {kZeros.data(), kZeros.size()};
+}
+
+uint32_t checksum(std::string_view bytes, uint32_t so_far) {
+  uint32_t remainder = ~so_far;
+  for (size_t at = 0; at < bytes.size(); at += blank_page().size()) {
+    const std::string_view page = bytes.substr(at, blank_page().size());
+    remainder = page == blank_page() ? after_blank_page(remainder) : after_bytes(remainder, page);
+  }
   return ~remainder;
 }
 

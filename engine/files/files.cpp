@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <pullback/engine/error.h>
+#include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
 
 namespace pullback {
@@ -62,11 +63,9 @@ class OutputBuffer final : public std::streambuf {
     return traits_type::not_eof(letter);
   }
 
-  /// A replay that is not yet full ends in zeros, which may be most of a checkpoint.
   void append_sparsely(std::string_view bytes) {
-    const std::string blank(4096, '\0');
     std::string_view filled = bytes;
-    while (filled.ends_with(blank)) filled.remove_suffix(blank.size());
+    while (filled.ends_with(blank_page())) filled.remove_suffix(blank_page().size());
     file_.append(filled);
     if (filled.size() < bytes.size()) file_.append_zeros(std::ssize(bytes) - std::ssize(filled));
   }
@@ -87,6 +86,12 @@ std::ifstream open_file(const std::filesystem::path& path) {
 void refuse_special_file(const std::filesystem::path& path) {
   std::error_code ignored;  // Opening the path will say what is wrong with it.
   if (is_other(path, ignored)) fail<InputError>(path.string(), " is not a regular file");
+}
+
+std::filesystem::path as_seen_from_here(const std::filesystem::path& path) {
+  std::error_code no_working_directory;
+  std::filesystem::path inside = path.lexically_relative(std::filesystem::current_path(no_working_directory));
+  return inside.empty() || *inside.begin() == ".." ? path : inside;
 }
 
 bool create_folder(const std::filesystem::path& path) {

@@ -13,6 +13,9 @@ std::ifstream open_file(const std::filesystem::path& path);
 /// Throws `InputError` if the path is a pipe, a socket or a device.
 void refuse_special_file(const std::filesystem::path& path);
 
+/// For people to read: a path within the working directory loses that part.
+std::filesystem::path as_seen_from_here(const std::filesystem::path& path);
+
 /// Makes the folder and its parents, and returns false if it was there already.
 bool create_folder(const std::filesystem::path& path);
 

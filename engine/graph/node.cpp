@@ -6,6 +6,7 @@
 #include <pullback/engine/graph/trace.h>
 #include <pullback/engine/graph/watcher.h>
 #include <pullback/engine/ops/rules.h>
+#include <pullback/engine/support/interrupt.h>
 
 namespace pullback {
 
@@ -34,6 +35,12 @@ char* Node::data() const {
        "function, or assign it to a Variable");
 }
 
+Tensor wrap(Node node) {
+  static std::atomic<uint64_t> births = 0;
+  if (node.tracked) node.birth = births.fetch_add(1, std::memory_order_relaxed);
+  return Tensor(std::make_shared<Node>(std::move(node)));
+}
+
 Node evaluate(Node node) {
   if (is_view(node.op)) {
     node.inputs[0].node().data();
@@ -58,6 +65,7 @@ Node evaluate(Node node) {
 }
 
 Tensor apply(Node node) {
+  poll_interrupter();
   bool traced = false, tracked = false, severed = false;
   for (const Tensor& input : node.inputs) {
     const Node& source = input.node();
@@ -78,7 +86,7 @@ Tensor apply(Node node) {
     if (Tensor held = watcher->substitute(node); held.defined()) return held;
   }
   Trace* const trace = Trace::current();
-  if (trace != nullptr) trace->refuse_frozen_variables(node.inputs);
+  if (trace != nullptr) trace->note_captures(node.inputs);
   // Ops on constants run at once, except that a plan reads a broadcast more cheaply than it stores one.
   if (trace != nullptr && (traced || node.op == Op::broadcast_to)) return trace->record(std::move(node));
   node = evaluate(std::move(node));

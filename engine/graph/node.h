@@ -118,6 +118,7 @@ struct detail::Node {
   /// Whether it depends on parameters through a compiled function's result, so that `grad` would miss a path.
   bool severed = false;
   std::shared_ptr<Buffer> buffer{};  ///< Null while tracing
+  uint64_t birth = 0;                ///< If it is tracked, this is later than that of any of its inputs
 
   /// The op's name, or the one that its user gave it.
   const char* name() const { return op == Op::external ? attributes.external->name.c_str() : name_of(op); }
@@ -135,7 +136,7 @@ Tensor apply(Node node);
 Node evaluate(Node node);
 
 /// Makes a handle to a finished node.
-inline Tensor wrap(Node node) { return Tensor(std::make_shared<Node>(std::move(node))); }
+Tensor wrap(Node node);
 
 /// Points `x` at an untracked tensor of the same kind that nobody else holds, and returns its memory for the
 /// caller to fill. It allocates only if the old one was shared or had a history.

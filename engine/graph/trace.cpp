@@ -32,6 +32,7 @@ Tape::Binding& Trace::bind(const Variable& variable) {
   if (is_new) {
     const Tensor initial = record(variable.leaf());
     tape_.bindings.push_back({variable, initial, initial});
+    tape_.used.emplace_back(variable.state_);
   }
   return tape_.bindings[entry->second];
 }
@@ -39,16 +40,20 @@ Tape::Binding& Trace::bind(const Variable& variable) {
 Tensor Trace::read(const Variable& variable) { return bind(variable).latest; }
 
 void Trace::assign(const Variable& variable, const Tensor& value) {
-  refuse_frozen_variables({value});
+  note_captures({value});
   Tape::Binding& binding = bind(variable);
   Node leaf = variable.leaf();
   leaf.inputs = {value};
   binding.latest = record(std::move(leaf));
 }
 
-void Trace::refuse_frozen_variables(const std::vector<Tensor>& tensors) {
+void Trace::note_captures(const std::vector<Tensor>& tensors) {
   std::vector<const Tensor*> pending;
-  for (const Tensor& tensor : tensors) pending.push_back(&tensor);
+  for (const Tensor& tensor : tensors) {
+    if (tensor.node().buffer == nullptr) continue;
+    note_use(tensor);
+    pending.push_back(&tensor);
+  }
   while (!pending.empty()) {
     const Tensor& next = *pending.back();
     pending.pop_back();

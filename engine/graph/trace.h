@@ -19,6 +19,8 @@ struct Tape {
   std::vector<Tensor> nodes;  ///< In the order they were made, so inputs come before their uses
   std::vector<Tensor> arguments;
   std::vector<Binding> bindings;
+  /// The variables and the finished tensors that it used. Those that outlive it came from outside.
+  std::vector<std::weak_ptr<const void>> used;
 };
 
 /// While one of these lives, this thread's ops on placeholders and variables go onto a tape instead of
@@ -40,7 +42,9 @@ class detail::Trace {
 
   /// Throws if a tensor is a variable that was read before the trace began, or was computed from a parameter
   /// that was. A plan would keep that old value for ever.
-  void refuse_frozen_variables(const std::vector<Tensor>& tensors);
+  void note_captures(const std::vector<Tensor>& tensors);
+  /// For a tensor whose value is read on the host.
+  void note_use(const Tensor& tensor) { tape_.used.emplace_back(tensor.handle()); }
 
   Tape finish() { return std::move(tape_); }
 

@@ -5,6 +5,8 @@
 namespace pullback {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 /// exp(-|x|). With `where` in the place of `abs`, each side of 0 is a smooth formula for the whole function,
 /// so derivatives at 0 are right too.
 Tensor decayed(const Tensor& x) { return exp(where(x > 0, -x, x)); }
@@ -12,8 +14,17 @@ Tensor decayed(const Tensor& x) { return exp(where(x > 0, -x, x)); }
 /// What to subtract before `exp`. The result does not depend on it, so it is a constant.
 Tensor peak(const char* op, const Tensor& x, const Axes& axes) {
   rules::require_domain(op, x, kernels::Domain::real);
-  const Tensor largest = max(stop_gradient(x), rules::resolve(op, axes, x.shape()), true);
-  return where(abs(largest) < std::numeric_limits<double>::infinity(), largest, 0);
+  return max(stop_gradient(x), rules::resolve(op, axes, x.shape()), true);
+}
+
+Tensor finite_or_zero(const Tensor& x) { return where(abs(x) < kInfinity, x, 0); }
+
+/// Logits that are at most 0, with the same probabilities.
+Tensor lowered(const char* op, const Tensor& x, int axis) {
+  const Tensor largest = peak(op, x, axis);
+  check_finite(where(largest == -kInfinity, largest, 0),
+               text(op, ": every logit of a row is masked, so it has no probabilities. The row's largest"));
+  return x - finite_or_zero(largest);
 }
 
 }  // namespace
@@ -30,18 +41,20 @@ Tensor softplus(const Tensor& x) {
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims) {
-  const Tensor shift = peak("logsumexp", x, axes);
+  const Tensor shift = finite_or_zero(peak("logsumexp", x, axes));
   const Tensor total = sum(exp(x - shift), axes, keepdims);
-  return log(total) + reshape(shift, total.shape());
+  // Where everything is masked, the result is one more mask, and no derivative may meet log(0).
+  const Tensor is_masked = total == 0;
+  return where(is_masked, -kInfinity, log(where(is_masked, 1, total)) + reshape(shift, total.shape()));
 }
 
 Tensor log_softmax(const Tensor& x, int axis) {
-  const Tensor shifted = x - peak("log_softmax", x, axis);
+  const Tensor shifted = lowered("log_softmax", x, axis);
   return shifted - log(sum(exp(shifted), axis, true));
 }
 
 Tensor softmax(const Tensor& x, int axis) {
-  const Tensor weights = exp(x - peak("softmax", x, axis));
+  const Tensor weights = exp(lowered("softmax", x, axis));
   return weights / sum(weights, axis, true);
 }
 

@@ -19,7 +19,7 @@ void require_same_device(const char* op, const Tensor& a, const Tensor& b) {
 }
 
 void require_domain(const char* op, const Tensor& x, kernels::Domain domain) {
-  constexpr const char* kNames[] = {"floats", "integers", "numbers", "any type"};
+  constexpr const char* kNames[] = {"floats", "numbers", "any type"};
   if (!contains(domain, x.dtype()))
     fail(op, ": needs ", kNames[static_cast<int>(domain)], ", but got ", describe(x));
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include <pullback/engine/named.h>
 #include <pullback/engine/support/names.h>
@@ -7,30 +6,38 @@
 namespace pullback {
 namespace {
 
-constexpr size_t kLongestName = 100, kMostChoicesListed = 8;
+constexpr size_t kLongestName = 100, kMostChoicesListed = 12;
+constexpr double kClose = 0.34;
 
 bool same_letter(char a, char b) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   return lower(a) == lower(b);
 }
 
-bool contains_in_any_case(std::string_view whole, std::string_view part) {
-  return !part.empty() &&
-         std::search(whole.begin(), whole.end(), part.begin(), part.end(), same_letter) != whole.end();
+/// Whether `part` is long enough to mean something, and begins one of the words of `whole`.
+bool has_word(std::string_view whole, std::string_view part) {
+  for (size_t at = 0; part.size() >= 3 && at < whole.size(); ++at) {
+    const bool begins_word =
+        at == 0 || std::string_view("_-./").find(whole[at - 1]) != std::string_view::npos;
+    if (begins_word && std::ranges::equal(whole.substr(at, part.size()), part, same_letter)) return true;
+  }
+  return false;
 }
 
+/// Swapping two neighbours is one edit.
 size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replaced = diagonal + (same_letter(letter, b[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+  std::vector edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& least = edits[i][j] = std::max(i, j);
+      if (i == 0 || j == 0) continue;
+      least = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1,
+                        edits[i - 1][j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1)});
+      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+        least = std::min(least, edits[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return edits.back().back();
 }
 
 /// "lr" for "learning_rate"
@@ -42,12 +49,13 @@ std::string initials(std::string_view name) {
   return letters;
 }
 
-/// Edits relative to length, and a head start for a choice that contains the name or is contained in it.
+/// The share of the longer one that differs. One that holds the other is close, however long it is.
 double remoteness(std::string_view name, std::string_view choice) {
   if (choice.size() > 1 && choice == initials(name)) return 0;
-  const auto edits = static_cast<double>(edit_distance(name, choice));
-  const bool nested = contains_in_any_case(choice, name) || contains_in_any_case(name, choice);
-  return edits / static_cast<double>(std::max({name.size(), choice.size(), size_t{1}})) - (nested ? 0.3 : 0);
+  if (name.find("-v") == std::string_view::npos) choice = choice.substr(0, choice.find("-v"));  // Its version
+  const double share = static_cast<double>(edit_distance(name, choice)) /
+                       static_cast<double>(std::max({name.size(), choice.size(), size_t{1}}));
+  return has_word(choice, name) || has_word(name, choice) ? kClose * share : share;
 }
 
 }  // namespace
@@ -65,8 +73,9 @@ std::string unknown_name(std::string_view kind, std::string_view name,
   if (choices.empty()) return message;
   const auto nearest =
       std::ranges::min_element(choices, {}, [&](auto& choice) { return remoteness(name, choice); });
-  message += text("; did you mean '", *nearest, "'?");
-  if (choices.size() > 1 && choices.size() <= kMostChoicesListed)
+  const bool is_close = remoteness(name, *nearest) <= kClose;
+  message += is_close ? text("; did you mean '", *nearest, "'?") : ".";
+  if (choices.size() > (is_close ? 1 : 0) && choices.size() <= kMostChoicesListed)
     message += text(" The choices are ", join(choices), '.');
   return message;
 }

@@ -29,11 +29,16 @@ class detail::Batch {
   virtual BatchState save() const = 0;
   /// Returns false if any episode could not be continued.
   virtual bool restore(const BatchState& state) = 0;
+  virtual bool has_lost_state() const { return false; }
+  virtual std::shared_ptr<AnyEnvironment> lend_one_to_draw() = 0;
 };
 using detail::Batch;
 
 /// Roughly the most memory that so many environments will take.
 double bytes_for_envs(const Spec& spec, int64_t count);
+
+/// The most steps of an episode that are recorded. A longer one cannot be continued.
+int64_t longest_replay(const Spec& spec);
 
 /// Gives an environment a `save` and a `load`, by recording its episode in progress.
 std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environment);

@@ -6,6 +6,7 @@
 #include <pullback/engine/ops.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/engine/thread_pool.h>
@@ -58,9 +59,7 @@ class HostBatch final : public Batch {
   }
 
   void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) override {
-    const Tensor before = observations_;
-    auto* observations = static_cast<float*>(recycle(observations_));
-    std::ranges::copy(before.data<float>(), observations);
+    float* const observations = writable_observations();
     const auto start_own = [&] {
       for (const auto& [index, task] : assignments) {
         if (!own_.contains(index)) continue;
@@ -127,7 +126,31 @@ class HostBatch final : public Batch {
     return !spec_.ranks.any(!continues);
   }
 
+  bool has_lost_state() const override {
+    return std::ranges::any_of(environments_, [](const auto& one) { return one && one->has_lost_state(); });
+  }
+
+  std::shared_ptr<AnyEnvironment> lend_one_to_draw() override {
+    if (own_.size() == 0 || !environments_[own_.first]->can_draw()) return nullptr;
+    AnyEnvironment& lent = *environments_[own_.first];
+    const auto put_back = [this, saved = keeps_states() ? lent.save() : std::nullopt](AnyEnvironment* one) {
+      const Interrupter::Scope uninterrupted(nullptr);
+      try {
+        if (!saved || !one->load(*saved)) begin_episode(own_.first, writable_observations());
+      } catch (...) {  // NOLINT(bugprone-empty-catch): a deleter cannot throw, and its next step will.
+      }
+    };
+    return {&lent, put_back};
+  }
+
  private:
+  float* writable_observations() {
+    const Tensor before = observations_;
+    auto* observations = static_cast<float*>(recycle(observations_));
+    std::ranges::copy(before.data<float>(), observations);
+    return observations;
+  }
+
   bool keeps_states() const { return spec_.resume != Resume::restart; }
 
   /// Has each rank `work` on its own environments, and then tells the others what came of it. For that,
@@ -225,7 +248,11 @@ class HostBatch final : public Batch {
     constexpr double kSecondsWorthSharing = 40e-6;
     const auto in_turn = [&](int64_t part, int64_t parts) {
       const auto [first, end] = Share::of(own_.size(), part, parts);
-      for (int64_t index = first; index < end; ++index) f(own_.first + index);
+      Interrupter* const interrupter = Interrupter::current();
+      for (int64_t index = first; index < end; ++index) {
+        if (interrupter != nullptr) interrupter->poll();
+        f(own_.first + index);
+      }
     };
     if (pool_ != nullptr && pool_->size() > 1 && steps_++ % kStepsPerTiming == 0) {
       const Stopwatch stepping;
@@ -241,6 +268,7 @@ class HostBatch final : public Batch {
   }
 
   void begin_episode(int64_t index, float* observations) {
+    poll_interrupter();
     Lane& lane = lanes_[index];
     lane = {lane.rng};
     const Out observation = blank_row(observations, index, spec_.observation.size());

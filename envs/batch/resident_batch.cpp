@@ -78,6 +78,8 @@ class ResidentBatch final : public Batch {
     return continues;
   }
 
+  std::shared_ptr<AnyEnvironment> lend_one_to_draw() override { return host_->lend_one_to_draw(); }
+
  private:
   void upload() {
     const BatchState state = host_->save();

@@ -9,6 +9,8 @@ void require_tasks(const char* algorithm, const Spec& spec) {
                      " needs an environment with tasks, and this one has none. Give its spec() a task space, "
                      "such as .task = Box(2, -1, 1), and add a member void set_task(In task)");
   }
+  if (spec.task.is_discrete() && spec.task.low[0] != 0)
+    fail<InputError>(algorithm, " numbers its tasks from 0, but these start at ", spec.task.low[0]);
   for (int64_t i = 0; i < spec.task.size(); ++i) {
     if (spec.task.is_bounded(i)) continue;
     fail<InputError>(algorithm, " draws tasks from within the task space, but element ", i, " has bounds [",

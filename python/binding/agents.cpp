@@ -1,5 +1,6 @@
 #include <pullback/engine/ops.h>
 #include <pullback/python/binding/binding.h>
+#include <pullback/runs/files/policy_file.h>
 #include <pullback/runs/recipes/hosted_agent.h>
 
 namespace pullback::python {
@@ -57,8 +58,17 @@ void bind_agents(nb::module_& module) {
       .def_static("load", &Policy::load)
       .def("save", &Policy::save)
       .def("act", act)
+      .def_prop_ro("spaces",
+                   [](const Policy& policy) {
+                     return nb::bytes(policy.parts().spaces.data(), policy.parts().spaces.size());
+                   })
       .def_prop_ro("observation_size", &Policy::observation_size)
       .def_prop_ro("action", [](const Policy& policy) { return policy.parts().action; });
+  module.def("load_with_environment", [](const std::filesystem::path& path) {
+    TensorReader file = open_policy_file(path);
+    const Policy policy = read_policy(file);
+    return std::pair(policy, file.metadata["environment"]);
+  });
   nb::class_<PythonAgent>(module, "Agent")
       .def(nb::init<const std::string&, const Spec&, int64_t, const std::map<std::string, std::string>&,
                     const std::string&>())
@@ -68,8 +78,9 @@ void bind_agents(nb::module_& module) {
       .def("ready", [](const PythonAgent& agent) { return agent.loop.ready(); })
       .def("update", &PythonAgent::update, Unlocked())
       .def("set_progress", &PythonAgent::set_progress)
-      .def("save", &PythonAgent::save)
-      .def("load", &PythonAgent::load)
+      .def("save", &PythonAgent::save, Uninterrupted())
+      .def("load", &PythonAgent::load, Uninterrupted())
+      .def("load_weights", &PythonAgent::load_weights, Uninterrupted())
       .def("policy", [](const PythonAgent& agent) { return agent.learner->policy(); })
       .def("state", [](const PythonAgent& agent) { return agent.learner->state(); })
       .def("take_metrics", [](const PythonAgent& agent) { return by_name(agent.learner->take_metrics()); });

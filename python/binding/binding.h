@@ -12,6 +12,7 @@
 #include <pullback/algos/learner.h>
 #include <pullback/engine/support/hardware.h>
 #include <pullback/nn/schedule.h>
+#include <pullback/python/binding/native_call.h>
 
 // pullback._core passes calls on to the library as they are. NumPy's and Gymnasium's conventions are the
 // business of the package around it, and pullback/_core.pyi gives the types.
@@ -19,9 +20,6 @@ namespace pullback::python {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-
-/// Lets other Python threads run during a call.
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 void bind_tensors(nb::module_& module);
 void bind_gradients(nb::module_& module);

@@ -16,7 +16,7 @@ Floats copied(In row) { return {row.begin(), row.end()}; }
 /// Passes each call on to a `Player` of pullback/_players.py, and holds the GIL only for that.
 class PythonEnvironment final : public detail::AnyEnvironment {
  public:
-  PythonEnvironment(Spec spec, nb::object player, bool is_remote)
+  PythonEnvironment(std::shared_ptr<const Spec> spec, nb::object player, bool is_remote)
       : spec_(std::move(spec)), player_(std::move(player)), is_remote_(is_remote) {}
   ~PythonEnvironment() override {
     const nb::gil_scoped_acquire locked;
@@ -25,7 +25,7 @@ class PythonEnvironment final : public detail::AnyEnvironment {
       PyErr_WriteUnraisable(player.ptr());
   }
 
-  Spec spec() const override { return spec_; }
+  Spec spec() const override { return *spec_; }
 
   void reset(Rng& rng, Out observation) override {
     const int64_t seed = draw_seed(rng);
@@ -72,7 +72,7 @@ class PythonEnvironment final : public detail::AnyEnvironment {
     std::copy_n(array.data(), observation.size(), observation.begin());
   }
 
-  Spec spec_;
+  std::shared_ptr<const Spec> spec_;
   nb::object player_;
   bool is_remote_;
   int64_t next_seed_ = 0;
@@ -111,7 +111,7 @@ class Simulator {
 detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make_player, bool is_remote) {
   spec.resume = Resume::replay;
   spec.thread_safe = false;
-  return [spec = std::move(spec), make = std::move(make_player), is_remote] {
+  return [spec = std::make_shared<const Spec>(std::move(spec)), make = std::move(make_player), is_remote] {
     const nb::gil_scoped_acquire locked;
     return std::make_unique<PythonEnvironment>(spec, make(), is_remote);
   };
@@ -120,15 +120,21 @@ detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make
 void bind_environments(nb::module_& module) {
   offer_walker();
   nb::class_<Space>(module, "Space")
-      .def_static("box", [](const Floats& low, const Floats& high) -> Space { return Box(low, high); })
-      .def_static("discrete", [](int64_t count) -> Space { return Discrete(count); })
+      .def_static("box",
+                  [](const Floats& low, const Floats& high, bool is_integer) {
+                    Space box = Box(low, high);
+                    box.is_integer = is_integer;
+                    return box;
+                  })
+      .def_static("discrete", [](int64_t count, int64_t start) -> Space { return Discrete(count, start); })
+      .def_ro("is_integer", &Space::is_integer)
       .def_ro("low", &Space::low)
       .def_ro("high", &Space::high)
       .def_ro("choices", &Space::choices);
   nb::class_<Spec>(module, "Spec")
       .def("__init__",
-           [](Spec* self, const Space& observation, const Space& action) {
-             new (self) Spec{.observation = observation, .action = action};
+           [](Spec* self, const Space& observation, const Space& action, const std::string& spaces) {
+             new (self) Spec{.observation = observation, .action = action, .spaces = spaces};
            })
       .def_ro("observation", &Spec::observation)
       .def_ro("action", &Spec::action)

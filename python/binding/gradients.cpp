@@ -21,18 +21,20 @@ class Plans {
   Plans& operator=(const Plans&) = delete;
 
   /// The function is not kept, because Python's collector could not see a cycle that ran through here.
-  Result call(const Function& function, const TensorList& arguments, int threads) {
+  /// Each of its versions has plans of its own.
+  Result call(const Function& function, const TensorList& arguments, int64_t version, int threads,
+              bool is_eager) {
     // Functions that a thread calls in turn share their helpers, which would otherwise compete for the cores.
     thread_local std::map<int, ThreadPool> pools;
     const UseThreads shared(&pools.try_emplace(threads, threads).first->second);
     function_ = &function;
-    return compiled_(arguments);
+    return is_eager ? compiled_.without_plan(arguments, version) : compiled_(arguments, version);
   }
 
  private:
   const Function* function_ = nullptr;
-  Compiled<Result(TensorList)> compiled_{
-      [this](const TensorList& arguments) { return (*function_)(arguments); }};
+  Compiled<Result(TensorList, int64_t)> compiled_{
+      [this](const TensorList& arguments, int64_t /*version*/) { return (*function_)(arguments); }};
 };
 
 void bind_derivatives(nb::module_& module) {

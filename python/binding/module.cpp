@@ -55,6 +55,7 @@ NB_MODULE(_core, module) {
   using namespace pullback::python;
   nb::set_leak_warnings(false);  // Whatever a user's globals hold at exit would be reported.
   module.attr("version") = PULLBACK_VERSION;
+  module.def("begin_exit", NativeCall::begin_exit).def("native_calls", NativeCall::count);
   bind_errors(module);
   bind_tensors(module);
   bind_gradients(module);

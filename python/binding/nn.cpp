@@ -88,7 +88,7 @@ void bind_distributions(nb::module_& module) {
 void bind_optimizers(nb::module_& module) {
   nb::class_<Optimizer>(module, "Optimizer",
                         "Changes parameters. A learning rate is a number, or its first and last value.")
-      .def("step", &Optimizer::step, "gradients"_a, Unlocked(),
+      .def("step", &Optimizer::step, "gradients"_a, Uninterrupted(),
            "Takes one gradient for each parameter, and returns their joint norm before clipping. If one is "
            "not finite, "
            "it raises NonFiniteError and changes nothing.")

@@ -49,7 +49,7 @@ void bind_ranks(nb::module_& module) {
              new (self) Ranks(std::make_unique<Mpi4pyTransport>(communicator));
            })
       .def_prop_ro("is_first", &Ranks::is_first)
-      .def("together", &Ranks::together);
+      .def("together", &Ranks::together, nb::call_guard<NativeCall>());
 }
 
 }  // namespace pullback::python

@@ -69,11 +69,14 @@ class StopRequest {
   std::atomic<int> received_ = 0;
 };
 
-std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& folder, const fs::path& init,
-                                        bool resumes, const std::string& device, std::optional<int> threads,
-                                        const Ranks& ranks, bool shows_progress, const StopRequest& stop,
-                                        const std::function<void(const fs::path&)>& on_start,
-                                        const std::function<void(Progress)>& on_progress) {
+/// Gives nothing if it was interrupted before there was a run.
+std::optional<std::pair<fs::path, Progress>> train_run(const Config& config, const fs::path& home,
+                                                       const fs::path& folder, const fs::path& init,
+                                                       bool resumes, const std::string& device,
+                                                       std::optional<int> threads, const Ranks& ranks,
+                                                       bool shows_progress, const StopRequest& stop,
+                                                       const std::function<void(const fs::path&)>& on_start,
+                                                       const std::function<void(Progress)>& on_progress) {
   require_same(ranks, "their versions", PULLBACK_VERSION);
   require_same(ranks, "their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
   ThreadPool pool(threads.value_or(own_cores(ranks)));
@@ -87,11 +90,16 @@ std::pair<fs::path, Progress> train_run(const Config& config, const fs::path& fo
                            .stop = stop.flag(),
                            .threads = &pool,
                            .on_start = on_start,
-                           .ranks = ranks};
-  const RunResult result =
-      resumes ? resume_run(config, folder, control) : start_run(config, folder, init, control);
-  if (shows_progress) line.finish(result.progress);
-  return {result.folder, result.progress};
+                           .ranks = ranks,
+                           .home = home};
+  try {
+    const RunResult result =
+        resumes ? resume_run(config, folder, control) : start_run(config, folder, init, control);
+    if (shows_progress) line.finish(result.progress);
+    return std::pair(result.folder, result.progress);
+  } catch (const Interrupted&) {
+    return std::nullopt;
+  }
 }
 
 void bind_config(nb::module_& module) {
@@ -104,7 +112,7 @@ void bind_config(nb::module_& module) {
       .def_prop_ro("is_built_in", &Config::is_built_in)
       .def("merge", [](Config& config, const fs::path& file) { config.merge(file); })
       .def("set_all", &Config::set_all)
-      .def("to_toml", &Config::to_toml)
+      .def("to_toml", [](const Config& config) { return config.to_toml(); })
       .def("supply", [](Config& config, const Spec& spec, const std::function<nb::object()>& make_player,
                         bool is_remote) { config.supply(from_players(spec, make_player, is_remote)); });
   module.def("describe_options", [](const std::string& algorithm) {
@@ -117,7 +125,7 @@ void bind_config(nb::module_& module) {
 }
 
 void bind_training(nb::module_& module) {
-  nb::class_<StopRequest>(module, "StopRequest")
+  nb::class_<StopRequest>(module, "StopRequest", nb::is_weak_referenceable())
       .def(nb::init<>())
       .def("make", &StopRequest::make)
       .def("listen", &StopRequest::listen)
@@ -130,11 +138,12 @@ void bind_training(nb::module_& module) {
       .def_ro("seconds", &Progress::seconds)
       .def_ro("mean_return", &Progress::mean_return)
       .def_ro("restarted_episodes", &Progress::restarted_episodes)
+      .def("policy", [](const Progress& progress) { return progress.policy(); })
       .def_ro("warnings", &Progress::warnings)
       .def_prop_ro("metrics", [](const Progress& progress) { return by_name(progress.metrics); });
-  module.def("train", train_run, "config"_a, "folder"_a, "init"_a, "resumes"_a, "device"_a,
+  module.def("train", train_run, "config"_a, "home"_a, "folder"_a, "init"_a, "resumes"_a, "device"_a,
              "threads"_a.none(), "ranks"_a, "shows_progress"_a, "stop"_a, "on_start"_a, "on_progress"_a,
-             Unlocked());
+             Uninterrupted());
   module.def("usable_cores", usable_cores);
   module.def("is_run_file", is_run_file);
   module.def("replace_file", [](const fs::path& file, const std::string& contents) {

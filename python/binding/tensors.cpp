@@ -129,7 +129,7 @@ void bind_elementwise(nb::module_& module) {
     module.def(name, op);
   for (const auto& entry : std::initializer_list<std::pair<const char*, Binary>>{
            {"add", operator+}, {"subtract", operator-}, {"multiply", operator*}, {"divide", operator/},
-           {"remainder", operator%}, {"power", pow}, {"maximum", maximum}, {"minimum", minimum},
+           {"remainder", operator%}, {"floor_divide", floor_divide}, {"power", pow}, {"maximum", maximum}, {"minimum", minimum},
            {"less", operator<}, {"less_equal", operator<=}, {"equal", operator==}})
     module.def(entry.first, [op = entry.second](const Tensor& a, const Tensor& b) { return op(a, b); });
   module.def("logical_and", [](const Tensor& a, const Tensor& b) { return a & b; });

@@ -4,7 +4,7 @@ run = pullback.train("ppo", lambda: gymnasium.make("Hopper-v5"), steps=1_000_000
 action = run.act(observation)
 """
 
-from pullback import _core, _methods  # noqa: F401
+from pullback import _core, _exit, _methods  # noqa: F401
 from pullback._agent import Agent
 from pullback._callbacks import Progress, TensorBoard
 from pullback._compile import compile

@@ -2,14 +2,18 @@
 
 import os
 import threading
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pullback import _core, _settings
 from pullback._core import InputError, Tensor, Variable
-from pullback._policy import Policy
-from pullback._spaces import Box, Spaces
+from pullback._origin import Origin, layers_of, refuse_statistics
+from pullback._policy import Policy, Trained
+from pullback._spaces import Box, Rows, Spaces
+from pullback._vector import Vector
 
 
 class Agent:
@@ -46,28 +50,36 @@ class Agent:
                 "an Agent has as many environments as the one it is given; use a vector environment"
             )
         self._batch: tuple[int, ...] = ()
+        self._vector: Vector | None = None
+        self._resetters: list[Any] = []
         if hasattr(env, "num_envs"):
-            mode = env.metadata.get("autoreset_mode", "NextStep")
-            if getattr(mode, "value", mode) == "NextStep":
-                raise InputError(
-                    "this vector environment resets in a step of its own, which the agent would learn from "
-                    "as if it were real; make it with autoreset_mode=gymnasium.vector.AutoresetMode.SAME_STEP"
-                )
-            self._batch = (env.num_envs,)
+            self._vector, self._batch = Vector(env), (env.num_envs,)
             self._spaces = Spaces.of(env.single_observation_space, env.single_action_space)
         else:
-            self._spaces = Spaces.of(env.observation_space, env.action_space)
+            refuse_statistics(env)
+            self._spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
+            self._resetters = [each for each in layers_of(env) if type(each).__name__ == "Autoreset"]
         self._count = self._batch[0] if self._batch else 1
         threads = _core.usable_cores() if threads is None else threads
         settings = _settings.as_text({"seed": seed, "threads": threads, **options})
-        self._agent = _core.Agent(algorithm, self._spaces.native(), self._count, settings, device)
+        self._build = lambda spaces: _core.Agent(algorithm, spaces.native(), self._count, settings, device)
+        self._agent: _core.Agent = self._build(self._spaces)
+        self._acted_on: Rows = np.empty(0, np.float32)
         self._lock = threading.Lock()  # An update runs without the GIL.
 
     def act(self, observation: Any) -> Any:
         """An exploring action, in the form that env.step takes."""
+        if any(wrapper.autoreset for wrapper in self._resetters):
+            raise InputError(
+                "the episode has ended, so the wrapper Autoreset would spend the next step on a reset, which "
+                "the agent would learn from as if it were real; call env.reset() first"
+            )
         rows = self._spaces.observation.flatten(observation, self._batch, "the observation")
         with self._lock:
             actions = self._agent.act(Tensor(rows.reshape(self._count, -1))).numpy()
+            self._acted_on = rows
+        if self._vector is not None:
+            self._vector.note_start_of_step()
         return self._spaces.action.unflatten(actions if self._batch else actions[0], self._batch)
 
     def observe(
@@ -76,7 +88,7 @@ class Agent:
         reward: Any,
         terminated: Any,
         truncated: Any,
-        info: dict[str, Any] | None = None,
+        info: Any = None,
     ) -> None:
         """Takes what env.step returned for the latest action.
 
@@ -89,13 +101,8 @@ class Agent:
             Box(()).flatten(values, self._batch, what).reshape(self._count)
             for values, what in ((reward, "the reward"), (terminated, "terminated"), (truncated, "truncated"))
         )
-        if self._batch and info is None:
-            raise InputError(
-                "observe() needs a vector environment's info, for the last observation of each episode"
-            )
-        if self._batch and info is not None and "final_obs" in info:
-            for position in np.flatnonzero(info["_final_obs"]):
-                rows[position] = space.flatten(info["final_obs"][position], (), "the final observation")
+        if self._vector is not None:
+            self._vector.restore_last_observations(rows, self._acted_on, ended + cut, info, space)
         with self._lock:
             self._agent.observe(Tensor(rewards), Tensor(ended), Tensor(cut), Tensor(rows))
 
@@ -127,7 +134,7 @@ class Agent:
     def policy(self) -> Policy:
         """A snapshot of its deterministic behaviour."""
         with self._lock:
-            return Policy(self._agent.policy(), self._spaces)
+            return Policy(self._agent.policy())
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Between steps, writes all that is needed to continue exactly. `Policy.load` reads the file too."""
@@ -136,10 +143,21 @@ class Agent:
         with self._lock:
             self._agent.save(file)
 
-    def load(self, path: str | os.PathLike[str]) -> None:
-        """Takes such a file, a checkpoint or a run's folder, from an agent that was built alike."""
+    def load(
+        self, path: str | os.PathLike[str], *, weights_only: bool = False, allow_changed: Iterable[str] = ()
+    ) -> None:
+        """Takes such a file, a checkpoint or a run's folder, with the same options but the seed.
+
+        With `weights_only` it takes only what was learned, which best.safetensors holds too, and needs only
+        the same networks. `allow_changed` is as for `train`.
+        """
+        trained = Trained.load(Path(path))
+        spaces = self._spaces.in_order_of(trained.spaces)
+        trained.require_fit(spaces, allow_changed)
         with self._lock:
-            self._agent.load(path)
+            agent = self._agent if spaces == self._spaces else self._build(spaces)
+            agent.load_weights(path) if weights_only else agent.load(path)
+            self._agent, self._spaces = agent, spaces
 
     @property
     def state(self) -> dict[str, Variable]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pullback._policy import Policy
+
 
 @dataclasses.dataclass(frozen=True)
 class Progress:
@@ -22,6 +24,8 @@ class Progress:
     """Over the latest row in which an episode finished."""
     metrics: dict[str, float]
     """The row's means by name, with NaN where there was nothing to measure."""
+    policy: Policy
+    """As it is now."""
 
 
 Callback: TypeAlias = Callable[[Progress], object]
@@ -35,12 +39,12 @@ class TensorBoard:
             from tensorboardX import SummaryWriter
         except ImportError as error:
             raise ImportError("logging to TensorBoard needs the package tensorboardX") from error
-        self._open, self._log_dir = SummaryWriter, log_dir
+        self._open, self._log_dir = SummaryWriter, None if log_dir is None else Path(log_dir).absolute()
         self._writer: Any = None
 
     def __call__(self, progress: Progress) -> None:
         if self._writer is None:
-            folder = progress.folder / "tensorboard" if self._log_dir is None else self._log_dir
+            folder = progress.folder.absolute() / "tensorboard" if self._log_dir is None else self._log_dir
             # Hides the rows that a killed run logged after its last checkpoint, which will come again.
             self._writer = self._open(os.fspath(folder), purge_step=progress.steps, flush_secs=10)
         for name, value in progress.metrics.items():

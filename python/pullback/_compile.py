@@ -1,92 +1,123 @@
 """Traces a Python function once, and replays it in C++."""
 
+import collections
 import functools
+import itertools
+import logging
 import threading
-from collections.abc import Callable, Hashable, Iterator
+import time
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 from pullback import _core
-from pullback._core import InputError, Tensor, Variable
-from pullback._operands import Weak, as_tensor, tensor
+from pullback._captures import Captures
+from pullback._core import InputError, Tensor
+from pullback._nesting import Nesting, has_stand_ins, objects_in, put_together, take_apart
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-# How values are nested, without their tensors: the kind of value, and what else is needed to build it again.
-_Nesting = tuple[Any, ...]
 _MOST_NESTINGS = 16
 
 
-class _Identity:
-    """Compares variables by which they are, where == would compare their elements."""
-
-    def __init__(self, variable: Variable) -> None:
-        self.variable = variable
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self.variable is other.variable
-
-    def __hash__(self) -> int:
-        return id(self.variable)
+class _NeedsArraysError(Exception):
+    """A trace did something with an argument that only a real array or number allows."""
 
 
-def _take_apart(value: Any, tensors: list[Tensor], keeps_variables: bool) -> _Nesting:
-    if isinstance(value, Tensor | float):
-        tensors.append(as_tensor(value))
-        return (Weak if isinstance(value, Weak | float) else Tensor,)
-    if isinstance(value, tuple | list):
-        return type(value), *(_take_apart(each, tensors, keeps_variables) for each in value)
-    if isinstance(value, dict):
-        return dict, tuple(value), _take_apart(list(value.values()), tensors, keeps_variables)
-    if value is None or isinstance(value, int | str):
-        return Hashable, type(value), value
-    if isinstance(value, Variable) and keeps_variables:
-        return Variable, _Identity(value)
-    try:
-        tensors.append(tensor(value))
-    except TypeError:
-        raise TypeError(
-            "a compiled function takes and returns tensors, arrays, numbers and strings, and tuples, lists "
-            f"and dicts of them, but not a {type(value).__name__}"
-        ) from None
-    return (Tensor,)
+class _Version:
+    """The function for arguments that are nested in one way, while its captures stay as they are."""
 
-
-def _put_together(nesting: _Nesting, tensors: Iterator[Tensor]) -> Any:
-    kind, *parts = nesting
-    if kind is Tensor:
-        return next(tensors)
-    if kind is Weak:
-        return Weak(next(tensors))
-    if kind is dict:
-        return dict(zip(parts[0], _put_together(parts[1], tensors), strict=True))
-    if kind is Hashable:
-        return parts[1]
-    if kind is Variable:
-        return parts[0].variable
-    items = [_put_together(part, tensors) for part in parts]
-    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.captures: Captures | None = None
+        self.results: list[Nesting] = []
+        self.trace_seconds = 0.0
+        self.costly_calls = 0
 
 
 class _Compiled:
-    """A function, for arguments that are nested in one way."""
-
-    def __init__(self, function: Callable[..., Any], arguments: _Nesting) -> None:
-        self._function, self._arguments = function, arguments
-        self._results: list[_Nesting] = []
+    def __init__(self, function: Callable[..., Any], threads: int) -> None:
+        self._function, self._threads = function, threads
         self._plans = _core.Plans()
+        self._numbers = itertools.count()
+        self._versions: collections.OrderedDict[Nesting, _Version] = collections.OrderedDict()
+        self._is_eager = self._needs_arrays = False
+        self._lock = threading.RLock()  # A plan owns its memory, and runs without the GIL.
 
-    def __call__(self, tensors: list[Tensor], threads: int) -> Any:
-        results, number = self._plans.call(self._trace, tensors, threads)
-        return _put_together(self._results[number], iter(results))
-
-    def _trace(self, placeholders: list[Tensor]) -> tuple[list[Tensor], int]:
-        args, kwargs = _put_together(self._arguments, iter(placeholders))
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors: list[Tensor] = []
-        nesting = _take_apart(self._function(*args, **kwargs), tensors, keeps_variables=False)
-        if nesting not in self._results:
-            self._results.append(nesting)
-        return tensors, self._results.index(nesting)
+        nesting = take_apart((args, kwargs), tensors, are_arguments=True)
+        with self._lock:
+            try:
+                if not self._needs_arrays:
+                    return self._call(nesting, tensors)
+            except _NeedsArraysError as error:
+                reason = f"it treats an argument as an array or a number ({error.__cause__})"
+            else:
+                reason = ""
+            result = self._function(*args, **kwargs)
+            if reason:
+                self._needs_arrays = True
+                self._give_up(reason)
+        tensors = []
+        nesting = take_apart(result, tensors, are_arguments=False)
+        return put_together(nesting, iter(tensors))
+
+    def _call(self, nesting: Nesting, tensors: list[Tensor]) -> Any:
+        began = time.perf_counter()
+        version = self._version_for(nesting)
+        checked = time.perf_counter()
+        run = functools.partial(self._run, nesting, version)
+        results, number = self._plans.call(run, tensors, version.number, self._threads, self._is_eager)
+        if version.captures is not None and version.captures.is_large:
+            is_costly = checked - began > version.trace_seconds + time.perf_counter() - checked
+            version.costly_calls = version.costly_calls + 1 if is_costly else 0
+            if version.costly_calls == 3:
+                self._give_up("watching what it captures costs more than running it")
+        return put_together(version.results[number], iter(results))
+
+    def _version_for(self, nesting: Nesting) -> _Version:
+        version = self._versions.pop(nesting, None)
+        if version is None or (version.captures is not None and version.captures.have_changed()):
+            version = _Version(next(self._numbers))
+        self._versions[nesting] = version
+        if len(self._versions) > _MOST_NESTINGS:
+            self._versions.popitem(last=False)
+        return version
+
+    def _give_up(self, reason: str) -> None:
+        logging.getLogger("pullback").info("%r will run eagerly, because %s", self._function, reason)
+        self._is_eager = True
+        self._versions.clear()
+
+    def _run(self, nesting: Nesting, version: _Version, arguments: list[Tensor]) -> tuple[list[Tensor], int]:
+        args, kwargs = put_together(nesting, iter(arguments))
+        is_watched = _core.is_tracing() and not self._is_eager
+        captures = Captures(self._function, *objects_in(nesting)) if is_watched else None
+        began = time.perf_counter()
+        try:
+            result = self._function(*args, **kwargs)
+        except (TypeError, AttributeError) as error:
+            if has_stand_ins(nesting):
+                raise _NeedsArraysError from error
+            raise
+        if captures is not None:
+            version.captures, version.trace_seconds = captures, time.perf_counter() - began
+            self._review(nesting, captures)
+        tensors: list[Tensor] = []
+        shape = take_apart(result, tensors, are_arguments=False)
+        if shape not in version.results:
+            version.results.append(shape)
+        return tensors, version.results.index(shape)
+
+    def _review(self, nesting: Nesting, captures: Captures) -> None:
+        """A plan that cannot stand for later calls still gives this one's result."""
+        if captures.obstacle is not None:
+            self._give_up(captures.obstacle)
+        elif captures.were_drawn_from():
+            self._give_up("it draws from NumPy's or Python's random streams, and not from a Generator")
+        elif captures.have_changed():
+            self._versions.pop(nesting, None)
 
 
 @overload
@@ -100,10 +131,12 @@ def compile(
 def compile(fn: Callable[..., Any] | None = None, *, threads: int | None = None) -> Callable[..., Any]:
     """Traces `fn` once for each signature, and from then on replays a fixed plan without running Python.
 
-    Arguments and results may be nested in tuples, lists and dicts. Arrays and floats become tensors, whose
-    shapes and types make the signature, as do the values of ints, bools and strings. `fn` may draw random
-    numbers, read and assign variables, and call `grad` with respect to any float argument. Everything else
-    that it uses is frozen when it is traced, so keep what changes in a `Variable`.
+    Arguments and results may be nested in tuples, lists, dicts and dataclasses. Arrays and floats become
+    tensors, whose shapes and types make the signature, as does every other argument. `fn` may draw from a
+    `Generator`, read and assign variables, and call `grad` with respect to any float argument.
+
+    It is traced again when something that it captures has changed, and simply runs if that happens too often,
+    or if it draws from another random stream. So keep what changes in a `Variable`, where it costs nothing.
 
     Results have no history. If an argument requires gradients they need one, so `fn` simply runs.
 
@@ -115,14 +148,10 @@ def compile(fn: Callable[..., Any] | None = None, *, threads: int | None = None)
     count = _core.usable_cores() if threads is None else threads
     if count < 1:
         raise InputError(f"threads must be at least 1, not {count}")
-    compiled_for = functools.lru_cache(_MOST_NESTINGS)(functools.partial(_Compiled, fn))
-    lock = threading.RLock()  # A plan owns its memory, and runs without the GIL.
+    compiled = _Compiled(fn, count)
 
     @functools.wraps(fn)
     def replay(*args: Any, **kwargs: Any) -> Any:
-        tensors: list[Tensor] = []
-        nesting = _take_apart((args, kwargs), tensors, keeps_variables=True)
-        with lock:
-            return compiled_for(nesting)(tensors, count)
+        return compiled(args, kwargs)
 
     return replay

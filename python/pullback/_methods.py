@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from pullback import _core, _ops
 from pullback._core import Tensor, Variable
 from pullback._indexing import index
-from pullback._operands import as_tensor, combined, leaves, on_tensor, tensor
+from pullback._operands import Array, Weak, as_tensor, combined, leaves, on_tensor, tensor
 
 _Value = Tensor | Variable
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -36,10 +36,18 @@ def _array(self: _Value, dtype: DTypeLike | None = None, copy: bool | None = Non
     return np.asarray(_numpy(self), dtype)
 
 
+def _dlpack(self: Tensor, **options: Any) -> Any:
+    if options.get("copy") is False:
+        raise BufferError("a tensor never changes, so it hands out only copies")
+    return _numpy(self).__dlpack__(**options)
+
+
 def _numpy_function(self: _Value, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """NumPy's functions may read tensors, but not make floats that look as if they kept a gradient."""
+    given = list(leaves([*args, *kwargs.values()]))
+    if any(isinstance(each, Array) for each in given):
+        raise TypeError(f"NumPy's {function.__name__} cannot be compiled")
     result = np.empty(0).__array_function__(function, (), args, kwargs)
-    given = leaves([*args, *kwargs.values()])
     if (
         any(isinstance(each, _Value) and as_tensor(each).requires_grad for each in given)
         and any(
@@ -108,6 +116,8 @@ _SHARED: dict[str, Any] = {
     "__pos__": as_tensor,
     "__abs__": _ops.abs,
     "__invert__": lambda self: _core.logical_not(self),
+    "__divmod__": lambda self, other: (self // other, self % other),
+    "__rdivmod__": lambda self, other: (other // self, other % self),
     "__eq__": _operator(_core.equal),
     "__ne__": _operator(lambda a, b: _core.logical_not(_core.equal(a, b))),
     "__lt__": _operator(_core.less),
@@ -135,6 +145,7 @@ for _name, _op, _floats in (
     ("mul", _core.multiply, False),
     ("truediv", _core.divide, True),
     ("mod", _core.remainder, False),
+    ("floordiv", _core.floor_divide, False),
     ("pow", _core.power, True),
     ("matmul", _core.matmul, True),
     ("and", _core.logical_and, False),
@@ -145,7 +156,10 @@ for _name, _op, _floats in (
     _VARIABLE_ONLY[f"__i{_name}__"] = _refuse_in_place
 
 _TENSOR_ONLY: dict[str, Any] = {
-    "__dlpack__": lambda self, **options: _numpy(self).__dlpack__(**options),
+    # It never changes, so it is its own copy, and keeps its place in the graph.
+    "__copy__": lambda self: self,
+    "__deepcopy__": lambda self, memo: self,
+    "__dlpack__": _dlpack,
     "__dlpack_device__": lambda self: np.empty(0).__dlpack_device__(),
     "__reduce__": lambda self: (tensor, (_numpy(self), self.requires_grad)),
 }
@@ -153,3 +167,20 @@ _TENSOR_ONLY: dict[str, Any] = {
 for _class, _members in ((Variable, _SHARED | _VARIABLE_ONLY), (Tensor, _SHARED | _TENSOR_ONLY)):
     for _name, _member in _members.items():
         setattr(_class, _name, _member)
+
+
+def _as_numpy_would(method: Callable[..., Any]) -> Callable[..., Any]:
+    """What is made of arrays and numbers alone is an array."""
+
+    def among_arrays(*operands: Any, **options: Any) -> Any:
+        result = method(*operands, **options)
+        has_tensor = any(isinstance(each, _Value) and not isinstance(each, Array | Weak) for each in operands)
+        return Array(result) if isinstance(result, Tensor) and not has_tensor else result
+
+    return among_arrays
+
+
+for _name, _member in _SHARED.items():
+    if callable(_member):
+        setattr(Array, _name, _as_numpy_would(_member))
+setattr(Array, "T", property(_as_numpy_would(_ops.transpose)))  # noqa: B010

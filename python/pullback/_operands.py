@@ -95,6 +95,16 @@ class Weak(Tensor):
     __slots__ = ()
 
 
+class Array(Tensor):
+    """Stands for a NumPy array in a compiled function, so it takes the type of a tensor that it meets."""
+
+    __slots__ = ()
+
+
+def _is_strict(value: Any) -> bool:
+    return isinstance(value, Tensor) and not isinstance(value, Array) and _has_float_type(value)
+
+
 def _has_float_type(value: Any) -> bool:
     return (
         not isinstance(value, Weak | float)
@@ -105,8 +115,8 @@ def _has_float_type(value: Any) -> bool:
 
 def _common_type(operands: list[Any], floats: bool) -> np.dtype[Any]:
     for operand in operands:
-        if isinstance(operand, Tensor) and _has_float_type(operand):
-            return operand.dtype
+        if _is_strict(operand):
+            return np.dtype(operand.dtype)
     types = (0.0 if isinstance(each, Weak) else getattr(each, "dtype", each) for each in operands)
     dtype = _held_as(np.result_type(*types))
     return _FLOAT64 if floats and dtype.kind != "f" else dtype
@@ -133,7 +143,7 @@ def alike(*values: TensorLike, floats: bool = False) -> list[Tensor]:
             operands[position] = _from_array(operand, dtype).to(device)
         elif not isinstance(operand, Tensor):
             operands[position] = _core.constant(operand, dtype, device)
-        elif operand.dtype != dtype and not _has_float_type(operand):
+        elif operand.dtype != dtype and not _is_strict(operand):
             operands[position] = _core.cast(operand, dtype)
     return operands
 

@@ -2,13 +2,13 @@
 
 import dataclasses
 import inspect
-import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from pullback import _core
 from pullback._core import InputError
-from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from, one_number
+from pullback._origin import Origin, name_of, refuse_statistics
+from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from, one_number, without_bounds
 
 MakeEnvironment: TypeAlias = Callable[[], Any]
 Transition: TypeAlias = tuple[Rows, float, bool, bool]
@@ -20,25 +20,6 @@ def _attribute(env: Any, name: str) -> Any:
         return env.get_wrapper_attr(name) if hasattr(env, "get_wrapper_attr") else getattr(env, name)
     except AttributeError:
         return None
-
-
-def _name_of(env: Any) -> str:
-    """Its id, and after that whatever sets it apart from what gymnasium.make gives for the id alone."""
-    import gymnasium
-
-    spec = getattr(env, "spec", None)
-    if not isinstance(spec, gymnasium.envs.registration.EnvSpec):
-        parts = [type(getattr(env, "unwrapped", env)).__name__]
-        parts += ["own"] * (parts[0] in _core.built_in_environments())  # A class's name earns no preset.
-    else:
-        registered = gymnasium.registry.get(spec.id, spec)
-        usual = {name: repr(value) for name, value in registered.kwargs.items()}
-        changed = [name for name, value in spec.kwargs.items() if repr(value) != usual.get(name)]
-        parts = [spec.id, *(name for name in changed if name != "render_mode")]
-        parts += ["TimeLimit"] * (spec.max_episode_steps != registered.max_episode_steps)
-        watchers = {"RecordEpisodeStatistics", "RecordVideo", "Monitor"}
-        parts += [wrapper.name for wrapper in spec.additional_wrappers if wrapper.name not in watchers]
-    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:100]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,19 +39,20 @@ class Description:
         for needed in ("observation_space", "action_space", "reset", "step"):
             if not hasattr(env, needed):
                 raise InputError(f"the function returned a {type(env).__name__}, which has no {needed}")
-        spaces = Spaces.of(env.observation_space, env.action_space)
+        refuse_statistics(env)
+        spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
         parameters = inspect.signature(env.reset).parameters
         if "seed" not in parameters and all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
             raise InputError(f"reset() takes no seed, as in {OLD_GYM}")
         if not with_tasks:
-            return Description(_name_of(env), spaces, None, 0)
+            return Description(name_of(env), spaces, None, 0)
         if _attribute(env, "task_space") is None or not callable(_attribute(env, "set_task")):
             raise InputError(
                 "MAML and SPDL need an environment with a task_space and a method set_task(task)"
             )
         limit = _attribute(env, "_max_episode_steps")  # TimeLimit has no public name for it.
         return Description(
-            _name_of(env),
+            name_of(env),
             spaces,
             chosen_from(_attribute(env, "task_space"), "the task space"),
             int(limit or 0),
@@ -80,46 +62,68 @@ class Description:
         spec = self.spaces.native()
         spec.max_steps = self.max_steps
         if self.tasks is not None:
-            spec.task = self.tasks.native()
+            spec.task = (Discrete(self.tasks.n) if isinstance(self.tasks, Discrete) else self.tasks).native()
         return spec
 
 
-class Environments:
-    """All that one process has open of a kind of environment."""
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a run asks of its environments."""
 
-    def __init__(self, make: MakeEnvironment, with_tasks: bool) -> None:
-        self._make, self._with_tasks = make, with_tasks
-        self._open: list[Any] = []
-        # The one that is made to be described is the first to be played.
-        self._spare = [make()]
+    make: MakeEnvironment
+    with_tasks: bool
+    like: Spaces | None = None
+    """Those of stored weights, whose parts may be in another order."""
+
+
+class Environments:
+    """All that one process has open of a kind of environment. The first is made at once, to be described."""
+
+    def __init__(self, request: Request, description: Description | None = None) -> None:
+        self._request = request
+        self._open: dict[int, Any] = {}  # By the identity of what is within the wrappers
+        self._spare = [] if description else [request.make()]
         try:
-            self.description = Description.of(self._spare[0], with_tasks)
+            self.description = description or self._describe(self._spare[0])
         except InputError:
             self.close()
             raise
+
+    def _describe(self, env: Any) -> Description:
+        found = Description.of(env, self._request.with_tasks)
+        return dataclasses.replace(found, spaces=found.spaces.in_order_of(self._request.like))
 
     def player(self) -> "Player":
         return Player(self)
 
     def open(self) -> Any:
-        env = self._spare.pop() if self._spare else self._make()
-        if any(getattr(env, "unwrapped", env) is getattr(other, "unwrapped", other) for other in self._open):
+        env = self._spare.pop() if self._spare else self._request.make()
+        if _identity(env) in self._open:
             raise InputError(
                 "the function returned the same environment twice, but must make a new one each time"
             )
-        self._open.append(env)
-        if Spaces.of(env.observation_space, env.action_space) != self.description.spaces:
+        self._open[_identity(env)] = env
+        refuse_statistics(env)
+        first = self.description.spaces
+        spaces = Spaces.of(env.observation_space, env.action_space).in_order_of(first)
+        if (without_bounds(spaces.observation), spaces.action) != (
+            without_bounds(first.observation),
+            first.action,
+        ):
             raise InputError("the function returned environments with different spaces")
         return env
 
     def release(self, env: Any) -> None:
-        if any(env is other for other in self._open):
-            self._open = [other for other in self._open if other is not env]
+        if self._open.pop(_identity(env), None) is not None:
             _close(env)
 
     def close(self) -> None:
-        while remaining := self._spare or self._open:
-            _close(remaining.pop())
+        while self._spare or self._open:
+            _close(self._spare.pop() if self._spare else self._open.popitem()[1])
+
+
+def _identity(env: Any) -> int:
+    return id(getattr(env, "unwrapped", env))
 
 
 def _close(env: Any) -> None:
@@ -141,8 +145,12 @@ class Player:
         return self._env
 
     def set_task(self, task: list[float]) -> None:
-        assert self._description.tasks is not None
-        _attribute(self._opened(), "set_task")(self._description.tasks.unflatten(task))
+        tasks = self._description.tasks
+        assert tasks is not None
+        chosen = tasks.unflatten(task)  # The library numbers tasks from 0.
+        _attribute(self._opened(), "set_task")(
+            chosen + tasks.start if isinstance(tasks, Discrete) else chosen
+        )
 
     def reset(self, seed: int) -> Rows:
         result = self._opened().reset(seed=seed)

@@ -1,49 +1,73 @@
 """A trained agent's behaviour."""
 
+import dataclasses
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from pullback import _core
 from pullback._core import InputError, Tensor
+from pullback._origin import Origin
 from pullback._spaces import Box, Spaces, from_native
 
-SPACES_FILE = "spaces.json"
 
-
-def read_spaces(folder: Path) -> Spaces | None:
-    """Those of the Gymnasium environment that a run trained on."""
-    file = folder / SPACES_FILE
+def _spaces_of(policy: _core.Policy, source: object) -> Spaces | None:
+    """Those of the Gymnasium environment that it trained on."""
     try:
-        return Spaces.from_json(file.read_text())
-    except FileNotFoundError:
-        return None
+        spaces = Spaces.from_json(policy.spaces) if policy.spaces else None
+        if spaces is not None and spaces.observation.size != policy.observation_size:
+            raise ValueError("they do not fit its network")
     except InputError as error:
-        raise InputError(f"cannot use {file}: {error}") from None
+        raise InputError(f"cannot use the spaces of {source}: {error}") from None
     except KeyError as missing:
-        raise InputError(f"{file} is damaged: it lacks {missing}") from None
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{file} is damaged: {error}") from None
+        raise InputError(f"the spaces of {source} are damaged: they lack {missing}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"the spaces of {source} are damaged: {error}") from None
+    return spaces
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """What stored weights expect of an environment, as far as their file says."""
+
+    path: Path
+    spaces: Spaces | None
+    origin: Origin | None
+
+    @staticmethod
+    def load(path: Path) -> "Trained":
+        policy, environment = _core.load_with_environment(path)
+        spaces = _spaces_of(policy, path)
+        origin = spaces.origin if spaces is not None else None
+        return Trained(path, spaces, origin or (Origin.from_name(environment) if environment else None))
+
+    def require_fit(self, now: Spaces, allowed: Iterable[str], *, is_same_run: bool = False) -> None:
+        found = [] if self.spaces is None else list(self.spaces.differences(now))
+        if self.origin is not None and now.origin is not None:
+            found += self.origin.differences(now.origin, is_same_run=is_same_run)
+        meant = {allowed} if isinstance(allowed, str) else set(allowed)
+        if changes := [(name, words) for name, words in found if not name or name not in meant]:
+            names = list(dict.fromkeys(meant | {name for name, _ in changes}))
+            raise InputError(
+                f"{self.path} was trained on another environment: {'; '.join(words for _, words in changes)}"
+                + (f". If that is meant, pass allow_changed={sorted(names)}" if all(names) else "")
+            )
 
 
 class Policy:
     """A snapshot of an agent's deterministic behaviour, which any number of threads may use at once."""
 
-    def __init__(self, policy: _core.Policy, spaces: Spaces | None) -> None:
+    def __init__(self, policy: _core.Policy, source: object = "the policy") -> None:
         self._policy = policy
-        self._spaces = spaces or Spaces(Box((policy.observation_size,)), from_native(policy.action))
+        self._spaces = _spaces_of(policy, source) or Spaces(
+            Box((policy.observation_size,)), from_native(policy.action)
+        )
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Policy":
-        """Reads a run's folder, a policy in it such as best.safetensors, or a file from `save`.
-
-        A file from `save` does not know Gymnasium's spaces, so its observations and actions are flat.
-        """
-        path = Path(path)
-        policy = _core.Policy.load(path)
-        if path.is_dir() or _core.is_run_file(path):
-            return Policy(policy, read_spaces(path if path.is_dir() else path.parent))
-        return Policy(policy, None)
+        """Reads a run's folder, a policy such as its best.safetensors, or a file from `save`."""
+        return Policy(_core.Policy.load(Path(path)), path)
 
     def act(self, observation: Any) -> Any:
         """The action for an observation, in the form that env.step takes. It takes a batch of them too."""

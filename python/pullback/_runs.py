@@ -17,12 +17,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pullback import _core, _settings
+from pullback import _core, _exit, _settings
 from pullback._callbacks import Callback, Progress
-from pullback._core import InputError
-from pullback._players import Environments, MakeEnvironment
-from pullback._policy import SPACES_FILE, Policy, read_spaces
-from pullback._spaces import Discrete
+from pullback._core import Error, InputError
+from pullback._players import Environments, MakeEnvironment, Request
+from pullback._policy import Policy, Trained
+from pullback._spaces import Discrete, Spaces
 from pullback._workers import Workers
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -30,7 +30,7 @@ _Source: TypeAlias = Environments | Workers
 
 
 @contextlib.contextmanager
-def _opened(env: Any, algorithm: str, workers: int) -> Iterator[_Source | None]:
+def _opened(env: Any, algorithm: str, workers: int, like: Spaces | None) -> Iterator[_Source | None]:
     """The environments that a function makes, or None for a built-in one."""
     if isinstance(env, str):
         if workers != 0:
@@ -42,8 +42,8 @@ def _opened(env: Any, algorithm: str, workers: int) -> Iterator[_Source | None]:
             f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
             'environment, such as lambda: gymnasium.make("Hopper-v5")'
         )
-    with_tasks = algorithm.lower() in ("maml", "spdl")
-    source = Environments(env, with_tasks) if workers == 0 else Workers(env, with_tasks, workers)
+    request = Request(env, algorithm.lower() in ("maml", "spdl"), like)
+    source = Environments(request) if workers == 0 else Workers(request, workers)
     with contextlib.closing(source):
         yield source
 
@@ -55,18 +55,21 @@ def _supply(config: _core.Config, source: _Source) -> None:
 
 
 @contextlib.contextmanager
-def _reopened(folder: Path, env: Any, workers: int) -> Iterator[tuple[_core.Config, _Source | None]]:
+def _reopened(
+    folder: Path, env: Any, workers: int, allow_changed: Iterable[str], *, resumes: bool = False
+) -> Iterator[tuple[_core.Config, _Source | None]]:
     """A run's config, with its environments again."""
     config = _core.Config.of_run(folder)
     if isinstance(env, str) and _core.Config(config.algorithm, env).environment != config.environment:
         raise InputError(f"{folder} trained on {config.environment}, not on the built-in {env}")
     if config.is_built_in and callable(env):
         raise InputError(f"{folder} trained on the built-in {config.environment}, so it takes no env")
-    with _opened(config.environment if env is None else env, config.algorithm, workers) as source:
-        if source is not None:
-            before, now = read_spaces(folder), source.description.spaces
-            if before not in (None, now):
-                raise InputError(f"{folder} trained on {before}, but this environment has {now}")
+    trained = Trained.load(folder) if callable(env) else None
+    with _opened(
+        config.environment if env is None else env, config.algorithm, workers, trained and trained.spaces
+    ) as source:
+        if source is not None and trained is not None:
+            trained.require_fit(source.description.spaces, allow_changed, is_same_run=resumes)
             _supply(config, source)
         yield config, source
 
@@ -77,6 +80,13 @@ def _ranks_of(comm: Any) -> _core.Ranks:
     if not hasattr(comm, "Is_intra") or not comm or not comm.Is_intra():
         raise InputError(f"comm must be an mpi4py intracommunicator, such as MPI.COMM_WORLD, not {comm!r}")
     return _core.Ranks(comm)
+
+
+def _from_here(named: Path, absolute: Path) -> Path:
+    with contextlib.suppress(OSError):  # The working directory may be gone.
+        if named.absolute() == absolute:
+            return named
+    return absolute
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,11 +101,21 @@ class Adaptation:
 class Run:
     """A run's folder, and the policy that it held when `train`, `resume` or `load` returned this."""
 
-    def __init__(self, folder: Path, env: MakeEnvironment | str | None) -> None:
-        self.folder = folder
-        self.policy = Policy.load(folder)
-        self._env = env
-        self._found_at = folder.absolute()
+    def __init__(
+        self,
+        folder: Path,
+        env: MakeEnvironment | str | None,
+        allow_changed: Iterable[str] = (),
+        home: Path | None = None,
+    ) -> None:
+        self._named, self._found_at = folder, (home or Path.cwd()) / folder
+        self.policy = Policy.load(self.folder)
+        self._env, self._allow_changed = env, allow_changed
+
+    @property
+    def folder(self) -> Path:
+        """As it was named, unless the working directory has since changed."""
+        return _from_here(self._named, self._found_at)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -123,7 +143,7 @@ class Run:
 
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
-        with _reopened(self._found_at, self._env, workers) as (config, _):
+        with _reopened(self._found_at, self._env, workers, self._allow_changed) as (config, _):
             scores = _core.evaluate(config, self._found_at, episodes, seed, max_steps)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
@@ -140,11 +160,11 @@ class Run:
 
         With `measure` it plays more episodes after the last step, only to know their return.
         """
-        with _reopened(self._found_at, self._env, workers) as (config, source):
+        with _reopened(self._found_at, self._env, workers, self._allow_changed) as (config, source):
             tasks = None if source is None else source.description.tasks
             numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
             policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed, measure)
-        return Adaptation(Policy(policy, read_spaces(self._found_at)), returns)
+        return Adaptation(Policy(policy), returns)
 
 
 class _Sitting:
@@ -155,19 +175,29 @@ class _Sitting:
         self._shows_progress = bool(progress) and self.ranks.is_first
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
         self._stop = _core.StopRequest()
+        _exit.stop_requests.add(self._stop)
+        self.home = Path.cwd()  # An environment or a callback may change it.
         self._folder = Path()
         self._source: _Source | None = None
 
     def _on_start(self, folder: Path) -> None:
         self._folder = folder
         if self._source is not None:
-            _core.replace_file(folder / SPACES_FILE, self._source.description.spaces.to_json())
+            _core.replace_file(self.home / folder / "spaces.json", self._source.description.spaces.to_json())
 
     def _on_progress(self, now: _core.Progress) -> None:
         if not self._callbacks or not (metrics := now.metrics):
             return
+        folder = _from_here(self._folder, self.home / self._folder)
         progress = Progress(
-            self._folder, now.steps, now.total_steps, now.updates, now.seconds, now.mean_return, metrics
+            folder,
+            now.steps,
+            now.total_steps,
+            now.updates,
+            now.seconds,
+            now.mean_return,
+            metrics,
+            Policy(now.policy()),
         )
         for callback in self._callbacks:
             answer = callback(progress)
@@ -192,26 +222,30 @@ class _Sitting:
             if threading.current_thread() is threading.main_thread():
                 self._stop.listen()
                 stack.callback(self._stop.stop_listening)
-            self._folder, self._end = _core.train(
-                config, folder, init, resumes, device, threads, self.ranks, self._shows_progress,
+            self._ended = _core.train(
+                config, self.home, folder, init, resumes, device, threads, self.ranks, self._shows_progress,
                 self._stop, self._on_start, self._on_progress,
             )  # fmt: skip
 
-    def finish(self, env: MakeEnvironment | str | None) -> Run:
+    def finish(self, env: MakeEnvironment | str | None, allow_changed: Iterable[str]) -> Run:
         """Returns on all ranks or on none, so that a script goes on in step."""
         self.ranks.together(self._tell_of_end)
         # This passes on the signal that was held back, on any rank, while the run saved.
         held = self._stop.stop_listening()
         if number := held if self._comm is None else max(self._comm.allgather(held)):
             signal.raise_signal(number)
+        if self._ended is None:
+            raise Error("it was interrupted before training began")
         runs: list[Run] = []
-        self.ranks.together(lambda: runs.append(Run(self._folder, env)))
+        self.ranks.together(lambda: runs.append(Run(self._folder, env, allow_changed, self.home)))
         return runs[0]
 
     def _tell_of_end(self) -> None:
+        if self._ended is None:
+            return
+        self._folder, end = self._ended
         if not self.ranks.is_first:
             return
-        end = self._end
         messages = [] if self._shows_progress else end.warnings
         if end.restarted_episodes and end.steps > end.resumed_steps:
             messages.append(
@@ -220,7 +254,9 @@ class _Sitting:
         for message in messages:
             warnings.warn(message, stacklevel=4)
         if self._shows_progress and end.steps < end.total_steps:
-            arguments = repr(str(self._folder)) + ("" if self._source is None else ", env")
+            arguments = repr(str(_from_here(self._folder, self.home / self._folder))) + (
+                "" if self._source is None else ", env"
+            )
             print(f"Saved at step {end.steps}. To continue: pullback.resume({arguments})", file=sys.stderr)
 
 
@@ -251,6 +287,7 @@ def train(
     out: _Path | None = None,
     config: _Path | None = None,
     init: _Path | None = None,
+    allow_changed: Iterable[str] = (),
     workers: int = 0,
     threads: int | None = None,
     device: str = "cpu",
@@ -269,6 +306,8 @@ def train(
         out: A folder that holds no run yet; by default a new one under out/.
         config: A TOML file of settings. Keyword arguments go over it.
         init: Another run's folder, to start from its weights.
+        allow_changed: The wrappers, by name, in which `env` is meant to differ from that run's, and
+            "observation_space" for other bounds or types. Any other difference in them is refused.
         workers: How many processes step the environments from Python. With 0, this one does.
         threads: How many share the updates, and built-in environments; by default one for each core.
         comm: An mpi4py communicator, whose ranks all make this call and share the work. Only rank 0 writes,
@@ -280,15 +319,18 @@ def train(
     sitting = _Sitting(comm, callbacks, progress)
 
     def start() -> None:
-        with _opened(env, algorithm, workers) as source:
+        trained = Trained.load(Path(init)) if init else None
+        with _opened(env, algorithm, workers, trained and trained.spaces) as source:
+            if trained is not None and source is not None:
+                trained.require_fit(source.description.spaces, allow_changed)
             settings = _new_config(algorithm, env, source)
             if config is not None:
-                settings.merge(config)
+                settings.merge(sitting.home / config)
             _settings.apply(settings, options | _given(seed=seed, steps=steps))
             sitting.run(settings, source, out or "", init or "", False, device, threads)
 
     sitting.ranks.together(start)
-    return sitting.finish(env)
+    return sitting.finish(env, ())
 
 
 def resume(
@@ -296,6 +338,7 @@ def resume(
     env: MakeEnvironment | str | None = None,
     *,
     steps: int | None = None,
+    allow_changed: Iterable[str] = (),
     workers: int = 0,
     threads: int | None = None,
     device: str = "cpu",
@@ -305,21 +348,27 @@ def resume(
 ) -> Run:
     """Continues a run from its checkpoint, by default to its own total of steps. A finished one is left.
 
-    A run on an environment from Python needs `env` again. The other arguments are as for `train`.
+    A run on an environment from Python needs `env` again, with the same id, arguments and wrappers but for
+    those that `allow_changed` names. The other arguments are as for `train`.
     """
     sitting = _Sitting(comm, callbacks, progress)
 
     def go_on() -> None:
-        with _reopened(Path(folder), env, workers) as (config, source):
+        with _reopened(Path(folder), env, workers, allow_changed, resumes=True) as (config, source):
             _settings.apply(config, _given(steps=steps))
             sitting.run(config, source, folder, "", True, device, threads)
 
     sitting.ranks.together(go_on)
-    return sitting.finish(env)
+    return sitting.finish(env, allow_changed)
 
 
-def load(folder: _Path, env: MakeEnvironment | str | None = None) -> Run:
-    """Opens a run's folder. Only `evaluate` and `adapt` need `env`, and only if it came from Python."""
+def load(
+    folder: _Path, env: MakeEnvironment | str | None = None, *, allow_changed: Iterable[str] = ()
+) -> Run:
+    """Opens a run's folder. Only `evaluate` and `adapt` need `env`, and only if it came from Python.
+
+    `allow_changed` is as for `train`.
+    """
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file, not a run's folder; Policy.load reads a policy from one")
-    return Run(Path(folder), env)
+    return Run(Path(folder), env, allow_changed)

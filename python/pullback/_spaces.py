@@ -7,7 +7,7 @@ import dataclasses
 import json
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pullback import _core
 from pullback._core import InputError
+from pullback._origin import Origin
 
 Rows: TypeAlias = NDArray[np.float32]
 Shape: TypeAlias = tuple[int, ...]
@@ -50,7 +51,7 @@ def _numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
 class Box:
     shape: Shape
     dtype: str = "float32"
-    # Flat, and only where values are produced: for actions and tasks.
+    # Flat. An observation's have one value if all are the same, and none if they are not known.
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
 
@@ -77,7 +78,7 @@ class Box:
         return np.array(rows, self.dtype).reshape(batch + self.shape)
 
     def native(self) -> _core.Space:
-        return _core.Space.box(self.low, self.high)
+        return _core.Space.box(self.low, self.high, not self.dtype.startswith("float"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,12 +104,10 @@ class Discrete:
         return rows
 
     def unflatten(self, rows: Any, batch: Shape = ()) -> Any:
-        if batch:
-            return np.array(rows, np.int64).reshape(batch) + self.start
-        return int(rows[0]) + self.start
+        return np.array(rows, np.int64).reshape(batch) if batch else int(rows[0])
 
     def native(self) -> _core.Space:
-        return _core.Space.discrete(self.n)
+        return _core.Space.discrete(self.n, self.start)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,11 +149,17 @@ def _refusal(space: object, what: str, supported: str) -> InputError:
     return InputError(f"{what} is a {type(space).__name__}, but must be {supported}")
 
 
+def _in_short(bounds: NDArray[Any]) -> tuple[float, ...]:
+    flat = bounds.astype(float).ravel()
+    flat[abs(flat) > 1e30] *= math.inf  # Some environments write the largest float where they mean infinity.
+    return tuple((flat[:1] if (flat == flat[:1]).all() else flat).tolist())
+
+
 def _observed(space: Any, what: str) -> Space:
     from gymnasium import spaces
 
     if isinstance(space, spaces.Box):
-        return Box(space.shape)
+        return Box(space.shape, np.dtype(space.dtype).name, _in_short(space.low), _in_short(space.high))
     if isinstance(space, spaces.Discrete):
         return Discrete(int(space.n), int(space.start))
     if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -184,8 +189,10 @@ def chosen_from(space: Any, what: str) -> Box | Discrete:
 
 def from_native(space: _core.Space) -> Box | Discrete:
     if space.choices > 0:
-        return Discrete(space.choices)
-    return Box((len(space.low),), low=tuple(space.low), high=tuple(space.high))
+        return Discrete(space.choices, int(space.low[0]))
+    return Box(
+        (len(space.low),), "int64" if space.is_integer else "float32", tuple(space.low), tuple(space.high)
+    )
 
 
 _FILE_VERSION = 1
@@ -213,18 +220,50 @@ def _read(fields: dict[str, Any]) -> Space:
     return Box(tuple(fields["shape"]), fields["dtype"], low, high)
 
 
+def _in_order_of(space: Space, other: Space) -> Space:
+    if not (isinstance(space, Parts) and isinstance(other, Parts) and set(space.keys) == set(other.keys)):
+        return space
+    parts = dict(zip(space.keys, space.parts, strict=True))
+    return Parts(other.keys, tuple(map(_in_order_of, map(parts.__getitem__, other.keys), other.parts)))
+
+
+def without_bounds(space: Space) -> Space:
+    """All that flattening depends on."""
+    if isinstance(space, Parts):
+        return Parts(space.keys, tuple(map(without_bounds, space.parts)))
+    return Box(space.shape) if isinstance(space, Box) else space
+
+
+def _in_words(space: Space) -> str:
+    if isinstance(space, Parts):
+        return f"the parts {list(space.keys)}"
+    if isinstance(space, Discrete):
+        return f"{space.n} choices from {space.start}"
+    bounds = f" from {list(space.low)!s:.100} to {list(space.high)!s:.100}" if space.low else ""
+    return f"{space.dtype}{list(space.shape)}{bounds}"
+
+
+def _changes(before: Space, now: Space, what: str) -> Iterator[str]:
+    if isinstance(before, Parts) and isinstance(now, Parts) and before.keys == now.keys:
+        for key, old, new in zip(now.keys, before.parts, now.parts, strict=True):
+            yield from _changes(old, new, f"{what}[{key!r}]")
+    elif before != (without_bounds(now) if isinstance(before, Box) and not before.low else now):
+        yield f"{what} had {_in_words(before)}, but this environment has {_in_words(now)}"
+
+
 @dataclasses.dataclass(frozen=True)
 class Spaces:
     observation: Space
     action: Box | Discrete
+    origin: Origin | None = None
 
     @staticmethod
-    def of(observation_space: Any, action_space: Any) -> "Spaces":
+    def of(observation_space: Any, action_space: Any, origin: Origin | None = None) -> "Spaces":
         observation = _observed(observation_space, "the observation space")
-        return Spaces(observation, chosen_from(action_space, "the action space"))
+        return Spaces(observation, chosen_from(action_space, "the action space"), origin)
 
     @staticmethod
-    def from_json(text: str) -> "Spaces":
+    def from_json(text: bytes) -> "Spaces":
         fields = json.loads(text)
         if fields["version"] > _FILE_VERSION:
             raise InputError(
@@ -233,12 +272,32 @@ class Spaces:
         action = _read(fields["action"])
         if isinstance(action, Parts):
             raise TypeError("an action cannot have parts")
-        return Spaces(_read(fields["observation"]), action)
+        origin = fields.get("environment")
+        return Spaces(_read(fields["observation"]), action, origin and Origin.from_fields(origin))
 
     def to_json(self) -> str:
-        observation, action = _written(self.observation), _written(self.action)
-        return json.dumps({"version": _FILE_VERSION, "observation": observation, "action": action})
+        fields = {
+            "version": _FILE_VERSION,
+            "observation": _written(self.observation),
+            "action": _written(self.action),
+        }
+        return json.dumps(fields | {"environment": self.origin and dataclasses.asdict(self.origin)})
 
     def native(self) -> _core.Spec:
         size = self.observation.size
-        return _core.Spec(_core.Space.box([-math.inf] * size, [math.inf] * size), self.action.native())
+        observation = _core.Space.box([-math.inf] * size, [math.inf] * size, False)
+        return _core.Spec(observation, self.action.native(), self.to_json())
+
+    def in_order_of(self, other: "Spaces | None") -> "Spaces":
+        """With the parts of its observation joined as another's are, if they have the same names."""
+        if other is None:
+            return self
+        return dataclasses.replace(self, observation=_in_order_of(self.observation, other.observation))
+
+    def differences(self, now: "Spaces") -> Iterator[tuple[str, str]]:
+        """What has changed, by name and in words. No weights could fit a change that has no name."""
+        fits = without_bounds(self.observation) == without_bounds(now.observation)
+        for change in _changes(self.observation, now.observation, "its observation"):
+            yield "observation_space" if fits else "", change
+        for change in _changes(self.action, now.action, "its action"):
+            yield "", change

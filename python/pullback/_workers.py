@@ -6,18 +6,25 @@ one message for each step of the batch, and they all work at the same time.
 
 import collections
 import contextlib
+import dataclasses
+import functools
 import itertools
 import multiprocessing
+import os
 import pickle
 import signal
+import sys
+import threading
 import time
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeAlias
 
 from pullback._core import Error, InputError
-from pullback._players import Description, Environments, MakeEnvironment, Player, Transition
+from pullback._players import Description, Environments, Player, Request, Transition
 from pullback._spaces import Rows
+from pullback._streams import SharedStreams, global_state
 
 # A player's number, a method's name, and its arguments
 _Call: TypeAlias = tuple[int, str, tuple[Any, ...]]
@@ -55,39 +62,87 @@ class _Failure:
         raise error from origin
 
 
-class _Portable:
-    """Carries a lambda or a closure to a process that is not forked."""
+@dataclasses.dataclass
+class _Order:
+    """What a worker is started with."""
 
-    def __init__(self, make: MakeEnvironment) -> None:
-        self.make = make
+    request: Request
+    description: Description | None
+    """The first worker finds it, so that the others open no environment that they do not play."""
+    entropy: int
+    registered: list[bytes] = dataclasses.field(default_factory=list)
 
     def __getstate__(self) -> bytes:
-        return _dumps(self.make)
+        """A process that is not forked needs lambdas and closures by value, and ids that were registered."""
+        registered = []
+        for spec in list(getattr(sys.modules.get("gymnasium"), "registry", {}).values()):
+            with contextlib.suppress(Exception):  # It may never be needed.
+                registered.append(_dumps(spec))
+        return _dumps(vars(self) | {"registered": registered})
 
     def __setstate__(self, pickled: bytes) -> None:
-        self.make = pickle.loads(pickled)
+        import gymnasium
+
+        vars(self).update(pickle.loads(pickled))
+        for each in self.registered:
+            with contextlib.suppress(Exception):
+                spec = pickle.loads(each)
+                gymnasium.registry.setdefault(spec.id, spec)
 
 
 class _EagerPlayer(Player):
+    def __init__(self, environments: Environments, streams: SharedStreams, entropy: int) -> None:
+        super().__init__(environments)
+        self._reseed: Callable[[int], None] | None = functools.partial(streams.reseed, entropy)
+
+    def reset(self, seed: int) -> Rows:
+        if self._reseed is not None:  # Making it may have seeded a global stream, in every worker alike.
+            self._opened()
+            self._reseed(seed)
+            self._reseed = None
+        return super().reset(seed)
+
     def step_and_reset(self, action: list[float], seed: int | None) -> tuple[Transition, Rows | None]:
         """Begins the next episode at once, so that the other workers need not wait for it."""
         transition = self.step(action)
         return transition, self.reset(seed) if seed is not None and any(transition[2:]) else None
 
 
-def _serve(parent: Connection, inherited: list[Connection], portable: _Portable, with_tasks: bool) -> None:
-    # These may reach the whole process group, but the parent needs us until it has saved.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: signal.alarm(_SECONDS_TO_SAVE))
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+def _outlive_signals(parent: Connection) -> None:
+    """They may reach the whole process group, but the parent needs us until it has saved."""
+
+    def end_later(*_: object) -> None:
+        timer = threading.Timer(_SECONDS_TO_SAVE, os._exit, [1])
+        timer.daemon = True
+        timer.start()
+
+    def restore() -> None:
+        parent.close()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ignoring it would pass to the programs that we start.
+    signal.signal(signal.SIGTERM, end_later)
+    os.register_at_fork(after_in_child=restore)
+
+
+def _serve(parent: Connection, inherited: list[Connection], order: _Order) -> None:
+    _outlive_signals(parent)
+    multiprocessing.current_process().daemon = False  # Or its environments could start no process.
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # After a fork, it would wait for threads that are gone.
     # With a copy of the parent's end still open here, we would never learn that it had died.
     for connection in inherited:
         connection.close()
     with contextlib.ExitStack() as stack:
         try:
-            environments = Environments(portable.make, with_tasks)
+            streams = SharedStreams()
+            streams.reseed(order.entropy)
+            environments = Environments(order.request, order.description)
             stack.callback(environments.close)
-            players: dict[int, _EagerPlayer] = collections.defaultdict(lambda: _EagerPlayer(environments))
+            players: dict[int, _EagerPlayer] = collections.defaultdict(
+                lambda: _EagerPlayer(environments, streams, order.entropy)
+            )
             parent.send(environments.description)
             while True:
                 results = []
@@ -101,12 +156,10 @@ def _serve(parent: Connection, inherited: list[Connection], portable: _Portable,
 
 
 class _Worker:
-    def __init__(self, make: MakeEnvironment, with_tasks: bool, siblings: list["_Worker"]) -> None:
+    def __init__(self, order: _Order, siblings: list["_Worker"]) -> None:
         self.connection, theirs = multiprocessing.Pipe()
         inherited = [self.connection, *(sibling.connection for sibling in siblings)]
-        self.process = multiprocessing.Process(
-            target=_serve, args=(theirs, inherited, _Portable(make), with_tasks), daemon=True
-        )
+        self.process = multiprocessing.Process(target=_serve, args=(theirs, inherited, order), daemon=True)
         self.process.start()
         theirs.close()
         self.calls: list[_Call] = []
@@ -152,41 +205,56 @@ def _replies(workers: list[_Worker]) -> dict[_Worker, Any]:
 class Workers:
     """Like `Environments`, but spread over processes."""
 
-    def __init__(self, make: MakeEnvironment, with_tasks: bool, count: int) -> None:
+    def __init__(self, request: Request, count: int) -> None:
         if not 1 <= count <= _MOST_WORKERS:
             raise InputError(f"workers must be from 0 to {_MOST_WORKERS}, but is {count}")
         self._workers: list[_Worker] = []
         self._numbers = itertools.count()
         self._results: dict[int, Any] = {}
         self._failure: BaseException | None = None
+        self._has_released = False
         try:
-            for _ in range(count):
-                self._workers.append(_Worker(make, with_tasks, self._workers))
+            entropy = global_state()
+            self._workers.append(_Worker(_Order(request, None, entropy), []))
             self.description: Description = _replies(self._workers)[self._workers[0]]
-        except BaseException:
+            for number in range(1, count):
+                self._workers.append(
+                    _Worker(_Order(request, self.description, entropy + number), self._workers)
+                )
+            _replies(self._workers[1:])
+        except BaseException as error:
+            self._failure = error
             self.close()
             raise
 
     def player(self) -> "RemotePlayer":
+        if self._has_released and self._failure is None:  # One must be closed before the next is opened.
+            self._has_released = False
+            self._exchange()
         return RemotePlayer(self, min(self._workers, key=lambda worker: worker.players), next(self._numbers))
+
+    def release(self, worker: _Worker, number: int) -> None:
+        worker.calls.append((number, "close", ()))
+        self._has_released = True
 
     def result(self, number: int) -> Any:
         """That of a player's latest call. If it is not here yet, all workers make the calls that wait."""
         if self._failure is not None:
             raise self._failure
         if number not in self._results:
-            try:
-                self._exchange()
-            except BaseException as error:
-                self._failure = error  # Replies that are still on their way would answer the wrong calls.
-                raise
+            self._exchange()
         return self._results.pop(number)
 
     def _exchange(self) -> None:
         busy = [worker for worker in self._workers if worker.calls]
-        for worker in busy:
-            worker.send()
-        for worker, results in _replies(busy).items():
+        try:
+            for worker in busy:
+                worker.send()
+            replies = _replies(busy)
+        except BaseException as error:
+            self._failure = error  # Replies that are still on their way would answer the wrong calls.
+            raise
+        for worker, results in replies.items():
             for (caller, _, _), result in zip(worker.calls, results, strict=True):
                 if result is not None:
                     self._results[caller] = result
@@ -195,11 +263,15 @@ class Workers:
     def close(self) -> None:
         for worker in self._workers:
             worker.connection.close()
+        # An environment may take its time to close, but after a failure one may be stuck in a step.
         deadline = time.monotonic() + _SECONDS_TO_CLOSE
-        for worker in self._workers:
-            worker.process.join(max(deadline - time.monotonic(), 0))
-            worker.process.kill()
-            worker.process.join()
+        try:
+            for worker in self._workers:
+                worker.process.join(None if self._failure is None else max(deadline - time.monotonic(), 0))
+        finally:
+            for worker in self._workers:
+                worker.process.kill()
+                worker.process.join()
 
 
 class RemotePlayer:
@@ -247,4 +319,4 @@ class RemotePlayer:
 
     def close(self) -> None:
         self._worker.players -= 1
-        self._call("close")
+        self._workers.release(self._worker, self._number)

@@ -10,8 +10,8 @@ namespace pullback {
 
 /// Of the container, the policy and what was learned. Raise it only if an older reader would misread those.
 inline constexpr int kFormatVersion = 1;
-/// Of all else that training needs. Raise it when that changes, and migrate older files in `Checkpoint`.
-inline constexpr int kStateVersion = 1;
+/// Of all else that training needs. Raise it when that changes, and migrate older files as they are read.
+inline constexpr int kStateVersion = 2;
 
 enum class FileKind : std::uint8_t { checkpoint, best, agent, policy };
 
@@ -31,5 +31,9 @@ TensorFile policy_file(const Policy& policy, FileKind kind);
 TensorReader open_policy_file(const std::filesystem::path& path);
 /// Throws `InputError`, naming the file, if it is damaged or of a newer format.
 Policy read_policy(TensorReader& file);
+/// Release 0.1 recorded neither a choice's first number, nor whether a box is of integers.
+inline bool has_whole_action_space(const TensorReader& file) {
+  return file.metadata.contains("policy.action_type");
+}
 
 }  // namespace pullback

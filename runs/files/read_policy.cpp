@@ -1,7 +1,10 @@
 // Nothing here may use a Tensor, or every program that runs a policy would carry the engine.
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 #include <pullback/algos/parts/networks.h>
+#include <pullback/engine/files/files.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/runs/files/policy_file.h>
 #include <pullback/runs/folder.h>
@@ -13,6 +16,21 @@ const std::string& note(const TensorReader& file, const std::string& key) {
   const auto found = file.metadata.find(key);
   if (found == file.metadata.end()) fail("its metadata has no '", key, "', so pullback did not write it");
   return found->second;
+}
+
+/// Release 0.1 kept a run's spaces only in a file beside its policies.
+void add_spaces_of_run(Policy::Parts& parts, const std::filesystem::path& policy_file) {
+  const std::filesystem::path file = spaces_path(policy_file.parent_path());
+  if (std::error_code absent; !is_regular_file(file, absent) || !is_run_file(policy_file)) return;
+  parts.spaces = text(open_file(file).rdbuf());
+  try {
+    const nlohmann::json spaces = nlohmann::json::parse(parts.spaces);
+    const nlohmann::json& action = spaces.at("action");
+    if (parts.action.is_discrete()) parts.action = Discrete(parts.action.choices, action.at("start"));
+    parts.action.is_integer = !action.value("dtype", "float").starts_with("float");
+  } catch (const nlohmann::json::exception&) {
+    fail(file.string(), " is damaged");
+  }
 }
 
 class PolicyReader {
@@ -36,8 +54,14 @@ class PolicyReader {
     const size_t head = find_name("head", note(file_, "policy.head"), {"argmax", "clip", "tanh"});
     parts.squashes = head == 2;
     parts.action =
-        head == 0 ? Space(Discrete(width))
+        head == 0 ? Space(Discrete(width, has_whole_action_space(file_) ? first_choice() : 0))
                   : Space(Box(floats("policy.action_low", {width}), floats("policy.action_high", {width})));
+    if (has_whole_action_space(file_)) {
+      parts.action.is_integer = head != 0 && note(file_, "policy.action_type") == "integer";
+      if (file_.metadata.contains("policy.spaces")) parts.spaces = note(file_, "policy.spaces");
+    } else {
+      add_spaces_of_run(parts, file_.source());
+    }
     if (find("policy.observation_shift") != nullptr || find("policy.observation_scale") != nullptr) {
       parts.shift = finite("policy.observation_shift", {inputs});
       parts.scale = finite("policy.observation_scale", {inputs});
@@ -47,6 +71,10 @@ class PolicyReader {
 
  private:
   using Entry = TensorReader::Entry;
+
+  int64_t first_choice() {
+    return std::llround(std::clamp(finite("policy.action_low", {1})[0], -1e9F, 1e9F));
+  }
 
   const Entry* find(const std::string& name) const {
     const auto found = std::ranges::find(file_.entries, name, &Entry::name);

@@ -75,6 +75,17 @@ std::unique_ptr<Practice> AgentRecipe::build(const RunContext& context) const {
   return std::make_unique<OwningPlay>(Players{std::move(envs), std::move(agent)});
 }
 
+EvaluateOptions AgentRecipe::exam(const RunContext& context, int64_t episodes) const {
+  EvaluateOptions options{.episodes = episodes, .seed = context.seed, .max_steps = context.max_steps};
+  if (!context.is_built_in) options.envs = std::min(options.envs, envs_);
+  return options;
+}
+
+Evaluation AgentRecipe::evaluate(const std::filesystem::path& folder, const RunContext& context,
+                                 int64_t episodes) const {
+  return pullback::evaluate(Policy::load(folder), context.environment, exam(context, episodes));
+}
+
 const std::vector<AgentAlgorithm>& agent_algorithms() {
   static const std::vector<AgentAlgorithm> all{
       {"ppo", "proximal policy optimisation, for continuous or discrete actions",

@@ -9,7 +9,11 @@ class AgentRecipe : public Recipe {
  public:
   std::vector<Option> declare() override;
   std::unique_ptr<Practice> build(const RunContext& context) const override;
+  Evaluation evaluate(const std::filesystem::path& folder, const RunContext& context,
+                      int64_t episodes) const override;
 
+  /// How to play so many episodes for a score.
+  EvaluateOptions exam(const RunContext& context, int64_t episodes) const;
   Envs make_envs(const RunContext& context) const;
   virtual std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const = 0;
 

@@ -120,6 +120,10 @@ Config Config::load(const std::filesystem::path& file) {
   Config config(find_named("algorithm", *algorithm, algorithms()));
   config.choose_environment(*environment);
   config.merge(contents, file.string());
+  for (const Option& option : config.declare()) {
+    if (option.name == "normalize_observations" && !config.given_.contains(option.name))
+      set_option(option, "false");
+  }
   return config;
 }
 
@@ -128,7 +132,8 @@ std::vector<Option> Config::declare() {
       {"seed", &seed, "the seed of every random stream"},
       {"steps", &steps, "environment steps, rounded up to whole iterations", {1, 1e15}},
       {"log_every", &log_every, "the fewest steps between rows of metrics.csv", {1}},
-      {"checkpoint_seconds", &checkpoint_seconds, "time between checkpoints"},
+      {"checkpoint_seconds", &checkpoint_seconds,
+       "time between checkpoints; a large one waits until it takes at most 2% of the time"},
       {"guards", &guards, "warn of gradients that stay zero, and of other signs of not learning"},
   };
   std::ranges::move(recipe_->declare(), std::back_inserter(options));
@@ -184,12 +189,14 @@ void Config::set_all(std::vector<std::string> assignments) {
   for (const std::string& assignment : assignments) set(assignment);
 }
 
-std::string Config::to_toml() const {
+std::string Config::to_toml(const Settings& overrides) const {
   std::string toml = text("# Written by pullback ", PULLBACK_VERSION, "\nalgorithm = \"", algorithm_,
                           "\"\nenvironment = \"", environment(), "\"\n");
   // Declaring needs write access, but nothing here writes through it.
   for (const Option& option : const_cast<Config*>(this)->declare())
-    toml += text(option.name, " = ", value_text(option), "  # ", option.help, '\n');
+    toml += text(option.name, " = ",
+                 overrides.contains(option.name) ? overrides.at(option.name) : value_text(option), "  # ",
+                 option.help, '\n');
   return toml;
 }
 

@@ -24,7 +24,7 @@ class Config {
   /// then depend on the kind of its actions.
   Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions = false);
   /// From a file that names its own algorithm and environment, as a run's config.toml does. No preset
-  /// applies, so an option that is newer than the file keeps its default.
+  /// applies, and an option that is newer than the file gets the value that changes nothing.
   static Config load(const std::filesystem::path& file);
 
   /// Takes over the settings in a TOML file. The environment that the file names, if any, is not among them.
@@ -35,7 +35,7 @@ class Config {
   void set_all(std::vector<std::string> assignments);
 
   /// Every setting, as a file that `load` and `merge` read back exactly.
-  std::string to_toml() const;
+  std::string to_toml(const Settings& overrides = {}) const;
   /// An algorithm's options, with their defaults before any preset.
   static std::vector<OptionText> describe_options(const Algorithm& algorithm);
 

@@ -60,4 +60,6 @@ void HostedAgent::load(const std::filesystem::path& path) {
   loop.restart();
 }
 
+void HostedAgent::load_weights(const std::filesystem::path& path) const { load_learned(*learner, path); }
+
 }  // namespace pullback

@@ -36,6 +36,7 @@ class HostedAgent {
   void update();
   void save(const std::filesystem::path& file) const;
   void load(const std::filesystem::path& path);
+  void load_weights(const std::filesystem::path& path) const;
 
   ThreadPool threads;
   const std::unique_ptr<Agent> learner;

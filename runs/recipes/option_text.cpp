@@ -1,4 +1,3 @@
-#include <charconv>
 #include <memory>
 
 // toml++ 3.3 asserts things about its input that a malformed file makes false, just before it reports the
@@ -12,7 +11,7 @@
 namespace pullback {
 namespace {
 
-// How each type of option is read from TOML, written to it, and described.
+// How each type of option is read from TOML, and described.
 
 template <class T>
 bool read(const toml::node& node, T* target) {
@@ -55,31 +54,6 @@ bool read(const toml::node& node, const Choice& choice) {
   const std::optional<std::string> name = node.value<std::string>();
   if (name) *choice.index = static_cast<std::uint8_t>(find_name("choice", *name, choice.names));
   return name.has_value();
-}
-
-std::string written(const bool* value) { return *value ? "true" : "false"; }
-std::string written(const int64_t* value) { return std::to_string(*value); }
-std::string written(const Choice& choice) { return '"' + choice.names[*choice.index] + '"'; }
-
-std::string written(const double* value) {
-  char digits[32];
-  const std::string shortest(digits,
-                             std::to_chars(digits, std::end(digits), *value, std::chars_format::general).ptr);
-  return shortest.find_first_of(".e") == std::string::npos ? shortest + ".0" : shortest;
-}
-
-std::string written(const Schedule* schedule) {
-  return schedule->is_constant() ? written(&schedule->start)
-                                 : text('[', written(&schedule->start), ", ", written(&schedule->end), ']');
-}
-
-std::string written(const std::optional<double>* value) { return *value ? written(&**value) : "\"none\""; }
-
-template <class T>
-std::string written(const std::vector<T>* values) {
-  std::vector<std::string> items;
-  for (const T& value : *values) items.push_back(written(&value));
-  return '[' + join(items) + ']';
 }
 
 std::string expected(const bool*, const Range&) { return "true or false"; }
@@ -163,10 +137,6 @@ std::function<void()> way_back(T* target) {
 std::function<void()> way_back(const Choice& choice) { return way_back(choice.index); }
 
 }  // namespace
-
-std::string value_text(const Option& option) {
-  return std::visit([](const auto& target) { return written(target); }, option.target);
-}
 
 std::string allowed_text(const Option& option) {
   return std::visit([&](const auto& target) { return expected(target, option.range); }, option.target);

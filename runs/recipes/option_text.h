@@ -4,11 +4,9 @@
 
 #include <pullback/algos/parts/option.h>
 
-// An option's value to and from TOML.
+// An option's value from TOML.
 namespace pullback {
 
-/// Its value, as a config file has it.
-std::string value_text(const Option& option);
 /// What it accepts, in words.
 std::string allowed_text(const Option& option);
 

@@ -65,7 +65,8 @@ constexpr std::string_view kPointMass3D = R"(
   teacher_discount_factor = 0.95
 )";
 
-// Without the entropy bonus the policy grows so sharp that one update can steer every episode into the wall.
+// A policy that grows too sharp can be steered into the wall by one update, and then never finds the gate
+// again.
 constexpr std::string_view kPointMassPpo = R"(
   steps = 1_228_800
   log_every = 10_240
@@ -73,6 +74,8 @@ constexpr std::string_view kPointMassPpo = R"(
   envs = 16
   hidden = [32]
   initial_std = 0.27
+  min_std = [0.25, 0.08]
+  max_kl = 0.04
   rollout = 128
   epochs = 4
   batch = 64

@@ -25,8 +25,22 @@ struct Classroom {
 
 class OwningCurriculum final : Classroom, public Curriculum {
  public:
-  OwningCurriculum(Classroom classroom, TargetTest test)
-      : Classroom(std::move(classroom)), Curriculum(*student, batch, *teacher, std::move(test)) {}
+  /// The exam is played in new environments of that kind, or without one, in the student's own.
+  OwningCurriculum(Classroom classroom, const EvaluateOptions& exam, int64_t every,
+                   const std::optional<EnvironmentType>& kind)
+      : Classroom(std::move(classroom)),
+        Curriculum(*student, batch, *teacher,
+                   {[this, exam, kind](const Policy& policy) {
+                      return kind ? evaluate(policy, *kind, exam).mean_return : sit(policy, exam);
+                    },
+                    every}) {}
+
+ private:
+  double sit(const Policy& policy, const EvaluateOptions& exam) {
+    double score = 0;
+    lend_envs([&](Envs& lent) { score = detail::evaluate_in(lent, policy, exam).mean_return; });
+    return score;
+  }
 };
 
 class SpdlRecipe final : public Recipe {
@@ -63,15 +77,13 @@ class SpdlRecipe final : public Recipe {
     Envs envs = student().make_envs(context);
     std::unique_ptr<Teacher> teacher = make_teacher(envs.spec(), context.seed);
     if (mastery_grid_ > 0)
-      grid_exam(envs.spec(), 0);  // A grid that eval would refuse is refused before training.
+      on_grid(envs.spec(), {});  // A grid that eval would refuse is refused before training.
     std::unique_ptr<Agent> agent = student().make_agent(envs.spec(), context);
-    const uint64_t seed = stream_key(context.seed, "target test");
-    const auto test = [environment = context.environment,
-                       exam = target_exam(envs.spec(), test_episodes_, seed)](const Policy& policy) {
-      return pullback::evaluate(policy, environment, exam).mean_return;
-    };
+    const EvaluateOptions exam =
+        on_target(envs.spec(), {.episodes = test_episodes_, .seed = stream_key(context.seed, "target test")});
     return std::make_unique<OwningCurriculum>(
-        Classroom{std::move(envs), std::move(agent), std::move(teacher)}, TargetTest{test, test_every_});
+        Classroom{std::move(envs), std::move(agent), std::move(teacher)}, exam, test_every_,
+        context.is_built_in ? std::optional(context.environment) : std::nullopt);
   }
 
   Evaluation evaluate(const std::filesystem::path& folder, const RunContext& context,
@@ -85,14 +97,12 @@ class SpdlRecipe final : public Recipe {
     };
     const Policy policy = agent->policy();
 
-    EvaluateOptions exam = target_exam(spec, episodes, context.seed);
-    exam.max_steps = context.max_steps;
+    EvaluateOptions exam = on_target(spec, student().exam(context, episodes));
     Evaluation result = pullback::evaluate(policy, context.environment, exam);
     exam.gamma = teacher_.discount_factor;
     result.details.add_all(pullback::evaluate(sampling, context.environment, exam).details);
     if (mastery_grid_ > 0) {
-      EvaluateOptions grid = grid_exam(spec, context.seed);
-      grid.max_steps = context.max_steps;
+      const EvaluateOptions grid = on_grid(spec, student().exam(context, episodes));
       result.details.add_all(pullback::evaluate(policy, context.environment, grid).details);
     }
     return result;
@@ -133,31 +143,32 @@ class SpdlRecipe final : public Recipe {
     return std::make_unique<SelfPacedTeacher>(bounds, options);
   }
 
-  EvaluateOptions target_exam(const Spec& spec, int64_t episodes, uint64_t seed) const {
-    return {.episodes = episodes,
-            .seed = seed,
-            .task = [space = spec.task, draw = target_tasks(spec), seed](int64_t episode) {
-              Rng rng(stream_key(seed, "task", episode));
-              return environment_task(space, draw(rng));
-            }};
+  EvaluateOptions on_target(const Spec& spec, EvaluateOptions exam) const {
+    exam.task = [space = spec.task, draw = target_tasks(spec), seed = exam.seed](int64_t episode) {
+      Rng rng(stream_key(seed, "task", episode));
+      return environment_task(space, draw(rng));
+    };
+    return exam;
   }
 
   /// The grid spans the environment's own task space, whatever the bounds of training were.
-  EvaluateOptions grid_exam(const Spec& spec, uint64_t seed) const {
+  EvaluateOptions on_grid(const Spec& spec, EvaluateOptions exam) const {
     constexpr double kMostTasks = 1e6;
     const int64_t side = mastery_grid_;
     const double count = std::pow(side, spec.task.size());
     if (side < 2 || count > kMostTasks)
       fail<InputError>("mastery_grid must be at least 2 and give at most ", kMostTasks, " tasks, but gives ",
                        count);
-    const auto task = [space = spec.task, side](int64_t episode) {
+    exam.episodes = std::llround(count);
+    exam.mastery_return = mastery_return_;
+    exam.task = [space = spec.task, side](int64_t episode) {
       std::vector<double> point(space.size());
       for (int64_t i = 0; i < space.size(); ++i, episode /= side)
         point[i] = std::lerp(space.low[i], space.high[i],
                              static_cast<double>(episode % side) / static_cast<double>(side - 1));
       return environment_task(space, point);
     };
-    return {.episodes = std::llround(count), .seed = seed, .task = task, .mastery_return = mastery_return_};
+    return exam;
   }
 
   Student student_ = Student::ppo;

@@ -45,13 +45,23 @@ std::string value_of(const Settings& settings, const std::string& name) {
   return found != settings.end() ? found->second : "";
 }
 
+/// A program's own runs have no config, so only their names and their place say that they belong together.
+std::string seed_in_name(const fs::path& folder) {
+  const std::string name = canonical(folder).filename().string();
+  return name.starts_with(kSeedPrefix) ? name.substr(kSeedPrefix.size()) : "";
+}
+
 void place(std::vector<Group>& groups, const fs::path& folder) {
   Settings settings = read_settings(config_path(folder));
-  const Group::Run run{folder, value_of(settings, "seed")};
+  const Group::Run run{folder, settings.empty() ? seed_in_name(folder) : value_of(settings, "seed")};
   std::erase_if(settings, [](const auto& setting) { return setting.first == "seed"; });
   // Two runs of one seed are no sample of seeds. They may be from different builds, or different weights.
   const auto home = std::ranges::find_if(groups, [&](const Group& group) {
-    return group.settings == settings && std::ranges::count(group.runs, run.seed, &Group::Run::seed) == 0;
+    const Group::Run& other = group.runs[0];
+    const bool is_sibling =
+        !run.seed.empty() && !other.seed.empty() && equivalent(folder / "..", other.folder / "..");
+    return (is_sibling || !settings.empty()) && group.settings == settings &&
+           std::ranges::count(group.runs, run.seed, &Group::Run::seed) == 0;
   });
   if (home != groups.end()) return home->runs.push_back(run);
   if (groups.size() == kMostGroups)
@@ -88,7 +98,7 @@ std::vector<Group> group_runs(const std::vector<fs::path>& folders) {
   std::vector<std::string> labels;
   for (const Group& group : groups) labels.push_back(differences(group, groups));
   for (size_t i = 0; i < groups.size(); ++i) {
-    const fs::path& first = groups[i].runs[0].folder;
+    const fs::path first = as_seen_from_here(groups[i].runs[0].folder);
     const std::string folder = first.string() + (groups[i].runs.size() > 1 ? " and others" : "");
     const bool is_shared = std::ranges::count(labels, labels[i]) > 1;
     groups[i].label = labels[i].empty() ? folder : is_shared ? text(labels[i], " (", folder, ')') : labels[i];

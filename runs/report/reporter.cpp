@@ -1,3 +1,4 @@
+#include <pullback/engine/support/interrupt.h>
 #include <pullback/runs/folder.h>
 #include <pullback/runs/report/exhibits.h>
 #include <pullback/runs/report/page.h>
@@ -20,6 +21,7 @@ void Reporter::attempt(const char* failure, const std::function<void()>& f) {
   try {
     f();
   } catch (const std::exception& error) {
+    poll_interrupter();
     notes_.push_back(text(failure, ": ", error.what()));
   }
 }
@@ -42,7 +44,7 @@ std::string Reporter::exhibits(const Practice* practice, const Progress& progres
   if (practice != nullptr)
     attempt("the report shows no episode", [&] { all = exhibit(practice->showcase()); });
   // A run that stopped too suddenly to be inspected leaves that to a later report.
-  const bool is_complete = is_inspected_ || practice == nullptr;
+  const bool is_complete = !is_unfinished_ && (is_inspected_ || practice == nullptr);
   std::error_code missing;
   all.update(
       {{"steps", progress.steps},
@@ -57,6 +59,11 @@ std::string Reporter::exhibits(const Practice* practice, const Progress& progres
 void Reporter::write(const Practice* practice, const Progress& progress) {
   attempt("the run has no new report",
           [&] { write_page(group_runs({folder_}), exhibits(practice, progress), report_path(folder_)); });
+}
+
+void Reporter::write_unfinished(const Progress& progress) {
+  is_unfinished_ = true;
+  write(nullptr, progress);
 }
 
 bool Reporter::is_written(int64_t steps) const { return read_exhibits(report_path(folder_)).steps == steps; }

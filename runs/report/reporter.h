@@ -5,8 +5,8 @@
 
 namespace pullback::report {
 
-/// Gathers what one run has to show. Nothing here throws: a report must never cost a run, so each failure
-/// becomes a note.
+/// Gathers what one run has to show. A report must never cost a run, so each failure becomes a note, and only
+/// an interruption is thrown.
 class Reporter {
  public:
   explicit Reporter(std::filesystem::path folder) : folder_(std::move(folder)) {}
@@ -20,6 +20,8 @@ class Reporter {
   std::string exhibits(const Practice* practice, const Progress& progress);
   /// Writes the run's own report.
   void write(const Practice* practice, const Progress& progress);
+  /// The same with only the metrics and the warnings, for a later report to complete.
+  void write_unfinished(const Progress& progress);
   /// Whether that already shows the run after this many steps.
   bool is_written(int64_t steps) const;
 
@@ -31,7 +33,7 @@ class Reporter {
 
   std::filesystem::path folder_;
   std::vector<ExplainedLoss> losses_;
-  bool is_inspected_ = false;
+  bool is_inspected_ = false, is_unfinished_ = false;
   std::vector<std::string> notes_;
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pullback/engine/files/files.h>
 #include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/folder.h>
 #include <pullback/runs/report/curves.h>
@@ -88,7 +89,7 @@ Json summary_of(const Group& group, size_t most_values) {
     const double last = metric != nullptr ? trend_of(runs[i].steps, metric->values).last : std::nan("");
     if (std::isfinite(last)) finals.push_back(last);
     if (i >= kListedRuns) continue;
-    listed.push_back({{"folder", shortened(group.runs[i].folder.string())},
+    listed.push_back({{"folder", shortened(as_seen_from_here(group.runs[i].folder).string())},
                       {"seed", shortened(group.runs[i].seed)},
                       {"steps", number(last_step(runs[i]))},
                       {"last", number(last)}});

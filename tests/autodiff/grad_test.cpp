@@ -149,6 +149,15 @@ void differentiate_and_free_a_chain(int links) {
   EXPECT_TRUE(first.expired());
 }
 
+TEST(Grad, LooksNoFurtherBackThanItsInputsButStillCan) {
+  const Tensor start = reals({1}).requires_grad();
+  Tensor w = start;
+  for (int step = 0; step < 5; ++step) w = w - 0.25 * grad(sum(w * w), w);
+  const Tensor late = reals({3}).requires_grad();
+  EXPECT_TRUE(close(grad(sum(w * late), late), {1.0 / 32}));
+  EXPECT_TRUE(close(grad(sum(w * late), std::vector{late, start})[1], {3.0 / 32}));
+}
+
 TEST(Grad, ALongChainIsDifferentiatedAndFreed) { differentiate_and_free_a_chain(50'000); }
 TEST(AtLength, AChainOfAMillionOpsIsDifferentiatedAndFreed) { differentiate_and_free_a_chain(1'000'000); }
 

@@ -80,6 +80,26 @@ class Scripts(unittest.TestCase):
         self.assertAlmostEqual(math.dist(rising[0], slope) + math.dist(slope, ridge), math.dist(*rising), 1)
         self.assertAlmostEqual(flat[0] - ridge[0], ridge[0] - slope[0], delta=0.3)
 
+    def test_a_row_is_drawn_against_the_memory_that_holds_it_and_a_users_in_its_own_colour(self) -> None:
+        sizes = row("Peak/copy/16KiB", moved=80), row("Peak/copy/4096KiB", moved=10)
+        rows = row("Map/small", 1e3, 1, 8), row("Map/large", 1e5, 1, 8), row("Mine/large", 1e5, 1, 8)
+        saved = self.save("saved", results(row("Peak/multiply_add", flops=100), *sizes, *rows))
+        self.script("roofline.py", "--results", saved, "--rows=M")
+        picture = ElementTree.parse(self.folder / "roofline.svg")
+        roofs = [path[0].text.split()[3] for path in picture.findall(f"{SVG}path")]
+        self.assertEqual(roofs, ["10.0", "1.2", "1.2"])
+        small, large, mine = (each.get("fill") for each in picture.findall(f"{SVG}circle[{SVG}title]"))
+        self.assertTrue(small == large != mine)
+
+    def test_only_the_example_rows_are_taken_for_a_users(self) -> None:
+        sys.path.insert(0, str(ROOT / "bench"))
+        from roofline import Point
+
+        names = subprocess.check_output([PROGRAM, "--benchmark_list_tests"], text=True).split()
+        own = [name for name in names if name[0].isupper() and Point(name, 1, 1, 1).series == "yours"]
+        self.assertTrue(own)
+        self.assertEqual([name for name in own if not re.search("^Softsign/|/mine$", name)], [])
+
     def test_the_programs_own_results_are_understood(self) -> None:
         flags = (
             "--gemm=8x4x2",

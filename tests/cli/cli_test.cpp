@@ -49,7 +49,7 @@ TEST_F(Cli, TrainsEvaluatesAndExports) {
 
   EXPECT_EQ(run("export 'my run' --format c --name swing --out swing.h").status, 0);
   EXPECT_TRUE(
-      holds(contents("swing.h"), "static inline void swing_act(const float* observation, float* action)"));
+      holds(contents("swing.h"), "static inline int swing_act(const float* observation, float* action)"));
   EXPECT_EQ(run("export 'my run' --format safetensors --out swing.safetensors").status, 0);
   EXPECT_TRUE(holds(contents("swing.safetensors"), "policy.0.weight"));
 }

@@ -41,8 +41,13 @@ def expand(script: str) -> list[list[str]]:
 def made_brief(words: list[str]) -> list[str]:
     """The same arguments of pullback, for the CPU and a fraction of a second."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    is_off_policy = any(word.endswith(("ddpg", "td3")) for word in words)
     if words[0] == "train" and "--steps" not in words:
-        words += ["--steps", "1"]
+        words += [
+            "--steps",
+            "1",
+            *(["--set", "warmup=0", "--set", "updates_per_step=1"] if is_off_policy else []),
+        ]
     for at, flag in enumerate(words[:-1]):
         match flag, words[at + 1]:
             case "--steps", steps if float(steps) > 10_000:

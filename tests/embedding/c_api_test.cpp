@@ -170,6 +170,8 @@ TEST_F(CApi, OptionsMeanWhatTheyDoInCpp) {
                                                 .activation = Activation::relu,
                                                 .initial_std = 1.0 / 3,
                                                 .rollout = 100'000,
+                                                .epochs = 2,
+                                                .batch = 4,
                                                 .normalize_rewards = false,
                                                 .seed = 3}),
              "expected");

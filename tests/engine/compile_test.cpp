@@ -31,12 +31,41 @@ TEST(Compile, TheCacheForgetsTheLeastRecentlyUsedPlan) {
   const Tensor x = reals({0});
   constexpr int kRoom = decltype(f)::kMaxPlans;
   for (int i = 0; i < kRoom; ++i) f(x, i);
-  f(x, 0);
+  for (int i = 0; i < 1000; ++i) f(x, 0);  // These earn more traces.
   f(x, kRoom);
   f(x, 0);
   EXPECT_EQ(traces, kRoom + 1);
   EXPECT_TRUE(close(f(x, 1), {1}));
   EXPECT_EQ(traces, kRoom + 2);
+}
+
+TEST(Compile, ASignatureThatNeverRepeatsIsSeldomTracedAndGivesWhatAPlanWould) {
+  int traces = 0;
+  const Variable weight = Variable::parameter(reals({2}));
+  auto f = compile([&](const Tensor& x, int step) {
+    traces += is_tracing() ? 1 : 0;
+    return std::pair(grad(sum(x * x), x) + step, weight * x);
+  });
+  for (int step = 0; step < 300; ++step) {
+    const auto [slope, scaled] = f(reals({3}), step);
+    ASSERT_TRUE(close(slope, {6.0 + step}));
+    ASSERT_TRUE(close(grad(sum(slope * weight), weight), {6.0 + step}));
+    ASSERT_TRUE(throws([&, result = scaled] { grad(sum(result + weight), weight); }, {"compiled function"}));
+  }
+  EXPECT_LT(traces, 20);
+}
+
+TEST(Compile, FollowsACapturedTensorOrVariableThatIsReplaced) {
+  Tensor offset = reals({0}), read = reals({0});
+  Variable scale(reals({1}));
+  auto f = compile([&](const Tensor& x) { return scale * x + 2 * offset + read.item(); });
+  for (int i = 1; i <= 30; ++i) {
+    if (i % 3 == 0) offset = reals({1.0 * i});
+    if (i % 3 == 1) read = reals({1.0 * i});
+    if (i % 3 == 2) scale = Variable(reals({1.0 * i}));
+    for (int again = 0; again < 2; ++again)
+      ASSERT_TRUE(close(f(reals({10})), {10 * scale.item() + 2 * offset.item() + read.item()})) << i;
+  }
 }
 
 struct Pair {

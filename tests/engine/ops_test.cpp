@@ -1,6 +1,7 @@
 // Shape and type rules. The values and derivatives of every op are in runs/op_cases.cpp.
 #include <cmath>
 
+#include <pullback/engine/compile.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -47,6 +48,14 @@ TEST(Ops, AShapeMismatchNamesTheOpAndBothShapes) {
   EXPECT_TRUE(throws([&] { matmul(a, floats({})); }, {"matmul", "float32[]", "[2, 3]", "use * to scale"}));
 }
 
+TEST(Ops, ARowOfMasksHasNoProbabilities) {
+  const Tensor live = reals({0, -HUGE_VAL, 1, 2}, {2, 2}), dead = reals({0, 1, -HUGE_VAL, -HUGE_VAL}, {2, 2});
+  auto compiled = compile([](const Tensor& x) { return softmax(x, 1); });
+  EXPECT_TRUE(close(compiled(live)[0], {1, 0}));
+  EXPECT_TRUE(throws<NonFiniteError>([&] { compiled(dead); }, {"softmax", "masked"}));
+  EXPECT_TRUE(throws<NonFiniteError>([&] { log_softmax(dead, 1); }, {"log_softmax", "masked"}));
+}
+
 TEST(Ops, TypesNeverMix) {
   const Tensor single = floats({2}), wide = reals({1, 2}), whole = integers({1, 2});
   EXPECT_TRUE(throws([&] { return single * wide; }, {"multiply", "float32[2]", "float64[2]", "cast()"}));
@@ -54,7 +63,7 @@ TEST(Ops, TypesNeverMix) {
   EXPECT_TRUE(throws([&] { concatenate({single, whole}, 0); }, {"concatenate", "int64[2]"}));
   EXPECT_TRUE(throws([&] { exp(whole); }, {"exp", "needs floats", "int64[2]"}));
   EXPECT_TRUE(throws([&] { whole / 2; }, {"divide", "needs floats"}));
-  EXPECT_TRUE(throws([&] { wide % 2; }, {"remainder", "needs integers"}));
+  EXPECT_TRUE(throws([&] { (wide > 1) % (wide > 0); }, {"remainder", "needs numbers"}));
   EXPECT_TRUE(throws([&] { where(single, single, single); }, {"where", "needs bool"}));
   EXPECT_TRUE(throws([&] { take(single, wide, 0); }, {"take", "integers"}));
 }

@@ -92,7 +92,7 @@ class Improviser {
       case 8: return x - cast(cast(x, DType::int32) % 3, x.dtype());
       case 9: return exp(cos(x));
       case 10: return log(2 + tanh(x));
-      case 11: return x - floor(x + 0.3);
+      case 11: return x - floor(x + 0.3) + (x + 0.3) % (3 + sin(x)) * floor_divide(x + 0.4, 2);
       case 12: return flush_tiny(x);
       default: return x * rng_.uniform(-1, 1) + 0.25;
     }

@@ -136,8 +136,8 @@ TEST(RandomPrograms, PureOnesMatchDifferencesToThirdOrderEagerAndCompiled) {
 TEST(AtLength, RandomProgramsOverEveryDifferentiableOpMatchDifferences) {
   std::set<std::string> covered = expect_right_to_third_order(first_seed(), 100);
   // These have no derivative, except that transfers and users' ops have tests of their own.
-  covered.insert({"remainder", "less", "less_equal", "equal", "leaf", "full", "stop_gradient", "put",
-                  "uniform", "permutation", "check_finite", "transfer", "external"});
+  covered.insert({"less", "less_equal", "equal", "leaf", "full", "stop_gradient", "put", "uniform",
+                  "permutation", "check_finite", "transfer", "external"});
   for (const char* op : kOpNames) EXPECT_TRUE(covered.contains(op)) << op;
 }
 

@@ -66,6 +66,9 @@ TEST(Names, AnUnknownOneIsAnsweredWithTheNearest) {
   EXPECT_EQ(find_name("environment", "pendulum-V1", choices), 1);
   EXPECT_TRUE(throws<InputError>([&] { find_name("environment", "pendlum", choices); },
                                  {"unknown environment 'pendlum'; did you mean 'Pendulum-v1'?"}));
+  for (const char* far : {"Hopper-v5", "MountainCar", "a", "dulu"})
+    EXPECT_EQ(unknown_name("environment", far, choices),
+              text("unknown environment '", far, "'. The choices are CartPole-v1, Pendulum-v1."));
 }
 
 }  // namespace

@@ -147,34 +147,80 @@ struct Pointing {
   }
 };
 
-TEST(Envs, OneThatAsksToRestartIsNeitherSavedNorOverwritten) {
-  // The checkpoint may be from before it asked.
-  for (const Resume earlier : {Resume::restart, Resume::restore}) {
-    float old_position = 0, new_position = 0;
-    Envs original = envs(
-             [&] {
-               return Pointing{&old_position, earlier};
-             },
-             1),
-         restored = envs([&] { return Pointing{&new_position}; }, 1);
-    play(original, 5);
-    EXPECT_EQ(original.save()["states"].count() == 0, earlier == Resume::restart);
-    EXPECT_FALSE(restored.restore(original.save()));
-    play(restored, 2);
-    EXPECT_EQ(old_position, 5);
-    EXPECT_EQ(new_position, 2);
-  }
+/// The same, by a handle.
+struct Handling {
+  uintptr_t handle;
+
+  static Spec spec() { return {.observation = Box(1), .action = Box(1)}; }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  Pointing pointing() const { return {reinterpret_cast<float*>(handle)}; }
+  void reset(Rng& rng, Out observation) const { pointing().reset(rng, observation); }
+  Step step(In action, Rng& rng, Out observation) const { return pointing().step(action, rng, observation); }
+};
+
+template <class Make>
+void expect_a_restart_in_its_own_simulator(Make make) {
+  float old_position = 0, new_position = 0;
+  Envs original = envs([&] { return make(&old_position); }, 1),
+       restored = envs([&] { return make(&new_position); }, 1);
+  play(original, 5);
+  EXPECT_FALSE(restored.restore(original.save()));
+  play(restored, 2);
+  EXPECT_EQ(old_position, 5);
+  EXPECT_EQ(new_position, 2);
 }
 
-TEST(Envs, RefusesTheBytesOfAnEnvironmentThatHasSinceGrown) {
+TEST(Envs, OneThatHoldsAnAddressIsNeverOverwritten) {
+  for (const Resume resume : {Resume::restart, Resume::restore})
+    expect_a_restart_in_its_own_simulator([=](float* position) { return Pointing{position, resume}; });
+  expect_a_restart_in_its_own_simulator(
+      [](float* position) { return Handling{reinterpret_cast<uintptr_t>(position)}; });
+}
+
+TEST(Envs, RestartsRatherThanTakeTheBytesOfAnEnvironmentThatHasSinceGrown) {
   struct Grown : Pointing {
     double added = 0;
   };
   float position = 0;
-  const Pointing earlier{&position, Resume::restore};
+  const Pointing earlier{&position, Resume::bytes};
   Envs original = envs([&] { return earlier; }, 1), grown = envs([&] { return Grown{earlier}; }, 1);
-  EXPECT_TRUE(throws([&] { grown.restore(original.save()); },
-                     {text("takes ", sizeof(Grown), " bytes, but ", sizeof(Pointing), " were saved")}));
+  EXPECT_FALSE(grown.restore(original.save()));
+}
+
+TEST(Envs, AReplayStopsAtTheFirstObservationThatDiffersAndIsBounded) {
+  struct Machine : Pointing {
+    Step step(In action, Rng& rng, Out observation) const {
+      const Step result = Pointing::step(action, rng, observation);
+      ++*moves;
+      if (*position >= slips_from) observation[0] += 0.5;
+      return result;
+    }
+    void reset(Rng& rng, Out observation) const {
+      Pointing::reset(rng, observation);
+      if (slips_from == 0) observation[0] += 0.5;
+    }
+    int* moves;
+    float slips_from;
+  };
+  float position = 0;
+  int moves = 0;
+  const auto machines = [&](float slips_from) {
+    return envs([&] { return Machine{{&position, Resume::replay}, &moves, slips_from}; }, 1);
+  };
+  Envs original = machines(1e9);
+  play(original, 9);
+  const Tensors saved = original.save();
+  for (const int first_slip : {0, 1, 5, 9, 10}) {
+    moves = 0;
+    EXPECT_EQ(machines(static_cast<float>(first_slip)).restore(saved), first_slip == 10);
+    EXPECT_EQ(moves, std::min(first_slip, 9));
+  }
+  const Tensor action = zeros({1, 1});
+  for (int i = 0; i < 30'000; ++i) original.step(action);
+  EXPECT_LT(original.save()["states"].count(), saved["states"].count());
+  moves = 0;
+  EXPECT_FALSE(machines(1e9).restore(original.save()));
+  EXPECT_EQ(moves, 0);
 }
 
 /// Sums its task, its actions and its draws, in memory that is not its own bytes.
@@ -231,7 +277,7 @@ TEST(Envs, AReplayNeverTakesADamagedAction) {
   const Tensors damaged = batch.save().map([](const std::string& name, const Tensor& part) {
     if (name != "states") return part;
     std::vector<int64_t> words = part.to_vector<int64_t>();
-    words.back() = -1;  // The last two actions become NaN.
+    words.at(7) = -1;  // The first two actions become NaN.
     return tensor(words);
   });
   EXPECT_TRUE(throws([&] { batch.restore(damaged); }, {"a saved episode holds an invalid action"}));
@@ -303,12 +349,11 @@ TEST(SavedEnvs, KeepTheLayoutOfAnEpisodeToReplay) {
   Envs batch = envs([] { return Summing{.resume = Resume::replay}; }, 1);
   batch.start_tasks({{{0, {7}}}}, /*seed=*/1);
   for (const float action : {3.0F, 4.0F}) batch.step(full({1, 1}, action));
-  // The stream's key and draws as the episode began, the task's size and the steps; then the floats.
+  // A mark; the stream's key and draws as the episode began; the sizes of the task, actions and digests.
   const std::vector<double> opening = saved_state<int64_t>(batch), floats = saved_state<float>(batch);
   const auto key = static_cast<double>(static_cast<int64_t>(stream_key(1, "environment")));
-  EXPECT_EQ(std::vector(opening.begin(), opening.begin() + 4), (std::vector<double>{key, 0, 1, 2}));
-  EXPECT_EQ(std::vector(floats.begin() + 8, floats.end()),
-            (std::vector<double>{7, batch.observations().item(), 3, 4}));
+  EXPECT_EQ(std::vector(opening.begin() + 1, opening.begin() + 6), (std::vector<double>{key, 0, 1, 2, 3}));
+  EXPECT_EQ(std::vector(floats.begin() + 14, floats.begin() + 17), (std::vector<double>{7, 3, 4}));
 }
 
 TEST(Spaces, RefuseWhatCannotBeActedIn) {

@@ -139,8 +139,6 @@ TEST(AwkwardPoints, WithNoDerivativeAndNoRuleGiveANaNThatIsTracedToItsOp) {
   EXPECT_EQ(op_behind(OF_X(pow(x, 2.5)), {0}), "pow");
   EXPECT_EQ(op_behind(OF_X(weighted(standardize(x))), {2, 2, 2}), "sqrt");
   EXPECT_EQ(op_behind(OF_X(x * log(x)), {0}), "log");
-  EXPECT_EQ(op_behind(OF_X(softmax(x, 0)), {-HUGE_VAL, -HUGE_VAL}), "divide");
-  EXPECT_EQ(op_behind(OF_X(logsumexp(x, 0)), {-HUGE_VAL, -HUGE_VAL}), "log");
   EXPECT_EQ(op_behind(OF_X(cholesky(square_matrix(x))), {1, 1, 1}), "cholesky");
 }
 

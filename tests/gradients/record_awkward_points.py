@@ -103,7 +103,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Real], Points]] = {
     "mean": (lambda *x: sum(x) / 3, [[0, 0, 0], [1e300, -1e300, 3e300]]),
     "variance": (variance, [[0, 0, 0], [7, 7, 7], [1e8, 1e8 + 1, 1e8 + 5], [1e-100, 0, 0], [1e100, 0, 0]]),
     "standardize": (
-        lambda *x: weighted([(value - sum(x) / 3) / (sqrt(variance(*x)) + 1e-8) for value in x]),
+        lambda *x: weighted([(value - sum(x) / 3) / sqrt(variance(*x)) for value in x]),
         [[1, 1, 2], [1e-9, 0, 3e-9], [1e30, 0, -2e30]],
     ),
     "mean_squared_error": (lambda a, b: (a - b) ** 2, [[0, 0], [1e150, 1e150], [1e-150, 0]]),

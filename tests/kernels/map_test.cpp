@@ -64,6 +64,7 @@ double allowed_ulps(ElementOp op) {
     case ElementOp::log1p:
     case ElementOp::sin:
     case ElementOp::cos:
+    case ElementOp::floor_divide:  // Exact, until the quotient has more digits than its type
     case ElementOp::pow: return 4;
     case ElementOp::tanh: return 8;
     default: return 0;

@@ -26,6 +26,22 @@ Wide arithmetic(DType dtype, Wide a, Wide b, F f) {
 
 Wide larger(Wide a, Wide b) { return std::isnan(a) || a > b ? a : b; }
 
+bool have_opposite_signs(Wide a, Wide b) { return (a < 0 && b > 0) || (a > 0 && b < 0); }
+
+Wide remainder(DType dtype, Wide a, Wide b) {
+  if (!is_float(dtype)) return b == 0 ? 0 : rounded(dtype, std::fmod(std::fmod(a, b) + b, b));
+  const Wide rest = std::fmod(a, b);  // It is exact.
+  return have_opposite_signs(rest, b) ? arithmetic(dtype, rest, b, std::plus()) : std::copysign(rest, b);
+}
+
+Wide floored_quotient(DType dtype, Wide a, Wide b) {
+  if (b == 0) return is_float(dtype) ? a / b : 0;
+  const Wide rest = std::fmod(a, b);
+  const Wide whole = std::round((a - rest) / b) - (have_opposite_signs(rest, b) ? 1 : 0);
+  if (!is_float(dtype)) return b == -1 ? arithmetic(dtype, 0, a, std::minus()) : rounded(dtype, whole);
+  return whole == 0 ? std::copysign(0, a / b) : rounded(dtype, whole);
+}
+
 Wide formula(ElementOp op, DType dtype, Wide a, Wide b) {
   const Wide smallest_normal = dtype == DType::float32 ? 0x1p-126 : 0x1p-1022;
   switch (op) {
@@ -47,7 +63,8 @@ Wide formula(ElementOp op, DType dtype, Wide a, Wide b) {
     case ElementOp::divide: return arithmetic(dtype, a, b, std::divides());
     case ElementOp::pow:  // glibc's long double pow is wrong at (-inf, -2^63).
       return rounded(dtype, std::pow(static_cast<double>(a), static_cast<double>(b)));
-    case ElementOp::remainder: return b == 0 ? 0 : rounded(dtype, std::fmod(std::fmod(a, b) + b, b));
+    case ElementOp::remainder: return remainder(dtype, a, b);
+    case ElementOp::floor_divide: return floored_quotient(dtype, a, b);
     case ElementOp::maximum: return larger(a, b);
     case ElementOp::minimum: return -larger(-a, -b);
     case ElementOp::less: return a < b ? 1 : 0;

@@ -46,6 +46,37 @@ TEST(Trajectories, HoldEachEnvironmentsFirstEpisodeAndThenZeros) {
   }
 }
 
+TEST(Trajectories, ThatAreCutShortKeepTheValueOfWhereTheyWere) {
+  /// Earns its lasting level at each step, until it is truncated by chance.
+  struct Interrupted {
+    float level = 0;
+
+    static Spec spec() {
+      return {.observation = Box(1), .action = Box(1), .max_steps = 6, .task = Box(1, 0, 1)};
+    }
+    static void set_task(In) {}
+    void reset(Rng& rng, Out observation) { observation[0] = level = static_cast<float>(rng.uniform(-3, 3)); }
+    Step step(In, Rng& rng, Out observation) const {
+      observation[0] = level;
+      return {.reward = level, .truncated = rng.uniform() < 0.3};
+    }
+  };
+  const Maml maml(environment([] { return Interrupted{}; }),
+                  small({.gamma = 0.9, .linear_baseline = false, .normalize_advantages = false}));
+  for (const Trajectories& batch : maml.sample_batches(4)) {
+    EXPECT_LT(sum(batch.shares > 0).item(), 6 * 8);
+    const Tensor levels = reshape(batch.observations, {6, 8})[0];
+    EXPECT_TRUE(all_close(batch.advantages[0], levels * (1 - std::pow(0.9, 6)) / (1 - 0.9), 1e-3));
+  }
+}
+
+TEST(LinearBaseline, DoesNotExplainAwayABatchWithFewerRowsThanElements) {
+  Generator generator(1, "", device());
+  const Tensor noise = generator.normal({50, 20});
+  const Tensor fitted = LinearFit(generator.normal({1000, 600}), noise, noise < 99).values();
+  EXPECT_GT(variance(noise - fitted).item(), 0.7);
+}
+
 TEST(Trajectories, AreStandardisedOverTheirRealSteps) {
   const Trajectories batch = Maml(lines(), small()).sample_batches(1)[0];
   EXPECT_TRUE(close(sum(batch.shares * batch.advantages), {0}, 1e-6));
@@ -70,13 +101,14 @@ TEST(LinearBaseline, RecoversItsOwnFeaturesAndIgnoresPadding) {
   const Tensor u = reshape(arange(100, DType::float64, device()), {100, 1}) / 100;
   const Tensor returns =
       2 - u * u * u + sum(reals({1, -3}) * observations + reals({0.5, 2}) * square(observations), -1);
-  EXPECT_TRUE(all_close(linear_baseline(observations, where(real, returns, 1e9), real),
-                        where(real, returns, 0), 1e-3));
+  EXPECT_TRUE(all_close(
+      LinearFit(reshape(observations, {returns.count(), -1}), where(real, returns, 1e9), real).values(),
+      where(real, returns, 0), 1e-3));
 }
 
 TEST(LinearBaseline, SurvivesFeaturesThatRepeatOneAnother) {
   const Tensor returns = reals({1, 2, 6}, {1, 3});
-  EXPECT_TRUE(close(linear_baseline(full({1, 3, 40}, 10, DType::float64, device()), returns, returns > 0),
+  EXPECT_TRUE(close(LinearFit(full({3, 40}, 10, DType::float64, device()), returns, returns > 0).values(),
                     {3, 3, 3}, 1e-6));
 }
 

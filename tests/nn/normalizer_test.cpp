@@ -41,7 +41,23 @@ TEST(Normalizer, AConstantElementGivesZeroAndOutliersAreClipped) {
   Normalizer normalizer({1}, device());
   EXPECT_TRUE(close(normalizer(column({3})), {3}));
   normalizer.update(column({5, 5}));
-  EXPECT_TRUE(close(normalizer(column({5, 6, 4})), {0, 10, -10}));
+  EXPECT_TRUE(close(normalizer(column({5, 6, 4, 500, -500})), {0, 0.2, -0.2, 10, -10}, 1e-6));
+}
+
+TEST(Normalizer, WorksInAnyUnit) {
+  for (const double unit : {1e-30, 1e-7, 1.0, 1e12}) {
+    Normalizer normalizer({1}, device());
+    for (const float value : {8.0F, 12.0F}) normalizer.update(unit * column({value}));
+    EXPECT_TRUE(close(normalizer(unit * column({14, 9})), {2, -0.5}, 1e-5)) << unit;
+  }
+}
+
+TEST(Normalizer, KeepsTheFloorThatStoredWeightsWereLearnedWith) {
+  Normalizer normalizer({1}, device());
+  normalizer.update(column({-1e-4, 1e-4}));
+  normalizer.state()["scale"].assign(cast(1 / sqrt(normalizer.state()["variance"] + 1e-8), DType::float32));
+  for (int again = 0; again < 2; ++again) normalizer.update(column({-1e-4, 1e-4}));
+  EXPECT_TRUE(close(normalizer(column({1e-4})), {std::sqrt(0.5)}, 1e-5));
 }
 
 TEST(Normalizer, IsNotSpoiledByEmptyMisshapenOrNonFiniteRows) {

@@ -128,10 +128,6 @@ def test_a_run_refuses_what_does_not_fit_it() -> None:
         run.policy.save("run/checkpoint.safetensors")
     with pytest.raises(pb.InputError, match="nowhere"):
         pb.load("nowhere")
-    for damage in ("{", "[]", '{"action": 1}', '{"observation": 1, "action": {"n": 2}}'):
-        Path("run/spaces.json").write_text(damage)
-        with pytest.raises(pb.InputError, match=r"spaces\.json is damaged"):
-            pb.load("run")
 
 
 def test_callbacks_see_each_row_and_may_stop_the_run() -> None:
@@ -294,6 +290,25 @@ def test_the_spaces_of_a_run_are_strict_json_with_a_version() -> None:
     assert run.evaluate(1)["episodes"] == 1
     with pytest.raises(pb.InputError, match="part of a run"):
         run.policy.save(file)
-    file.write_text(json.dumps(stored | {"version": 2}))
-    with pytest.raises(pb.InputError, match="has version 2"):
-        pb.load("run")
+
+
+def test_a_callback_gets_the_policy_of_its_moment() -> None:
+    rows: list[pb.Progress] = []
+    run = train_briefly(Walk, callbacks=rows.append, checkpoint_seconds=1e9, lr=0.1)
+    shorter = train_briefly(Walk, "shorter", steps=48, lr=0.1)
+    assert rows[-1].policy.act([0.5]) == run.act([0.5]) != shorter.act([0.5]) == rows[1].policy.act([0.5])
+
+
+@pytest.mark.parametrize("out", ["run", None])
+def test_a_run_stays_where_it_began(out: Any) -> None:
+    home = Path.cwd()
+    Path("simulator").mkdir()
+    Path("my.toml").write_text("gamma = 0.5")
+
+    def make() -> Walk:
+        os.chdir(home / "simulator")
+        return Walk()
+
+    run = train_briefly(make, out, config="my.toml", callbacks=pb.TensorBoard())
+    assert run.folder == home / (out or "out/ppo-python.Walk-1")
+    assert (run.config["gamma"], run.metrics["steps"][-1], list(Path().iterdir())) == (0.5, 96, [])

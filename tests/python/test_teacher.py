@@ -1,6 +1,7 @@
 """SelfPacedTeacher, called as TeachMyAgent's controller calls its own."""
 
 import gc
+import itertools
 import json
 import pickle
 import weakref
@@ -92,11 +93,15 @@ def test_tasks_logs_and_samples_have_the_controllers_forms() -> None:
 
 def test_loads_numpys_files() -> None:
     teacher = teacher_with()
-    for dtype in (np.float32, np.float64):
-        np.save("weights", np.array([1, 2, 0, np.log(2), 3], dtype))
+    types = (np.float32, ">f4", ">f8", np.float16, np.longdouble, ">i2", np.int64)
+    for count, (dtype, version, shape) in enumerate(itertools.product(types, (1, 2, 3), ((5,), (5, 1)))):
+        with Path("weights.npy").open("wb") as file:
+            np.lib.format.write_array(
+                file, np.array([-count, 2, 0, 1, 3], dtype).reshape(shape), (version, 0)
+            )
         teacher.load("weights.npy")
-        assert_allclose(teacher.mean, [1, 2])
-        assert_allclose(teacher.covariance, [[1, 3], [3, 13]], rtol=1e-6)
+        assert_allclose(teacher.mean, [-count, 2])
+        assert_allclose(teacher.covariance, [[1, 3], [3, 9 + np.e**2]], rtol=1e-6)
 
 
 def test_the_box_of_tasks() -> None:

@@ -323,3 +323,17 @@ def test_acts_like_a_python_value() -> None:
         bool(x)
     with pytest.raises(TypeError):
         np.exp(x)  # It would lose the gradient.
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+def test_remainders_and_floored_quotients_are_numpys(dtype: Any) -> None:
+    special = [0.0, -0.0, 1, -1, 0.1, 3, -7.5, 1e9]
+    values = np.append(special, np.random.default_rng(1).normal(0, 30, 40)).astype(dtype)
+    if values.dtype.kind == "f":
+        values = np.append(values, dtype([np.inf, -np.inf, np.nan, 1e-30, 1e30]))
+    a, b = values[:, None], values[None]
+    with np.errstate(all="ignore"):
+        expected = divmod(a, b)
+    for found in (divmod(pb.tensor(a), b), divmod(a, pb.tensor(b)), pb.compile(divmod)(a, b)):
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)

@@ -1,5 +1,6 @@
 """Environments in worker processes."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import pytest
 from worlds import Walk, outcome, run_script, start_script, train_briefly
 
@@ -97,3 +99,100 @@ def test_workers_end_with_a_parent_that_is_killed() -> None:
     # The workers hold these pipes open as long as they live.
     assert script.communicate(timeout=120) == ("", "")
     assert pb.resume("run", Walk, progress=False).metrics["steps"][-1] == 96
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_no_two_workers_draw_the_same_numbers_and_a_seeded_program_repeats(method: str) -> None:
+    printed = run_script(f"""
+        import multiprocessing, random
+        from worlds import *
+        shared = np.random.default_rng(0)
+        class Noisy(Walk):
+            def __init__(self):
+                super().__init__()
+                random.seed(0)
+            def reset(self, **options):
+                with open("draws", "a") as file:
+                    file.write(f"{{np.random.rand()}} {{random.random()}} {{shared.random()}}\\n")
+                return super().reset(**options)
+        if __name__ == "__main__":
+            multiprocessing.set_start_method("{method}")
+            gymnasium.register("Noisy-v0", Noisy, disable_env_checker=True)
+            for out in "ab":
+                np.random.seed(0)
+                train_briefly(lambda: gymnasium.make("Noisy-v0"), out, 1, envs=2, workers=2)
+                print(*sorted(Path("draws").read_text().split()))
+                os.remove("draws")
+    """)
+    first, second = (line.split() for line in printed.splitlines())
+    assert len(set(first)) == len(first) >= 12
+    assert first == second
+
+
+def test_an_environment_may_start_and_stop_processes() -> None:
+    run_script("""
+        import multiprocessing, signal, time
+        from worlds import *
+        class Simulated(Walk):
+            def __init__(self):
+                super().__init__()
+                self.child = multiprocessing.Process(target=time.sleep, args=[999])
+                self.child.start()
+                self.program = subprocess.Popen(["sleep", "999"])
+            def close(self):
+                self.child.terminate()
+                self.child.join()
+                self.program.send_signal(signal.SIGINT)
+                print(self.child.exitcode, self.program.wait(), file=open("ends", "w"), flush=True)
+        if __name__ == "__main__":
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            train_briefly(Simulated, envs=1, workers=1)
+    """)
+    assert Path("ends").read_text().split() == [str(-signal.SIGTERM), str(-signal.SIGINT)]
+
+
+class Counted(Walk):
+    """Writes down each opening and closing, in any process."""
+
+    task_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.note(1)
+
+    def set_task(self, task: Any) -> None:
+        self.goal = task[0]
+
+    def close(self) -> None:
+        self.note(-1)
+
+    def note(self, change: int) -> None:
+        with Path("open").open("a") as file:
+            print(change, file=file)
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [
+        ("ppo", {"envs": 2, "rollout": 8}),
+        ("spdl", {"envs": 2, "rollout": 8, "test_every": 1, "log_every": 1, "mastery_grid": 5}),
+        ("maml", {"episodes": 2, "tasks": 2}),
+    ],
+)
+def test_scoring_and_reporting_open_no_more_than_training_needs(
+    algorithm: str, options: Any, workers: int
+) -> None:
+    make = lambda: gymnasium.wrappers.TimeLimit(Counted(), 5)  # noqa: E731
+    run = pb.train(algorithm, make, steps=32, workers=workers, progress=False, guards=False, **options)
+    run.evaluate(9, workers=workers)
+    counts = list(itertools.accumulate(map(int, Path("open").read_text().split())))
+    assert (max(counts), counts[-1]) == (2, 0)
+
+
+def test_spdls_tests_in_the_students_own_environments_change_nothing() -> None:
+    for every in (1, 10**9):
+        options = {"envs": 2, "rollout": 8, "log_every": 1, "test_every": every, "guards": False}
+        pb.train("spdl", Counted, steps=96, out=f"every-{every}", progress=False, **options)
+    tested, untested = (outcome(f"every-{every}")[0] for every in (1, 10**9))
+    assert tested["policy.0.weight"] == untested["policy.0.weight"]

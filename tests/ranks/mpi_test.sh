@@ -56,7 +56,7 @@ ends_with 137 'rank 1 .* signal 9'
 
 start train --resume run
 mv run moved
-ends_with 1 'pullback: cannot write run/'
+ends_with 1 'cannot write .*/run/.*No such file'
 mv moved run
 
 start train --resume run

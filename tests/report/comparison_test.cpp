@@ -39,6 +39,15 @@ TEST_F(Comparison, GivesSeedsAMeanAndABand) {
   EXPECT_NEAR(groups[0]["score"]["margin"].get<double>(), 4.3027 * std::sqrt(31.0 / 9), 1e-3);
 }
 
+TEST_F(Comparison, TakesAProgramsOwnRunsAsSeedsByTheirFolders) {
+  for (const char* run : {"a/seed-1", "a/seed-2", "a/seed-10", "b/seed-3"})
+    make_run(run, "steps,return\n10,1\n");
+  const json groups = compared({"a", "b"});
+  ASSERT_EQ(groups.size(), 2);
+  EXPECT_EQ(groups[0]["count"], 3);
+  EXPECT_EQ(groups[0]["runs"][2]["seed"], "10");
+}
+
 TEST_F(Comparison, LabelsGroupsByWhatDiffers) {
   const std::string rows = "steps,return\n10,1\n";
   make_run("a", rows, config_of(1));

@@ -130,6 +130,17 @@ class Page(unittest.TestCase):
         self.browser.open(Path("mixed/report.html"))
         self.assertEqual(self.count(".legend span"), 4)
 
+    def test_a_comparison_names_a_winner_only_beyond_doubt(self) -> None:
+        finals = {"high": (9, 10, 11), "close": (8, 9, 10), "low": (0, 1, 2), "lone": (5,)}
+        for name, returns in finals.items():
+            for seed, value in enumerate(returns):
+                Path(name, f"seed-{seed}").mkdir(parents=True)
+                Path(name, f"seed-{seed}/metrics.csv").write_text(f"steps,return\n1,{value}\n")
+        for other, words in (("low", "The highest"), ("close", "intervals overlap"), ("lone", "One seed")):
+            pullback("report", "high", other, "--out", f"{other}.html")
+            self.browser.open(Path(f"{other}.html"), 1200)
+            self.assertIn(words, self.text("header"))
+
     def test_warnings_and_findings_are_shown(self) -> None:
         self.browser.open(Path("stuck/report.html"))
         self.assertIn("the gradient stays exactly zero", self.text(".warning"))

@@ -129,9 +129,9 @@ TEST_F(Checkpoints, OfANewerStateStillGiveTheirPolicyAndWeights) {
   Ppo ppo(scripted(3).spec(), {.hidden = {4}}), other(scripted(3).spec(), {.hidden = {4}, .seed = 1});
   save_agent(ppo, "agent");
   TensorFile file = TensorFile::load("agent");
-  file.metadata.at("state_version") = "2";
+  file.metadata.at("state_version") = "3";
   file.save("agent");
-  EXPECT_TRUE(throws<InputError>([&] { load_agent(other, "agent"); }, {"state version 2"}));
+  EXPECT_TRUE(throws<InputError>([&] { load_agent(other, "agent"); }, {"state version 3"}));
   load_learned(other, "agent");
   EXPECT_TRUE(identical(flatten(other.weights()), flatten(ppo.weights())));
   EXPECT_EQ(Policy::load("agent").sizes(), ppo.policy().sizes());

@@ -185,7 +185,8 @@ TEST_F(AtLength, AFailureAtAnyCallNamesThePathAndTheCauseAndLosesNothing) {
     }
     SCOPED_TRACE(text(failed.kind, ' ', failed.file, ": ", message));
     const bool is_file = failed.file.find('.') != std::string::npos;
-    EXPECT_TRUE(message.starts_with("cannot write " + (is_file ? folder / failed.file : folder).string()));
+    EXPECT_TRUE(
+        message.starts_with("cannot write " + absolute(is_file ? folder / failed.file : folder).string()));
     EXPECT_NE(message.find(std::generic_category().message(errors.at(failed.kind))), std::string::npos);
     EXPECT_EQ(exists(checkpoint) ? contents(checkpoint) : "", saved);
     EXPECT_EQ(join(files_in(folder)).find(".partial"), std::string::npos);
@@ -219,6 +220,19 @@ TEST_F(AtLength, AKillWhileSeedsAreCreatedLosesNoSeed) {
     EXPECT_TRUE(same_run("unbroken", folder / "seed-1"));
     EXPECT_TRUE(same_run("run/seed-2", folder / "seed-2"));
   }
+}
+
+TEST_F(Faults, AKillWhileSeedsAreExtendedLeavesNoneWithTheOldTotal) {
+  resume_seeds(create_seeds(run_config("unbroken"), 2, "run", {}, {}), [](Config&) {}, {});
+  int configs = 0;
+  const auto keep_state_between_configs = [&](const Call& call) {
+    if (call.kind != "create" || call.file != "config.toml.partial" || ++configs != 2) return 0;
+    return fs::copy("run", "killed", fs::copy_options::recursive), 0;
+  };
+  watching(keep_state_between_configs,
+           [] { resume_seeds("run", [](Config& config) { config.steps = 192; }, {}); });
+  resume_seeds("killed", [](Config&) {}, {});
+  for (const char* seed : {"killed/seed-1", "killed/seed-2"}) EXPECT_EQ(run_config(seed).steps, 192);
 }
 
 TEST_F(Faults, AKillBeforeTheSeedsReportDoesNotLeaveAnEarlierOne) {

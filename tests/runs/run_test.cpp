@@ -151,7 +151,7 @@ TEST_F(Runs, RefuseToResumeAsAnotherNetworkOrWithoutTheirCheckpoint) {
   const Config changed = brief({"activation=relu", "steps=2000"});
   EXPECT_TRUE(throws<InputError>([&] { resume_run(changed, "run", {}); }, {"activations differ"}));
   EXPECT_TRUE(throws<InputError>([&] { resume_run(brief({"normalize_rewards=false"}), "run", {}); },
-                                 {"nothing like 'agent.return_normalizer."}));
+                                 {"normalize_rewards was true and is now false"}));
   EXPECT_TRUE(same_run("run", "copy"));
 
   remove(checkpoint_path("run"));
@@ -200,6 +200,7 @@ TEST_F(Runs, OfSeveralSeedsCountThoseThatAStopLeavesUnopened) {
   EXPECT_EQ(after.steps, 2 * 128);
   EXPECT_EQ(after.updates, before.updates);
   EXPECT_FALSE(after.finished());
+  EXPECT_EQ(resume_seeds("all", [](Config&) {}, {}).steps, 2 * 256);
   EXPECT_TRUE(throws<InputError>([] { Policy::load("all"); }, {"several seeds", "all/seed-0"}));
   EXPECT_TRUE(throws<InputError>([] { start_run(brief(), "heir", "all", {}); }, {"several seeds"}));
 }

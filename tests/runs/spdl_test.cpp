@@ -149,8 +149,8 @@ TEST_F(SpdlRun, ATeachersWeightsTravelAsNumPyFiles) {
 
   for (const auto& fault :
        std::vector<std::array<std::string, 2>>{{npy("<f4", "(4,)", wide), "vector of 2"},
-                                               {npy("<f4", "(1, 2)", narrow), "vector of 2"},
-                                               {npy("<i4", "(2,)", narrow), "float32"},
+                                               {npy("<f4", "(2, 2)", wide), "vector of 2"},
+                                               {npy("<c8", "(2,)", wide), "neither floats nor integers"},
                                                {npy("<f8", "(2,)", narrow), "ends early"},
                                                {npy("<f4", "(2,)", std::string(8, '\xFF')), "finite"},
                                                {"a text of some length", "not a .npy"}}) {

@@ -124,7 +124,8 @@ TEST_F(Train, KeepsThePolicyThatPlayedTheBestTwentyEpisodes) {
     const Checkpoint best = Checkpoint::load(best_path(folder));
     EXPECT_EQ(best.run["score"].item(), 5);
     EXPECT_EQ(best.run["steps"].item(), 8000);
-    EXPECT_EQ(best.agent["weight"].item(), 7);
+    // A run that finishes while it is doing well keeps its last update too.
+    EXPECT_EQ(best.agent["weight"].item(), sitting == 1 ? 8 : 7);
   }
 
   Recited unscored(1000, returns);

@@ -40,6 +40,8 @@ __attribute__((flatten)) void packed_loop(const void* left, const void* right, c
   }
 }
 
+constexpr bool has_packs(ElementOp op) { return op != ElementOp::remainder && op != ElementOp::floor_divide; }
+
 /// Whether an op's scalar form gives the same bits as its packs.
 constexpr bool is_exact(ElementOp op) {
   using enum ElementOp;
@@ -179,7 +181,7 @@ Loop formula_loop(ElementOp op, DType operands, int64_t count) {
           if (count == 2) return short_loop<F, T, 2>;
           if (count == 4) return short_loop<F, T, 4>;
         }
-        if constexpr (std::is_floating_point_v<T> && F::kYields == Yields::same) {
+        if constexpr (std::is_floating_point_v<T> && F::kYields == Yields::same && has_packs(F::kOp)) {
           return packed_loop<F, T>;
         } else {
           return scalar_loop<F, Stored<T>>;

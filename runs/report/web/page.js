@@ -47,10 +47,19 @@ function comparisonHeadline(groups) {
   const isFair =
     scored.length > 1 && new Set(scored.map((group) => settingOf(group, "environment"))).size === 1;
   if (!isFair) return { about };
-  const best = nearest(scored, (group) => -group.score.last);
+  const [best, ...others] = [...scored].sort((a, b) => b.score.last - a.score.last);
+  const lowest = best.score.last - best.score.margin;
+  const rival = others.find(({ score }) => score.margin === null || score.last + score.margin >= lowest);
+  const quoted = (group) => [html("b", {}, withMargin(group.score)), ` with ${group.label}`];
+  if (best.score.margin !== null && !rival)
+    return { about, summary: ["The highest final return is ", ...quoted(best), "."] };
+  const other = rival ?? others[0];
+  const reason = [best, other].some(({ score }) => score.margin === null)
+    ? "One seed cannot rank a setting."
+    : "Their intervals overlap.";
   return {
     about,
-    summary: ["The highest final return is ", html("b", {}, withMargin(best.score)), `, with ${best.label}.`],
+    summary: ["No setting is clearly ahead: ", ...quoted(best), ", and ", ...quoted(other), `. ${reason}`],
   };
 }
 

@@ -7,7 +7,7 @@ void reset(void) {
   for (;;) {
     float observation[POLICY_OBSERVATION_SIZE], action[POLICY_ACTION_SIZE];
     for (int i = 0; i < POLICY_OBSERVATION_SIZE; ++i) observation[i] = sensors[i];
-    policy_act(observation, action);
-    for (int i = 0; i < POLICY_ACTION_SIZE; ++i) motors[i] = action[i];
+    const int failed = policy_act(observation, action);
+    for (int i = 0; i < POLICY_ACTION_SIZE; ++i) motors[i] = failed ? 0.0F : action[i];
   }
 }

@@ -1,0 +1,166 @@
+"""What an environment is made of: its id, its arguments and its wrappers."""
+
+import dataclasses
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pullback import _core
+from pullback._core import InputError
+
+# These change nothing that an agent sees, does or earns.
+_WATCHERS = frozenset((
+    "Autoreset", "HumanRendering", "Monitor", "OrderEnforcing", "PassiveEnvChecker",
+    "RecordEpisodeStatistics", "RecordVideo", "RenderCollection",
+))  # fmt: skip
+
+
+def layers_of(env: Any) -> Iterator[Any]:
+    """Its wrappers from the outside in, and then the environment within them."""
+    import gymnasium
+
+    while isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def statistics_refusal(wrapper: str) -> InputError:
+    return InputError(
+        f"the wrapper {wrapper} keeps statistics of the observations, which no saved policy would have, so "
+        "the policy would act wrongly anywhere else. Remove it: the option normalize_observations does the "
+        "same, is on by default, and is saved with the policy. MAML has no such option; give it a fixed "
+        "scaling, such as RescaleObservation"
+    )
+
+
+def refuse_statistics(env: Any) -> None:
+    """Those that are frozen are a fixed map like any other."""
+    import gymnasium
+
+    for layer in list(layers_of(env))[:-1]:
+        members = vars(layer)
+        changes_observations = isinstance(layer, gymnasium.ObservationWrapper)
+        has_statistics = "obs_rms" in members or (
+            changes_observations and any(type(each).__name__ == "RunningMeanStd" for each in members.values())
+        )
+        if has_statistics and getattr(layer, "update_running_mean", True):
+            raise statistics_refusal(type(layer).__name__)
+
+
+def name_of(env: Any) -> str:
+    """Its id, and after that whatever sets it apart from what gymnasium.make gives for the id alone."""
+    import gymnasium
+
+    spec = getattr(env, "spec", None)
+    if not isinstance(spec, gymnasium.envs.registration.EnvSpec):
+        parts = [type(getattr(env, "unwrapped", env)).__name__]
+        parts += ["own"] * (parts[0] in _core.built_in_environments())  # A class's name earns no preset.
+    else:
+        registered = gymnasium.registry.get(spec.id, spec)
+        usual = {name: repr(value) for name, value in registered.kwargs.items()}
+        changed = [name for name, value in spec.kwargs.items() if repr(value) != usual.get(name)]
+        parts = [spec.id, *(name for name in changed if name != "render_mode")]
+        parts += ["TimeLimit"] * (spec.max_episode_steps != registered.max_episode_steps)
+        parts += [wrapper.name for wrapper in spec.additional_wrappers if wrapper.name not in _WATCHERS]
+    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:100]
+
+
+def _plain(value: Any) -> Any:
+    """Functions and other objects have nothing that another process could compare."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Mapping):
+        return sorted((str(key), _plain(each)) for key, each in value.items())
+    if isinstance(value, int | float):
+        return float(value)
+    return value if isinstance(value, str) else None
+
+
+def _digests(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Not the values themselves, which may be private, since policies are passed around."""
+    return {
+        name: f"{zlib.crc32(ascii(_plain(value)).encode()):08x}"
+        for name, value in arguments.items()
+        if name not in ("env", "render_mode")
+    }
+
+
+def _changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrapper:
+    name: str
+    arguments: dict[str, str] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """A part that is None is not known."""
+
+    wrappers: tuple[Wrapper, ...]
+    names: tuple[str, ...] | None = None
+    """Its id, or else its class and those that it derives from."""
+    arguments: dict[str, str] | None = None
+
+    @staticmethod
+    def of(env: Any) -> "Origin":
+        *outer, inner = layers_of(env)
+        wrappers = tuple(
+            Wrapper(type(layer).__name__, _digests(getattr(layer, "_saved_kwargs", {})))
+            for layer in reversed(outer)
+            if type(layer).__name__ not in _WATCHERS
+        )
+        if spec := getattr(inner, "spec", None):
+            return Origin(wrappers, (str(getattr(spec, "id", "")),), _digests(getattr(spec, "kwargs", {})))
+        shared = ("builtins", "typing", "abc", "gymnasium.core", "gymnasium.utils.ezpickle")
+        classes = tuple(each.__name__ for each in type(inner).__mro__ if each.__module__ not in shared)
+        return Origin(wrappers, classes or None, {})
+
+    @staticmethod
+    def from_name(name: str) -> "Origin | None":
+        """For a built-in environment, or a run of release 0.1, whose name lists the wrappers around an id."""
+        first, *rest = name.removeprefix("python.").split("+")
+        if name.startswith("python.") and not re.search(r"-v\d+$", first):
+            return None
+        added = (each for each in rest if each[:1].isupper() and each not in _WATCHERS)
+        return Origin(tuple(map(Wrapper, added)))
+
+    @staticmethod
+    def from_fields(fields: dict[str, Any]) -> "Origin":
+        wrappers = tuple(Wrapper(str(each["name"]), dict(each["arguments"])) for each in fields["wrappers"])
+        return Origin(wrappers, fields["names"] and tuple(fields["names"]), dict(fields["arguments"]))
+
+    def differences(self, now: "Origin", *, is_same_run: bool) -> Iterator[tuple[str, str]]:
+        """What has changed, by name and in words. Weights may go on to another task or time limit."""
+        is_whole = is_same_run and self.arguments is not None
+        old, new = (
+            [each for each in side.wrappers if is_whole or each.name != "TimeLimit"] for side in (self, now)
+        )
+        old_names, new_names = [each.name for each in old], [each.name for each in new]
+        for name in dict.fromkeys(old_names + new_names):
+            if old_names.count(name) != new_names.count(name):
+                is_missing = old_names.count(name) > new_names.count(name)
+                yield name, f"it {'lacks' if is_missing else 'adds'} the wrapper {name}"
+        old, new = (
+            [each for each in side if old_names.count(each.name) == new_names.count(each.name)]
+            for side in (old, new)
+        )
+        for was, wrapper in zip(old, new, strict=True):
+            if was.name != wrapper.name:
+                if "TimeLimit" not in (was.name, wrapper.name):
+                    yield wrapper.name, f"its wrapper {wrapper.name} stands where {was.name} did"
+            elif was.arguments is not None and (changed := _changed(was.arguments, wrapper.arguments or {})):
+                yield was.name, f"its wrapper {was.name} has another {', '.join(changed)}"
+        if is_whole and self.names and now.names and not set(self.names) & set(now.names):
+            yield now.names[0], f"it is {now.names[0]}, and not {self.names[0]}"
+        elif is_whole:
+            for name in _changed(self.arguments or {}, now.arguments or {}):
+                yield name, f"its argument {name} differs"

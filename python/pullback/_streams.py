@@ -1,0 +1,45 @@
+"""Gives a worker process random streams of its own.
+
+In one process, environments that share a stream each draw other numbers from it. Copies of that stream in
+several processes would all give the same ones.
+"""
+
+import ctypes
+import gc
+import hashlib
+import random
+import sys
+
+import numpy as np
+
+
+def _digest(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:16])
+
+
+def global_state() -> int:
+    """Stands for the global streams, and draws nothing from them. So a seeded program stays repeatable."""
+    return _digest(np.random.get_bit_generator().state)
+
+
+class SharedStreams:
+    """Every stream that exists when this is made, which is before any environment has one of its own."""
+
+    def __init__(self) -> None:
+        np.random.get_bit_generator()  # NumPy makes its global one on first use.
+        kinds = (np.random.BitGenerator, random.Random)
+        self._streams = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+
+    def reseed(self, *entropy: int) -> None:
+        for stream in self._streams:
+            if stream is np.random.get_bit_generator() or stream is getattr(random.random, "__self__", None):
+                continue
+            if isinstance(stream, np.random.BitGenerator):
+                stream.state = type(stream)(_digest(entropy, stream.random_raw())).state
+            elif not isinstance(stream, random.SystemRandom):
+                stream.seed(_digest(entropy, stream.random()))
+        np.random.seed(_digest(entropy, "NumPy") % 2**32)
+        random.seed(_digest(entropy, "Python"))
+        ctypes.CDLL(None).srand(_digest(entropy, "C") % 2**31)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(_digest(entropy, "PyTorch") % 2**63)

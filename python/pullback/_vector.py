@@ -1,0 +1,118 @@
+"""Finds where each step of a vector environment really led."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pullback._core import InputError
+from pullback._origin import layers_of, refuse_statistics, statistics_refusal
+from pullback._spaces import Rows, Space
+
+_ASK_FOR = "make it with autoreset_mode=gymnasium.vector.AutoresetMode."
+
+
+def _name_of(mode: Any) -> str:
+    return str(getattr(mode, "value", mode))
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    if isinstance(value, Mapping | tuple):
+        return [
+            each
+            for part in (value.values() if isinstance(value, Mapping) else value)
+            for each in _arrays_in(part)
+        ]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def _member(batch: Any, position: int) -> Any:
+    """Of an array or a list, or of a Dict's or a Tuple's batch of them."""
+    if isinstance(batch, Mapping):
+        return {key: _member(part, position) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(_member(part, position) for part in batch)
+    return batch[position]
+
+
+def _final_observation(info: Any, position: int) -> Any:
+    if isinstance(info, Sequence):  # From DictInfoToList
+        return info[position].get("final_obs")
+    if "final_obs" not in info or ("_final_obs" in info and not info["_final_obs"][position]):
+        return None
+    return _member(info["final_obs"], position)
+
+
+class Vector:
+    """Refuses one whose steps could not be told from its resets."""
+
+    def __init__(self, env: Any) -> None:
+        import gymnasium
+
+        *wrappers, self._inner = layers_of(env)
+        # Before Gymnasium 1.3, all vectors of one class of environment share their metadata.
+        declared = getattr(env, "metadata", {}).get("autoreset_mode", "NextStep")
+        has_own_metadata = any(getattr(each, "_metadata", None) is not None for each in wrappers)
+        mode = _name_of(declared if has_own_metadata else getattr(self._inner, "autoreset_mode", declared))
+        if mode not in ("SameStep", "Disabled"):
+            raise InputError(
+                "this vector environment resets in a step of its own, which the agent would learn from as if "
+                f"it were real; {_ASK_FOR}SAME_STEP"
+            )
+        self._resets_itself = mode == "SameStep"
+        for wrapper in wrappers:
+            changes_observations = isinstance(wrapper, gymnasium.vector.VectorObservationWrapper)
+            if changes_observations and self._resets_itself:
+                raise InputError(
+                    f"the wrapper {type(wrapper).__name__} may not reach the last observation of an episode; "
+                    f"wrap each environment instead, or {_ASK_FOR}DISABLED"
+                )
+        refuse_statistics(env)
+        if isinstance(self._inner, gymnasium.vector.SyncVectorEnv):
+            for each in self._inner.envs:
+                refuse_statistics(each)
+        elif isinstance(self._inner, gymnasium.vector.AsyncVectorEnv):
+            inner = self._inner
+            if all(inner.call("has_wrapper_attr", "obs_rms")) and not (
+                all(inner.call("has_wrapper_attr", "update_running_mean"))
+                and not any(inner.call("update_running_mean"))
+            ):
+                raise statistics_refusal("NormalizeObservation")
+        self._handed_out: list[Any] = []
+
+    def note_start_of_step(self) -> None:
+        self._handed_out = list(getattr(self._inner, "_env_obs", ()))
+
+    def restore_last_observations(
+        self, rows: Rows, before: Rows, ended: Any, info: Any, space: Space
+    ) -> None:
+        """Puts them in the place of the next episodes' first. `before` are those that were acted on."""
+        if not self._resets_itself:
+            return
+        if info is None:
+            raise InputError(
+                "observe() needs a vector environment's info, for the last observation of each episode"
+            )
+        for position in map(int, np.flatnonzero(ended)):
+            final = _final_observation(info, position)
+            if final is None:
+                raise InputError(
+                    f"environment {position} ended its episode and was reset, but info has no final_obs for "
+                    f"it, so where its last step led is lost; keep that entry, or {_ASK_FOR}DISABLED"
+                )
+            rows[position] = space.flatten(final, (), "the final observation")
+            if self._was_overwritten(final, position) and (rows[position] != before[position]).any():
+                raise InputError(
+                    f"environment {position} writes every observation into the same array, so its reset "
+                    f"overwrote the episode's last one; have it return a copy, or {_ASK_FOR}DISABLED"
+                )
+
+    def _was_overwritten(self, final: Any, position: int) -> bool:
+        """Whether one array held the observations before the step, after it, and after the reset."""
+        if not self._handed_out:
+            return False
+        steps = self._handed_out[position], final, self._inner._env_obs[position]
+        return any(
+            np.shares_memory(before, last) and np.shares_memory(last, first)
+            for before, last, first in zip(*map(_arrays_in, steps), strict=False)
+        )
