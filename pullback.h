@@ -1,8 +1,6 @@
 #pragma once
 
-// All of pullback's C++ API. Programs may rely on this include path, and on algos/policy.h, c/api.h,
-// mpi/communicator.h, version.h and walker/walker.h. They may not rely on any other, nor on anything in the
-// namespaces `detail` and `kernels`. docs/promises.md has the rest.
+// All of pullback's C++ API. docs/promises.md lists the include paths that programs may rely on.
 //
 // Every user compiles all of these, so they keep function bodies in their .cpp files.
 #include <pullback/algos/advantages.h>

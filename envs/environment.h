@@ -62,12 +62,10 @@ struct Discrete : Space {
 /// What resuming from a checkpoint does with an episode in progress.
 enum class Resume : std::uint8_t {
   /// Goes on from the environment's own `save` and `load`. Without those, a type that is trivially copyable
-  /// and
-  /// holds no address is replayed, and any other restarts.
+  /// and holds no address is replayed, and any other restarts.
   restore,
   /// Plays the episode again, for as long as it goes as it did. To go on exactly, the episode must depend
-  /// only
-  /// on its task, its `Rng` and its actions.
+  /// only on its task, its `Rng` and its actions.
   replay,
   /// Starts a new episode, and says so. Nothing of the environment is saved or overwritten.
   restart,

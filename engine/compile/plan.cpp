@@ -149,7 +149,7 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   build(compiling);
   state.options.listing = nullptr;  // The stream need not outlive this call.
   const std::vector used = std::move(state.tape.used);
-  for (const auto& object : std::set(used.begin(), used.end(), std::owner_less())) {
+  for (const auto& object : std::set(used.begin(), used.end(), std::owner_less<>())) {
     if (!object.expired()) state.captures.push_back({object, object.use_count()});
   }
 }

@@ -15,7 +15,7 @@ bool holds_address(std::string_view bytes) {
     bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): this only asks whether the page exists.
     if (word >= kLowest && word < kHighest &&
-        msync(reinterpret_cast<void*>(word / page * page), 1, MS_ASYNC) == 0)
+        msync(reinterpret_cast<void*>(word / page * page), 1, MS_ASYNC) == 0)  // NOLINT(*-int-to-ptr)
       return true;
   }
   return false;

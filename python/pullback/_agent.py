@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,9 @@ class Agent:
         self._count = self._batch[0] if self._batch else 1
         threads = _core.usable_cores() if threads is None else threads
         settings = _settings.as_text({"seed": seed, "threads": threads, **options})
-        self._build = lambda spaces: _core.Agent(algorithm, spaces.native(), self._count, settings, device)
+        self._build: Callable[[Spaces], _core.Agent] = lambda spaces: _core.Agent(
+            algorithm, spaces.native(), self._count, settings, device
+        )
         self._agent: _core.Agent = self._build(self._spaces)
         self._acted_on: Rows = np.empty(0, np.float32)
         self._lock = threading.Lock()  # An update runs without the GIL.

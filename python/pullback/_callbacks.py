@@ -24,8 +24,8 @@ class Progress:
     """Over the latest row in which an episode finished."""
     metrics: dict[str, float]
     """The row's means by name, with NaN where there was nothing to measure."""
-    policy: Policy
-    """As it is now."""
+    policy: Policy = None  # type: ignore[assignment]
+    """As it is now. A run always gives it."""
 
 
 Callback: TypeAlias = Callable[[Progress], object]

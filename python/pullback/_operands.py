@@ -116,7 +116,8 @@ def _has_float_type(value: Any) -> bool:
 def _common_type(operands: list[Any], floats: bool) -> np.dtype[Any]:
     for operand in operands:
         if _is_strict(operand):
-            return np.dtype(operand.dtype)
+            strict: np.dtype[Any] = operand.dtype
+            return strict
     types = (0.0 if isinstance(each, Weak) else getattr(each, "dtype", each) for each in operands)
     dtype = _held_as(np.result_type(*types))
     return _FLOAT64 if floats and dtype.kind != "f" else dtype

@@ -5,6 +5,7 @@ import dataclasses
 import dis
 import functools
 import types
+from typing import Any
 
 
 @dataclasses.dataclass
@@ -28,7 +29,7 @@ def reads_of(code: types.CodeType) -> Reads:
     """With those of its inner functions, but not what it only writes to: `calls += 1`, `log.append(x)`."""
     instructions = list(dis.get_instructions(code))
     # What is loaded on the way to a target begins where the target does in the source, and ends within it.
-    targets = collections.defaultdict(list)
+    targets: dict[Any, list[Any]] = collections.defaultdict(list)
     for each in instructions:
         is_write = each.opname.startswith("STORE_") or (each.opname in _KINDS and each.argval == "append")
         if is_write and (span := each.positions) and span.col_offset is not None:

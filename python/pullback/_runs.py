@@ -22,7 +22,7 @@ from pullback._callbacks import Callback, Progress
 from pullback._core import Error, InputError
 from pullback._players import Environments, MakeEnvironment, Request
 from pullback._policy import Policy, Trained
-from pullback._spaces import Discrete, Spaces
+from pullback._spaces import Discrete
 from pullback._workers import Workers
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -30,7 +30,7 @@ _Source: TypeAlias = Environments | Workers
 
 
 @contextlib.contextmanager
-def _opened(env: Any, algorithm: str, workers: int, like: Spaces | None) -> Iterator[_Source | None]:
+def _opened(env: Any, algorithm: str, workers: int, trained: Trained | None) -> Iterator[_Source | None]:
     """The environments that a function makes, or None for a built-in one."""
     if isinstance(env, str):
         if workers != 0:
@@ -42,7 +42,7 @@ def _opened(env: Any, algorithm: str, workers: int, like: Spaces | None) -> Iter
             f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
             'environment, such as lambda: gymnasium.make("Hopper-v5")'
         )
-    request = Request(env, algorithm.lower() in ("maml", "spdl"), like)
+    request = Request(env, algorithm.lower() in ("maml", "spdl"), None if trained is None else trained.spaces)
     source = Environments(request) if workers == 0 else Workers(request, workers)
     with contextlib.closing(source):
         yield source
@@ -65,9 +65,7 @@ def _reopened(
     if config.is_built_in and callable(env):
         raise InputError(f"{folder} trained on the built-in {config.environment}, so it takes no env")
     trained = Trained.load(folder) if callable(env) else None
-    with _opened(
-        config.environment if env is None else env, config.algorithm, workers, trained and trained.spaces
-    ) as source:
+    with _opened(config.environment if env is None else env, config.algorithm, workers, trained) as source:
         if source is not None and trained is not None:
             trained.require_fit(source.description.spaces, allow_changed, is_same_run=resumes)
             _supply(config, source)
@@ -320,7 +318,7 @@ def train(
 
     def start() -> None:
         trained = Trained.load(Path(init)) if init else None
-        with _opened(env, algorithm, workers, trained and trained.spaces) as source:
+        with _opened(env, algorithm, workers, trained) as source:
             if trained is not None and source is not None:
                 trained.require_fit(source.description.spaces, allow_changed)
             settings = _new_config(algorithm, env, source)

@@ -11,6 +11,7 @@ import random
 import sys
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator
 
 
 def _digest(*parts: object) -> int:
@@ -19,20 +20,20 @@ def _digest(*parts: object) -> int:
 
 def global_state() -> int:
     """Stands for the global streams, and draws nothing from them. So a seeded program stays repeatable."""
-    return _digest(np.random.get_bit_generator().state)
+    return _digest(get_bit_generator().state)
 
 
 class SharedStreams:
     """Every stream that exists when this is made, which is before any environment has one of its own."""
 
     def __init__(self) -> None:
-        np.random.get_bit_generator()  # NumPy makes its global one on first use.
+        get_bit_generator()  # NumPy makes its global one on first use.
         kinds = (np.random.BitGenerator, random.Random)
         self._streams = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
 
     def reseed(self, *entropy: int) -> None:
         for stream in self._streams:
-            if stream is np.random.get_bit_generator() or stream is getattr(random.random, "__self__", None):
+            if stream is get_bit_generator() or stream is getattr(random.random, "__self__", None):
                 continue
             if isinstance(stream, np.random.BitGenerator):
                 stream.state = type(stream)(_digest(entropy, stream.random_raw())).state

@@ -140,10 +140,7 @@ class SelfPacedTeacher:
         return Tensor(_doubles(values).ravel())
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds all that is needed to continue exactly, but for the `value_estimator`.
-
-        It is for this version of pullback only.
-        """
+        """A pickle holds all that is needed to continue exactly, but for the `value_estimator`."""
         return self.__dict__ | {"_teacher": self._teacher.save(), "value_estimator": _no_estimator}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from unittest import mock
 import gymnasium
 import numpy as np
 from pages import SNIPPETS
-from worlds import MPIRUN, Walk, train_briefly
+from worlds import MPIRUN, Walk, run_script, train_briefly
 
 import pullback as pb
 
@@ -53,6 +53,12 @@ class Python(unittest.TestCase):
         self.assertLess(float(out.getvalue()), 0)
         self.assertIn(names["action"], Walk().action_space)
         self.assertGreater(pb.load("out/hopper").metrics["steps"][-1], names["run"].metrics["steps"][0])
+
+    def test_the_workers_example_runs_where_processes_are_spawned(self) -> None:
+        source = SNIPPETS["python/workers.python"].with_budgets_cut(1000).replace("Hopper-v5", "Pendulum-v1")
+        prelude = "import multiprocessing, gymnasium, pullback as pb\n"
+        run_script(f"{prelude}multiprocessing.set_start_method('spawn', force=True)\n{source}")
+        self.assertGreater(pb.load(next(Path("out").iterdir())).metrics["steps"][-1], 0)
 
     def test_maml_adapts_to_a_task(self) -> None:
         names = run("python/maml-and-spdl-on-your-own-tasks.python", 2000, Reach=Reach, observation=[0])

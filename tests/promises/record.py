@@ -4,6 +4,7 @@ The target record_promises runs it.
 """
 
 import contextlib
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,7 @@ def write_teacher():
     pb.SelfPacedTeacher([-9, -9], [9, 9], 1, 0, 1, 10, 10, pb.PercentageAlphaFunction(1, 1), start).save(
         "teacher.npy"
     )
+    Path("teacher.pickle").write_bytes(pickle.dumps(tiny_runs.teach(tiny_runs.new_teacher(), 25)))
 
 
 def write_stored(record_own_lesson):

@@ -2,6 +2,7 @@
 
 import csv
 import ctypes
+import pickle
 import re
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from command import answer, run, settings
 from numpy.testing import assert_allclose, assert_array_equal
-from tiny_runs import Corridor
+from tiny_runs import Corridor, new_teacher, teach
 
 import pullback as pb
 
@@ -248,3 +249,11 @@ def test_a_teachers_weights_load_and_are_written_alike(stored):
     assert_allclose(teacher.covariance, [[4, 2], [2, 10]], atol=1e-5)
     teacher.save("again.npy")
     assert_allclose(np.load("again.npy"), np.load(stored / "teacher.npy"), atol=1e-6, strict=True)
+
+
+def test_a_pickled_teacher_goes_on_as_an_unbroken_one(stored):
+    teacher = pickle.loads((stored / "teacher.pickle").read_bytes())
+    before = teacher.mean
+    unbroken = teach(new_teacher(), 45)
+    assert_allclose(teach(teacher, 20).mean, unbroken.mean, atol=1e-5)
+    assert not np.allclose(teacher.mean, before, atol=1e-2)

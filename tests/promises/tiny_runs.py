@@ -4,6 +4,8 @@ import gymnasium
 import numpy as np
 from command import answer, settings
 
+import pullback as pb
+
 PPO = "envs=2 rollout=16 batch=16 epochs=2 lr=0.01 normalize_observations=true normalize_rewards=true"
 DDPG = "envs=2 replay=64 warmup=16 batch=8 updates_per_step=0.5"
 TEACHER = "teacher_update_frequency=192 teacher_update_offset=192 test_every=320 mastery_grid=2"
@@ -40,3 +42,17 @@ class Corridor(gymnasium.Env):
     def step(self, action):
         self.clock, self.place = self.clock + 1, self.place + action[0]
         return {"clock": self.clock, "place": self.place}, float(action.sum()), self.clock == 6, False, {}
+
+
+def new_teacher():
+    return pb.SelfPacedTeacher([-9, -9], [9, 9], 1, 0, 10, 10, 10, pb.PercentageAlphaFunction(1, 1))
+
+
+def teach(teacher, episodes):
+    teacher.value_estimator = lambda states: states[:, 0]
+    for _ in range(episodes):
+        task = teacher.sample_task()
+        teacher.record_initial_state(task, task)
+        teacher.step_update(task, None, 1, task, True)
+        teacher.episodic_update(task, 1, False)
+    return teacher

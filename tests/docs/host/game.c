@@ -23,7 +23,7 @@ static int export_acts_as_its_run(void) {
   pullback_policy_load("run", &policy);
   pullback_policy_act(policy, observation, POLICY_OBSERVATION_SIZE, &expected, 1);
   pullback_policy_destroy(policy);
-  return fabsf(action[0] - expected) < 1e-5F;
+  return status == 0 && fabsf(action[0] - expected) < 1e-5F;
 }
 
 int main(void) {
