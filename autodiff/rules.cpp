@@ -47,11 +47,12 @@ Tensor pow_by_base(const Tensor& x, const Tensor& exponent) {
   return exponent * pow(x, where(flat, 0, exponent - 1));
 }
 
-/// A factor that many elements share, such as a temperature, gets nothing from those masked by an infinity.
-/// Products of equal shapes are spared the test, because second derivatives are mostly made of them.
-Tensor unmasked(const Tensor& values, const Tensor& g, const Tensor& factor) {
-  if (factor.shape() == g.shape()) return values;
-  return where((g == 0) & broadcast_to(abs(values) == HUGE_VAL, g.shape()), 0, values);
+/// A factor gets nothing from the elements that an infinity masks. Squares are spared the test, and so are
+/// the rules' own products, whose operands have been through it: second derivatives are mostly made of those.
+Tensor unmasked(const Tensor& values, const Tensor& g, const Node& node, size_t factor) {
+  const bool is_square = node.inputs[0].handle() == node.inputs[1].handle();
+  if (node.inputs[factor].shape() == g.shape() && (is_square || node.is_derivative)) return values;
+  return where((g == 0) & broadcast_to(!(abs(values) < HUGE_VAL), g.shape()), 0, values);
 }
 
 Tensor matmul_rule(const Node& node, const Tensor& g, size_t input) {
@@ -160,8 +161,8 @@ Tensor VectorJacobianRule::stretched(size_t input) {
     case Op::flush_tiny:
     case Op::add: return g;
     case Op::subtract: return input == 0 ? g : -g;
-    case Op::multiply: return g * unmasked(other, g, x);
-    case Op::divide: return input == 0 ? g / b : -(g / b) * unmasked(y, g, x);
+    case Op::multiply: return g * unmasked(other, g, node, input);
+    case Op::divide: return input == 0 ? g / b : -(g / b) * unmasked(y, g, node, input);
     case Op::remainder: return input == 0 ? g : -g * stop_gradient(floor_divide(a, b));
     case Op::pow:
       return g * (input == 0 ? pow_by_base(a, wide(b)) : y * log(where((wide(a) == 0) & (b > 0), 1, a)));

@@ -6,6 +6,7 @@
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/batch/batch.h>
+#include <pullback/envs/support/addresses.h>
 #include <pullback/envs/support/tasks.h>
 
 namespace pullback {
@@ -73,6 +74,11 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   const bool is_plain = !example.members().empty();
   if (spec_.resume == Resume::bytes && !is_plain)
     fail<InputError>("Resume::bytes needs a type that is trivially copyable, and has no save and load");
+  if (spec_.resume == Resume::bytes && holds_address(example.members())) {
+    fail<InputError>(
+        "this environment holds a pointer or a reference, which Resume::bytes would overwrite with "
+        "another process's; use Resume::replay, or give it save and load");
+  }
   if (spec_.resume == Resume::replay || (spec_.resume == Resume::restore && is_plain)) {
     for (auto& environment : own) environment = replayed(std::move(environment));
   }

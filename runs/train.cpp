@@ -173,7 +173,7 @@ class Trainer {
     for (const auto& file : {checkpoint_path(folder_), metrics_path(folder_), best_path(folder_)}) {
       if (exists(file))
         fail<InputError>(as_seen_from_here(folder_).string(), " already holds a run's ",
-                         file.filename().string());
+                         file.filename().string(), "; choose another folder, or set .resume = true");
     }
     return false;
   }

@@ -29,7 +29,8 @@ def pullback_trainer(name: str) -> Trainer:
             pb.train(
                 "td3", partial(gymnasium.make, name), steps=steps, envs=1, hidden=[WIDTH] * 2,
                 activation="relu", batch=BATCH, warmup=WARMUP, updates_per_step=1, replay=REPLAY,
-                actor_lr=LR, critic_lr=LR, threads=THREADS, progress=False, out=folder,
+                actor_lr=LR, critic_lr=LR, normalize_observations=False, threads=THREADS, progress=False,
+                out=folder,
             )  # fmt: skip
 
     return train

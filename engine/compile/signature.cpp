@@ -41,11 +41,11 @@ Tensor EagerCall::without_history(const Tensor& result) const {
     is_severed = node.op == Op::leaf;
     for (const Tensor& input : node.inputs) pending.push_back(&input.node());
   }
-  return wrap({.shape = result.shape(),
-               .dtype = result.dtype(),
-               .device = result.device(),
-               .severed = is_severed && !wants_constants_,
-               .buffer = result.node().buffer});
+  Node constant{Op::leaf, result.shape(), result.dtype()};
+  constant.device = result.device();
+  constant.severed = is_severed && !wants_constants_;
+  constant.buffer = result.node().buffer;
+  return wrap(std::move(constant));
 }
 
 }  // namespace pullback::detail

@@ -79,6 +79,7 @@ Tensor apply(Node node) {
   if (passes_history && is_float(node.dtype) && !NoGrad::active()) {
     node.tracked = tracked;
     node.severed = severed;
+    node.is_derivative = Watcher::Rule::is_active();
   }
 
   Watcher* const watcher = Watcher::current();

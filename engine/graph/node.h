@@ -117,6 +117,7 @@ struct detail::Node {
   bool tracked = false;
   /// Whether it depends on parameters through a compiled function's result, so that `grad` would miss a path.
   bool severed = false;
+  bool is_derivative = false;        ///< Whether a derivative rule made it
   std::shared_ptr<Buffer> buffer{};  ///< Null while tracing
   uint64_t birth = 0;                ///< If it is tracked, this is later than that of any of its inputs
 

@@ -25,17 +25,22 @@ class Watcher {
   /// While one of these lives, the thread's ops are part of this node's derivative.
   class Rule {
    public:
-    explicit Rule(const Node& node) : watcher_(current_) {
+    explicit Rule(const Node& node) : watcher_(current_), was_active_(std::exchange(is_active_, true)) {
       if (watcher_ != nullptr) watcher_->enter_rule(node);
     }
     Rule(const Rule&) = delete;
     Rule& operator=(const Rule&) = delete;
     ~Rule() {
       if (watcher_ != nullptr) watcher_->leave_rule();
+      is_active_ = was_active_;
     }
 
+    static bool is_active() { return is_active_; }
+
    private:
+    static inline thread_local bool is_active_ = false;
     Watcher* watcher_;
+    bool was_active_;
   };
 
   virtual ~Watcher() = default;

@@ -106,7 +106,8 @@ class Replayed final : public AnyEnvironment {
       return record_.digests.back() == record.digests[record_.digests.size() - 1];
     };
     if (!play(record, is_on_course)) return false;
-    has_lost_state_ = checksum(environment_->members()) != members_digest;
+    const std::string members = environment_->members();
+    has_lost_state_ = checksum(members) != members_digest && !holds_address(members);
     return true;
   }
 

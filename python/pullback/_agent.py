@@ -54,7 +54,8 @@ class Agent:
         self._resetters: list[Any] = []
         if hasattr(env, "num_envs"):
             self._vector, self._batch = Vector(env), (env.num_envs,)
-            self._spaces = Spaces.of(env.single_observation_space, env.single_action_space)
+            origin = Origin.of(env) if hasattr(getattr(env, "unwrapped", env), "envs") else None
+            self._spaces = Spaces.of(env.single_observation_space, env.single_action_space, origin)
         else:
             refuse_statistics(env)
             self._spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
@@ -104,7 +105,7 @@ class Agent:
             for values, what in ((reward, "the reward"), (terminated, "terminated"), (truncated, "truncated"))
         )
         if self._vector is not None:
-            self._vector.restore_last_observations(rows, self._acted_on, ended + cut, info, space)
+            self._vector.restore_last_observations(rows, self._acted_on, ended, cut, info, space)
         with self._lock:
             self._agent.observe(Tensor(rewards), Tensor(ended), Tensor(cut), Tensor(rows))
 

@@ -4,18 +4,26 @@ It follows the names in the function's code, through closures, globals, attribut
 the other functions that it finds there. A call then only compares each place with what it held.
 """
 
+import argparse
 import collections
+import enum
 import functools
 import inspect
 import io
+import logging
+import numbers
 import operator
 import os
+import pathlib
 import pickle
 import queue
 import random
+import re
 import sys
+import threading
 import time
 import types
+import weakref
 from array import ArrayType
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -40,6 +48,15 @@ _UNREPEATABLE = (
     np.load, np.loadtxt,
 )  # fmt: skip
 _CONSUMED = (Iterator, io.IOBase, queue.Queue, random.SystemRandom)
+# Any other object of a library's may hide what it holds, as a ContextVar or a weak reference does.
+_TRANSPARENT = (
+    tuple, frozenset, list, set, collections.deque, Mapping, type, types.ModuleType, types.SimpleNamespace,
+    argparse.Namespace, staticmethod, classmethod, slice, types.EllipsisType, enum.Enum, numbers.Number,
+    pathlib.PurePath, logging.Logger, re.Pattern, type(threading.Lock()), type(threading.RLock()),
+    types.MemberDescriptorType, types.GetSetDescriptorType, types.MethodDescriptorType,
+    types.WrapperDescriptorType, type(inspect.Arguments.args), np.finfo, np.iinfo,
+)  # fmt: skip
+_READ_EVERY_GLOBAL = frozenset(("globals", "eval", "exec"))
 _READ_EVERY_ATTRIBUTE = frozenset(
     ("getattr", "hasattr", "vars", "__dict__", "asdict", "astuple", "attrgetter")
 )
@@ -51,6 +68,17 @@ def _is_library(module: object) -> bool:
     # A user's own file may be called config.py or test.py, as some of Python's are.
     file = getattr(sys.modules.get(name), "__file__", None) or os.__file__
     return name in _LIBRARIES and (name not in sys.stdlib_module_names or file.startswith(sys.base_prefix))
+
+
+def _is_opaque(value: Any) -> bool:
+    kind = type(value)
+    if kind in weakref.ProxyTypes:
+        return True
+    if kind is object or isinstance(value, _TRANSPARENT) or hasattr(kind, "cache_info"):
+        return False
+    home = sys.modules.get(str(getattr(value, "__module__", "numpy")))
+    is_function = getattr(home, str(getattr(value, "__name__", "")), None) is value  # Such as np.exp
+    return _is_library(kind.__module__) and not (is_function or kind.__module__.startswith("pullback"))
 
 
 def _is_same(now: Any, before: Any) -> bool:
@@ -82,6 +110,8 @@ class Captures:
     def __init__(self, *roots: Any) -> None:
         self.obstacle: str | None = None
         """Why a plan could not stand for the function, if there is a reason."""
+        self.tests_types = False
+        """Whether it asks if something is a float or an array."""
         self._places: list[tuple[_Place, Sequence[Any]]] = []
         self._arrays: list[tuple[Any, tuple[Any, ...], bytes]] = []
         self._values = self._bytes = 0
@@ -94,9 +124,8 @@ class Captures:
         while self._pending and self.obstacle is None:
             while self._pending and self.obstacle is None:
                 self._visit(self._pending.pop())
-            for owner, watched in list(
-                self._owners
-            ):  # Any function that was found may read their attributes.
+            # Any function that was found may read their attributes.
+            for owner, watched in list(self._owners):
                 self._watch_attributes(owner, watched)
         self._stream_states = list(map(pickle.dumps, self._streams))
         self._seen, self._owners = {}, []
@@ -152,16 +181,26 @@ class Captures:
             self._pending.append(value.fget)
         elif isinstance(value, functools.cached_property):
             self._pending.append(value.func)
-        elif hasattr(type(value), "__array__") or isinstance(value, bytearray | memoryview | ArrayType):
+        elif type(value) in (np.ndarray, np.memmap, bytearray, memoryview, ArrayType):
             self._visit_array(value)
+        elif _is_opaque(value):
+            self.obstacle = f"it uses a {type(value).__name__}, which cannot be watched"
         else:
+            if hasattr(type(value), "__array__"):
+                self._visit_array(value)
             self._visit_object(value)
 
     def _visit_function(self, function: types.FunctionType) -> None:
         if _is_library(function.__globals__.get("__name__")):
-            self._pending.append(vars(function).get("__wrapped__"))
+            self._pending += vars(function).get("__wrapped__"), vars(function).get("registry")
             return
         reads, scope = reads_of(function.__code__), function.__globals__
+        if reads.globals & _READ_EVERY_GLOBAL:
+            self.obstacle = f"{function.__name__} may read any global"
+        self.tests_types |= bool(
+            reads.globals & {"isinstance", "type"}
+            and (reads.globals | reads.attributes) & {"float", "ndarray"}
+        )
         self._names |= reads.attributes | (reads.globals & _READ_EVERY_ATTRIBUTE)
         self._pending += [
             sys.modules.get(part) for name in reads.modules for part in (name, name.split(".")[0])
@@ -231,7 +270,12 @@ class Captures:
         found = [name for name in names if name in members or (is_instance and hasattr(kind, name))]
         watched.update(found)
         if isinstance(owner, types.ModuleType) and _is_library(owner.__name__):
-            self._pending += map(members.get, found)
+            found_values = map(members.get, found)
+            self._pending += [
+                each
+                for each in found_values
+                if isinstance(each, _CONSUMED) or not _is_opaque(each) or inspect.isroutine(each)
+            ]
             return
         if found and hasattr(owner, "__dict__"):
             self._watch(lambda: list(map(vars(owner).get, found)))

@@ -11,8 +11,16 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from pullback import _core
 from pullback._captures import Captures
-from pullback._core import InputError, Tensor
-from pullback._nesting import Nesting, has_stand_ins, objects_in, put_together, take_apart
+from pullback._core import Error, InputError, Tensor
+from pullback._nesting import (
+    Nesting,
+    has_floats,
+    has_stand_ins,
+    members_of,
+    objects_in,
+    put_together,
+    take_apart,
+)
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -20,8 +28,8 @@ _Result = TypeVar("_Result")
 _MOST_NESTINGS = 16
 
 
-class _NeedsArraysError(Exception):
-    """A trace did something with an argument that only a real array or number allows."""
+class _NeedsArgumentsError(Exception):
+    """A trace did something with an argument that only the original allows."""
 
 
 class _Version:
@@ -35,13 +43,18 @@ class _Version:
         self.costly_calls = 0
 
 
+def _runs_inline(nesting: Nesting, tensors: list[Tensor]) -> bool:
+    """No plan keeps a history. A float argument must still become a tensor, for `grad`."""
+    return any(each.requires_grad for each in tensors) and not has_floats(nesting)
+
+
 class _Compiled:
     def __init__(self, function: Callable[..., Any], threads: int) -> None:
         self._function, self._threads = function, threads
         self._plans = _core.Plans()
         self._numbers = itertools.count()
         self._versions: collections.OrderedDict[Nesting, _Version] = collections.OrderedDict()
-        self._is_eager = self._needs_arrays = False
+        self._is_eager = self._needs_arguments = False
         self._lock = threading.RLock()  # A plan owns its memory, and runs without the GIL.
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -49,15 +62,15 @@ class _Compiled:
         nesting = take_apart((args, kwargs), tensors, are_arguments=True)
         with self._lock:
             try:
-                if not self._needs_arrays:
+                if not (self._needs_arguments or _runs_inline(nesting, tensors)):
                     return self._call(nesting, tensors)
-            except _NeedsArraysError as error:
-                reason = f"it treats an argument as an array or a number ({error.__cause__})"
+            except _NeedsArgumentsError as error:
+                reason = str(error)
             else:
                 reason = ""
             result = self._function(*args, **kwargs)
             if reason:
-                self._needs_arrays = True
+                self._needs_arguments = True
                 self._give_up(reason)
         tensors = []
         nesting = take_apart(result, tensors, are_arguments=False)
@@ -91,16 +104,28 @@ class _Compiled:
         self._versions.clear()
 
     def _run(self, nesting: Nesting, version: _Version, arguments: list[Tensor]) -> tuple[list[Tensor], int]:
-        args, kwargs = put_together(nesting, iter(arguments))
         is_watched = _core.is_tracing() and not self._is_eager
         captures = Captures(self._function, *objects_in(nesting)) if is_watched else None
+        if captures is not None and captures.tests_types and has_stand_ins(nesting):
+            raise _NeedsArgumentsError("it tests for floats or arrays")
         began = time.perf_counter()
         try:
+            args, kwargs = put_together(nesting, iter(arguments))
+            given = members_of((args, kwargs))
             result = self._function(*args, **kwargs)
-        except (TypeError, AttributeError) as error:
-            if has_stand_ins(nesting):
-                raise _NeedsArraysError from error
+        except (TypeError, AttributeError, Error) as error:
+            is_misuse = not isinstance(error, Error) or "has no value to read" in str(error)
+            if is_misuse and _core.is_tracing() and has_stand_ins(nesting):
+                raise _NeedsArgumentsError(
+                    f"it treats an argument as an array or a number ({error})"
+                ) from error
             raise
+        if list(map(id, given)) != list(map(id, members_of((args, kwargs)))):
+            if _core.is_tracing():
+                raise _NeedsArgumentsError("it changes an argument")
+            raise InputError(
+                f"{self._function!r} changes an argument, of which it has a copy; return the new value"
+            )
         if captures is not None:
             version.captures, version.trace_seconds = captures, time.perf_counter() - began
             self._review(nesting, captures)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any, TypeAlias
 
@@ -41,7 +42,8 @@ def take_apart(value: Any, tensors: list[Tensor], are_arguments: bool) -> Nestin
     if isinstance(value, tuple | list):
         return type(value), *(take_apart(each, tensors, are_arguments) for each in value)
     if isinstance(value, dict):
-        return dict, tuple(value), take_apart(list(value.values()), tensors, are_arguments)
+        blank = (type(value), value.default_factory) if isinstance(value, defaultdict) else (type(value),)
+        return dict, tuple(value), take_apart(list(value.values()), tensors, are_arguments), blank
     if value is None or isinstance(value, int | str | enum.Enum):
         return Hashable, type(value), value
     if (
@@ -72,7 +74,11 @@ def put_together(nesting: Nesting, tensors: Iterator[Tensor]) -> Any:
     if kind is Weak or kind is Array:
         return kind(next(tensors))
     if kind is dict:
-        return dict(zip(parts[0], put_together(parts[1], tensors), strict=True))
+        keys, values, (mapping_type, *arguments) = parts
+        mapping = mapping_type(*arguments)
+        for key, value in zip(keys, put_together(values, tensors), strict=True):
+            mapping[key] = value
+        return mapping
     if kind is Hashable:
         return parts[1]
     if kind is _Identity:
@@ -92,10 +98,32 @@ def _parts(nesting: Nesting) -> Iterator[Any]:
 
 
 def objects_in(nesting: Nesting) -> list[Any]:
-    """The arguments that are passed on as they are."""
-    return [part.value for part in _parts(nesting) if isinstance(part, _Identity)]
+    """The arguments that are passed on as they are, and the classes of the rest."""
+    parts = list(_parts(nesting))
+    classes = [part for part in parts if isinstance(part, type) and part is not _Identity]
+    return classes + [part.value for part in parts if isinstance(part, _Identity)]
+
+
+def members_of(value: Any) -> list[Any]:
+    """All that `take_apart` looks at, which shows whether a function has changed its arguments."""
+    if isinstance(value, dict):
+        return [each for pair in value.items() for each in (pair[0], *members_of(pair[1]))]
+    if isinstance(value, tuple | list):
+        return [each for item in value for each in members_of(item)]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and _is_data(value):
+        return members_of([getattr(value, field.name) for field in dataclasses.fields(value)])
+    return [value]
+
+
+def has_floats(nesting: Nesting) -> bool:
+    return any(part is Weak for part in _parts(nesting))
 
 
 def has_stand_ins(nesting: Nesting) -> bool:
-    """Whether tensors take the place of arrays or numbers."""
-    return any(part is Array or part is Weak for part in _parts(nesting))
+    """Whether tensors take the place of arrays or numbers, or a class of dict has to be made again."""
+    return any(
+        part is Array
+        or part is Weak
+        or (isinstance(part, type) and part is not dict and dict in part.__mro__)
+        for part in _parts(nesting)
+    )

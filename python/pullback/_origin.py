@@ -1,7 +1,10 @@
 """What an environment is made of: its id, its arguments and its wrappers."""
 
 import dataclasses
+import inspect
 import re
+import sys
+import types
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,10 +14,13 @@ import numpy as np
 from pullback import _core
 from pullback._core import InputError
 
+_LONGEST_NAME = 100
+_CODE = f"function, in Python {sys.version_info.major}.{sys.version_info.minor}"
+
 # These change nothing that an agent sees, does or earns.
 _WATCHERS = frozenset((
     "Autoreset", "HumanRendering", "Monitor", "OrderEnforcing", "PassiveEnvChecker",
-    "RecordEpisodeStatistics", "RecordVideo", "RenderCollection",
+    "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "DictInfoToList",
 ))  # fmt: skip
 
 
@@ -44,11 +50,20 @@ def refuse_statistics(env: Any) -> None:
     for layer in list(layers_of(env))[:-1]:
         members = vars(layer)
         changes_observations = isinstance(layer, gymnasium.ObservationWrapper)
-        has_statistics = "obs_rms" in members or (
-            changes_observations and any(type(each).__name__ == "RunningMeanStd" for each in members.values())
-        )
+        words = {word for name in members for word in name.lower().split("_")}
+        words |= {type(each).__name__ for each in members.values()}
+        is_running_mean = "RunningMeanStd" in words or bool("mean" in words and words & {"count", "n", "m2"})
+        has_statistics = "obs_rms" in members or (changes_observations and is_running_mean)
         if has_statistics and getattr(layer, "update_running_mean", True):
             raise statistics_refusal(type(layer).__name__)
+
+
+def unscale_rewards(env: Any) -> None:
+    """Under NormalizeReward, any policy's score would be a small number that means nothing."""
+    for layer in layers_of(env):
+        if "return_rms" in vars(layer) and hasattr(layer, "update_running_mean"):
+            layer.update_running_mean = False
+            layer.return_rms.var = np.float64(1 - getattr(layer, "epsilon", 0))
 
 
 def name_of(env: Any) -> str:
@@ -66,11 +81,11 @@ def name_of(env: Any) -> str:
         parts = [spec.id, *(name for name in changed if name != "render_mode")]
         parts += ["TimeLimit"] * (spec.max_episode_steps != registered.max_episode_steps)
         parts += [wrapper.name for wrapper in spec.additional_wrappers if wrapper.name not in _WATCHERS]
-    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:100]
+    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:_LONGEST_NAME]
 
 
 def _plain(value: Any) -> Any:
-    """Functions and other objects have nothing that another process could compare."""
+    """Other objects have nothing that another process could compare."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
@@ -92,7 +107,49 @@ def _digests(arguments: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
+    # Code can be compared only within one version of Python.
+    names = {name for name in before.keys() ^ now.keys() if not name.startswith("function, ")}
+    return sorted(names | {name for name in before.keys() & now.keys() if before[name] != now[name]})
+
+
+def _parameters_of(layer: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(type(layer).__init__).parameters
+
+
+def _wrapper_arguments(layer: Any) -> dict[str, Any]:
+    """Those that Gymnasium recorded, and whatever else decides what observations and actions mean."""
+    import gymnasium
+
+    arguments = dict(getattr(layer, "_saved_kwargs", {}))
+    if not isinstance(layer, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
+        return arguments
+    members = {name.lstrip("_"): value for name, value in vars(layer).items()}
+    if not hasattr(layer, "_saved_kwargs"):
+        kept = (name for name in _parameters_of(layer) if name in members)
+        arguments = {name: members[name] for name in kept if not isinstance(members[name], list | dict | str)}
+    if "obs_rms" in members:
+        arguments["set of statistics"] = [members["obs_rms"].mean, members["obs_rms"].var]
+    if functions := [each for each in arguments.values() if isinstance(each, types.FunctionType)]:
+        arguments[_CODE] = [
+            (each.__code__.co_code.hex(), each.__code__.co_consts, each.__defaults__, _closed_numbers(each))
+            for each in functions
+        ]
+    return arguments
+
+
+def _closed_numbers(function: types.FunctionType) -> list[Any]:
+    values = inspect.getclosurevars(function).nonlocals.values()
+    return [each for each in values if isinstance(each, int | float | np.ndarray | np.generic)]
+
+
+def _environment_arguments(env: Any) -> dict[str, Any]:
+    """Giving an argument its default value changes nothing."""
+    defaults = {name: each.default for name, each in _parameters_of(env).items()}
+    return {
+        name: value
+        for name, value in getattr(env.spec, "kwargs", {}).items()
+        if _plain(value) is None or _plain(value) != _plain(defaults.get(name))
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,13 +170,16 @@ class Origin:
     @staticmethod
     def of(env: Any) -> "Origin":
         *outer, inner = layers_of(env)
+        if hasattr(inner, "envs") and hasattr(inner, "num_envs"):  # A vector, whose members are alike
+            *more, inner = layers_of(inner.envs[0])
+            outer += more
         wrappers = tuple(
-            Wrapper(type(layer).__name__, _digests(getattr(layer, "_saved_kwargs", {})))
+            Wrapper(type(layer).__name__, _digests(_wrapper_arguments(layer)))
             for layer in reversed(outer)
             if type(layer).__name__ not in _WATCHERS
         )
         if spec := getattr(inner, "spec", None):
-            return Origin(wrappers, (str(getattr(spec, "id", "")),), _digests(getattr(spec, "kwargs", {})))
+            return Origin(wrappers, (str(getattr(spec, "id", "")),), _digests(_environment_arguments(inner)))
         shared = ("builtins", "typing", "abc", "gymnasium.core", "gymnasium.utils.ezpickle")
         classes = tuple(each.__name__ for each in type(inner).__mro__ if each.__module__ not in shared)
         return Origin(wrappers, classes or None, {})
@@ -128,7 +188,8 @@ class Origin:
     def from_name(name: str) -> "Origin | None":
         """For a built-in environment, or a run of release 0.1, whose name lists the wrappers around an id."""
         first, *rest = name.removeprefix("python.").split("+")
-        if name.startswith("python.") and not re.search(r"-v\d+$", first):
+        was_cut = len(name.removeprefix("python.")) >= _LONGEST_NAME
+        if was_cut or (name.startswith("python.") and not re.search(r"-v\d+$", first)):
             return None
         added = (each for each in rest if each[:1].isupper() and each not in _WATCHERS)
         return Origin(tuple(map(Wrapper, added)))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from pullback import _core
 from pullback._core import InputError
-from pullback._origin import Origin, name_of, refuse_statistics
+from pullback._origin import Origin, name_of, refuse_statistics, unscale_rewards
 from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from, one_number, without_bounds
 
 MakeEnvironment: TypeAlias = Callable[[], Any]
@@ -74,6 +74,7 @@ class Request:
     with_tasks: bool
     like: Spaces | None = None
     """Those of stored weights, whose parts may be in another order."""
+    is_for_scoring: bool = False
 
 
 class Environments:
@@ -104,6 +105,8 @@ class Environments:
             )
         self._open[_identity(env)] = env
         refuse_statistics(env)
+        if self._request.is_for_scoring:
+            unscale_rewards(env)
         first = self.description.spaces
         spaces = Spaces.of(env.observation_space, env.action_space).in_order_of(first)
         if (without_bounds(spaces.observation), spaces.action) != (

@@ -30,7 +30,9 @@ _Source: TypeAlias = Environments | Workers
 
 
 @contextlib.contextmanager
-def _opened(env: Any, algorithm: str, workers: int, trained: Trained | None) -> Iterator[_Source | None]:
+def _opened(
+    env: Any, algorithm: str, workers: int, trained: Trained | None, *, scores: bool = False
+) -> Iterator[_Source | None]:
     """The environments that a function makes, or None for a built-in one."""
     if isinstance(env, str):
         if workers != 0:
@@ -42,7 +44,9 @@ def _opened(env: Any, algorithm: str, workers: int, trained: Trained | None) -> 
             f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
             'environment, such as lambda: gymnasium.make("Hopper-v5")'
         )
-    request = Request(env, algorithm.lower() in ("maml", "spdl"), None if trained is None else trained.spaces)
+    request = Request(
+        env, algorithm.lower() in ("maml", "spdl"), None if trained is None else trained.spaces, scores
+    )
     source = Environments(request) if workers == 0 else Workers(request, workers)
     with contextlib.closing(source):
         yield source
@@ -65,7 +69,9 @@ def _reopened(
     if config.is_built_in and callable(env):
         raise InputError(f"{folder} trained on the built-in {config.environment}, so it takes no env")
     trained = Trained.load(folder) if callable(env) else None
-    with _opened(config.environment if env is None else env, config.algorithm, workers, trained) as source:
+    with _opened(
+        config.environment if env is None else env, config.algorithm, workers, trained, scores=not resumes
+    ) as source:
         if source is not None and trained is not None:
             trained.require_fit(source.description.spaces, allow_changed, is_same_run=resumes)
             _supply(config, source)

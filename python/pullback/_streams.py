@@ -30,8 +30,24 @@ class SharedStreams:
         get_bit_generator()  # NumPy makes its global one on first use.
         kinds = (np.random.BitGenerator, random.Random)
         self._streams = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+        self._modules = set(sys.modules)
+
+    def _add_those_of_new_modules(self) -> None:
+        """Making an environment may import its module, whose globals and classes all its instances share."""
+        for name in sorted(sys.modules.keys() - self._modules):
+            self._modules.add(name)
+            values = list(getattr(sys.modules[name], "__dict__", {}).values())
+            values += [
+                each for kind in values if issubclass(type(kind), type) for each in vars(kind).values()
+            ]
+            for value in values:
+                if issubclass(type(value), np.random.Generator | np.random.RandomState):
+                    self._streams.append(value._bit_generator)
+                elif issubclass(type(value), random.Random):
+                    self._streams.append(value)
 
     def reseed(self, *entropy: int) -> None:
+        self._add_those_of_new_modules()
         for stream in self._streams:
             if stream is get_bit_generator() or stream is getattr(random.random, "__self__", None):
                 continue

@@ -1,5 +1,7 @@
 """Finds where each step of a vector environment really led."""
 
+import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,6 +62,8 @@ class Vector:
                 f"it were real; {_ASK_FOR}SAME_STEP"
             )
         self._resets_itself = mode == "SameStep"
+        self._is_remote = isinstance(self._inner, gymnasium.vector.AsyncVectorEnv)
+        self._is_gymnasiums = self._is_remote or isinstance(self._inner, gymnasium.vector.SyncVectorEnv)
         for wrapper in wrappers:
             changes_observations = isinstance(wrapper, gymnasium.vector.VectorObservationWrapper)
             if changes_observations and self._resets_itself:
@@ -79,12 +83,15 @@ class Vector:
             ):
                 raise statistics_refusal("NormalizeObservation")
         self._handed_out: list[Any] = []
+        self._coincidences = (
+            0.0  # Of a last observation with the next episode's first, while there is no other
+        )
 
     def note_start_of_step(self) -> None:
         self._handed_out = list(getattr(self._inner, "_env_obs", ()))
 
     def restore_last_observations(
-        self, rows: Rows, before: Rows, ended: Any, info: Any, space: Space
+        self, rows: Rows, before: Rows, terminated: Any, truncated: Any, info: Any, space: Space
     ) -> None:
         """Puts them in the place of the next episodes' first. `before` are those that were acted on."""
         if not self._resets_itself:
@@ -93,7 +100,9 @@ class Vector:
             raise InputError(
                 "observe() needs a vector environment's info, for the last observation of each episode"
             )
-        for position in map(int, np.flatnonzero(ended)):
+        for position in map(int, np.flatnonzero(terminated + truncated)):
+            first = rows[position].copy()
+            self._require_unchanged(first, position, space)
             final = _final_observation(info, position)
             if final is None:
                 raise InputError(
@@ -101,11 +110,34 @@ class Vector:
                     f"it, so where its last step led is lost; keep that entry, or {_ASK_FOR}DISABLED"
                 )
             rows[position] = space.flatten(final, (), "the final observation")
-            if self._was_overwritten(final, position) and (rows[position] != before[position]).any():
+            has_moved = (rows[position] != before[position]).any()
+            if has_moved and (
+                self._was_overwritten(final, position)
+                or (not terminated[position] and self._always_ends_as_it_begins(rows[position], first))
+            ):
                 raise InputError(
                     f"environment {position} writes every observation into the same array, so its reset "
                     f"overwrote the episode's last one; have it return a copy, or {_ASK_FOR}DISABLED"
                 )
+
+    def _require_unchanged(self, given: Rows, position: int, space: Space) -> None:
+        """Whatever changed the observations on their way has not seen the last ones, in the info."""
+        latest = getattr(self._inner, "_observations", getattr(self._inner, "observations", None))
+        if latest is None or not self._is_gymnasiums:
+            return
+        with contextlib.suppress(InputError, LookupError, TypeError):  # A wrapper may change the space.
+            if np.array_equal(space.flatten(_member(latest, position), (), "an observation"), given, True):
+                return
+        raise InputError(
+            "the observations were changed after the vector environment gave them, which may not reach "
+            f"the last one of an episode; wrap each environment instead, or {_ASK_FOR}DISABLED"
+        )
+
+    def _always_ends_as_it_begins(self, last: Rows, first: Rows) -> bool:
+        """All that shows of a reused array in another process. Whole numbers often agree by chance."""
+        chance_agreements = 16 if (last == np.rint(last)).all() else 1
+        self._coincidences += 1 if self._is_remote and np.array_equal(last, first) else -math.inf
+        return self._coincidences >= chance_agreements
 
     def _was_overwritten(self, final: Any, position: int) -> bool:
         """Whether one array held the observations before the step, after it, and after the reset."""

@@ -175,14 +175,24 @@ TEST(Envs, OneThatHoldsAnAddressIsNeverOverwritten) {
     expect_a_restart_in_its_own_simulator([=](float* position) { return Pointing{position, resume}; });
   expect_a_restart_in_its_own_simulator(
       [](float* position) { return Handling{reinterpret_cast<uintptr_t>(position)}; });
+  float position = 0;
+  EXPECT_TRUE(throws<InputError>(
+      [&] {
+        envs([&] { return Pointing{&position, Resume::bytes}; }, 1);
+      },
+      {"holds a pointer"}));
 }
 
 TEST(Envs, RestartsRatherThanTakeTheBytesOfAnEnvironmentThatHasSinceGrown) {
-  struct Grown : Pointing {
+  struct Plain {
+    static Spec spec() { return {.observation = Box(1), .action = Box(1), .resume = Resume::bytes}; }
+    static void reset(Rng&, Out observation) { observation[0] = 0; }
+    static Step step(In, Rng&, Out) { return {}; }
+  };
+  struct Grown : Plain {
     double added = 0;
   };
-  float position = 0;
-  const Pointing earlier{&position, Resume::bytes};
+  const Plain earlier;
   Envs original = envs([&] { return earlier; }, 1), grown = envs([&] { return Grown{earlier}; }, 1);
   EXPECT_FALSE(grown.restore(original.save()));
 }

@@ -1,13 +1,17 @@
 """A compiled function gives what the function itself would, whatever becomes of what it captures."""
 
 import collections
+import contextvars
 import copy
+import ctypes
 import dataclasses
 import functools
 import itertools
 import logging
+import math
 import random
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -197,3 +201,77 @@ def test_a_copy_keeps_its_gradient(through: Any) -> None:
 def test_dlpack_never_passes_a_copy_off_as_shared() -> None:
     with pytest.raises(BufferError):
         np.from_dlpack(pb.ones(2), copy=False)
+
+
+def hidden_captures() -> list[tuple[Callable[..., Any], Callable[[float], Any]]]:
+    context, number, model = contextvars.ContextVar("v", default=1.0), ctypes.c_double(1), Model()
+    proxy, vectorized = weakref.proxy(model), np.vectorize(lambda _: model.shared)
+    return [
+        (lambda x: x * context.get(), context.set),
+        (lambda x: x * number.value, functools.partial(setattr, number, "value")),
+        (lambda x: x * proxy.shared, functools.partial(setattr, model, "shared")),
+        (lambda x: x * vectorized([0]), functools.partial(setattr, model, "shared")),
+        (lambda x: x * globals()["RATE"], lambda value: globals().update(RATE=value)),
+    ]
+
+
+@pytest.mark.parametrize("case", range(5))
+def test_what_cannot_be_watched_runs_eagerly(case: int) -> None:
+    function, change = hidden_captures()[case]
+    compiled = pb.compile(function)
+    for value in (2.0, 3.0, 4.0):
+        change(value)
+        assert compiled(pb.tensor(10.0)).item() == 10 * value
+
+
+def test_the_methods_of_a_dataclass_argument_are_watched() -> None:
+    scale = [1.0]
+
+    @dataclasses.dataclass
+    class Layer:
+        weight: pb.Tensor
+
+        def apply(self) -> pb.Tensor:
+            return self.weight * scale[0]
+
+    compiled = pb.compile(lambda layer: layer.apply())
+    for scale[0] in (2.0, 3.0):
+        assert compiled(Layer(pb.tensor(10.0))).item() == 10 * scale[0]
+
+
+def test_a_change_to_an_argument_reaches_the_caller() -> None:
+    @pb.compile
+    def halve(weights: dict[str, pb.Tensor]) -> None:
+        weights["w"] = weights["w"] / 2
+
+    weights = {"w": pb.tensor(8.0)}
+    for _ in range(3):
+        halve(weights)
+    assert weights["w"].item() == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "argument", "expected"),
+    [
+        (lambda t: pb.tensor(math.exp(t)), 0.0, 1),
+        (lambda t: pb.tensor(max(t, 2.0)), 0.5, 2),
+        (lambda t: pb.tensor(3.0 if isinstance(t, float) else 4.0), 0.5, 3),
+        (lambda a: pb.tensor(a[a > 0]), np.array([-1.0, 5.0]), 5),
+        (lambda d: d["x"] + d["absent"], collections.defaultdict(int, x=pb.tensor(6.0)), 6),
+    ],
+)
+def test_what_runs_on_plain_arguments_also_compiles(function: Any, argument: Any, expected: float) -> None:
+    compiled = pb.compile(function)
+    assert [compiled(argument).item() for _ in range(2)] == [expected] * 2
+
+
+def test_masked_entropy_and_a_weight_for_each_logit_have_derivatives() -> None:
+    mask, logits = np.array([0, 0, -np.inf]), pb.tensor([0.0, math.log(3), 7.0], requires_grad=True)
+    log_p = pb.log_softmax(logits + mask)
+    (slope,) = pb.grad(-pb.sum(pb.where(mask == 0, pb.exp(log_p) * log_p, 0)), [logits])
+    assert slope.numpy() == pytest.approx(np.array([1, -1, 0]) * 3 / 16 * math.log(3))
+
+    weights = pb.tensor(np.ones(3), requires_grad=True)
+    (first,) = pb.grad(pb.logsumexp((logits + mask) * weights), [weights])
+    (second,) = pb.grad(first[1], [weights])
+    assert second.numpy() == pytest.approx([0, 3 / 16 * math.log(3) ** 2, 0])

@@ -167,3 +167,45 @@ def test_td3_learns_in_any_unit_beside_a_constant(unit: float) -> None:
     make = lambda: wrappers.TransformObservation(Walk(), lambda x: np.append(unit * x, 1013), space)  # noqa: E731
     run = pb.train("td3", make, steps=3500, gamma=0.8, hidden=[16], batch=32, progress=False)
     assert run.evaluate(50)["mean_return"] > -1.5  # Standing still loses about 3.5.
+
+
+class Scale(gymnasium.ObservationWrapper[Any, Any, Any]):
+    def __init__(self, env: Any, factor: float) -> None:
+        super().__init__(env)
+        self.factor = factor
+
+    def observation(self, observation: Any) -> Any:
+        return self.factor * observation
+
+
+@pytest.mark.parametrize(
+    ("wrap", "other"),
+    [
+        (lambda env: Scale(env, 1), lambda env: Scale(env, -1)),
+        (
+            lambda env: wrappers.TransformObservation(env, lambda x: 2 * x, None),
+            lambda env: wrappers.TransformObservation(env, lambda x: -2 * x, None),
+        ),
+    ],
+)
+def test_a_wrappers_own_numbers_and_functions_are_compared(wrap: Any, other: Any) -> None:
+    train_briefly(lambda: wrap(Walk()), "run")
+    pb.load("run", lambda: wrap(Walk())).evaluate(1)
+    with pytest.raises(pb.InputError, match="has another"):
+        pb.load("run", lambda: other(Walk())).evaluate(1)
+
+
+def test_a_running_mean_of_ones_own_is_refused() -> None:
+    def make() -> Any:
+        env = Scale(Walk(), 1)
+        vars(env).update(mean=0.0, count=0)
+        return env
+
+    with pytest.raises(pb.InputError, match="keeps statistics"):
+        train_briefly(make)
+
+
+def test_a_score_is_not_scaled_by_normalize_reward() -> None:
+    run = train_briefly(lambda: wrappers.NormalizeReward(Walk()), "run")
+    raw = pb.load("run", Walk, allow_changed=["NormalizeReward"]).evaluate(5)
+    assert run.evaluate(5)["mean_return"] == pytest.approx(raw["mean_return"])

@@ -169,7 +169,7 @@ def test_compiled_steps_follow_variables_schedules_and_generators() -> None:
 def test_a_failed_trace_is_loud_and_leaves_nothing_behind() -> None:
     branch = pb.compile(lambda x: x if x.ndim > 0 or x > 0 else -x)
     with pytest.raises(pb.Error, match="trac"):
-        branch(1.0)
+        branch(pb.tensor(1.0))
     assert branch(np.ones(1)).item() == 1
 
 

@@ -1,5 +1,6 @@
 """No vector environment teaches an agent a step that did not happen."""
 
+import contextlib
 from typing import Any
 
 import gymnasium
@@ -113,3 +114,23 @@ def test_so_is_the_step_in_which_a_wrapper_would_reset() -> None:
     with pytest.raises(pb.InputError, match="Autoreset"):
         agent.act(step[0])
     agent.act(env.reset()[0])
+
+
+class Shifting(VectorWrapper):
+    def step(self, actions: Any) -> Any:
+        seen, *rest = self.env.step(actions)
+        return {"age": seen["age"] + 1}, *rest
+
+
+def test_a_wrapper_of_any_class_that_changes_observations_is_refused() -> None:
+    with pytest.raises(pb.InputError, match="observations were changed after"):
+        gains(Shifting(counters()))
+
+
+def test_an_array_that_is_reused_in_another_process_is_found_out() -> None:
+    envs = counters(kind=AsyncVectorEnv, reuses=True)
+    agent, (seen, _) = pb.Agent("td3", envs), envs.reset(seed=0)
+    with contextlib.closing(envs), pytest.raises(pb.InputError, match="into the same array"):
+        for _ in range(30):
+            seen, *rest = envs.step(agent.act(seen))
+            agent.observe(seen, *rest)

@@ -196,3 +196,22 @@ def test_spdls_tests_in_the_students_own_environments_change_nothing() -> None:
         pb.train("spdl", Counted, steps=96, out=f"every-{every}", progress=False, **options)
     tested, untested = (outcome(f"every-{every}")[0] for every in (1, 10**9))
     assert tested["policy.0.weight"] == untested["policy.0.weight"]
+
+
+def test_a_stream_in_a_module_that_only_workers_import_differs_between_them() -> None:
+    Path("lazy.py").write_text(
+        "import numpy, worlds\n"
+        "STREAM = numpy.random.default_rng(0)\n"
+        "class Lazy(worlds.Walk):\n"
+        "    def reset(self, **arguments):\n"
+        "        with open('draws', 'a') as log: print(STREAM.random(), file=log)\n"
+        "        return super().reset(**arguments)\n"
+    )
+    run_script("""
+        import importlib
+        from worlds import *
+        if __name__ == "__main__":
+            train_briefly(lambda: importlib.import_module("lazy").Lazy(), workers=2)
+    """)
+    draws = Path("draws").read_text().split()
+    assert len(set(draws)) == len(draws) > 2
