@@ -24,7 +24,6 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/custom_op.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/generator.h>
 #include <pullback/engine/named.h>
 #include <pullback/engine/ops.h>
@@ -36,6 +35,7 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/envs.h>
 #include <pullback/envs/frame.h>
+#include <pullback/kernels/error.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/losses.h>

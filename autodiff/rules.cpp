@@ -3,9 +3,9 @@
 
 #include <pullback/autodiff/rules.h>
 #include <pullback/engine/custom_op.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/named.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 
 // What several commands share.
 namespace pullback::cli {

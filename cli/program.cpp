@@ -7,10 +7,10 @@
 #include <pullback/cli/inspect.h>
 #include <pullback/cli/program.h>
 #include <pullback/cli/train.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 #include <pullback/version.h>
 #include <pullback/walker/walker.h>
 

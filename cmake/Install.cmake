@@ -36,8 +36,8 @@ endif()
 
 # Only what the include paths of docs/promises.md reach is installed.
 foreach(header IN ITEMS
-    kernels/dtype kernels/philox kernels/portable
-    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device engine/error
+    kernels/dtype kernels/error kernels/philox kernels/portable
+    engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
     engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
@@ -53,7 +53,8 @@ foreach(header IN ITEMS
     walker/walker
     c/api mpi/communicator pullback)
   cmake_path(GET header PARENT_PATH folder)
-  install(FILES ${header}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
+  file(REAL_PATH ${PULLBACK_INCLUDE_DIR}/pullback/${header}.h source)
+  install(FILES ${source} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()
 install(FILES ${PULLBACK_INCLUDE_DIR}/pullback/version.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback)
 

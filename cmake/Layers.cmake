@@ -3,8 +3,11 @@
 set(PULLBACK_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${PULLBACK_INCLUDE_DIR}/pullback)
 
+# pullback_expose(name [folder]) takes a folder for a public path that is not the layer's own.
 function(pullback_expose name)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${PULLBACK_INCLUDE_DIR}/pullback/${name} SYMBOLIC)
+  list(APPEND ARGN ${name})
+  list(GET ARGN 0 folder)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PULLBACK_INCLUDE_DIR}/pullback/${name} SYMBOLIC)
 endfunction()
 
 # The settings that all of the project's own targets share.
@@ -44,7 +47,8 @@ function(pullback_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer OWN_LIBRARY "" "SOURCES;GROUPS;APART;ABOVE;USES;HEADERS_OF")
   list(TRANSFORM layer_ABOVE PREPEND pullback::)
   set(target pullback_${name})
-  pullback_expose(${name})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  pullback_expose(${name} ${folder})
   if(BUILD_SHARED_LIBS AND NOT layer_OWN_LIBRARY)
     add_library(${target} STATIC)
     add_library(pullback::${name} ALIAS pullback_library)

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/variable.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

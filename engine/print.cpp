@@ -1,7 +1,7 @@
 #include <iomanip>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
+#include <pullback/kernels/error.h>
 #include <pullback/kernels/with_type.h>
 
 namespace pullback {

@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include <pullback/engine/compile/timers.h>
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <unistd.h>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stopwatch.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

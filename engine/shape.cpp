@@ -2,8 +2,8 @@
 #include <functional>
 #include <numeric>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/shape.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

@@ -1,10 +1,10 @@
 #include <cstring>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/graph/trace.h>
 #include <pullback/engine/ops/rules.h>
 #include <pullback/engine/tensor.h>
+#include <pullback/kernels/error.h>
 #include <pullback/kernels/scalar_math.h>
 
 namespace pullback {

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <pullback/engine/compile/timers.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/engine/threads/first_failure.h>
 #include <pullback/engine/threads/helpers.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

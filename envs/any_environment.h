@@ -6,8 +6,8 @@
 #include <new>
 #include <optional>
 
-#include <pullback/engine/error.h>
 #include <pullback/envs/environment.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::detail {
 

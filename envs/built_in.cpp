@@ -1,13 +1,13 @@
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/envs/built_in/acrobot.h>
-#include <pullback/envs/built_in/bandit.h>
-#include <pullback/envs/built_in/cart_pole.h>
-#include <pullback/envs/built_in/mountain_car.h>
-#include <pullback/envs/built_in/navigation.h>
-#include <pullback/envs/built_in/pendulum.h>
-#include <pullback/envs/built_in/point_mass.h>
-#include <pullback/envs/built_in/supply.h>
+#include <pullback/envs/classic/acrobot.h>
+#include <pullback/envs/classic/bandit.h>
+#include <pullback/envs/classic/cart_pole.h>
+#include <pullback/envs/classic/mountain_car.h>
+#include <pullback/envs/classic/navigation.h>
+#include <pullback/envs/classic/pendulum.h>
+#include <pullback/envs/classic/point_mass.h>
+#include <pullback/envs/support/supply.h>
 
 namespace pullback {
 namespace {

@@ -1,5 +1,5 @@
-#include <pullback/engine/error.h>
 #include <pullback/envs/environment.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

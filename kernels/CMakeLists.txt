@@ -1,4 +1,4 @@
-pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/phrases.cpp cpu/routine.cpp
+pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/patterns.cpp cpu/routine.cpp
                cpu/workspace.cpp
                APART cost.cpp cpu/dense.cpp cpu/kernel_set.cpp)
 

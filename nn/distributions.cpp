@@ -1,9 +1,9 @@
 #include <limits>
 #include <numbers>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/require.h>
+#include <pullback/kernels/error.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/support/constants.h>
 

@@ -1,6 +1,6 @@
-#include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/require.h>
+#include <pullback/kernels/error.h>
 #include <pullback/nn/losses.h>
 
 namespace pullback {

@@ -1,6 +1,6 @@
 #include <pullback/engine/compile.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/error.h>
 #include <pullback/nn/schedule.h>
 
 namespace pullback {

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <utility>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/require.h>
+#include <pullback/kernels/error.h>
 #include <pullback/nn/trust_region.h>
 
 namespace pullback {

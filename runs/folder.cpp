@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/folder.h>
 
 namespace pullback {

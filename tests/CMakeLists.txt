@@ -42,7 +42,7 @@ function(pullback_test name)
   endforeach()
 endfunction()
 
-foreach(folder support kernels engine autodiff nn envs walker algos maml runs report gradients cli docs threads embedding fuzz emulator cuda ranks promises)
+foreach(folder support kernels engine autodiff nn envs box2d algos maml runs report gradients cli docs threads embedding fuzz emulator cuda ranks promises)
   add_subdirectory(${folder})
 endforeach()
 if(PULLBACK_BENCHMARKS)

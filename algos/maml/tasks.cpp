@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include <pullback/algos/maml/tasks.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/stream_key.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::detail {
 

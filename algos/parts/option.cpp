@@ -3,8 +3,8 @@
 #include <iomanip>
 
 #include <pullback/algos/parts/option.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

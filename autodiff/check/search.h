@@ -3,8 +3,8 @@
 #include <pullback/autodiff/check/differences.h>
 #include <pullback/autodiff/check/probe.h>
 #include <pullback/autodiff/gradcheck.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/rng.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::check {
 

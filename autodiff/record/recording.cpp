@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include <pullback/autodiff/record/recording.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

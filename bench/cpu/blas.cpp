@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include <pullback/bench/cpu/blas.h>
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::bench {
 namespace {

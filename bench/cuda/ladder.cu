@@ -1,6 +1,6 @@
 // GEMM on a GPU, one idea at a time; docs/kernels.md is the guide.
 #include <pullback/bench/cuda/kernels.h>
-#include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/kernels/cuda/launch.cuh>
 
 namespace pullback::bench {
 namespace {

@@ -1,5 +1,5 @@
 #include <pullback/bench/cuda/kernels.h>
-#include <pullback/cuda/kernels/launch.cuh>
+#include <pullback/kernels/cuda/launch.cuh>
 
 namespace pullback::bench {
 namespace {

@@ -1,8 +1,8 @@
 #include <pullback/bench/cuda/kernels.h>
 #include <pullback/bench/harness/target.h>
-#include <pullback/cuda/cublas.h>
 #include <pullback/engine/backend/backend.h>
-#include <pullback/engine/error.h>
+#include <pullback/engine/cuda/cublas.h>
+#include <pullback/kernels/error.h>
 
 // Both GEMMs are reached directly, so they stand side by side whatever PULLBACK_CUDA_GEMM says.
 namespace pullback::bench {

@@ -1,11 +1,11 @@
 #include <bit>
 
 #include <pullback/bench/harness/launch.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/generator.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/kernels/cost.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::bench {
 

@@ -6,7 +6,7 @@
 #include <pullback/bench/harness/clock.h>
 #include <pullback/bench/harness/peaks.h>
 #include <pullback/bench/harness/runner.h>
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::bench {
 namespace {

@@ -7,8 +7,8 @@
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/engine/backend/task_runner.h>
-#include <pullback/engine/error.h>
 #include <pullback/kernels/cpu/routine.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

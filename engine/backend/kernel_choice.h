@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <span>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

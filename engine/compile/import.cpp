@@ -1,6 +1,6 @@
 #include <pullback/engine/compile/program.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/lower.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::compiler {
 namespace {

@@ -6,11 +6,11 @@
 #include <pullback/engine/compile/passes.h>
 #include <pullback/engine/compile/schedule.h>
 #include <pullback/engine/compile/timers.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/engine/thread_pool.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

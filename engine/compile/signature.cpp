@@ -41,11 +41,10 @@ Tensor EagerCall::without_history(const Tensor& result) const {
     is_severed = node.op == Op::leaf;
     for (const Tensor& input : node.inputs) pending.push_back(&input.node());
   }
-  Node constant{Op::leaf, result.shape(), result.dtype()};
-  constant.device = result.device();
+  Node constant = {.shape = result.shape(), .dtype = result.dtype(), .device = result.device()};
   constant.severed = is_severed && !wants_constants_;
   constant.buffer = result.node().buffer;
-  return wrap(std::move(constant));
+  return Tensor(std::make_shared<Node>(constant));
 }
 
 }  // namespace pullback::detail

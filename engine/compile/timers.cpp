@@ -3,9 +3,9 @@
 
 #include <pullback/engine/compile/schedule.h>
 #include <pullback/engine/compile/timers.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/kernels/cost.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::detail {
 namespace {

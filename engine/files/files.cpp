@@ -4,9 +4,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

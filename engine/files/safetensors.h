@@ -2,8 +2,8 @@
 
 #include <iomanip>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/files/checksum.h>
+#include <pullback/kernels/error.h>
 
 // A safetensors file is the header's length as eight bytes, a JSON header, and the tensors' bytes end to end.
 // This is what its reader and its writer must agree on.

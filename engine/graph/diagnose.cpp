@@ -2,11 +2,11 @@
 #include <cmath>
 #include <numeric>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/diagnose.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/graph/node.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/error.h>
 
 // What the ops' shape and type rules share.
 namespace pullback::rules {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

@@ -8,11 +8,11 @@
 #endif
 
 #include <pullback/engine/device.h>
-#include <pullback/engine/error.h>
 #include <pullback/engine/ranks.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/cpu_quota.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 
 // Lists of names in messages, and looking one up among them.
 namespace pullback {

@@ -2,9 +2,9 @@
 #include <system_error>
 #include <utility>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/engine/threads/helpers.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::detail {
 namespace {

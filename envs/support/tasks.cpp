@@ -1,5 +1,5 @@
-#include <pullback/engine/error.h>
 #include <pullback/envs/support/tasks.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback {
 

@@ -13,8 +13,8 @@ using Arguments = void* const*;
 using Loop = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
                       unsigned uniform);
 
-/// One of phrases.h over `count` values. Every slot points to something, even one that the phrase lacks.
-using PhraseLoop = void (*)(const void* const* slots, void* out, int64_t count);
+/// One of patterns.h over `count` values. Every slot points to something, even one that the pattern lacks.
+using PatternLoop = void (*)(const void* const* slots, void* out, int64_t count);
 
 /// The loops that gain from wide vectors, compiled for one instruction set.
 struct KernelSet {
@@ -22,7 +22,7 @@ struct KernelSet {
   Loop (*formula)(ElementOp op, DType operands, int64_t count);
   Loop (*cast)(DType from, DType to);
   Loop (*where)(DType branches);
-  PhraseLoop (*phrase)(size_t number);
+  PatternLoop (*pattern)(size_t number);
   void (*gemm)(const Gemm&, Arguments);
   void (*reduce)(const Reduce&, Arguments);
   void (*random)(const Random&, Arguments);

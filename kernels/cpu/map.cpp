@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include <pullback/kernels/cpu/expand.h>
-#include <pullback/kernels/cpu/phrases.h>
+#include <pullback/kernels/cpu/patterns.h>
 #include <pullback/kernels/cpu/routine.h>
 
 namespace pullback::kernels::cpu {
@@ -71,7 +71,7 @@ class TiledMap {
  public:
   TiledMap(const Map& map, const KernelSet& set) : count_(map.count) {
     const int terms = static_cast<int>(map.terms.size());
-    const std::vector<PhraseUse> phrases = find_phrases(map);
+    const std::vector<PatternUse> patterns = find_patterns(map);
     Roles roles;
     std::vector<int> copied;
     for (int term = 0; term < terms; ++term) {
@@ -79,8 +79,8 @@ class TiledMap {
         if (operand >= 0) roles[operand].last_use = term;
       }
     }
-    for (const PhraseUse& use : phrases) {
-      roles[use.root].phrase = &use;
+    for (const PatternUse& use : patterns) {
+      roles[use.root].pattern = &use;
       for (int term = 0; term < use.root; ++term) roles[term].is_inner |= (use.inner_terms >> term & 1) != 0;
       for (const int operand : use.operands) {
         if (operand >= 0) roles[operand].last_use = std::max(roles[operand].last_use, use.root);
@@ -119,11 +119,11 @@ class TiledMap {
       for (const auto& [loop, operands, result, uniform] : instructions_) {
         if (loop != nullptr) [[likely]] {
           loop(at[operands[0]], at[operands[1]], at[operands[2]], at[result], count, uniform);
-        } else if (uniform == kPhrase) {
-          const Phrase& phrase = phrases_[operands[0]];
-          const void* slots[phrase::kSlots];
-          for (int slot = 0; slot < phrase::kSlots; ++slot) slots[slot] = at[phrase.operands[slot]];
-          phrase.loop(slots, at[result], count);
+        } else if (uniform == kPattern) {
+          const Pattern& pattern = patterns_[operands[0]];
+          const void* slots[pattern::kSlots];
+          for (int slot = 0; slot < pattern::kSlots; ++slot) slots[slot] = at[pattern.operands[slot]];
+          pattern.loop(slots, at[result], count);
         } else {
           const StridedLoad& load = strided_loads_[operands[0]];
           load.expand(load.layout, arguments[load.argument], begin, count, at[result]);
@@ -137,23 +137,23 @@ class TiledMap {
   using Index = std::uint8_t;
 
   struct Instruction {
-    Loop loop;  ///< Null for a strided load or a phrase, whose number is then the first operand
+    Loop loop;  ///< Null for a strided load or a pattern, whose number is then the first operand
     std::array<Index, 3> operands;
     Index result;
     unsigned uniform;
   };
 
-  static constexpr unsigned kPhrase = ~0U;  ///< In place of `uniform`
+  static constexpr unsigned kPattern = ~0U;  ///< In place of `uniform`
 
-  struct Phrase {
-    PhraseLoop loop;
-    std::array<Index, phrase::kSlots> operands;
+  struct Pattern {
+    PatternLoop loop;
+    std::array<Index, pattern::kSlots> operands;
   };
 
   /// What becomes of a term.
   struct Role {
     int output = -1, last_use = -1;
-    const PhraseUse* phrase = nullptr;  ///< The one that computes it
+    const PatternUse* pattern = nullptr;  ///< The one that computes it
     bool is_inner = false;
   };
   using Roles = std::array<Role, Map::kMaxTerms>;
@@ -187,8 +187,8 @@ class TiledMap {
         in_scratch_.emplace_back(index, free_registers.back());
         free_registers.pop_back();
       }
-      if (roles[index].phrase != nullptr) {
-        add_phrase(*roles[index].phrase, set);
+      if (roles[index].pattern != nullptr) {
+        add_pattern(*roles[index].pattern, set);
       } else if (!is_in_memory(term)) {
         add_instruction(map, set, static_cast<Index>(index));
       }
@@ -201,12 +201,12 @@ class TiledMap {
     for (auto& [term, reg] : in_scratch_) reg *= tile_ * widest;
   }
 
-  void add_phrase(const PhraseUse& use, const KernelSet& set) {
+  void add_pattern(const PatternUse& use, const KernelSet& set) {
     instructions_.push_back(
-        {nullptr, {static_cast<Index>(phrases_.size())}, static_cast<Index>(use.root), kPhrase});
-    Phrase& phrase = phrases_.emplace_back(Phrase{set.phrase(use.phrase), {}});
-    for (int slot = 0; slot < phrase::kSlots; ++slot)
-      phrase.operands[slot] = static_cast<Index>(use.operands[use.operands[slot] < 0 ? 0 : slot]);
+        {nullptr, {static_cast<Index>(patterns_.size())}, static_cast<Index>(use.root), kPattern});
+    Pattern& pattern = patterns_.emplace_back(Pattern{set.pattern(use.pattern), {}});
+    for (int slot = 0; slot < pattern::kSlots; ++slot)
+      pattern.operands[slot] = static_cast<Index>(use.operands[use.operands[slot] < 0 ? 0 : slot]);
   }
 
   void add_instruction(const Map& map, const KernelSet& set, Index index) {
@@ -230,7 +230,7 @@ class TiledMap {
   std::vector<std::pair<int, int64_t>> in_scratch_;  ///< Each such term, and its offset in bytes
   std::vector<std::pair<int, uint64_t>> literals_;
   std::vector<StridedLoad> strided_loads_;
-  std::vector<Phrase> phrases_;
+  std::vector<Pattern> patterns_;
 };
 
 bool is_float_transpose(const Map& map) {

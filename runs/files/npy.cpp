@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/files/npy.h>
 
 namespace pullback {

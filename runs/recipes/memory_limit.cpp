@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/recipes/memory_limit.h>
 
 namespace pullback {

@@ -2,8 +2,8 @@
 #include <charconv>
 #include <cmath>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/report/curves.h>
 
 namespace pullback::report {

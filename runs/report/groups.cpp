@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/folder.h>
 #include <pullback/runs/report/groups.h>
 

@@ -1,5 +1,5 @@
-#include <pullback/engine/error.h>
 #include <pullback/engine/files/files.h>
+#include <pullback/kernels/error.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/summary.h>
 

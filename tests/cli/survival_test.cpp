@@ -2,7 +2,7 @@
 #include <cstring>
 #include <random>
 
-#include <pullback/engine/error.h>
+#include <pullback/kernels/error.h>
 #include <pullback/tests/cli/program.h>
 
 namespace pullback::test {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <pullback/cuda/schedule.h>
+#include <pullback/engine/cuda/schedule.h>
 #include <pullback/engine/rng.h>
 
 namespace pullback::test {

@@ -1,4 +1,4 @@
-#include <pullback/envs/built_in/pendulum.h>
+#include <pullback/envs/classic/pendulum.h>
 #include <pullback/pullback.h>
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/tests/runs/scratch.h>

@@ -1,10 +1,10 @@
 #include <numbers>
 
 #include <pullback/envs/built_in.h>
-#include <pullback/envs/built_in/acrobot.h>
-#include <pullback/envs/built_in/cart_pole.h>
-#include <pullback/envs/built_in/mountain_car.h>
-#include <pullback/envs/built_in/pendulum.h>
+#include <pullback/envs/classic/acrobot.h>
+#include <pullback/envs/classic/cart_pole.h>
+#include <pullback/envs/classic/mountain_car.h>
+#include <pullback/envs/classic/pendulum.h>
 #include <pullback/tests/envs/recordings.h>
 #include <pullback/tests/support/expect.h>
 

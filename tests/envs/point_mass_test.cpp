@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <pullback/envs/built_in/point_mass.h>
+#include <pullback/envs/classic/point_mass.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

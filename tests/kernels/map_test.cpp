@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <pullback/kernels/cpu/phrases.h>
+#include <pullback/kernels/cpu/patterns.h>
 #include <pullback/tests/kernels/harness.h>
 
 namespace pullback::test {
@@ -226,13 +226,13 @@ TEST(MapKernel, LongProgramsWithManyOutputsAreRight) {
   }
 }
 
-namespace phrase = kernels::cpu::phrase;
+namespace pattern = kernels::cpu::pattern;
 
-/// A map that loads a term for each slot, in their order, and then says a phrase one op at a time.
-struct PhraseLaunch : MapLaunch {
-  PhraseLaunch(int64_t count, Sampler& sampler) : MapLaunch(count) {
-    for (int slot = 0; slot < phrase::kSlots; ++slot)
-      load(sampler.awkward(DType::float32, slot < phrase::kVarying ? count : 1));
+/// A map that loads a term for each slot, in their order, and then computes a pattern one op at a time.
+struct PatternLaunch : MapLaunch {
+  PatternLaunch(int64_t count, Sampler& sampler) : MapLaunch(count) {
+    for (int slot = 0; slot < pattern::kSlots; ++slot)
+      load(sampler.awkward(DType::float32, slot < pattern::kVarying ? count : 1));
   }
 
   template <template <int> class Slot, int slot>
@@ -240,32 +240,32 @@ struct PhraseLaunch : MapLaunch {
     return slot;
   }
   template <ElementOp op, class... Operands>
-  int say(phrase::Apply<op, Operands...>) {
+  int say(pattern::Apply<op, Operands...>) {
     const std::array<int, 2> operands{say(Operands())...};
     return formula(op, operands[0], operands[1]);
   }
 };
 
-TEST(MapKernel, EveryPhraseRoundsAsItsOpsDo) {
-  Sampler sampler("phrases");
+TEST(MapKernel, EveryPatternRoundsAsItsOpsDo) {
+  Sampler sampler("patterns");
   const auto check = [&](auto said) {
     for (const int64_t count : {16, 77, 2100}) {
-      PhraseLaunch whole(count, sampler);
+      PatternLaunch whole(count, sampler);
       const int root = whole.say(said);
-      PhraseLaunch shared = whole, stored = whole;
+      PatternLaunch shared = whole, stored = whole;
       EXPECT_TRUE(whole.store(whole.formula(ElementOp::negative, root, -1)).is_right());
-      EXPECT_EQ(kernels::cpu::find_phrases(whole.map).size(), 1);
-      // A term that something else needs cannot stay inside a phrase.
-      EXPECT_TRUE(shared.store(shared.formula(ElementOp::add, root, phrase::kSlots)).is_right());
+      EXPECT_EQ(kernels::cpu::find_patterns(whole.map).size(), 1);
+      // A term that something else needs cannot stay inside a pattern.
+      EXPECT_TRUE(shared.store(shared.formula(ElementOp::add, root, pattern::kSlots)).is_right());
       EXPECT_TRUE(stored.store(root).store(root - 1).is_right());
     }
   };
-  std::apply([&](auto... phrases) { (check(phrases), ...); }, phrase::All());
+  std::apply([&](auto... patterns) { (check(patterns), ...); }, pattern::All());
 }
 
-TEST(MapKernel, APhraseReadsAnInputBeforeAnOutputOverwritesIt) {
+TEST(MapKernel, APatternReadsAnInputBeforeAnOutputOverwritesIt) {
   Sampler sampler("overwritten");
-  PhraseLaunch update(100, sampler);
+  PatternLaunch update(100, sampler);
   const int scaled = update.formula(ElementOp::multiply, 3, 1),
             overwrites = update.formula(ElementOp::negative, 2, -1);
   update.store(update.formula(ElementOp::subtract, 0, scaled)).store(overwrites);

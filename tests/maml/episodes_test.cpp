@@ -2,7 +2,7 @@
 
 #include <pullback/algos/maml/baseline.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/envs/built_in/bandit.h>
+#include <pullback/envs/classic/bandit.h>
 #include <pullback/tests/maml/families.h>
 
 namespace pullback::test {

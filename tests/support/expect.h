@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include <pullback/engine/error.h>
 #include <pullback/engine/ops.h>
+#include <pullback/kernels/error.h>
 
 namespace pullback::test {
 

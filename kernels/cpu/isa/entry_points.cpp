@@ -4,6 +4,6 @@ namespace pullback::kernels::cpu::PULLBACK_ISA {
 
 extern const KernelSet kKernelSet;
 const KernelSet kKernelSet{
-    PULLBACK_ISA_NAME, formula_loop, cast_loop, where_loop, phrase_loop, gemm, reduce, random, transpose};
+    PULLBACK_ISA_NAME, formula_loop, cast_loop, where_loop, pattern_loop, gemm, reduce, random, transpose};
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

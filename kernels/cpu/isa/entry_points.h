@@ -9,7 +9,7 @@ namespace pullback::kernels::cpu::PULLBACK_ISA {
 Loop formula_loop(ElementOp op, DType operands, int64_t count);
 Loop cast_loop(DType from, DType to);
 Loop where_loop(DType branches);
-PhraseLoop phrase_loop(size_t number);
+PatternLoop pattern_loop(size_t number);
 void gemm(const Gemm& kernel, Arguments arguments);
 void reduce(const Reduce& kernel, Arguments arguments);
 void random(const Random& kernel, Arguments arguments);

@@ -1,7 +1,7 @@
-// One loop for each elementwise op and type, and for each phrase.
+// One loop for each elementwise op and type, and for each pattern.
 #include <pullback/kernels/cpu/isa/entry_points.h>
 #include <pullback/kernels/cpu/isa/simd.h>
-#include <pullback/kernels/cpu/phrases.h>
+#include <pullback/kernels/cpu/patterns.h>
 
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 namespace {
@@ -122,49 +122,49 @@ void where(const void* condition, const void* a, const void* b, void* out, int64
                 Stream<T>(a, (uniform & 2) != 0, count), Stream<T>(b, (uniform & 4) != 0, count));
 }
 
-class PhraseOperands {
+class PatternOperands {
  public:
   using S = Simd<float>;
 
-  PULLBACK_SHARED explicit PhraseOperands(const void* const* slots) {
-    for (int slot = 0; slot < phrase::kSlots; ++slot) {
+  PULLBACK_SHARED explicit PatternOperands(const void* const* slots) {
+    for (int slot = 0; slot < pattern::kSlots; ++slot) {
       data_[slot] = static_cast<const float*>(slots[slot]);
-      if (slot >= phrase::kVarying) splats_[slot] = S::splat(*data_[slot]);
+      if (slot >= pattern::kVarying) splats_[slot] = S::splat(*data_[slot]);
     }
   }
 
   template <int slot, class... Lanes>
-  PULLBACK_SHARED S::Pack value(phrase::Varying<slot>, int64_t at, Lanes... lanes) const {
+  PULLBACK_SHARED S::Pack value(pattern::Varying<slot>, int64_t at, Lanes... lanes) const {
     return S::load(data_[slot] + at, lanes...);
   }
   template <int slot, class... Lanes>
-  PULLBACK_SHARED S::Pack value(phrase::Uniform<slot>, int64_t, Lanes...) const {
+  PULLBACK_SHARED S::Pack value(pattern::Uniform<slot>, int64_t, Lanes...) const {
     return splats_[slot];
   }
   template <ElementOp op, class... Parts, class... Lanes>
-  PULLBACK_SHARED S::Pack value(phrase::Apply<op, Parts...>, int64_t at, Lanes... lanes) const {
+  PULLBACK_SHARED S::Pack value(pattern::Apply<op, Parts...>, int64_t at, Lanes... lanes) const {
     return S::apply<op>(value(Parts(), at, lanes...)...);
   }
 
  private:
-  const float* data_[phrase::kSlots]{};
-  S::Pack splats_[phrase::kSlots]{};
+  const float* data_[pattern::kSlots]{};
+  S::Pack splats_[pattern::kSlots]{};
 };
 
-template <class Phrase>
+template <class Pattern>
 __attribute__((flatten)) void say(const void* const* slots, void* result, int64_t count) {
   using S = Simd<float>;
-  const PhraseOperands operands(slots);
+  const PatternOperands operands(slots);
   auto* out = static_cast<float*>(result);
   int64_t i = 0;
 #pragma GCC unroll 2
-  for (; i + S::kLanes <= count; i += S::kLanes) S::store(out + i, operands.value(Phrase(), i));
-  if (i < count) S::store(out + i, operands.value(Phrase(), i, count - i), count - i);
+  for (; i + S::kLanes <= count; i += S::kLanes) S::store(out + i, operands.value(Pattern(), i));
+  if (i < count) S::store(out + i, operands.value(Pattern(), i, count - i), count - i);
 }
 
-template <class... Phrases>
-PhraseLoop loop_among(const std::tuple<Phrases...>*, size_t number) {
-  static constexpr PhraseLoop kLoops[] = {say<Phrases>...};
+template <class... Patterns>
+PatternLoop loop_among(const std::tuple<Patterns...>*, size_t number) {
+  static constexpr PatternLoop kLoops[] = {say<Patterns>...};
   return kLoops[number];
 }
 
@@ -201,7 +201,9 @@ Loop where_loop(DType branches) {
   return with_type(branches, []<class T>(T) -> Loop { return where<Stored<T>>; });
 }
 
-PhraseLoop phrase_loop(size_t number) { return loop_among(static_cast<const phrase::All*>(nullptr), number); }
+PatternLoop pattern_loop(size_t number) {
+  return loop_among(static_cast<const pattern::All*>(nullptr), number);
+}
 
 void transpose(DType dtype, const void* in, int64_t pitch, void* out, int64_t rows, int64_t columns) {
   const auto run = [=]<class T>(T) {

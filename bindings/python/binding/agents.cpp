@@ -1,0 +1,89 @@
+#include <pullback/bindings/python/binding/binding.h>
+#include <pullback/engine/ops.h>
+#include <pullback/runs/files/policy_file.h>
+#include <pullback/runs/recipes/hosted_agent.h>
+
+namespace pullback::python {
+namespace {
+
+Tensor act(const Policy& policy, const Tensor& observations) {
+  const int64_t count = observations.count() / policy.observation_size();
+  std::vector<float> actions(count * policy.action_size()), scratch(policy.scratch_size());
+  const Policy::Status status = policy.act(observations.data<float>(), actions, scratch);
+  if (status == Policy::Status::not_finite) fail<NonFiniteError>("an observation holds an infinity or a NaN");
+  if (status == Policy::Status::overflow) fail<NonFiniteError>("an observation is too large for this policy");
+  if (status != Policy::Status::ok) fail("this policy cannot act on ", describe(observations));
+  return tensor(actions, {count, policy.action_size()});
+}
+
+Blueprint blueprint_of(const std::string& algorithm, const BatchSpec& spec,
+                       const std::map<std::string, std::string>& options) {
+  Blueprint blueprint(algorithm, spec);
+  for (const auto& [name, value] : options) blueprint.set(name, value);
+  return blueprint;
+}
+
+/// Its arrays come and go as float32 tensors on the CPU, wherever it works.
+class PythonAgent : public HostedAgent {
+ public:
+  PythonAgent(const std::string& algorithm, const Spec& spec, int64_t count,
+              const std::map<std::string, std::string>& options, const std::string& device)
+      : HostedAgent(blueprint_of(algorithm, {spec, count}, options), find_device(device)),
+        steps_(count),
+        actions_(count * spec.action.size()) {}
+
+  Tensor act(const Tensor& observations) {
+    loop.act(observations.data<float>(), actions_);
+    return tensor(actions_, {std::ssize(steps_), std::ssize(actions_) / std::ssize(steps_)});
+  }
+
+  void observe(const Tensor& rewards, const Tensor& terminated, const Tensor& truncated, const Tensor& next) {
+    const auto earned = rewards.data<float>(), ended = terminated.data<float>(),
+               cut = truncated.data<float>();
+    if (earned.size() != steps_.size() || ended.size() != steps_.size() || cut.size() != steps_.size())
+      fail<InputError>("there must be a step for each of ", steps_.size(), " environments");
+    for (size_t i = 0; i < steps_.size(); ++i) steps_[i] = {earned[i], ended[i] != 0, cut[i] != 0};
+    loop.observe(steps_, next.data<float>());
+  }
+
+ private:
+  std::vector<Step> steps_;
+  std::vector<float> actions_;
+};
+
+}  // namespace
+
+void bind_agents(nb::module_& module) {
+  nb::class_<Policy>(module, "Policy")
+      .def_static("load", &Policy::load)
+      .def("save", &Policy::save)
+      .def("act", act)
+      .def_prop_ro("spaces",
+                   [](const Policy& policy) {
+                     return nb::bytes(policy.parts().spaces.data(), policy.parts().spaces.size());
+                   })
+      .def_prop_ro("observation_size", &Policy::observation_size)
+      .def_prop_ro("action", [](const Policy& policy) { return policy.parts().action; });
+  module.def("load_with_environment", [](const std::filesystem::path& path) {
+    TensorReader file = open_policy_file(path);
+    const Policy policy = read_policy(file);
+    return std::pair(policy, file.metadata["environment"]);
+  });
+  nb::class_<PythonAgent>(module, "Agent")
+      .def(nb::init<const std::string&, const Spec&, int64_t, const std::map<std::string, std::string>&,
+                    const std::string&>())
+      .def("act", &PythonAgent::act)
+      .def("observe", &PythonAgent::observe)
+      .def("abandon_step", [](PythonAgent& agent) { agent.loop.abandon_step(); })
+      .def("ready", [](const PythonAgent& agent) { return agent.loop.ready(); })
+      .def("update", &PythonAgent::update, Unlocked())
+      .def("set_progress", &PythonAgent::set_progress)
+      .def("save", &PythonAgent::save, Uninterrupted())
+      .def("load", &PythonAgent::load, Uninterrupted())
+      .def("load_weights", &PythonAgent::load_weights, Uninterrupted())
+      .def("policy", [](const PythonAgent& agent) { return agent.learner->policy(); })
+      .def("state", [](const PythonAgent& agent) { return agent.learner->state(); })
+      .def("take_metrics", [](const PythonAgent& agent) { return by_name(agent.learner->take_metrics()); });
+}
+
+}  // namespace pullback::python

@@ -1,7 +1,0 @@
-// Takes the back end's place in a build without nvcc.
-#include <pullback/engine/device.h>
-#include <pullback/engine/error.h>
-
-pullback::Device pullback::Device::cuda() { fail<InputError>("this pullback was built without CUDA's nvcc"); }
-
-pullback::Device pullback::Device::cuda(const Ranks& /*ranks*/) { return cuda(); }

@@ -1,0 +1,22 @@
+// Takes the walker's place in a build without Box2D.
+#include <pullback/envs/box2d/stump_tracks.h>
+#include <pullback/envs/support/supply.h>
+#include <pullback/walker/walker.h>
+
+namespace pullback {
+namespace {
+
+template <class Environment>
+std::unique_ptr<detail::AnyEnvironment> refuse() {
+  fail<InputError>(Environment::kName,
+                   " needs Box2D 2.4 (Debian's libbox2d-dev), and this pullback was built without it");
+}
+
+}  // namespace
+
+void offer_walker() {
+  supply_built_in_environment(BipedalWalker::kName, {refuse<BipedalWalker>});
+  supply_built_in_environment(StumpTracks::kName, {refuse<StumpTracks>});
+}
+
+}  // namespace pullback
