@@ -3,20 +3,26 @@
 // All of pullback's C++ API. docs/promises.md lists the include paths that programs may rely on.
 //
 // Every user compiles all of these, so they keep function bodies in their .cpp files.
+#include <pullback/algos/action_head.h>
 #include <pullback/algos/advantages.h>
 #include <pullback/algos/agent.h>
+#include <pullback/algos/algorithm.h>
+#include <pullback/algos/buffer.h>
 #include <pullback/algos/curriculum.h>
 #include <pullback/algos/ddpg.h>
+#include <pullback/algos/encoder.h>
+#include <pullback/algos/evaluate.h>
 #include <pullback/algos/host_loop.h>
 #include <pullback/algos/maml.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/noise.h>
 #include <pullback/algos/policy.h>
 #include <pullback/algos/ppo.h>
-#include <pullback/algos/practice.h>
+#include <pullback/algos/registry.h>
 #include <pullback/algos/replay.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/algos/spdl.h>
+#include <pullback/algos/spdl/weights_file.h>
 #include <pullback/algos/teacher.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/autodiff/explain.h>
@@ -30,6 +36,7 @@
 #include <pullback/engine/profile.h>
 #include <pullback/engine/ranks.h>
 #include <pullback/engine/rng.h>
+#include <pullback/engine/shards.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
@@ -40,17 +47,17 @@
 #include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/mlp.h>
+#include <pullback/nn/network.h>
 #include <pullback/nn/normalizer.h>
 #include <pullback/nn/optimizers.h>
 #include <pullback/nn/schedule.h>
 #include <pullback/nn/steps.h>
 #include <pullback/nn/trust_region.h>
 #include <pullback/runs/agent_file.h>
-#include <pullback/runs/evaluate.h>
+#include <pullback/runs/config/presets.h>
 #include <pullback/runs/export_c.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/report/report.h>
-#include <pullback/runs/teacher_file.h>
 #include <pullback/runs/train.h>
 #include <pullback/version.h>

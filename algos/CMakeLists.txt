@@ -1,7 +1,10 @@
-set(common advantages.cpp loss.cpp means.cpp parts/action_head.cpp parts/option.cpp parts/team.cpp policy_tensors.cpp
-           ppo.cpp ppo/next_values.cpp ppo/options.cpp ppo/shuffler.cpp ppo/two_ranks.cpp rollout.cpp)
+set(common action_head.cpp advantages.cpp buffer.cpp encoder.cpp loss.cpp means.cpp)
+set(on_policy ppo.cpp ppo/options.cpp rollout.cpp)
 set(off_policy ddpg.cpp ddpg/options.cpp noise.cpp replay.cpp)
-set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/objective.cpp maml/options.cpp maml/player.cpp maml/tasks.cpp
-         maml/worker.cpp)
-set(curricula curriculum.cpp spdl.cpp spdl/options.cpp spdl/step.cpp teacher.cpp)
-pullback_layer(algos ABOVE nn envs GROUPS common off_policy meta curricula APART host_loop.cpp policy.cpp practice.cpp)
+set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/config.cpp maml/inner_loop.cpp maml/objective.cpp
+         maml/options.cpp maml/sampler.cpp maml/tasks.cpp)
+set(curricula curriculum.cpp spdl.cpp spdl/config.cpp spdl/options.cpp spdl/step.cpp spdl/weights_file.cpp teacher.cpp)
+set(playing algorithm.cpp collect.cpp evaluate.cpp)
+pullback_layer(algos ABOVE nn envs GROUPS common on_policy off_policy meta curricula playing
+               APART host_loop.cpp policy/act.cpp registry.cpp registry_of_all.cpp
+               COLD options.cpp policy/migration.cpp policy/read.cpp policy/snapshot.cpp policy/write.cpp)

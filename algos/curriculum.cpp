@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include <pullback/algos/curriculum.h>
-#include <pullback/algos/parts/packing.h>
-#include <pullback/algos/spdl/resolve.h>
+#include <pullback/algos/support/packing.h>
+#include <pullback/engine/ops.h>
 #include <pullback/envs/support/tasks.h>
 
 namespace pullback {
@@ -23,16 +24,17 @@ struct LentCritic {
 
 }  // namespace
 
-Task environment_task(const Space& space, const std::vector<double>& task) {
-  std::vector<float> narrow(task.begin(), task.end());
-  if (space.is_discrete()) narrow.at(0) = std::clamp(std::round(narrow.at(0)), space.low[0], space.high[0]);
-  return narrow;
-}
-
 Curriculum::Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest test)
-    : Play(student, envs), teacher_(teacher), test_(std::move(test)) {
+    : Play(student, envs, *this),
+      student_(student),
+      task_space_(envs.spec().task),
+      teacher_(teacher),
+      test_(std::move(test)) {
   require_tasks("a curriculum", envs.spec());
   if (test_.every < 1) fail<InputError>("tests must be at least 1 step apart, not ", test_.every);
+  traits().settings.merge(teacher.settings());
+  // Easy tasks earn the most, so only the test on the target can say which policy is best.
+  if (test_.mean_return) traits().score_metric = kTargetReturn;
   state_.tasks.resize(envs.spec().count);
   start_all_episodes();
   if (!teacher.value_estimator || teacher.value_estimator.target<LentCritic>() != nullptr)
@@ -41,21 +43,18 @@ Curriculum::Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest 
 
 Curriculum::~Curriculum() {
   const LentCritic* lent = teacher_.value_estimator.target<LentCritic>();
-  if (lent != nullptr && lent->student == &Play::learner()) teacher_.value_estimator = nullptr;
+  if (lent != nullptr && lent->student == &student_) teacher_.value_estimator = nullptr;
 }
 
-Stretch Curriculum::collect_some(int64_t most_steps, bool begins_iteration) {
-  if (begins_iteration) teacher_.review();
-  Agent& student = learner();
-  Stretch stretch{0, false};
-  for (; most_steps > 0 && !stretch.is_last; --most_steps) {
-    const Outcome& outcome = envs().step(student.act(envs().observations()));
-    student.observe(outcome);
-    report(outcome);
-    stretch = {stretch.steps + envs().spec().count, student.ready()};
+Collected Curriculum::collect(int64_t most_steps) {
+  if (!std::exchange(is_mid_iteration_, true)) teacher_.review();
+  const Collected collected = Play::collect(most_steps);
+  state_.steps += collected.steps;
+  is_mid_iteration_ = !collected.is_ready;
+  if (collected.is_ready) {
+    for (const std::string& warning : teacher_.warnings()) warn(warning);
   }
-  state_.steps += stretch.steps;
-  return stretch;
+  return collected;
 }
 
 void Curriculum::lend_envs(const std::function<void(Envs&)>& use) {
@@ -65,9 +64,9 @@ void Curriculum::lend_envs(const std::function<void(Envs&)>& use) {
 }
 
 std::vector<Loss> Curriculum::collect_losses() {
-  constexpr int64_t kPatience = 1'000'000;
-  for (int64_t steps = 0; steps < kPatience;) {
-    steps += collect();
+  constexpr int64_t kMostSteps = 1'000'000;
+  for (int64_t steps = 0; steps < kMostSteps;) {
+    steps += collect(Collector::kUnlimited).steps;
     if (teacher_.ready()) {
       std::vector<Loss> all = teacher_.losses();
       std::ranges::move(learner().losses(), std::back_inserter(all));
@@ -75,10 +74,11 @@ std::vector<Loss> Curriculum::collect_losses() {
     }
     learner().update();
   }
-  fail("the teacher has no episodes to learn from after ", kPatience, " steps");
+  fail("the teacher has no episodes to learn from after ", kMostSteps, " steps");
 }
 
-void Curriculum::report(const Outcome& outcome) {
+void Curriculum::observe(const Outcome& outcome) {
+  student_.observe(outcome);
   const Device host = Device::cpu();
   const Tensor rewards = outcome.rewards.to(host), terminated = outcome.terminated.to(host),
                truncated = outcome.truncated.to(host);
@@ -124,31 +124,15 @@ std::vector<Metric> Curriculum::take_metrics() {
   return metrics;
 }
 
-std::optional<std::string> Curriculum::score_metric() const {
-  if (!test_.mean_return) return std::nullopt;
-  return kTargetReturn;
-}
-
-std::vector<std::string> Curriculum::current_warnings() const {
-  std::vector<std::string> all = teacher_.warnings();
-  std::ranges::move(Play::current_warnings(), std::back_inserter(all));
-  return all;
-}
-
-Settings Curriculum::practice_settings() const {
-  Settings all = Play::practice_settings();
-  all.merge(teacher_.settings());
-  return all;
-}
-
-detail::Showcase Curriculum::showcase() const {
-  detail::Showcase shown = Play::showcase();
-  shown.target = teacher_.task_target();
-  if (shown.target && shown.stage) {
-    const TaskBounds bounds(shown.target->low, shown.target->high);
-    shown.performances[0].task = environment_task(shown.stage->spec().task, bounds.clip(shown.target->mean));
-  }
-  return shown;
+Tensors Curriculum::summary() const {
+  const std::optional<TaskTarget> target = teacher_.task_target();
+  if (!target) return {};
+  const Task middle = environment_task(task_space_, TaskBounds(target->low, target->high).clip(target->mean));
+  return {{"test_tasks", cast(tensor(middle, {1, std::ssize(middle)}), DType::float64)},
+          {"target.low", tensor(target->low)},
+          {"target.high", tensor(target->high)},
+          {"target.mean", tensor(target->mean)},
+          {"target.deviation", tensor(target->std)}};
 }
 
 void Curriculum::State::pack(Packer& packer) {
@@ -162,6 +146,7 @@ Tensors Curriculum::save() const {
   all.add_all(Packer::pack(state_), "curriculum.");
   all.add_all(Play::save(), "batch.");
   all.add_all(teacher_.save(), "teacher.");
+  if (is_mid_iteration_) all.add("is_mid_iteration", tensor(true));
   return all;
 }
 
@@ -172,6 +157,7 @@ bool Curriculum::restore(const Tensors& saved) {
   const bool continues = Play::restore(saved.under("batch."));
   teacher_.restore(saved.under("teacher."));
   state_ = std::move(state);
+  is_mid_iteration_ = saved.contains("is_mid_iteration");
   if (!continues) start_all_episodes();
   return continues;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/algos/practice.h>
+#include <pullback/algos/algorithm.h>
 #include <pullback/algos/teacher.h>
 
 namespace pullback {
@@ -13,26 +13,21 @@ struct TargetTest {
 
 /// A student whose teacher chooses the task of every episode. All three must outlive this. A teacher with no
 /// value estimator of its own borrows the student's critic, until this ends or it gets another student.
-class Curriculum : public Play {
+class Curriculum final : Actor, public Play {
  public:
   Curriculum(Agent& student, Envs& envs, Teacher& teacher, TargetTest test = {});
   ~Curriculum() override;
 
   /// The teacher reviews first, and so sees the critic as the student's latest update left it.
-  Stretch collect_some(int64_t most_steps, bool begins_iteration) override;
+  Collected collect(int64_t most_steps) override;
   /// The student's and the teacher's. The student goes on learning until the teacher has seen episodes end.
   std::vector<Loss> collect_losses() override;
   std::vector<Metric> take_metrics() override;
-  /// Easy tasks earn the most, so only the test on the target can say which policy is best.
-  std::optional<std::string> score_metric() const override;
-  std::vector<std::string> current_warnings() const override;
-  /// The student plays the task in the middle of the teacher's target.
-  detail::Showcase showcase() const override;
-  Settings practice_settings() const override;
+  /// The teacher's target, and the task in the middle of it.
+  Tensors summary() const override;
   Tensors save() const override;
   bool restore(const Tensors& saved) override;
 
- protected:
   /// Lets `use` play in the environments, which then return to their episodes as they would on resuming.
   void lend_envs(const std::function<void(Envs&)>& use);
 
@@ -44,13 +39,18 @@ class Curriculum : public Play {
     void pack(detail::Packer& packer);
   };
 
-  void report(const Outcome& outcome);
+  Tensor act(const Tensor& observations) override { return student_.act(observations); }
+  void observe(const Outcome& outcome) override;
+  bool ready() const override { return student_.ready(); }
   void start_episodes(const std::vector<int64_t>& environments);
   void start_all_episodes();
 
+  Agent& student_;
+  Space task_space_;
   Teacher& teacher_;
   TargetTest test_;
   State state_;
+  bool is_mid_iteration_ = false;
 };
 
 }  // namespace pullback

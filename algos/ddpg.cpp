@@ -2,70 +2,13 @@
 #include <utility>
 
 #include <pullback/algos/ddpg.h>
-#include <pullback/algos/parts/limits.h>
-#include <pullback/algos/parts/option.h>
+#include <pullback/algos/options.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/require.h>
 #include <pullback/nn/losses.h>
 
 namespace pullback {
-
-namespace {
-
-constexpr const char *kNormalize = "normalize_observations", *kInherited = "inherits_raw_observations";
-
-std::vector<Mlp> make_critics(const Spec& spec, const DdpgOptions& options) {
-  std::vector<Mlp> critics;
-  for (int64_t i = 0; i < options.critics; ++i) {
-    critics.emplace_back(text("critic", i), spec.observation.size() + spec.action.size(), options.hidden, 1,
-                         options.activation, options.precision);
-  }
-  return critics;
-}
-
-}  // namespace
-
-Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
-    : spec_(within_limits(spec, options)),
-      options_(options),
-      actor_("actor", spec.observation.size(), options.hidden, spec.action.size(), options.activation,
-             options.precision),
-      critics_(make_critics(spec, options)),
-      weights_(parameters(initial_weights())),
-      targets_(variables(weights_)),
-      actor_optimizer_(weights_.starting_with("actor"), {.lr = options.actor_lr,
-                                                         .weight_decay = options.actor_weight_decay,
-                                                         .l2 = options.actor_l2,
-                                                         .max_norm = options.actor_max_norm}),
-      critic_optimizer_(weights_.starting_with("critic"), {.lr = options.critic_lr,
-                                                           .weight_decay = options.critic_weight_decay,
-                                                           .l2 = options.critic_l2,
-                                                           .max_norm = options.critic_max_norm}),
-      normalizer_({spec.observation.size()}, options.device),
-      replay_(options.replay, spec, options.seed, options.device),
-      noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
-      warmup_(options.seed, "warmup", options.device),
-      smoothing_(options.seed, "smoothing", options.device),
-      means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
-             options.device) {}
-
-Ddpg::Plans::Plans(Ddpg* agent)
-    : explore(std::bind_front(&Ddpg::explore, agent), {.name = "ddpg.explore"}),
-      record(std::bind_front(&Ddpg::record, agent), {.name = "ddpg.record"}),
-      train_critics(std::bind_front(&Ddpg::train_critics, agent), {.name = "ddpg.train_critics"}),
-      train_actor(std::bind_front(&Ddpg::train_actor, agent), {.name = "ddpg.train_actor"}) {}
-
-Tensors Ddpg::initial_weights() const {
-  Generator generator(options_.seed, "weights", options_.device);
-  Tensors initial = actor_.init(generator);
-  for (const Mlp& critic : critics_) initial.add_all(critic.init(generator));
-  return initial;
-}
-
-Tensor Ddpg::normalized(const Tensor& observations) const {
-  return normalizes() ? normalizer_(observations) : observations;
-}
 
 Tensor Ddpg::choose(const Tensors& weights, const Tensor& observations) const {
   return tanh(actor_(weights, observations));
@@ -78,21 +21,21 @@ Tensor Ddpg::q_value(size_t critic, const Tensors& weights, const Tensor& observ
 
 Tensor Ddpg::values(const Tensor& observations) const {
   const NoGrad no_grad;
-  const Tensor seen = normalized(observations);
+  const Tensor seen = encoder_(observations);
   return q_value(0, weights_, seen, choose(weights_, seen));
 }
 
 // The policy is deterministic: its noise belongs to training.
 Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
   const NoGrad no_grad;
-  return ActionScale(spec_.action)(choose(weights_, normalized(observations)));
+  return ActionScale(spec_.action)(choose(weights_, encoder_(observations)));
 }
 
 // Collecting
 
 Tensor Ddpg::act(const Tensor& observations) {
   const UseThreads shared(threads());
-  Tensor actions = plans_.explore(observations);
+  Tensor actions = act_(observations);
   awaits_outcome_ = true;
   return actions;
 }
@@ -102,7 +45,7 @@ Tensor Ddpg::explore(const Tensor& observations) {
     fail("Ddpg::act: the observations must be ", expected, ", but are ", describe(observations));
   }
   const NoGrad no_grad;
-  const Tensor noisy = clip(choose(weights_, normalized(observations)) + noise_.next(), -1, 1);
+  const Tensor noisy = clip(choose(weights_, encoder_(observations)) + noise_.next(), -1, 1);
   const Tensor is_warm = replay_.recorded() >= options_.warmup;
   const Tensor actions = where(is_warm, noisy, 2 * warmup_.uniform(noisy.shape()) - 1);
   noise_.decay(is_warm);
@@ -112,13 +55,13 @@ Tensor Ddpg::explore(const Tensor& observations) {
 
 void Ddpg::observe(const Outcome& outcome) {
   if (!awaits_outcome_) fail("Ddpg::observe: there is no action for this outcome; call act() first");
-  plans_.record(outcome);
+  observe_(outcome);
   awaits_outcome_ = false;
 }
 
 void Ddpg::record(const Outcome& outcome) {
   replay_.record_outcome(outcome);
-  if (normalizes()) normalizer_.update(replay_.latest_observations());
+  encoder_.update(replay_.latest_observations());
   noise_.reset(outcome.terminated | outcome.truncated);
 }
 
@@ -142,8 +85,8 @@ void Ddpg::update() {
   if (made >= due) fail("Ddpg::update: no update is due; wait until ready() is true");
   const UseThreads shared(threads());
   while (made < due) {
-    const Tensor observations = plans_.train_critics();
-    if (++made % options_.actor_delay == 0) plans_.train_actor(observations);
+    const Tensor observations = train_critics_();
+    if (++made % options_.actor_delay == 0) train_actor_(observations);
   }
 }
 
@@ -174,11 +117,11 @@ Tensor Ddpg::actor_loss(const Tensors& weights, const Tensor& observations) cons
   return -mean(q_value(0, weights, observations, choose(weights, observations)));
 }
 
-std::pair<Transitions, Tensor> Ddpg::draw_lesson() {
+std::pair<Transitions, Tensor> Ddpg::draw_minibatch() {
   // Replay holds raw observations, so that old ones follow the statistics.
   Transitions batch = replay_.sample(options_.batch);
-  batch.observations = normalized(batch.observations);
-  batch.next_observations = normalized(batch.next_observations);
+  batch.observations = encoder_(batch.observations);
+  batch.next_observations = encoder_(batch.next_observations);
   Operand smoothing = 0;
   if (options_.target_noise > 0) {
     const double limit = options_.target_noise_clip;
@@ -188,8 +131,8 @@ std::pair<Transitions, Tensor> Ddpg::draw_lesson() {
 }
 
 Tensor Ddpg::train_critics() {
-  const auto [batch, goals] = draw_lesson();
-  const Tensors terms = critic_loss(weights_, batch, goals);
+  const auto [batch, targets] = draw_minibatch();
+  const Tensors terms = critic_loss(weights_, batch, targets);
   check_finite(terms["critic_loss"], "the critic_loss");
   means_.add("critic_gradient_norm",
              critic_optimizer_.step(grad(terms["critic_loss"], weights_.starting_with("critic"))));
@@ -206,17 +149,17 @@ void Ddpg::train_actor(const Tensor& observations) {
 }
 
 std::vector<Loss> Ddpg::losses() {
-  const auto lesson =
+  const auto minibatch =
       without_changing({{"replay", replay_.state()["generator"]}, {"smoothing", smoothing_.state()}},
-                       [&] { return draw_lesson(); });
+                       [&] { return draw_minibatch(); });
   const Variables critics = weights_.starting_with("critic");
-  const auto of_critics = [this, lesson](const Tensors& weights) {
-    const auto [batch, goals] = in_type_of(weights, lesson);
-    return critic_loss(weights, batch, goals).only({"critic_loss"});
+  const auto of_critics = [this, minibatch](const Tensors& weights) {
+    const auto [batch, targets] = in_type_of(weights, minibatch);
+    return critic_loss(weights, batch, targets).only({"critic_loss"});
   };
-  const auto of_actor = [this, lesson, judges = frozen(critics)](Tensors weights) {
-    weights.add_all(in_type_of(weights, judges));
-    return Tensors{{"actor_loss", actor_loss(weights, in_type_of(weights, lesson.first.observations))}};
+  const auto of_actor = [this, minibatch, fixed_critics = frozen(critics)](Tensors weights) {
+    weights.add_all(in_type_of(weights, fixed_critics));
+    return Tensors{{"actor_loss", actor_loss(weights, in_type_of(weights, minibatch.first.observations))}};
   };
   return {{"critic_loss", critics, of_critics}, {"actor_loss", weights_.starting_with("actor"), of_actor}};
 }
@@ -245,24 +188,9 @@ int64_t Ddpg::warmup() const {
   return options_.warmup + std::llround(std::ceil(1 / options_.updates_per_step)) - 1;
 }
 
-Settings Ddpg::settings() const {
-  Settings all = settings_of(options_);
-  if (!inherits_raw_observations_) return all;
-  all[kNormalize] = "false";
-  all[kInherited] = "true";
-  return all;
-}
-
-// Weights from before there was a normaliser never get one, however often they are saved and loaded.
-void Ddpg::inherit(const Settings& stored) {
-  const bool inherits =
-      options_.normalize_observations && (!stored.contains(kNormalize) || stored.contains(kInherited));
-  if (std::exchange(inherits_raw_observations_, inherits) != inherits) plans_ = Plans(this);
-}
-
 Variables Ddpg::learned() const {
   Variables all = weights_;
-  if (normalizes()) all.add_all(normalizer_.state(), "observation_normalizer.");
+  all.add_all(encoder_.state());
   all.add_all(targets_, "target.");
   return all;
 }
@@ -279,13 +207,8 @@ Variables Ddpg::state() const {
 }
 
 Policy Ddpg::policy() const {
-  return Policy::snapshot(
-      {.network = actor_,
-       .weights = weights_,
-       .action = spec_.action,
-       .squashes = true,
-       .standardization = normalizes() ? std::optional(normalizer_.current()) : std::nullopt,
-       .spaces = spec_.spaces});
+  return Policy::snapshot({actor_, weights_, spec_.action, /*squashes=*/true, encoder_.standardization(),
+                           spec_.observation, spec_.origin});
 }
 
 int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }

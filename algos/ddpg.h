@@ -1,6 +1,8 @@
 #pragma once
 
+#include <pullback/algos/action_head.h>
 #include <pullback/algos/agent.h>
+#include <pullback/algos/encoder.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/noise.h>
 #include <pullback/algos/replay.h>
@@ -12,9 +14,11 @@ namespace pullback {
 
 /// docs/options.md explains each of these.
 struct DdpgOptions {
-  std::vector<int64_t> hidden{64, 64};
+  std::vector<int64_t> hidden{64, 64}, critic_hidden{};
   Activation activation = Activation::relu;
+  bool layer_norm = false;
   Precision precision = Precision::float32;
+  NetworkFactory network{};  ///< Your own, in the place of those MLPs
 
   int64_t replay = 200'000, warmup = 1000, batch = 128;
   double updates_per_step = 1;
@@ -31,7 +35,7 @@ struct DdpgOptions {
   uint64_t seed = 0;
   Device device{};
 
-  std::vector<detail::Option> declare();
+  std::vector<Option> declare();
 };
 
 /// The same options with TD3's three changes (Fujimoto et al., 2018).
@@ -63,8 +67,6 @@ class Ddpg final : public Agent {
   Tensors gradients() const override;
   std::vector<Loss> losses() override;
   int64_t warmup() const override;
-  Settings settings() const override;
-  void inherit(const Settings& stored) override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -73,7 +75,7 @@ class Ddpg final : public Agent {
   const Variables& weights() const { return weights_; }
   const Variables& targets() const { return targets_; }
 
-  /// These three take observations as the networks see them, which is after the normaliser.
+  /// These three take observations as the networks see them, which is after the encoder.
   ///
   /// What the critics learn towards: a constant, from the target networks. `smoothing` is added to the next
   /// actions.
@@ -86,8 +88,6 @@ class Ddpg final : public Agent {
   Tensors initial_weights() const;
   int64_t steps() const;
   int64_t updates_due(int64_t steps) const;
-  bool normalizes() const { return options_.normalize_observations && !inherits_raw_observations_; }
-  Tensor normalized(const Tensor& observations) const;
   Tensor choose(const Tensors& weights, const Tensor& observations) const;
   Tensor q_value(size_t critic, const Tensors& weights, const Tensor& observations,
                  const Tensor& actions) const;
@@ -95,32 +95,30 @@ class Ddpg final : public Agent {
   Tensor explore(const Tensor& observations);
   void record(const Outcome& outcome);
   /// A minibatch, and its target values.
-  std::pair<Transitions, Tensor> draw_lesson();
+  std::pair<Transitions, Tensor> draw_minibatch();
   /// Returns the batch's observations, for the actor.
   Tensor train_critics();
   void train_actor(const Tensor& observations);
 
   BatchSpec spec_;
   DdpgOptions options_;
-  Mlp actor_;
-  std::vector<Mlp> critics_;
+  Encoder encoder_;
+  Network actor_;
+  std::vector<Network> critics_;
   Variables weights_, targets_;
   Adam actor_optimizer_, critic_optimizer_;
-  Normalizer normalizer_;
   Replay replay_;
   ExplorationNoise noise_;
   Generator warmup_, smoothing_;
   Means means_;
-  bool awaits_outcome_ = false, inherits_raw_observations_ = false;
+  bool awaits_outcome_ = false;
 
-  struct Plans {
-    explicit Plans(Ddpg* agent);
-
-    Compiled<Tensor(Tensor)> explore;
-    Compiled<void(Outcome)> record;
-    Compiled<Tensor()> train_critics;
-    Compiled<void(Tensor)> train_actor;
-  } plans_{this};
+  Compiled<Tensor(Tensor)> act_{std::bind_front(&Ddpg::explore, this), {.name = "ddpg.act"}};
+  Compiled<void(Outcome)> observe_{std::bind_front(&Ddpg::record, this), {.name = "ddpg.observe"}};
+  Compiled<Tensor()> train_critics_{std::bind_front(&Ddpg::train_critics, this),
+                                    {.name = "ddpg.train_critics"}};
+  Compiled<void(Tensor)> train_actor_{std::bind_front(&Ddpg::train_actor, this),
+                                      {.name = "ddpg.train_actor"}};
 };
 
 }  // namespace pullback

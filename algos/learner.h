@@ -13,10 +13,11 @@ struct Metric {
   double value;  ///< NaN if there was nothing to measure
 };
 
-/// Something that learns a policy from experience, however it comes by that.
+/// What every agent and every algorithm has: weights that learn, and a policy that follows from them.
 class Learner {
  public:
-  Learner() = default;
+  /// Its files record its `settings`, and refuse to go on under other values.
+  explicit Learner(Settings settings = {}) : settings_(std::move(settings)) {}
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   virtual ~Learner() = default;
@@ -26,7 +27,7 @@ class Learner {
 
   /// Offers threads to its compiled functions, whose results stay the same. The pool must outlive its use
   /// here, and null ends that. `train` opens a `UseThreads` for it, as do the built-in learners' own members.
-  virtual void use_threads(ThreadPool* pool) { threads_ = pool; }
+  void use_threads(ThreadPool* pool) { threads_ = pool; }
   ThreadPool* threads() const { return threads_; }
 
   /// Tells its schedules how far training has come, from 0 to 1.
@@ -46,10 +47,7 @@ class Learner {
 
   /// How many steps it plays before it learns anything. `train` refuses a run that is shorter.
   virtual int64_t warmup() const { return 0; }
-  /// What it was built with. Its files record these, and refuse to go on under other values.
-  virtual Settings settings() const { return {}; }
-  /// Called with a file's settings before that is loaded, so that old weights keep their old behaviour.
-  virtual void inherit(const Settings& /*stored*/) {}
+  const Settings& settings() const { return settings_; }
 
   /// What has been learned: the weights, and the statistics that they depend on.
   virtual Variables learned() const = 0;
@@ -60,6 +58,7 @@ class Learner {
   virtual Policy policy() const = 0;
 
  private:
+  Settings settings_;
   ThreadPool* threads_ = nullptr;
 };
 

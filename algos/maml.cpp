@@ -1,9 +1,10 @@
+#include <mutex>
+
 #include <pullback/algos/maml.h>
-#include <pullback/algos/maml/crew.h>
 #include <pullback/algos/maml/derived.h>
-#include <pullback/algos/maml/worker.h>
-#include <pullback/algos/parts/limits.h>
-#include <pullback/algos/parts/option.h>
+#include <pullback/algos/maml/inner_loop.h>
+#include <pullback/algos/options.h>
+#include <pullback/engine/shards.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/nn/trust_region.h>
@@ -26,13 +27,15 @@ Trajectories opening_of(Trajectories batch) {
 }  // namespace
 
 Maml::Maml(EnvironmentType environment, const MamlOptions& options)
-    : environment_(std::move(environment)),
+    : Learner(settings_of(validated(options))),
+      Algorithm(*this, {options.ranks}),
+      environment_(std::move(environment)),
       spec_(within_limits(environment_.spec(), options)),
       options_(options),
       tasks_(spec_.task, options.held_out),
+      encoder_(spec_.observation, options.normalize_observations, options.device),
       head_("actor", spec_.action, options.min_std),
-      network_("actor", spec_.observation.size(), options.hidden, head_.outputs(), options.activation,
-               options.precision),
+      network_(make_network(options, "actor", encoder_.size(), head_.outputs(), /*output_scale=*/0.1)),
       objective_(
           [this](const Tensors& weights, const Tensor& observations) {
             return head_.distribution(weights, network_(weights, observations));
@@ -43,9 +46,7 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       iterations_(tensor<int64_t>(0), "iterations"),
       updates_(tensor<int64_t>(0), "updates"),
       usual_return_(tensor(0.0F, options.device), "usual_return"),
-      finished_(zeros({3}, DType::float64), "finished"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
-      crew_(std::make_unique<Crew>(std::bind_front(&Maml::make_worker, this))),
       latest_gradient_(zeros_like(flatten(weights_))),
       descend_([this](const Tensor& gradient) { optimizer_.step(unflatten(gradient, weights_)); },
                {.name = "maml.descend"}) {}
@@ -54,37 +55,58 @@ Maml::~Maml() = default;
 
 Tensors Maml::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
-  Tensors initial = network_.init(generator, /*output_scale=*/0.1);
+  Tensors initial = network_.init(generator);
   initial.add_all(head_.init(options_.initial_std, options_.device));
   return initial;
 }
 
-std::unique_ptr<TaskWorker> Maml::make_worker(int64_t episodes) const {
-  auto player = std::make_unique<EpisodePlayer>(environment_.make(episodes, {.device = options_.device}),
-                                                network_, head_, initial_weights(), options_);
-  return std::make_unique<TaskWorker>(std::move(player), objective_, options_);
+MetaPolicy Maml::meta_policy() const {
+  return {frozen(weights_), frozen(encoder_.state()), stop_gradient(usual_return_)};
 }
 
-Team Maml::team() const {
+Tensors Maml::mean_over_tasks(int64_t count, int64_t episodes, const Ranks& ranks,
+                              const std::function<Tensors(InnerLoop&, int64_t)>& f) const {
   // A device has one queue, which further threads could only wait for.
-  const bool shares_tasks = options_.device.is_host() && spec_.thread_safe;
-  return {shares_tasks ? threads() : nullptr, options_.ranks, options_.device};
+  ThreadPool* const pool = options_.device.is_host() && spec_.thread_safe ? threads() : nullptr;
+  std::erase_if(inner_loops_,
+                [&](const auto& loop) { return loop == nullptr || loop->envs().spec().count != episodes; });
+  inner_loops_.resize(pool != nullptr ? pool->size() : 1);
+  std::mutex making;
+  return mean_over_shards({pool, ranks, options_.device}, count, [&](int64_t task, size_t worker) {
+    std::unique_ptr<InnerLoop> loop = std::move(inner_loops_[worker]);  // One that throws is not used again.
+    if (loop == nullptr) {
+      const std::scoped_lock lock(making);
+      loop = std::make_unique<InnerLoop>(
+          std::make_unique<EpisodeSampler>(environment_.make(episodes, {.device = options_.device}), network_,
+                                           head_, initial_weights(), options_),
+          objective_, options_);
+    }
+    Tensors results = f(*loop, task);
+    inner_loops_[worker] = std::move(loop);
+    return results;
+  });
+}
+
+Envs& Maml::envs() {
+  Envs* batch = nullptr;
+  mean_over_tasks(1, episodes_for_testing(options_), {},
+                  [&](InnerLoop& loop, int64_t) { return batch = &loop.envs(), Tensors(); });
+  return *batch;
 }
 
 // Training
 
-int64_t Maml::collect_tasks(int64_t count) {
+Collected Maml::collect_tasks(int64_t count) {
   const UseThreads shared(threads());
   const uint64_t seed = stream_key(options_.seed, "iteration", as_count(iterations_.item()));
   const std::vector<Task> tasks = tasks_.training(count, seed);
-  const Tensors weights = frozen(weights_);
-  const Tensor usual_return = stop_gradient(usual_return_);
+  const MetaPolicy start = meta_policy();
   kept_.assign(revisits_batches(options_) ? tasks.size() : 0, {});
-
-  first_pass_ = crew_->mean(count, options_.episodes, team(), [&](TaskWorker& worker, int64_t task) {
-    TaskWorker::Experience seen = worker.adapt(weights, tasks[task], options_.inner_steps,
-                                               stream_key(seed, "task", task), usual_return);
-    Tensors results = worker.meta_gradient(weights, tasks[task], seen.batches);
+  first_pass_ = mean_over_tasks(count, options_.episodes, options_.ranks, [&](InnerLoop& loop, int64_t task) {
+    InnerLoop::Experience seen =
+        loop.adapt(start, tasks[task], options_.inner_steps, stream_key(seed, "task", task));
+    Tensors results = loop.meta_gradient(start.weights, tasks[task], seen.batches);
+    results.add_all(seen.moments, "observed.");
     results.add_all({{"return_before", tensor(seen.returns.front())},
                      {"return_after", tensor(seen.returns.back())},
                      {"discounted_return", tensor(seen.discounted_return)},
@@ -95,37 +117,46 @@ int64_t Maml::collect_tasks(int64_t count) {
     return results;
   });
 
-  const auto total = [&](const char* name) { return first_pass_[name].item() * static_cast<double>(count); };
-  const auto episodes = static_cast<double>(options_.episodes);
-  finished_.assign(finished_ + tensor({episodes * static_cast<double>(count),
-                                       episodes * total("return_after"), std::round(total("last_steps"))}));
   means_.add("return_before", first_pass_["return_before"]);
   if (options_.inner_steps > 0)
     means_.add("inner_gradient_norm", first_pass_["inner_gradient_norms"] / options_.inner_steps);
   usual_return_.assign(cast(first_pass_["discounted_return"], DType::float32).to(options_.device));
   iterations_.assign(iterations_ + 1);
-  return std::llround(total("steps"));
+  const auto total = [&](const char* name) { return first_pass_[name].item() * static_cast<double>(count); };
+  return {std::llround(total("steps")),
+          /*is_ready=*/true,
+          {options_.episodes * count, static_cast<double>(options_.episodes) * total("return_after"),
+           std::round(total("last_steps"))}};
+}
+
+std::vector<Loss> Maml::collect_losses() {
+  collect_tasks(1);
+  return losses();
 }
 
 void Maml::update() {
   if (first_pass_.size() == 0) fail("Maml::update: there is nothing to learn from; call collect() first");
   const UseThreads shared(threads());
   options_.outer == OuterStep::promp ? promp_step() : trpo_step();
+  if (Normalizer* normalizer = encoder_.normalizer()) {
+    const Tensor& mean = first_pass_["observed.mean"];
+    normalizer->update(options_.tasks, mean, relu(first_pass_["observed.square"] - square(mean)));
+  }
   first_pass_ = {};
   kept_.clear();
 }
 
-Tensors Maml::revisit(const std::function<Tensors(TaskWorker&, const Kept&)>& f) {
-  return crew_->mean(std::ssize(kept_), options_.episodes, team(),
-                     [&](TaskWorker& worker, int64_t task) { return f(worker, kept_[task]); });
+Tensors Maml::revisit(const std::function<Tensors(InnerLoop&, const Kept&)>& f) {
+  return mean_over_tasks(std::ssize(kept_), options_.episodes, options_.ranks,
+                         [&](InnerLoop& loop, int64_t task) { return f(loop, kept_[task]); });
 }
 
 // Rothfuss et al. (2019). Each epoch takes the inner steps again, from the weights as they now are.
 void Maml::promp_step() {
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
     const Tensors weights = frozen(weights_);
-    const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](TaskWorker& worker, const Kept& kept) {
-      return worker.meta_gradient(weights, kept.task, kept.batches);
+    const Tensors terms = epoch == 0 ? first_pass_ : revisit([&](InnerLoop& loop, const Kept& kept) {
+      return loop.meta_gradient(weights, kept.task, kept.batches);
     });
     descend_(terms["gradient"]);
     note_update(terms);
@@ -137,13 +168,13 @@ void Maml::trpo_step() {
   const Tensors weights = frozen(weights_);
   const auto moved = [&](const Tensor& step) { return unflatten(flatten(weights) + step, weights); };
   const auto curvature = [&](const Tensor& direction) {
-    return revisit([&](TaskWorker& worker, const Kept& kept) {
-      return Tensors{{"product", worker.curvature(weights, kept.batches, direction)}};
+    return revisit([&](InnerLoop& loop, const Kept& kept) {
+      return Tensors{{"product", loop.curvature(weights, kept.batches, direction)}};
     })["product"];
   };
   const auto attempt = [&](const Tensor& step) {
-    const Tensors terms = revisit([trial = moved(step)](TaskWorker& worker, const Kept& kept) {
-      return worker.meta_loss(trial, kept.batches);
+    const Tensors terms = revisit([trial = moved(step)](InnerLoop& loop, const Kept& kept) {
+      return loop.meta_loss(trial, kept.batches);
     });
     return TrustRegionStep::Trial{-terms["loss"].item(), terms["kl"].item()};
   };
@@ -169,10 +200,12 @@ void Maml::note_update(const Tensors& terms) {
 }
 
 std::vector<Trajectories> Maml::sample_batches(uint64_t seed) const {
-  return crew_->borrow(options_.episodes)
-      ->adapt(frozen(weights_), tasks_.training(1, seed)[0], options_.inner_steps, seed,
-              stop_gradient(usual_return_))
-      .batches;
+  std::vector<Trajectories> batches;
+  mean_over_tasks(1, options_.episodes, {}, [&](InnerLoop& loop, int64_t) {
+    batches = loop.adapt(meta_policy(), tasks_.training(1, seed)[0], options_.inner_steps, seed).batches;
+    return Tensors();
+  });
+  return batches;
 }
 
 std::vector<Loss> Maml::losses() {
@@ -192,34 +225,27 @@ std::vector<Loss> Maml::losses() {
 
 // State
 
-Episodes Maml::take_episodes() {
-  const std::vector<double> totals = finished_.read().to_vector<double>();
-  finished_.assign(zeros_like(finished_));
-  return {as_count(totals[0]), totals[1], totals[2]};
-}
-
 Tensors Maml::gradients() const { return unflatten(latest_gradient_, weights_); }
 
 Variables Maml::state() const {
-  Variables all{{"iterations", iterations_},
-                {"updates", updates_},
-                {"usual_return", usual_return_},
-                {"finished", finished_}};
-  all.add_all(weights_);
+  Variables all{{"iterations", iterations_}, {"updates", updates_}, {"usual_return", usual_return_}};
+  all.add_all(learned());
   all.add_all(optimizer_.state(), "adam.");
   all.add_all(means_.state(), "metrics.");
   return all;
 }
 
-Settings Maml::settings() const { return settings_of(options_); }
-
-Variables Maml::learned() const { return weights_; }
+Variables Maml::learned() const {
+  Variables all = weights_;
+  all.add_all(encoder_.state());
+  return all;
+}
 
 Policy Maml::policy() const { return policy_with(weights_); }
 
 Policy Maml::policy_with(const Tensors& weights) const {
-  return Policy::snapshot(
-      {.network = network_, .weights = weights, .action = spec_.action, .spaces = spec_.spaces});
+  return Policy::snapshot({network_, weights, spec_.action, /*squashes=*/false, encoder_.standardization(),
+                           spec_.observation, spec_.origin});
 }
 
 int64_t Maml::updates() const { return as_count(updates_.item()); }

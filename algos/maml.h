@@ -1,77 +1,59 @@
 #pragma once
 
+#include <pullback/algos/action_head.h>
+#include <pullback/algos/algorithm.h>
+#include <pullback/algos/encoder.h>
 #include <pullback/algos/maml/objective.h>
 #include <pullback/algos/maml/tasks.h>
 #include <pullback/algos/means.h>
-#include <pullback/algos/parts/action_head.h>
-#include <pullback/algos/practice.h>
 #include <pullback/nn/optimizers.h>
 
 namespace pullback {
 
+struct MetaPolicy;
 namespace detail {
-class Crew;
-class TaskWorker;
-struct Team;
-}  // namespace detail
+class InnerLoop;
+}
 
-/// How `Maml::adapt` goes about it.
-struct AdaptOptions {
-  std::optional<int64_t> steps{};  ///< By default 3, or as many as were trained if that is more
-  uint64_t seed = 0;
-  /// Whether to play more episodes after the last step, only to know their return.
-  bool measure = true;
-};
-
-/// What came of adapting to one task.
-struct Adaptation {
-  Policy policy;
-  /// The mean undiscounted return with sampled actions: before adapting, and after each measured step.
-  std::vector<double> returns;
+/// Each has an entry before adapting, and one after each step.
+struct AdaptationCurve {
+  std::vector<double> returns, return_stds;  ///< The mean and the standard deviation over tasks
+  std::vector<double> lengths;               ///< Of an episode, on average
 };
 
 /// Model-agnostic meta-learning (Finn et al., 2017): learns weights from which a few policy-gradient steps
 /// solve any task of a family. It makes its own environments, so it is trained by `train(maml, options)`.
-class Maml final : public Learner, public Practice {
+class Maml final : public Learner, public Algorithm {
  public:
   explicit Maml(EnvironmentType environment, const MamlOptions& options = {});
   ~Maml() override;
 
   /// Takes inner steps on a task, from the learned weights, which stay as they are.
-  Adaptation adapt(const Task& task, const AdaptOptions& how = {}) const;
+  Adaptation adapt(const Task& task, const AdaptOptions& how) const override;
+  Adaptation adapt(const Task& task) const { return adapt(task, {}); }
   /// How `adapt` fares on tasks that training never sees.
   AdaptationCurve adaptation_curve(int64_t tasks, int64_t steps, uint64_t seed = 0) const;
+  /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
+  Tensors summary() const override;
 
-  /// Adapts to each task of an iteration, and finds the meta-gradient.
-  int64_t collect() override { return collect_tasks(options_.tasks); }
+  /// Adapts to each task of an iteration, and finds the meta-gradient. Every iteration starts new episodes.
+  Collected collect(int64_t /*most_steps*/) override { return collect_tasks(options_.tasks); }
   /// Plays one task, and not a whole iteration's.
-  std::vector<Loss> collect_losses() override {
-    collect_tasks(1);
-    return losses();
-  }
+  std::vector<Loss> collect_losses() override;
   /// Takes the outer step.
   void update() override;
+  Envs& envs() override;
 
-  Learner& learner() override { return *this; }
-  void use_threads(ThreadPool* pool) override { Learner::use_threads(pool); }
-  Ranks ranks() const override { return options_.ranks; }
   void set_progress(double progress) override { optimizer_.set_progress(progress); }
   int64_t updates() const override;
-  Episodes take_episodes() override;
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;
   /// On one task, and on about the first 1,000 rows of each of its batches.
   std::vector<Loss> losses() override;
-  /// Adapts to a few held-out tasks, at about a hundredth of the cost of the training so far.
-  detail::Showcase showcase() const override;
-  Settings settings() const override;
   Variables learned() const override;
   Variables state() const override;
   /// The policy before adaptation.
   Policy policy() const override;
-  /// Every iteration starts new episodes, so there is nothing to save but the state.
-  Tensors save() const override { return {}; }
-  bool restore(const Tensors&) override { return true; }
 
   /// The function that training differentiates.
   const MamlObjective& objective() const { return objective_; }
@@ -86,12 +68,15 @@ class Maml final : public Learner, public Practice {
   };
 
   Tensors initial_weights() const;
-  detail::Team team() const;
-  int64_t collect_tasks(int64_t count);
+  MetaPolicy meta_policy() const;
   Policy policy_with(const Tensors& weights) const;
-  std::unique_ptr<detail::TaskWorker> make_worker(int64_t episodes) const;
-  /// The mean over this iteration's tasks of a function of their batches.
-  Tensors revisit(const std::function<Tensors(detail::TaskWorker&, const Kept&)>& f);
+  /// The mean of a function of tasks 0 ... count - 1, each in an inner loop that plays so many episodes at
+  /// once.
+  Tensors mean_over_tasks(int64_t count, int64_t episodes, const Ranks& ranks,
+                          const std::function<Tensors(detail::InnerLoop&, int64_t task)>& f) const;
+  /// The same over this iteration's tasks, for a function of their batches.
+  Tensors revisit(const std::function<Tensors(detail::InnerLoop&, const Kept&)>& f);
+  Collected collect_tasks(int64_t count);
   void promp_step();
   void trpo_step();
   void note_update(const Tensors& terms);
@@ -100,17 +85,18 @@ class Maml final : public Learner, public Practice {
   Spec spec_;
   MamlOptions options_;
   detail::TaskSplit tasks_;
-  detail::ActionHead head_;
-  Mlp network_;
+  Encoder encoder_;
+  ActionHead head_;
+  Network network_;
   MamlObjective objective_;
   Variables weights_;
   Adam optimizer_;
   Variable iterations_, updates_;
   Variable usual_return_;  ///< The latest iteration's, which is E-MAML's baseline
-  Variable finished_;      ///< The episodes after adaptation, as in `Episodes`
   Means means_;
 
-  std::unique_ptr<detail::Crew> crew_;
+  /// One for each thread, whether it trains, adapts or reports
+  mutable std::vector<std::unique_ptr<detail::InnerLoop>> inner_loops_;
   Tensors first_pass_;      ///< The mean terms and gradient from `collect`
   std::vector<Kept> kept_;  ///< Blank for other ranks' tasks
   Tensor latest_gradient_;

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <pullback/algos/noise.h>
-#include <pullback/algos/parts/option.h>
+#include <pullback/algos/options.h>
 #include <pullback/engine/ops.h>
 
 namespace pullback {

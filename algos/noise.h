@@ -15,7 +15,7 @@ struct NoiseOptions {
   double mean = 0, std = 0.1, decay = 1, floor = 0;
   double attraction = 0.15, time_step = 1;
 
-  std::vector<detail::Option> declare();
+  std::vector<Option> declare();
 };
 
 /// Noise to add to actions, independent for each environment and each of an action's elements.

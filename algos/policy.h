@@ -3,92 +3,83 @@
 #include <filesystem>
 #include <optional>
 
-#include <pullback/envs/environment.h>
-#include <pullback/nn/mlp.h>
+#include <pullback/envs/space.h>
+#include <pullback/nn/network.h>
 #include <pullback/nn/normalizer.h>
 
 namespace pullback {
 
-/// Maps a network's [-1, 1] onto a box of actions. An element that lacks a bound is not scaled.
-struct ActionScale {
-  explicit ActionScale(const Space& space);
+namespace detail {
+struct PolicyParts;
+}
 
-  /// In the environment's units, and clipped to its bounds.
-  Tensor operator()(const Tensor& unit) const;
-
-  std::vector<float> centre, radius, low, high;
-};
-
-/// A trained agent's deterministic behaviour: raw observations in, the environment's actions out. A discrete
-/// action is its number, as one float.
+/// A trained agent's deterministic behaviour: raw observations in, the environment's actions out. A choice is
+/// its number, as one float.
 ///
-/// It never changes, so any number of threads may use one at once, and copies are cheap. It holds plain
-/// numbers, so a program that only loads one and acts links none of the tensor engine.
+/// It is a traced graph with its weights, and never changes, so any number of threads may use one at once,
+/// and copies are cheap. A program that only loads one and acts links none of the tensor engine.
 class Policy {
  public:
-  struct Layer {
-    std::vector<float> weight, bias;  ///< Inputs by outputs, and outputs
-  };
-  struct Parts {
-    std::vector<Layer> layers;
-    Activation activation;
-    Space action;
-    bool squashes = false;                ///< Whether continuous outputs pass through tanh
-    std::vector<float> shift{}, scale{};  ///< Those of a `Standardization`, or empty
-    std::string spaces{};                 ///< As in `Spec`
-  };
-  /// The same things as a learner holds them, on any device.
+  /// What a learner makes its policy of, on any device.
   struct Live {
-    Mlp network;
-    Tensors weights;
+    Network network;
+    Tensors weights;  ///< The network's, and perhaps others
     Space action;
-    bool squashes = false;
+    bool squashes = false;  ///< Whether continuous outputs pass through tanh
     std::optional<Standardization> standardization{};
-    std::string spaces{};
+    Space observation{};   ///< By default a `Box` of the network's inputs. Choices reach the network as from
+                           ///< an `Encoder`.
+    std::string origin{};  ///< As in `Spec`
   };
 
   enum class Status : std::uint8_t {
     ok,
-    wrong_size,     ///< The spans are not the same whole number of observations and actions
-    not_finite,     ///< An observation holds an infinity or a NaN
-    overflow,       ///< The observations are so large that an action would have no meaning
+    wrong_size,  ///< The spans are not the same whole number of observations, states and actions
+    not_finite,  ///< An observation or a state holds an infinity or a NaN
+    overflow,    ///< The observations are so large, or so far from their space, that an action would have no
+                 ///< meaning
     needs_scratch,  ///< `scratch` is shorter than `scratch_size()`
+    needs_state,    ///< It has memory, so call `step`
   };
 
-  /// Throws `InputError` unless the parts fit each other.
-  explicit Policy(Parts parts);
+  /// Throws `InputError` unless the parts fit each other, or if the network has an op that cannot be saved.
   static Policy snapshot(const Live& live);
-  // With no move, no policy is ever empty.
-  Policy(const Policy&) = default;
-  Policy& operator=(const Policy&) = default;
-
-  /// These three are defined in runs/. The first takes a file from `save`, a checkpoint or a run's folder,
-  /// and the second such a file's contents. Both throw `InputError` if it is damaged.
+  /// The first takes a file from `save`, a checkpoint or a run's folder, and the second such a file's
+  /// contents. Both throw `InputError` if it is damaged.
   static Policy load(const std::filesystem::path& path);
   static Policy from_bytes(std::span<const std::byte> contents);
   void save(const std::filesystem::path& file) const;
+
+  // With no move, no policy is ever empty.
+  Policy(const Policy&) = default;
+  Policy& operator=(const Policy&) = default;
 
   /// Takes one observation, or several end to end, and writes as many actions. It never allocates or locks.
   /// Only after an `overflow` does a failure leave any action changed.
   [[nodiscard]] Status act(std::span<const float> observations, std::span<float> actions,
                            std::span<float> scratch = {}) const noexcept;
-  /// 0, unless a layer is over 2048 wide and so too large for `act` to keep on the stack.
+  /// The same for any policy. It updates `state_size()` floats for each observation, which begin an episode
+  /// as zeros.
+  [[nodiscard]] Status step(std::span<const float> observations, std::span<float> states,
+                            std::span<float> actions, std::span<float> scratch = {}) const noexcept;
+  /// 0, unless its values are too large for the stack, as in an MLP whose layers are over 2048 wide.
   size_t scratch_size() const noexcept;
 
-  /// The same function in tensor ops, which can be compiled. Takes float32[..., observation size].
-  Tensor operator()(const Tensor& observations) const;
+  /// The same for float32[..., observation size], on the host. It throws where those return a failure.
+  Tensor operator()(const Tensor& observations, std::span<float> states = {}) const;
 
-  int64_t observation_size() const noexcept { return sizes().front(); }
-  int64_t action_size() const noexcept { return parts().action.size(); }
-  /// The inputs, each hidden layer's width, and the outputs.
-  const std::vector<int64_t>& sizes() const noexcept;
-  /// What it was made from.
-  const Parts& parts() const noexcept;
+  const Space& observation_space() const noexcept;
+  const Space& action_space() const noexcept;
+  int64_t observation_size() const noexcept;
+  int64_t action_size() const noexcept;
+  int64_t state_size() const noexcept;
+
+  // The library's own
+  explicit Policy(std::shared_ptr<const detail::PolicyParts> parts);
+  const detail::PolicyParts& parts() const noexcept { return *parts_; }
 
  private:
-  class Runner;
-
-  std::shared_ptr<const Runner> runner_;
+  std::shared_ptr<const detail::PolicyParts> parts_;
 };
 
 }  // namespace pullback

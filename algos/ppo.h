@@ -1,11 +1,10 @@
 #pragma once
 
+#include <pullback/algos/action_head.h>
 #include <pullback/algos/agent.h>
+#include <pullback/algos/encoder.h>
 #include <pullback/algos/means.h>
 #include <pullback/algos/options.h>
-#include <pullback/algos/parts/action_head.h>
-#include <pullback/algos/ppo/next_values.h>
-#include <pullback/algos/ppo/shuffler.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/compile.h>
 #include <pullback/nn/optimizers.h>
@@ -14,9 +13,11 @@ namespace pullback {
 
 /// docs/options.md explains each of these.
 struct PpoOptions {
-  std::vector<int64_t> hidden{64, 64};
+  std::vector<int64_t> hidden{64, 64}, critic_hidden{};
   Activation activation = Activation::tanh;
+  bool layer_norm = false;
   Precision precision = Precision::float32;
+  NetworkFactory network{};  ///< Your own, in the place of those MLPs
   bool shared_network = false;
   double initial_std = 1;
   Schedule min_std = 0;
@@ -34,7 +35,7 @@ struct PpoOptions {
   uint64_t seed = 0;
   Device device{};
 
-  std::vector<detail::Option> declare();
+  std::vector<Option> declare();
 };
 
 /// Rows of experience, with everything that PPO holds constant while it learns from them.
@@ -63,7 +64,6 @@ class Ppo final : public Agent {
   Tensors gradients() const override { return optimizer_.gradients(); }
   std::vector<Loss> losses() override;
   std::vector<std::string> warnings() const override;
-  Settings settings() const override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -75,55 +75,65 @@ class Ppo final : public Agent {
   Tensors loss(const Tensors& weights, const PpoBatch& batch) const;
 
  private:
+  struct Networks {
+    Network actor, critic;
+    /// Both outputs, which is less work if they share layers.
+    std::function<std::pair<Tensor, Tensor>(const Tensors& weights, const Tensor& x)> both;
+  };
+
+  Networks make_networks() const;
   Tensors initial_weights() const;
   std::vector<ParameterGroup<AdamOptions>> parameter_groups() const;
-  std::unique_ptr<Distribution> blank_distribution(const Shape& batch) const {
-    return head_.blank(weights_, batch, options_.device);
-  }
-  Tensor normalized(const Tensor& observations) const;
-  Tensor value(const Tensors& weights, const Tensor& observations, const Tensor& actor_features = {}) const;
+  bool gains_from_ranks() const;
+  Tensor draw_noise() { return head_.blank(weights_, rollout_.rows(), options_.device)->noise(exploration_); }
+  Tensor value(const Tensor& observations) const;
 
   Tensor explore(const Tensor& observations);
-  PpoBatch appraise(const Tensor& loose_ends);
+  PpoBatch estimate_advantages(const Tensor& bootstrap_rows);
   Tensor change_of_std() const;
-  void note_first_kl(const Tensor& kl);
   void run_epochs(const PpoBatch& experience);
-  PpoBatch next_minibatch(const PpoBatch& experience, int64_t size);
-  Tensors differentiate(std::string_view prefix, const PpoBatch& batch) const;
-  Tensor descend(const Tensors& results);
-  Tensor learn(const PpoBatch& batch) { return descend(differentiate("", batch)); }
-  bool gains_from_two_ranks() const;
-  Tensor learn_on_two_ranks(const PpoBatch& batch);
+  void shuffle();
+  PpoBatch minibatch(const PpoBatch& experience, int64_t size) const;
+  Tensors differentiate(const PpoBatch& batch, std::string_view prefix) const;
+  Tensor descend(const Tensors& results, int64_t size);
   void start_rollout();
 
   BatchSpec spec_;
   PpoOptions options_;
-  detail::ActionHead head_;
-  Mlp actor_, critic_;
+  Encoder encoder_;
+  ActionHead head_;
+  Networks networks_;
   Variables weights_;
   Adam optimizer_;
   ScheduledValue clip_, min_std_;
-  Normalizer normalizer_;
   RewardScaler reward_scaler_;
-  Generator exploration_;
-  Variable noise_;
   Rollout rollout_;
-  detail::NextValues next_values_;
-  detail::Shuffler shuffler_;
+  Generator exploration_, shuffling_;
+  Variable noise_;             ///< For each row of the rollout
+  Variable order_, position_;  ///< Of an epoch's rows
+  Variable is_first_,
+      first_kl_;  ///< Whether no minibatch has yet been learned from, and the largest KL at such a time
   Means means_;
-  Variable first_kl_;  ///< The largest that an update has begun with
   bool awaits_outcome_ = false;
 
-  Compiled<Tensor(Tensor)> explore_;
-  Compiled<void(Outcome)> record_;
-  Compiled<PpoBatch(Tensor)> appraise_;
-  Compiled<void()> shuffle_;
-  Compiled<Tensor(PpoBatch, int64_t)> learn_;
-  Compiled<PpoBatch(PpoBatch, int64_t)> next_minibatch_;
-  Compiled<Tensors(PpoBatch)> differentiate_actor_, differentiate_critic_;
-  Compiled<Tensor(Tensors)> descend_;
-  Compiled<void(Tensor)> note_first_kl_;
-  Compiled<void()> start_rollout_;
+  Compiled<Tensor(Tensor)> act_{std::bind_front(&Ppo::explore, this), {.name = "ppo.act"}};
+  Compiled<void(Outcome)> observe_{std::bind_front(&Rollout::record_outcome, &rollout_),
+                                   {.name = "ppo.observe"}};
+  Compiled<PpoBatch(Tensor)> advantages_{std::bind_front(&Ppo::estimate_advantages, this),
+                                         {.name = "ppo.advantages"}};
+  Compiled<void()> shuffle_{std::bind_front(&Ppo::shuffle, this), {.name = "ppo.shuffle"}};
+  Compiled<Tensor(PpoBatch, int64_t)> learn_{[this](const PpoBatch& all, int64_t size) {
+                                               return descend(differentiate(minibatch(all, size), ""), size);
+                                             },
+                                             {.name = "ppo.learn"}};
+  /// The same in two halves, where the actor's gradient and the critic's are shards.
+  Compiled<Tensors(PpoBatch, int64_t, int64_t)> shard_{
+      [this](const PpoBatch& all, int64_t size, int64_t shard) {
+        return differentiate(minibatch(all, size), shard == 0 ? "actor." : "critic.");
+      },
+      {.name = "ppo.shard"}};
+  Compiled<Tensor(Tensors, int64_t)> descend_{std::bind_front(&Ppo::descend, this), {.name = "ppo.descend"}};
+  Compiled<void()> start_rollout_{std::bind_front(&Ppo::start_rollout, this), {.name = "ppo.start_rollout"}};
 };
 
 }  // namespace pullback

@@ -6,25 +6,14 @@
 namespace pullback {
 
 Replay::Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device device)
-    : capacity_(capacity),
-      environments_(spec.count),
+    : buffer_(capacity, ExperienceBuffer::WhenFull::overwrites, spec,
+              {{"actions", zeros({1, spec.action.size()})}}, device),
       generator_(seed, "replay", device),
-      recorded_(zeros({}, DType::int64, device), "recorded"),
-      state_{{"generator", generator_.state()}, {"recorded", recorded_}} {
-  if (capacity < spec.count) {
-    fail<InputError>("a replay of ", capacity, " transitions cannot hold one step of ", spec.count,
-                     " environments");
-  }
-  const auto add = [&](const char* name, const Shape& shape, DType dtype = DType::float32) {
-    state_.add(name, Variable::zeros(shape, dtype, device, name));
-  };
-  add("observations", {capacity, spec.observation.size()});
-  add("actions", {capacity, spec.action.size()});
-  add("rewards", {capacity});
-  add("terminated", {capacity}, DType::boolean);
-  add("next_observations", {capacity, spec.observation.size()});
-  add("latest_observations", {spec.count, spec.observation.size()});
-  add("latest_actions", {spec.count, spec.action.size()});
+      state_(buffer_.state()) {
+  state_.add("generator", generator_.state());
+  state_.add_all(variables(
+      {{"latest_observations", zeros({spec.count, spec.observation.size()}, DType::float32, device)},
+       {"latest_actions", zeros({spec.count, spec.action.size()}, DType::float32, device)}}));
 }
 
 void Replay::record_actions(const Tensor& observations, const Tensor& actions) {
@@ -38,21 +27,24 @@ void Replay::record_outcome(const Outcome& outcome) {
   require_same_shape("Replay::record_outcome", outcome.terminated, outcome.truncated);
   check_finite(outcome.rewards, "a reward given to the agent");
   check_finite(outcome.next_observations, "an observation given to the agent");
-  const Tensor rows = (recorded_ + arange(environments_, DType::int64, recorded_.device())) % capacity_;
-  state_["observations"].write_rows(rows, state_["latest_observations"]);
-  state_["actions"].write_rows(rows, state_["latest_actions"]);
-  state_["rewards"].write_rows(rows, outcome.rewards);
-  state_["terminated"].write_rows(rows, outcome.terminated);
-  state_["next_observations"].write_rows(rows, outcome.next_observations);
-  recorded_.assign(recorded_ + environments_);
+  buffer_.write(state_["latest_observations"], {{"actions", state_["latest_actions"]}});
+  buffer_.write(outcome);
 }
 
 Transitions Replay::sample(int64_t count) {
-  if (!is_tracing() && recorded_.item() == 0) fail("Replay::sample: nothing has been recorded");
-  const Tensor rows = generator_.integers({count}, minimum(recorded_, capacity_));
-  const auto drawn = [&](const char* field) { return state_[field].read_rows(rows); };
+  if (!is_tracing() && recorded().item() == 0) fail("Replay::sample: nothing has been recorded");
+  const Tensor rows = generator_.integers({count}, minimum(recorded(), buffer_.capacity()));
+  const auto drawn = [&](const char* field) { return buffer_.at(field, rows); };
   return {drawn("observations"), drawn("actions"), drawn("rewards"), drawn("terminated"),
           drawn("next_observations")};
+}
+
+Tensors Replay::sample_windows(int64_t count, int64_t length) {
+  const Tensor held = minimum(recorded(), buffer_.capacity()),
+               starts = held - (length - 1) * buffer_.environments();
+  if (length < 1 || (!is_tracing() && starts.item() < 1))
+    fail("Replay::sample_windows: it holds no ", length, " successive steps");
+  return buffer_.windows(recorded() - held + generator_.integers({count}, starts), length);
 }
 
 }  // namespace pullback

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <pullback/algos/buffer.h>
 #include <pullback/engine/generator.h>
-#include <pullback/envs/envs.h>
 
 namespace pullback {
 
@@ -12,29 +12,33 @@ struct Transitions {
   auto members() { return std::tie(observations, actions, rewards, terminated, next_observations); }
 };
 
-/// Off-policy experience: a ring of the latest `capacity` transitions, written in place.
+/// Off-policy experience: the latest `capacity` transitions.
 class Replay {
  public:
   Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device device = {});
 
-  /// The two halves of one step of every environment. The ring changes only with the second.
+  /// The two halves of one step of every environment, whose actions are float32[count, action size]. What can
+  /// be drawn changes only with the second.
   void record_actions(const Tensor& observations, const Tensor& actions);
   void record_outcome(const Outcome& outcome);
 
   /// Those that were last acted on.
   Tensor latest_observations() const { return state_["latest_observations"]; }
   /// An int64 that counts every transition ever recorded.
-  const Variable& recorded() const { return recorded_; }
+  const Variable& recorded() const { return buffer_.position(); }
+
   /// Draws with replacement, from the rows that have been filled. There must be one.
   Transitions sample(int64_t count);
+  /// The same for `length` successive steps of one environment, as in `ExperienceBuffer::windows`. They may
+  /// span episodes.
+  Tensors sample_windows(int64_t count, int64_t length);
 
   /// All that a checkpoint needs.
   const Variables& state() const { return state_; }
 
  private:
-  int64_t capacity_, environments_;
+  ExperienceBuffer buffer_;
   Generator generator_;
-  Variable recorded_;
   Variables state_;
 };
 

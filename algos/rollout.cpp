@@ -3,59 +3,36 @@
 #include <pullback/engine/support/counts.h>
 
 namespace pullback {
-namespace {
-
-Tensors blank_fields(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs) {
-  const Device device = actions.device();
-  const Tensor observations = zeros({steps, spec.count, spec.observation.size()}, DType::float32, device);
-  const Tensor numbers = zeros({steps, spec.count}, DType::float32, device);
-  const Tensor flags = zeros({steps, spec.count}, DType::boolean, device);
-  const auto for_each_step = [&](const Tensor& x) {
-    return zeros(x.shape().replacing(0, 0, {steps}), x.dtype(), device);
-  };
-  return {{"observations", observations},
-          {"actions", for_each_step(actions)},
-          {"outputs", for_each_step(outputs)},
-          {"rewards", numbers},
-          {"terminated", flags},
-          {"truncated", flags},
-          {"next_observations", observations},
-          {"cursor", zeros({}, DType::int64, device)}};
-}
-
-}  // namespace
 
 Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs)
-    : steps_(steps),
-      environments_(spec.count),
-      fields_(variables(blank_fields(steps, spec, actions, outputs))),
-      cursor_(fields_["cursor"]) {}
-
-int64_t Rollout::steps_left() const { return steps_ - as_count(cursor_.item()); }
-
-void Rollout::clear() { cursor_.assign(zeros_like(cursor_)); }
-
-void Rollout::record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs) {
-  fields_["observations"].write_rows(cursor_, observations);
-  fields_["actions"].write_rows(cursor_, actions);
-  fields_["outputs"].write_rows(cursor_, outputs);
+    : buffer_(steps * spec.count, ExperienceBuffer::WhenFull::stops, spec,
+              {{"actions", actions}, {"outputs", outputs}}, actions.device()),
+      next_values_(Variable::zeros({rows()}, DType::float32, actions.device(), "next_values")) {
+  if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int64, actions.device());
 }
 
-void Rollout::record_outcome(const Outcome& outcome) {
-  fields_["rewards"].write_rows(cursor_, outcome.rewards);
-  fields_["terminated"].write_rows(cursor_, outcome.terminated);
-  fields_["truncated"].write_rows(cursor_, outcome.truncated);
-  fields_["next_observations"].write_rows(cursor_, outcome.next_observations);
-  cursor_.assign(cursor_ + 1);
+int64_t Rollout::steps_left() const {
+  return rows() / buffer_.environments() - as_count(buffer_.position().item());
 }
 
-Tensor Rollout::by_rows(std::string_view field) const {
-  const Tensor stored = fields_[field];
-  return reshape(stored, stored.shape().replacing(0, 2, {rows()}));
+Tensor Rollout::by_steps(const Tensor& rows) const { return reshape(rows, {-1, buffer_.environments()}); }
+
+Tensor Rollout::bootstrap_rows() const {
+  if (every_row_.defined()) return every_row_;
+  std::vector<int64_t> cut = buffer_.rows_cut_short();
+  int64_t padded = 2 * buffer_.environments() + 24;
+  while (padded < std::ssize(cut)) padded *= 2;
+  cut.resize(std::min(padded, rows()), rows() - 1);
+  return tensor(cut);
 }
 
-Tensor Rollout::rewards() const { return fields_["rewards"]; }
-
-Endings Rollout::endings() const { return {fields_["terminated"], fields_["truncated"]}; }
+Tensor Rollout::next_values(const Tensor& values, const Tensor& bootstrap_rows,
+                            const std::function<Tensor(const Tensor&)>& value) const {
+  // The first step's values only fill the place of the last step's.
+  const int64_t step = buffer_.environments();
+  next_values_.assign(concatenate({slice(values, 0, step, rows()), slice(values, 0, 0, step)}, 0));
+  next_values_.write_rows(bootstrap_rows, value(next_observations(bootstrap_rows)));
+  return by_steps(next_values_);
+}
 
 }  // namespace pullback

@@ -1,49 +1,65 @@
 #pragma once
 
 #include <pullback/algos/advantages.h>
-#include <pullback/envs/envs.h>
+#include <pullback/algos/buffer.h>
 
 namespace pullback {
 
-/// On-policy experience: a fixed number of steps from each environment. It holds constants only. An
-/// action travels with its `outputs`: whatever the agent must remember of how it was drawn, such as its
+/// On-policy experience: a fixed number of steps from each environment. It holds constants only. An action
+/// travels with its `outputs`: whatever the agent must remember of how it was drawn, such as its
 /// log-probability.
 class Rollout {
  public:
   /// `actions` and `outputs` are examples of one step's, for their shapes, types and device.
   Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs);
 
-  /// The number of the step being recorded, as an int64 tensor.
-  Tensor cursor() const { return cursor_; }
+  /// Of a variable with as many rows as this, those of the step being recorded.
+  Tensor this_step_of(const Variable& rows) const {
+    return rows.read_block(buffer_.position(), buffer_.environments());
+  }
   int64_t steps_left() const;
   /// Starts again. Call it once no steps are left, before recording another.
-  void clear();
+  void clear() { buffer_.clear(); }
 
-  /// The two halves of one step. The second moves the cursor.
-  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs);
-  void record_outcome(const Outcome& outcome);
+  /// The two halves of one step. The second counts it.
+  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs) {
+    buffer_.write(observations, {{"actions", actions}, {"outputs", outputs}});
+  }
+  void record_outcome(const Outcome& outcome) { buffer_.write(outcome); }
 
   /// These are [steps, environments].
-  Tensor rewards() const;
-  Endings endings() const;
+  Tensor rewards() const { return by_steps(buffer_.all("rewards")); }
+  Endings endings() const {
+    return {by_steps(buffer_.all("terminated")), by_steps(buffer_.all("truncated"))};
+  }
 
   /// These have one row for each step of each environment.
-  int64_t rows() const { return steps_ * environments_; }
-  Tensor observations() const { return by_rows("observations"); }
-  Tensor actions() const { return by_rows("actions"); }
-  Tensor outputs() const { return by_rows("outputs"); }
-  /// Where each step led, before any reset.
-  Tensor next_observations() const { return by_rows("next_observations"); }
+  int64_t rows() const { return buffer_.capacity(); }
+  Tensor observations() const { return buffer_.all("observations"); }
+  Tensor actions() const { return buffer_.all("actions"); }
+  Tensor outputs() const { return buffer_.all("outputs"); }
+  /// Where each step led, before any reset; or each of these rows.
+  Tensor next_observations() const { return buffer_.all("next_observations"); }
+  Tensor next_observations(const Tensor& rows) const { return buffer_.at("next_observations", rows); }
+
+  /// The rows to bootstrap from an observation that no later row has: truncations, and the last step. Call it
+  /// outside compiled functions. The list is padded with repeats to one of a few lengths, so that few plans
+  /// are compiled for it.
+  Tensor bootstrap_rows() const;
+  /// The value of where each step led, as [steps, environments], from the `values` of all rows. `value` is
+  /// called for the next observations of the `bootstrap_rows` alone.
+  Tensor next_values(const Tensor& values, const Tensor& bootstrap_rows,
+                     const std::function<Tensor(const Tensor&)>& value) const;
 
   /// The stored rows, for a checkpoint.
-  const Variables& state() const { return fields_; }
+  const Variables& state() const { return buffer_.state(); }
 
  private:
-  Tensor by_rows(std::string_view field) const;
+  Tensor by_steps(const Tensor& rows) const;
 
-  int64_t steps_, environments_;
-  Variables fields_;
-  Variable cursor_;
+  ExperienceBuffer buffer_;
+  Variable next_values_;
+  Tensor every_row_;  ///< A GPU bootstraps them all, which is cheaper than asking the host.
 };
 
 }  // namespace pullback

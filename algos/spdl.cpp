@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include <pullback/algos/parts/option.h>
-#include <pullback/algos/parts/packing.h>
+#include <pullback/algos/options.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/algos/spdl/resolve.h>
+#include <pullback/algos/support/packing.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/stream_key.h>
 

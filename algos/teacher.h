@@ -3,7 +3,6 @@
 #include <functional>
 
 #include <pullback/algos/learner.h>
-#include <pullback/algos/showcase.h>
 
 namespace pullback {
 
@@ -33,6 +32,11 @@ class TaskBounds {
 
  private:
   std::vector<double> low_, high_;
+};
+
+/// Where a teacher leads its student. Each has an entry for each element of a task.
+struct TaskTarget {
+  std::vector<double> low, high, mean, std;
 };
 
 /// Gives float64[episodes, state size] the value of each row, as floats of shape [episodes].

@@ -1,11 +1,12 @@
-pullback_expose(cli)
-add_library(pullback_cli OBJECT commands.cpp inspect.cpp program.cpp train.cpp)
-pullback_configure(pullback_cli)
-target_link_libraries(pullback_cli PUBLIC pullback_progress_line pullback::runs pullback::walker
-                                   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-# CLI11 is slow to compile, and parsing flags need not be fast.
-set_source_files_properties(program.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+# pullback::cli is the whole command line, for our program and for a user's.
+pullback_layer(cli OWN_LIBRARY ABOVE runs HEADERS_OF CLI11::CLI11 nlohmann_json::nlohmann_json
+               SOURCES commands.cpp inspect.cpp train.cpp APART command_line.cpp op_cases.cpp progress_line.cpp)
+# CLI11 and the table of ops are slow to optimise, and need not be fast.
+set_source_files_properties(command_line.cpp op_cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_definitions(pullback_cli PRIVATE nlohmann=pullback_nlohmann CLI=pullback_CLI)
 
-add_executable(pullback main.cpp)
-pullback_configure(pullback)
-target_link_libraries(pullback PRIVATE pullback_cli pullback::cuda)
+add_library(pullback_main OBJECT main.cpp)
+pullback_configure(pullback_main)
+target_link_libraries(pullback_main PUBLIC pullback::cli pullback::walker)
+add_executable(pullback)
+target_link_libraries(pullback PRIVATE pullback_main pullback::cuda)

@@ -42,20 +42,20 @@ PolicyWriter policy_writer(const ExportArguments& arguments) {
 
 }  // namespace
 
-ExitStatus list() {
+ExitStatus list(const Host& host) {
   const Device cpu = Device::cpu();
   const auto row = [](const std::string& name, const std::string& summary) {
     std::cout << "  " << std::left << std::setw(26) << name << summary << '\n';
   };
   std::cout << "Algorithms\n";
-  for (const Algorithm& algorithm : algorithms()) row(algorithm.name, algorithm.summary);
+  for (const NamedAlgorithm& algorithm : algorithms()) row(algorithm.name, algorithm.summary);
   std::cout << "Environments\n";
   for (const BuiltInEnvironment& environment : built_in_environments())
     row(environment.name, environment.summary);
   std::cout << "Devices\n";
   row(cpu.name(), cpu.description());
   try {
-    row("cuda", Device::cuda().description());
+    if (host.cuda != nullptr) row("cuda", host.cuda({}).description());
   } catch (const Error& missing) {
     row("(no cuda)", missing.what());
   }

@@ -4,11 +4,24 @@
 #include <string>
 #include <vector>
 
+#include <pullback/engine/support/hardware.h>
+
 namespace pullback::cli {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2, kInterrupted = 130 };
 
 inline constexpr int64_t kEvalEpisodes = 100;
+
+/// The program that is running, for the commands that need to know.
+struct Host {
+  std::string name;  ///< As its user types it
+  Device (*cuda)(const Ranks&);
+  Ranks ranks;
+
+  Device device(const std::string& device_name, const Ranks& sharing = {}) const {
+    return find_device(device_name, sharing, cuda);
+  }
+};
 
 struct EvalArguments {
   std::string folder;
@@ -33,7 +46,7 @@ struct ReportArguments {
   std::string out;
 };
 
-ExitStatus list();
+ExitStatus list(const Host& host);
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus export_policy(const ExportArguments& arguments);
 ExitStatus adapt(const AdaptArguments& arguments);

@@ -2,10 +2,10 @@
 
 #include <pullback/cli/common.h>
 #include <pullback/cli/inspect.h>
+#include <pullback/cli/op_cases.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/support/hardware.h>
 #include <pullback/runs/inspect.h>
-#include <pullback/runs/op_cases.h>
 #include <pullback/runs/run.h>
 
 namespace pullback::cli {
@@ -13,16 +13,15 @@ namespace {
 
 using Json = nlohmann::json;
 
-std::vector<CheckedCase> run_checks(const GradcheckArguments& arguments) {
-  const Device device = find_device(arguments.device);
+std::vector<CheckedCase> run_checks(const GradcheckArguments& arguments, const Host& host) {
+  const Device device = host.device(arguments.device);
   if (arguments.algorithm.empty() && arguments.settings.empty())
     return gradcheck_ops(arguments.order, device);
   if (arguments.environment.empty())
-    fail<InputError>(
-        "to check an algorithm, name it and an environment, as in: pullback gradcheck ppo Pendulum-v1");
+    fail<InputError>("to check an algorithm, name it and an environment; '", host.name, " list' shows them");
   Config config(arguments.algorithm, arguments.environment);
   config.set_all(arguments.settings);
-  return pullback::gradcheck(*build_practice(config, device), {.order = arguments.order, .compiled = true});
+  return pullback::gradcheck(*build_algorithm(config, device), {.order = arguments.order, .compiled = true});
 }
 
 Json as_json(const CheckedCase& checked) {
@@ -87,8 +86,8 @@ void write_dot(const std::vector<ExplainedLoss>& losses, const std::filesystem::
 
 }  // namespace
 
-ExitStatus gradcheck(const GradcheckArguments& arguments) {
-  const std::vector<CheckedCase> cases = run_checks(arguments);
+ExitStatus gradcheck(const GradcheckArguments& arguments, const Host& host) {
+  const std::vector<CheckedCase> cases = run_checks(arguments, host);
   const auto failed =
       std::ranges::count_if(cases, [](const CheckedCase& checked) { return !checked.result.passed(); });
   if (arguments.json) {
@@ -106,9 +105,9 @@ ExitStatus gradcheck(const GradcheckArguments& arguments) {
   return failed == 0 ? kDone : kFailed;
 }
 
-ExitStatus explain(const ExplainArguments& arguments) {
+ExitStatus explain(const ExplainArguments& arguments, const Host& host) {
   const std::vector<ExplainedLoss> losses =
-      explain_run(arguments.folder, {arguments.updated, arguments.plan}, find_device(arguments.device));
+      explain_run(arguments.folder, {arguments.updated, arguments.plan}, host.device(arguments.device));
   if (!arguments.dot.empty()) write_dot(losses, arguments.dot);
   if (arguments.json) {
     print_json({{"losses", as_json(losses)}});

@@ -17,7 +17,7 @@ struct ExplainArguments {
   bool updated = false, plan = false, json = false;
 };
 
-ExitStatus gradcheck(const GradcheckArguments& arguments);
-ExitStatus explain(const ExplainArguments& arguments);
+ExitStatus gradcheck(const GradcheckArguments& arguments, const Host& host);
+ExitStatus explain(const ExplainArguments& arguments, const Host& host);
 
 }  // namespace pullback::cli

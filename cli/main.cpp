@@ -1,3 +1,7 @@
-#include <pullback/cli/program.h>
+#include <pullback/cli/command_line.h>
+#include <pullback/walker/walker.h>
 
-int main(int argc, char** argv) { return pullback::cli::run_program(argc, argv, {}); }
+int main(int argc, char** argv) {
+  pullback::offer_walker();
+  return pullback::command_line(argc, argv, {.cuda = pullback::Device::cuda});
+}

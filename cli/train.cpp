@@ -1,13 +1,13 @@
 #include <chrono>
 #include <csignal>
 
+#include <pullback/cli/progress_line.h>
 #include <pullback/cli/seed_scores.h>
 #include <pullback/cli/train.h>
 #include <pullback/engine/profile.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/hardware.h>
 #include <pullback/engine/thread_pool.h>
-#include <pullback/runs/progress_line.h>
 
 namespace pullback::cli {
 namespace {
@@ -56,7 +56,7 @@ void print_profile(const Progress& progress, const Profile& plans) {
     row(text("  waiting in ", traffic.exchanges, " exchanges of ", traffic.bytes, " bytes in all"),
         traffic.waiting_seconds);
   };
-  row("collecting (for MAML, with its gradients)", progress.collect_seconds);
+  row("collecting (and a meta-learner's gradients)", progress.collect_seconds);
   shared_rows(progress.collect_traffic);
   row("updating", progress.update_seconds);
   shared_rows(progress.update_traffic);
@@ -73,8 +73,6 @@ void amend(Config& config, const TrainArguments& arguments) {
 
 Config config_of(const TrainArguments& arguments) {
   const bool resumes = !arguments.resume.empty();
-  if (!resumes && arguments.environment.empty())
-    fail<InputError>("train needs an algorithm and an environment, as in: pullback train ppo Pendulum-v1");
   Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
   amend(config, arguments);
   return config;
@@ -100,7 +98,8 @@ RunResult train_seeds(const TrainArguments& arguments, const RunControl& control
   return {folder, resume_seeds(folder, extend, control)};
 }
 
-void print_summary(const RunResult& run, const std::optional<SeedScores>& scores, bool as_json) {
+void print_summary(const RunResult& run, const std::optional<SeedScores>& scores, bool as_json,
+                   const Host& host) {
   const auto& [folder, progress] = run;
   if (as_json) {
     nlohmann::json summary{{"steps", progress.steps},
@@ -114,17 +113,20 @@ void print_summary(const RunResult& run, const std::optional<SeedScores>& scores
     print(*scores);
   } else if (progress.finished()) {
     std::cout << "Trained for " << progress.steps << " steps and " << progress.updates
-              << " updates. To score it: pullback eval " << shell_word(folder.string()) << '\n';
+              << " updates. To score it: " << host.name << " eval " << shell_word(folder.string()) << '\n';
   }
 }
 
 }  // namespace
 
-ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
+ExitStatus train(const TrainArguments& arguments, const Host& host) {
+  if (arguments.resume.empty() && arguments.environment.empty())
+    fail<InputError>("train needs an algorithm and an environment; '", host.name, " list' shows them");
+  const Ranks& ranks = host.ranks;
   stop_on_signals();
   ProgressLine line;
   ThreadPool threads(arguments.threads > 0 ? arguments.threads : own_cores(ranks));
-  const RunControl control{.device = find_device(arguments.device, ranks),
+  const RunControl control{.device = host.device(arguments.device, ranks),
                            .on_progress = std::ref(line),
                            .stop = &interrupted,
                            .threads = &threads,
@@ -149,16 +151,16 @@ ExitStatus train(const TrainArguments& arguments, const Ranks& ranks) {
   std::optional<SeedScores> scores;
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);  // Nothing is left to save.
   if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads, ranks);
-  print_summary(run, scores, arguments.json);
+  print_summary(run, scores, arguments.json, host);
   if (progress.finished()) return kDone;
-  std::cerr << "Saved at step " << progress.steps << ". To continue: pullback train --resume "
+  std::cerr << "Saved at step " << progress.steps << ". To continue: " << host.name << " train --resume "
             << shell_word(folder.string()) << '\n';
   return kInterrupted;
 }
 
 std::string options_help() {
   std::string help;
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     help += text("Settings of ", algorithm.name, ", before each environment's preset:\n");
     for (const OptionText& option : Config::describe_options(algorithm))
       help +=

@@ -14,7 +14,7 @@ struct TrainArguments {
   bool profile = false, json = false;
 };
 
-ExitStatus train(const TrainArguments& arguments, const Ranks& ranks);
+ExitStatus train(const TrainArguments& arguments, const Host& host);
 
 /// Each algorithm's options, for `train --help`.
 std::string options_help();

@@ -22,6 +22,9 @@ pullback_install_component(cuda pullback_cuda)
 pullback_install_component(walker pullback_walker)
 set_target_properties(pullback_cuda pullback_walker PROPERTIES INSTALL_RPATH ${origin})
 if(PULLBACK_CLI)
+  pullback_install_component(cli pullback_cli)
+  install(FILES cli/command_line.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/cli)
+  set_target_properties(pullback_cli PROPERTIES INSTALL_RPATH ${origin})
   install(TARGETS pullback)
   add_dependencies(pullback pullback_c)  # So that building the program is enough to install
   if(BUILD_SHARED_LIBS)
@@ -38,18 +41,18 @@ endif()
 foreach(header IN ITEMS
     kernels/dtype kernels/error kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
-    engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/tensor
+    engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/shards engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
-    nn/distributions nn/full_gaussian nn/losses nn/mlp nn/normalizer nn/optimizers nn/schedule nn/steps nn/trust_region
-    envs/any_environment envs/built_in envs/environment envs/envs envs/frame
-    algos/advantages algos/agent algos/ddpg algos/means algos/noise algos/options algos/policy
-    algos/learner algos/loss algos/ppo algos/practice algos/replay algos/rollout algos/showcase
-    algos/parts/action_head algos/ppo/next_values algos/ppo/shuffler
+    nn/activations nn/distributions nn/full_gaussian nn/layer_norm nn/losses nn/mlp nn/network nn/normalizer
+    nn/optimizers nn/schedule nn/steps nn/trust_region
+    envs/any_environment envs/built_in envs/environment envs/envs envs/frame envs/space
+    algos/action_head algos/advantages algos/agent algos/algorithm algos/buffer algos/collect algos/ddpg algos/encoder
+    algos/evaluate algos/host_loop algos/learner algos/loss algos/means algos/noise algos/options algos/policy algos/ppo
+    algos/registry algos/replay algos/rollout
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
-    algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/teacher
-    runs/agent_file runs/evaluate runs/export_c runs/guards runs/inspect runs/report/report runs/teacher_file runs/train
-    algos/host_loop
+    algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/spdl/weights_file algos/teacher
+    runs/agent_file runs/config/presets runs/export_c runs/guards runs/inspect runs/report/report runs/train
     walker/walker
     c/api mpi/communicator pullback)
   cmake_path(GET header PARENT_PATH folder)

@@ -37,14 +37,15 @@ add_library(pullback::pullback ALIAS pullback_library)
 target_compile_features(pullback_library INTERFACE cxx_std_20)
 target_link_libraries(pullback_library INTERFACE pullback::c)
 
-# pullback_layer(name [OWN_LIBRARY] SOURCES ...|GROUPS ... [APART sources...] [ABOVE layers...]
-#                [USES libraries...] [HEADERS_OF libraries...]) defines pullback::name.
+# pullback_layer(name [OWN_LIBRARY] SOURCES ...|GROUPS ... [APART sources...] [COLD sources...]
+#                [ABOVE layers...] [USES libraries...] [HEADERS_OF libraries...]) defines pullback::name.
 #   OWN_LIBRARY       It is a library of its own in a shared build too.
 #   GROUPS            Variables that list sources. Each becomes one object, so a program links only those it uses.
 #   APART             These stay out of unity builds, so that a program can link them alone, or leave them out.
+#   COLD              The same, and they are optimised for size, because a program runs them only to open or save a file.
 #   USES, HEADERS_OF  These are private.
 function(pullback_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer OWN_LIBRARY "" "SOURCES;GROUPS;APART;ABOVE;USES;HEADERS_OF")
+  cmake_parse_arguments(PARSE_ARGV 1 layer OWN_LIBRARY "" "SOURCES;GROUPS;APART;COLD;ABOVE;USES;HEADERS_OF")
   list(TRANSFORM layer_ABOVE PREPEND pullback::)
   set(target pullback_${name})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
@@ -57,8 +58,9 @@ function(pullback_layer name)
     add_library(pullback::${name} ALIAS ${target})
     target_link_libraries(${target} PUBLIC ${layer_ABOVE})
   endif()
-  target_sources(${target} PRIVATE ${layer_SOURCES} ${layer_APART})
-  set_source_files_properties(${layer_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_sources(${target} PRIVATE ${layer_SOURCES} ${layer_APART} ${layer_COLD})
+  set_source_files_properties(${layer_APART} ${layer_COLD} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(${layer_COLD} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release,>:-Os>)
   foreach(group IN LISTS layer_GROUPS)
     target_sources(${target} PRIVATE ${${group}})
     set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})

@@ -36,10 +36,12 @@ Variable::Variable(const Tensor& initial, std::string name, bool is_parameter)
 
 Variable Variable::zeros(const Shape& shape, DType dtype, Device device, std::string name) {
   refuse_while_tracing();
-  const Tensor live = wrap({.shape = shape,
-                            .dtype = dtype,
-                            .device = device,
-                            .buffer = pullback::zeros(shape, dtype, device).node().buffer});
+  auto buffer = std::make_shared<Buffer>(device, shape.count() * size_of(dtype));
+  if (!device.backend().discard(buffer->data(), buffer->bytes())) {
+    buffer.reset();
+    buffer = pullback::zeros(shape, dtype, device).node().buffer;
+  }
+  const Tensor live = wrap({.shape = shape, .dtype = dtype, .device = device, .buffer = buffer});
   return Variable(std::make_shared<State>(State{live, std::move(name), false}));
 }
 
@@ -80,14 +82,33 @@ void Variable::assign(const Tensor& value) const {
   note_write();
 }
 
-Tensor Variable::read_rows(const Tensor& indices) const {
-  return take(Trace::current() != nullptr ? stop_gradient(read()) : live(), indices, 0);
+Tensor Variable::read_rows(const Tensor& indices) const { return take_from(shape(), indices); }
+void Variable::write_rows(const Tensor& indices, const Tensor& rows) const {
+  put_into(shape(), indices, rows);
 }
 
-void Variable::write_rows(const Tensor& indices, const Tensor& rows) const {
+Tensor Variable::read_block(const Tensor& index, int64_t rows) const {
+  return take_from(in_blocks_of(rows), index);
+}
+void Variable::write_block(const Tensor& index, const Tensor& rows) const {
+  put_into(in_blocks_of(rows.rank() > 0 ? rows.shape()[0] : 0), index, rows);
+}
+
+Shape Variable::in_blocks_of(int64_t rows) const {
+  if (rows < 1 || shape().rank() == 0 || shape()[0] % rows != 0)
+    fail("variable '", name(), "' is ", shape(), ", which is not made of blocks of ", rows, " rows");
+  return shape().replacing(0, 1, {shape()[0] / rows, rows});
+}
+
+Tensor Variable::take_from(const Shape& view, const Tensor& indices) const {
+  return take(reshape(Trace::current() != nullptr ? stop_gradient(read()) : live(), view), indices, 0);
+}
+
+void Variable::put_into(const Shape& view, const Tensor& indices, const Tensor& rows) const {
   const NoGrad constants;
-  if (Trace::current() != nullptr) return assign(apply(rules::put(read(), indices, rows)));
-  const Node node = rules::put(live(), indices, rows);
+  if (Trace::current() != nullptr)
+    return assign(reshape(apply(rules::put(reshape(read(), view), indices, rows)), shape()));
+  const Node node = rules::put(reshape(live(), view), indices, rows);
   void* const arguments[] = {live().node().data(), indices.node().data(), rows.node().data(),
                              live().node().data()};
   note_write();

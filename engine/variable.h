@@ -25,7 +25,7 @@ class Variable {
     return {initial, std::move(name), true};
   }
 
-  /// Needs no initial value beside it, which matters for a large buffer.
+  /// Needs no initial value beside it, and on the CPU takes room only as it is written.
   static Variable zeros(const Shape& shape, DType dtype, Device device, std::string name = {});
 
   const std::string& name() const;
@@ -46,6 +46,10 @@ class Variable {
   /// Reads or writes the slices at `indices` of the first axis, as constants, without copying the rest.
   Tensor read_rows(const Tensor& indices) const;
   void write_rows(const Tensor& indices, const Tensor& rows) const;
+  /// The same for neighbouring rows, where the first axis is a whole number of such blocks and `index` is one
+  /// integer.
+  Tensor read_block(const Tensor& index, int64_t rows) const;
+  void write_block(const Tensor& index, const Tensor& rows) const;
 
   /// Whether the two are one variable, and not merely equal.
   bool is(const Variable& other) const { return state_ == other.state_; }
@@ -61,6 +65,10 @@ class Variable {
   /// A leaf that stands for this variable's value, and has no memory yet.
   detail::Node leaf() const;
   const Tensor& live() const;
+  /// These two work on its memory in another shape.
+  Tensor take_from(const Shape& view, const Tensor& indices) const;
+  void put_into(const Shape& view, const Tensor& indices, const Tensor& rows) const;
+  Shape in_blocks_of(int64_t rows) const;
   void note_write() const;
 
   std::shared_ptr<State> state_;

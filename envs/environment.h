@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <pullback/engine/rng.h>
+#include <pullback/envs/space.h>
 
 // An environment is one small type with three members, and no tensors:
 //
@@ -13,7 +14,7 @@
 //   Step step(In action, Rng& rng, Out observation);
 //
 // The library batches it, resets it and enforces its time limit. A task space in its spec, and a fourth
-// member, open it to MAML and SPDL:
+// member, open it to meta-learning and curricula:
 //
 //   void set_task(In task);  // A reset follows.
 //
@@ -28,36 +29,6 @@
 namespace pullback {
 
 class Frame;
-
-/// A vector of bounded floats, or a choice among `choices` that travels as one float, from `low[0]` upwards.
-struct Space {
-  std::vector<float> low, high;
-  int64_t choices = 0;
-  bool is_integer = false;  ///< Whether a box holds whole numbers, to which a policy rounds its actions
-
-  int64_t size() const { return static_cast<int64_t>(low.size()); }
-  /// Some environments write the largest float where they mean infinity.
-  bool is_bounded(int64_t element) const { return low[element] > -1e30F && high[element] < 1e30F; }
-  bool is_discrete() const { return choices > 0; }
-  bool has_choice(float value) const {
-    return value == std::floor(value) && value >= low[0] && value <= high[0];
-  }
-};
-
-/// Floats, each between its bounds: `Box(3)`, `Box(3, -1, 1)` or `Box({0, -1}, {5, 1})`.
-struct Box : Space {
-  static constexpr float kUnbounded = std::numeric_limits<float>::infinity();
-
-  explicit Box(int64_t size, float lowest = -kUnbounded, float highest = kUnbounded);
-  Box(std::vector<float> lowest, std::vector<float> highest);
-  Box(std::initializer_list<float> lowest, std::initializer_list<float> highest)
-      : Box(std::vector(lowest), std::vector(highest)) {}
-};
-
-/// A choice among `count`, numbered from `start`.
-struct Discrete : Space {
-  explicit Discrete(int64_t count, int64_t start = 0);
-};
 
 /// What resuming from a checkpoint does with an episode in progress.
 enum class Resume : std::uint8_t {
@@ -82,8 +53,9 @@ struct Spec {
   int64_t heap_bytes = 0;  ///< Roughly what one allocates, so that a batch too large for memory is refused
   /// Whether several may step at once, on any threads. If not, all stay on the thread that trains.
   bool thread_safe = true;
-  /// For one of Gymnasium's: its spaces and wrappers as the JSON of docs/files.md, which its policies carry.
-  std::string spaces{};
+  /// For one of Gymnasium's: its id and its wrappers, in words that only Python reads. Its policies carry
+  /// them.
+  std::string origin{};
 };
 
 /// A member of a task space: one setting of an environment's parameters.

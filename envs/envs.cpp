@@ -4,6 +4,7 @@
 
 #include <pullback/engine/backend/backend.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/engine/support/memory_limit.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/batch/batch.h>
 #include <pullback/envs/support/addresses.h>
@@ -43,6 +44,17 @@ std::vector<std::string> unpack_states(const Tensor& words, const Tensor& sizes)
   return states;
 }
 
+/// Roughly the most memory that so many will take.
+double bytes_for_envs(const Spec& spec, int64_t count) {
+  // A step holds a few copies of each observation, and a save a few of each state.
+  constexpr double kCopies = 4, kUsualBytes = 128;
+  const double recorded = spec.resume == Resume::replay ? static_cast<double>(spec.max_steps) : 0;
+  const double floats =
+      static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size() + 1);
+  return static_cast<double>(count) *
+         (static_cast<double>(spec.heap_bytes) + kCopies * (kUsualBytes + sizeof(float) * floats));
+}
+
 }  // namespace
 
 Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& options)
@@ -58,6 +70,7 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   is_resident_ = device.backend().find_external(kernel) != nullptr;
   const Ranks steppers = is_resident_ ? Ranks() : ranks;
   const Share share = own_share(steppers, count);
+  require_memory(bytes_for_envs(example.spec(), share.size()));
   std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
   const auto own = std::span(environments).subspan(share.first, share.size());
   for (auto& environment : own) environment = first ? std::exchange(first, nullptr) : make();
@@ -65,9 +78,6 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   if (spec_.observation.size() == 0 || spec_.action.size() == 0 || spec_.max_steps < 0) {
     fail<InputError>(
         "an environment's spec() needs an observation space, an action space and max_steps of at least 0");
-  }
-  if (spec_.observation.is_discrete()) {
-    fail<InputError>("a network would read a Discrete observation as a quantity; write it one-hot in a Box");
   }
   can_draw_ = example.can_draw();
   action_shape_ = {count, spec_.action.size()};
@@ -95,16 +105,6 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
 Envs::Envs(Envs&&) noexcept = default;
 Envs& Envs::operator=(Envs&&) noexcept = default;
 Envs::~Envs() = default;
-
-double bytes_for_envs(const Spec& spec, int64_t count) {
-  // A step holds a few copies of each observation, and a save a few of each state.
-  constexpr double kCopies = 4, kUsualBytes = 128;
-  const double recorded = spec.resume == Resume::replay ? static_cast<double>(spec.max_steps) : 0;
-  const double floats =
-      static_cast<double>(spec.observation.size()) + recorded * static_cast<double>(spec.action.size() + 1);
-  return static_cast<double>(count) *
-         (static_cast<double>(spec.heap_bytes) + kCopies * (kUsualBytes + sizeof(float) * floats));
-}
 
 const Tensor& Envs::observations() const { return batch_->observations(); }
 
@@ -142,10 +142,10 @@ Tensors Envs::save() const {
   std::vector<int64_t> sizes(state.states.size()), streams, lengths;
   std::vector<double> returns;
   std::ranges::transform(state.states, sizes.begin(), std::ranges::ssize);
-  for (const Lane& lane : state.lanes) {
-    std::ranges::copy(std::bit_cast<Stream>(lane.rng), std::back_inserter(streams));
-    lengths.push_back(lane.length);
-    returns.push_back(lane.episode_return);
+  for (const Episode& episode : state.episodes) {
+    std::ranges::copy(std::bit_cast<Stream>(episode.rng), std::back_inserter(streams));
+    lengths.push_back(episode.length);
+    returns.push_back(episode.episode_return);
   }
   return {{"observations", tensor(state.observations, {spec_.count, spec_.observation.size()})},
           {"states", pack(join(state.states, ""))},
@@ -165,12 +165,12 @@ bool Envs::restore(const Tensors& saved) {
   const auto returns = field<double>(saved, "returns", {count});
   BatchState state{.observations = field<float>(saved, "observations", {count, spec_.observation.size()}),
                    .states = unpack_states(saved["states"], saved["state_sizes"]),
-                   .lanes = {},
+                   .episodes = {},
                    .finished = {field<int64_t>(saved, "finished.count", {})[0],
                                 field<double>(saved, "finished.total_return", {})[0],
                                 field<double>(saved, "finished.total_length", {})[0]}};
   for (int64_t i = 0; i < count; ++i)
-    state.lanes.push_back(
+    state.episodes.push_back(
         {std::bit_cast<Rng>(Stream{streams[2 * i], streams[2 * i + 1]}), lengths[i], returns[i]});
 
   const auto is_count = [](int64_t number) { return number >= 0 && number < INT64_MAX / 2; };

@@ -111,6 +111,8 @@ class Envs {
 /// A kind of environment, from which batches are made. `environment` and `built_in_environment` give one.
 struct EnvironmentType {
   detail::MakeEnvironment make_one;
+  /// Whether more may be made than training has. Any other may be scarce, as a machine or a licence is.
+  bool is_plentiful = false;
 
   Spec spec() const { return make_one()->spec(); }
   /// A batch of `count` of them.

@@ -15,7 +15,7 @@ set_tests_properties(examples.mistakes PROPERTIES PASS_REGULAR_EXPRESSION
   "both be stretched.*no path.*no place for log_std.*only one class.*cancel exactly.*inner gradient is a constant.*leave the graph.*ratio is not 1")
 
 # tests/embedding builds these as a user would, against an installed tree. The targets are for the linters.
-foreach(example IN ITEMS custom_agent/main custom_op/main embed/main embed/play)
+foreach(example IN ITEMS custom_agent/main custom_op/main embed/main embed/play own_command/main)
   string(REPLACE / _ target ${example}_sources)
   add_library(${target} OBJECT EXCLUDE_FROM_ALL ${example}.cpp)
   pullback_configure(${target})

@@ -11,7 +11,7 @@ struct Points {
   pb::Tensor x, y;
 };
 
-/// Two samples of one new wave: one to adapt on, and one to be judged on.
+/// Two samples of one new wave: one to adapt on, and one to be tested on.
 std::pair<Points, Points> draw_task(pb::Generator& random) {
   const pb::Tensor amplitude = 0.1 + 4.9 * random.uniform({}), phase = 3.1416 * random.uniform({});
   const auto sample = [&] {

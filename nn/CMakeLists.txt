@@ -1,2 +1,3 @@
-pullback_layer(nn ABOVE autodiff SOURCES distributions.cpp full_gaussian.cpp losses.cpp mlp.cpp normalizer.cpp optimizers.cpp
-               schedule.cpp steps.cpp trust_region.cpp)
+pullback_layer(nn ABOVE autodiff APART full_gaussian.cpp trust_region.cpp
+               SOURCES activations.cpp distributions.cpp losses.cpp mlp.cpp network.cpp normalizer.cpp optimizers.cpp
+                       schedule.cpp steps.cpp)

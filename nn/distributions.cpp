@@ -96,14 +96,24 @@ Tensor kl_divergence(const Categorical& p, const Categorical& q) {
   return expectation(p.log_probs_, p.log_probs_ - q.log_probs_);
 }
 
+Tensor MultiCategorical::log_prob(const Tensor& actions) const { return sum(each_.log_prob(actions), -1); }
+
+Tensor MultiCategorical::entropy() const { return sum(each_.entropy(), -1); }
+
+Tensor kl_divergence(const MultiCategorical& p, const MultiCategorical& q) {
+  return sum(kl_divergence(p.each_, q.each_), -1);
+}
+
 Tensor kl_divergence(const Distribution& p, const Distribution& q) {
   if (typeid(p) == typeid(q)) {
     if (typeid(p) == typeid(Gaussian))
       return kl_divergence(static_cast<const Gaussian&>(p), static_cast<const Gaussian&>(q));
     if (typeid(p) == typeid(Categorical))
       return kl_divergence(static_cast<const Categorical&>(p), static_cast<const Categorical&>(q));
+    if (typeid(p) == typeid(MultiCategorical))
+      return kl_divergence(static_cast<const MultiCategorical&>(p), static_cast<const MultiCategorical&>(q));
   }
-  fail("kl_divergence: the distributions must be both Gaussian or both Categorical");
+  fail("kl_divergence: the distributions must be of one kind, such as both Gaussian or both Categorical");
 }
 
 }  // namespace pullback

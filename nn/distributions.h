@@ -63,9 +63,27 @@ class Categorical final : public Distribution {
   Tensor log_probs_;
 };
 
+/// Several independent choices, whose logits are [..., choices, alternatives], as int64[..., choices].
+class MultiCategorical final : public Distribution {
+ public:
+  explicit MultiCategorical(const Tensor& logits) : each_(logits) {}
+
+  Tensor noise(Generator& generator) const override { return each_.noise(generator); }
+  Tensor from_noise(const Tensor& noise) const override { return each_.from_noise(noise); }
+  Tensor mode() const override { return each_.mode(); }
+  Tensor log_prob(const Tensor& actions) const override;
+  Tensor entropy() const override;
+
+  friend Tensor kl_divergence(const MultiCategorical& p, const MultiCategorical& q);
+
+ private:
+  Categorical each_;
+};
+
 /// KL(p || q), with the batch's shape.
 Tensor kl_divergence(const Gaussian& p, const Gaussian& q);
 Tensor kl_divergence(const Categorical& p, const Categorical& q);
+Tensor kl_divergence(const MultiCategorical& p, const MultiCategorical& q);
 /// For two distributions of one kind.
 Tensor kl_divergence(const Distribution& p, const Distribution& q);
 

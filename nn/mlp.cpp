@@ -6,8 +6,8 @@
 namespace pullback {
 
 Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden, int64_t outputs,
-         Activation activation, Precision precision)
-    : sizes_{inputs}, activation_(activation), precision_(precision) {
+         Activation activation, Precision precision, bool layer_norm)
+    : name_(name), sizes_{inputs}, activation_(activation), precision_(precision) {
   if (hidden.size() > kMaxHiddenLayers)
     fail<InputError>("hidden may list at most ", kMaxHiddenLayers, " layers");
   sizes_.insert(sizes_.end(), hidden.begin(), hidden.end());
@@ -18,7 +18,16 @@ Mlp::Mlp(const std::string& name, int64_t inputs, const std::vector<int64_t>& hi
   for (size_t index = 0; index < layers(); ++index) {
     names_.push_back(text(name, '.', index, ".weight"));
     names_.push_back(text(name, '.', index, ".bias"));
+    if (layer_norm && index + 1 < layers())
+      norms_.push_back({text(name, '.', index, ".norm"), hidden[index]});
   }
+}
+
+double Mlp::weight_count() const {
+  double count = 0;
+  for (size_t index = 0; index < layers(); ++index)
+    count += static_cast<double>(sizes_[index] + 1) * static_cast<double>(sizes_[index + 1]);
+  return count;
 }
 
 Tensors Mlp::init(Generator& generator, double output_scale, DType dtype) const {
@@ -29,13 +38,14 @@ Tensors Mlp::init(Generator& generator, double output_scale, DType dtype) const 
     weights.add(weight_name(index), bound * (2 * generator.uniform({inputs, outputs}, dtype) - 1));
     weights.add(bias_name(index), bound * (2 * generator.uniform({outputs}, dtype) - 1));
   }
+  for (const LayerNorm& norm : norms_) weights.add_all(norm.init(generator.state().device(), dtype));
   return weights;
 }
 
 Tensor Mlp::features(const Tensors& weights, Tensor x) const {
   for (size_t index = 0; index + 1 < layers(); ++index) {
     x = layer(weights, index, x);
-    x = activation_ == Activation::relu ? relu(x) : tanh(x);
+    x = activate(activation_, has_layer_norm() ? norms_[index](weights, x) : x);
   }
   return x;
 }

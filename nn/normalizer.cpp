@@ -32,20 +32,22 @@ Normalizer::Normalizer(const Shape& row, Device device)
 Standardization Normalizer::current() const { return {state_["shift"], state_["scale"]}; }
 
 void Normalizer::update(const Tensor& rows) {
-  const Variable &count = state_["count"], &centre = state_["mean"], &spread = state_["variance"],
-                 &scale = state_["scale"];
-  if (rows.rank() == 0 || rows.shape().replacing(0, 1, {}) != centre.shape()) {
-    fail("Normalizer: each row must be ", centre.shape(), ", but the rows are ", describe(rows));
-  }
+  if (const Shape& row = state_["mean"].shape(); rows.rank() == 0 || rows.shape().replacing(0, 1, {}) != row)
+    fail("Normalizer: each row must be ", row, ", but the rows are ", describe(rows));
   if (rows.shape()[0] == 0) return;
   check_finite(rows, "a row given to the Normalizer");
-  const Tensor has_floor = (scale == floored_scale_for(spread)) & (scale != scale_for(centre, spread));
-  // Chan, Golub and LeVeque's rule for merging two samples
   const Tensor wide = cast(stop_gradient(rows), DType::float64);
-  const int64_t added = rows.shape()[0];
+  update(rows.shape()[0], mean(wide, 0), variance(wide, 0));
+}
+
+// Chan, Golub and LeVeque's rule for merging two samples
+void Normalizer::update(int64_t added, const Tensor& added_mean, const Tensor& added_variance) {
+  const Variable &count = state_["count"], &centre = state_["mean"], &spread = state_["variance"],
+                 &scale = state_["scale"];
+  const Tensor has_floor = (scale == floored_scale_for(spread)) & (scale != scale_for(centre, spread));
   count.assign(count + added);
-  const Tensor share = added / count, gap = mean(wide, 0) - centre;
-  spread.assign((1 - share) * (spread + share * square(gap)) + share * variance(wide, 0));
+  const Tensor share = added / count, gap = added_mean - centre;
+  spread.assign((1 - share) * (spread + share * square(gap)) + share * added_variance);
   centre.assign(centre + share * gap);
   state_["shift"].assign(cast(centre, DType::float32));
   scale.assign(where(has_floor, floored_scale_for(spread), scale_for(centre, spread)));

@@ -22,6 +22,8 @@ class Normalizer {
   /// `rows` has one more axis than a row, in front. Nothing else changes the statistics. If an element is not
   /// finite, it throws `NonFiniteError` and they stay as they were.
   void update(const Tensor& rows);
+  /// The same, from the float64 mean and population variance of so many rows.
+  void update(int64_t added, const Tensor& added_mean, const Tensor& added_variance);
 
   /// A snapshot, which later updates do not change.
   Standardization current() const;

@@ -4,11 +4,12 @@
 #include <filesystem>
 #include <vector>
 
-// What a run's folder holds. Loading a policy links this, so it uses no tensors.
+#include <pullback/algos/policy/file.h>
+
+// What a run's folder holds.
 namespace pullback {
 
 inline constexpr std::int64_t kMostSeeds = 1000, kMaxConfigBytes = 1 << 16;
-inline constexpr std::string_view kSeedPrefix = "seed-";
 
 inline std::filesystem::path config_path(const std::filesystem::path& folder) {
   return folder / "config.toml";
@@ -17,7 +18,7 @@ inline std::filesystem::path metrics_path(const std::filesystem::path& folder) {
   return folder / "metrics.csv";
 }
 inline std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
-  return folder / "checkpoint.safetensors";
+  return folder / kCheckpointName;
 }
 inline std::filesystem::path best_path(const std::filesystem::path& folder) {
   return folder / "best.safetensors";

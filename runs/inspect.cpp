@@ -3,17 +3,17 @@
 
 #include <pullback/autodiff/grad.h>
 #include <pullback/autodiff/record/recording.h>
+#include <pullback/engine/support/memory_limit.h>
 #include <pullback/runs/inspect.h>
-#include <pullback/runs/recipes/memory_limit.h>
 
 namespace pullback {
 namespace {
 
-std::vector<Loss> losses_of(Practice& practice, double progress, bool updated) {
-  practice.learner().set_progress(progress);
-  std::vector<Loss> losses = practice.collect_losses();
+std::vector<Loss> losses_of(Algorithm& algorithm, double progress, bool updated) {
+  algorithm.learner().set_progress(progress);
+  std::vector<Loss> losses = algorithm.collect_losses();
   if (losses.empty()) fail<InputError>("this learner does not define losses(), so it has nothing to inspect");
-  if (updated) practice.learner().update();
+  if (updated) algorithm.learner().update();
   return losses;
 }
 
@@ -36,11 +36,10 @@ std::string plan_for(const Loss& loss) {
 
 }  // namespace
 
-std::vector<CheckedCase> gradcheck(Practice& practice, const GradcheckOptions& options) {
+std::vector<CheckedCase> gradcheck(Algorithm& algorithm, const GradcheckOptions& options) {
   std::vector<CheckedCase> all;
-  for (const Loss& loss : losses_of(practice, /*progress=*/0, /*updated=*/true)) {
-    require_memory(bytes_to_check(loss, options.order), /*runs=*/1,
-                   "a lower order, or smaller networks and batches");
+  for (const Loss& loss : losses_of(algorithm, /*progress=*/0, /*updated=*/true)) {
+    require_memory(bytes_to_check(loss, options.order), "a lower order, or smaller networks and batches");
     const Tensors terms = loss.terms(loss.weights);
     for (const std::string& name : terms.names()) {
       if (name != loss.name && !terms[name].tracked()) continue;  // A metric has no gradient to check.
@@ -52,9 +51,9 @@ std::vector<CheckedCase> gradcheck(Practice& practice, const GradcheckOptions& o
   return all;
 }
 
-std::vector<ExplainedLoss> explain(Practice& practice, const ExplainOptions& options) {
+std::vector<ExplainedLoss> explain(Algorithm& algorithm, const ExplainOptions& options) {
   std::vector<ExplainedLoss> all;
-  for (const Loss& loss : losses_of(practice, options.progress, options.updated))
+  for (const Loss& loss : losses_of(algorithm, options.progress, options.updated))
     all.push_back({loss.name, explain(loss.terms, loss.weights), options.plan ? plan_for(loss) : ""});
   return all;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/algos/practice.h>
+#include <pullback/algos/algorithm.h>
 #include <pullback/autodiff/gradcheck.h>
 
 // Runs `gradcheck` and `explain` on any learner's own losses.
@@ -14,7 +14,7 @@ struct CheckedCase {
 
 /// Collects data and updates once, so that ratios and clips are in play. It then checks each term of each
 /// loss on that data.
-std::vector<CheckedCase> gradcheck(Practice& practice, const GradcheckOptions& options = {});
+std::vector<CheckedCase> gradcheck(Algorithm& algorithm, const GradcheckOptions& options = {});
 
 /// Where the gradients of one of a learner's losses go.
 struct ExplainedLoss {
@@ -33,6 +33,6 @@ struct ExplainOptions {
 };
 
 /// Collects data, and explains each loss on it.
-std::vector<ExplainedLoss> explain(Practice& practice, const ExplainOptions& options = {});
+std::vector<ExplainedLoss> explain(Algorithm& algorithm, const ExplainOptions& options = {});
 
 }  // namespace pullback

@@ -5,11 +5,10 @@
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/files/checkpoint.h>
-#include <pullback/runs/files/ledger.h>
-#include <pullback/runs/patience.h>
+#include <pullback/runs/files/run_state.h>
 #include <pullback/runs/prepare_training.h>
-#include <pullback/runs/recipes/maml_recipe.h>
 #include <pullback/runs/run.h>
+#include <pullback/runs/stop_deadline.h>
 
 namespace pullback {
 namespace {
@@ -21,48 +20,44 @@ void clear_false_start(const fs::path& folder) {
   const FolderLock lock(folder);
   const auto is_there = [](const fs::path& file) { return exists(file); };
   if (!is_there(checkpoint_path(folder)) || std::ranges::count_if(run_files(folder), is_there) > 1) return;
-  const std::optional<Ledger> ledger = saved_ledger(folder);
-  if (ledger && ledger->steps + ledger->pending_steps == 0) remove(checkpoint_path(folder));
+  const std::optional<RunState> state = saved_run_state(folder);
+  if (state && state->steps + state->pending_steps == 0) remove(checkpoint_path(folder));
 }
 
-std::unique_ptr<Practice> build_for(const Config& config, const RunControl& control) {
-  std::unique_ptr<Practice> practice = config.recipe().build({.environment = config.environment_type(),
-                                                              .seed = static_cast<uint64_t>(config.seed),
-                                                              .device = control.device,
-                                                              .threads = control.threads,
-                                                              .concurrent_runs = control.concurrent_runs,
-                                                              .ranks = control.ranks,
-                                                              .is_built_in = config.is_built_in()});
-  practice->use_threads(control.threads);
-  return practice;
+RunContext context_of(const Config& config, uint64_t seed, const RunControl& control) {
+  return {config.environment_type(), seed, control.device, control.threads, control.ranks};
+}
+
+std::shared_ptr<Algorithm> build_for(const Config& config, const RunControl& control) {
+  return config.algorithm_config().build(context_of(config, config.seed, control));
 }
 
 /// Chooses the folder if there is none, but only once nothing else can be refused.
-std::unique_ptr<Practice> build_new_run(const Config& config, fs::path& folder, const fs::path& init,
-                                        const RunControl& control) {
+std::shared_ptr<Algorithm> build_new_run(const Config& config, fs::path& folder, const fs::path& init,
+                                         const RunControl& control) {
   require_same_run(config, control);
   if (control.ranks.is_first() && !folder.empty()) require_vacant(control.home / folder);
-  std::unique_ptr<Practice> practice = build_for(config, control);
-  require_time_to_learn(practice->learner(), config.steps);
-  if (!init.empty()) load_learned(practice->learner(), control.home / init);
+  std::shared_ptr<Algorithm> algorithm = build_for(config, control);
+  require_time_to_learn(algorithm->learner(), config.steps);
+  if (!init.empty()) load_learned(algorithm->learner(), control.home / init);
   folder = from_first(control.ranks, [&] {
     return (folder.empty() ? claim_numbered_folder(config, control.home) : folder).string();
   });
-  return practice;
+  return algorithm;
 }
 
 /// Throws `Interrupted` if it is told to stop meanwhile, since there is nothing to save yet.
-std::unique_ptr<Practice> prepared(const RunControl& control,
-                                   const std::function<std::unique_ptr<Practice>()>& prepare) {
-  Patience patience(control.ranks.size() == 1 ? control.stop : nullptr);
-  const Interrupter::Scope interruptible(&patience);
-  std::unique_ptr<Practice> practice = prepare();
-  if (patience.is_waiting()) throw Interrupted();
-  return practice;
+std::shared_ptr<Algorithm> prepared(const RunControl& control,
+                                    const std::function<std::shared_ptr<Algorithm>()>& prepare) {
+  StopDeadline deadline(control.ranks.size() == 1 ? control.stop : nullptr);
+  const Interrupter::Scope interruptible(&deadline);
+  std::shared_ptr<Algorithm> algorithm = prepare();
+  if (deadline.is_waiting()) throw Interrupted();
+  return algorithm;
 }
 
-TrainOptions options_for(const Config& config, Practice& practice, const fs::path& folder,
-                         const RunControl& control, bool resume) {
+TrainOptions options_for(const Config& config, const fs::path& folder, const RunControl& control,
+                         bool resume) {
   return {.steps = config.steps,
           .out = control.home / folder,
           .resume = resume,
@@ -72,7 +67,7 @@ TrainOptions options_for(const Config& config, Practice& practice, const fs::pat
           .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
           .on_start =
               [&] {
-                write_config(config, control.home / folder, practice.learner().settings());
+                write_config(config, control.home / folder);
                 if (control.on_start) control.on_start(folder);
               },
           .on_progress = control.on_progress,
@@ -81,8 +76,8 @@ TrainOptions options_for(const Config& config, Practice& practice, const fs::pat
 
 }  // namespace
 
-void write_config(const Config& config, const fs::path& folder, const Settings& actual) {
-  replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(actual); });
+void write_config(const Config& config, const fs::path& folder) {
+  replace_file(config_path(folder), [&](std::ostream& out) { out << config.to_toml(); });
 }
 
 void require_vacant(const fs::path& folder) {
@@ -107,7 +102,7 @@ void require_same_run(const Config& config, const RunControl& control) {
   require_same(control.ranks, "their devices", control.device.description());
 }
 
-std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads) {
+std::shared_ptr<Algorithm> build_algorithm(const Config& config, Device device, ThreadPool* threads) {
   return build_for(config, {.device = device, .threads = threads});
 }
 
@@ -121,16 +116,16 @@ fs::path claim_numbered_folder(const Config& config, const fs::path& home) {
 RunResult start_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
   Progress progress;
   control.ranks.together([&] {
-    const auto practice = prepared(control, [&] { return build_new_run(config, folder, init, control); });
-    progress = train(*practice, options_for(config, *practice, folder, control, /*resume=*/false));
+    const auto algorithm = prepared(control, [&] { return build_new_run(config, folder, init, control); });
+    progress = train(*algorithm, options_for(config, folder, control, /*resume=*/false));
   });
   return {folder, progress};
 }
 
 fs::path create_run(const Config& config, fs::path folder, const fs::path& init, const RunControl& control) {
   control.ranks.together([&] {
-    const auto practice = prepared(control, [&] { return build_new_run(config, folder, init, control); });
-    prepare_training(*practice, options_for(config, *practice, folder, control, /*resume=*/false));
+    const auto algorithm = prepared(control, [&] { return build_new_run(config, folder, init, control); });
+    prepare_training(*algorithm, options_for(config, folder, control, /*resume=*/false));
   });
   return folder;
 }
@@ -154,13 +149,13 @@ RunResult resume_run(const Config& config, const fs::path& folder, const RunCont
     if (is_regular_file(control.home / folder))
       fail<InputError>("only a run's folder can be resumed, and ", folder.string(),
                        " is a file; a new run can start from its weights");
-    const auto practice = prepared(control, [&] {
+    const auto algorithm = prepared(control, [&] {
       // Starting over is no substitute for a missing one, and a damaged one is refused before anything is
       // built.
       const TensorReader readable(checkpoint_path(control.home / folder));
       return build_for(config, control);
     });
-    progress = train(*practice, options_for(config, *practice, folder, control, /*resume=*/true));
+    progress = train(*algorithm, options_for(config, folder, control, /*resume=*/true));
   });
   return {folder, progress};
 }
@@ -171,31 +166,30 @@ Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed,
 
 Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed,
                         ThreadPool* threads, int64_t max_steps) {
-  return config.recipe().evaluate(absolute(folder),
-                                  {.environment = config.environment_type(),
-                                   .seed = stream_key(seed, "evaluation"),
-                                   .threads = threads,
-                                   .max_steps = max_steps,
-                                   .is_built_in = config.is_built_in()},
-                                  episodes);
+  const fs::path path = absolute(folder);
+  const RunContext context =
+      context_of(config, stream_key(seed, "evaluation"), {.threads = threads, .home = {}});
+  return config.algorithm_config().evaluate(
+      context, {Policy::load(path), [&](Learner& learner) { load_learned(learner, path); }},
+      {.episodes = episodes, .seed = context.seed, .max_steps = max_steps});
 }
 
 Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& task,
                      const AdaptOptions& how) {
-  const auto* recipe = dynamic_cast<const MamlRecipe*>(&config.recipe());
-  if (recipe == nullptr)
-    fail<InputError>(folder.string(), " was trained by ", config.algorithm(), ", and only maml's runs adapt");
-  return recipe->load(folder, {config.environment_type(), how.seed})->adapt(task, how);
+  const fs::path path = absolute(folder);
+  const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, Device::cpu());
+  load_learned(algorithm->learner(), path);
+  return algorithm->adapt(task, how);
 }
 
 std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options,
                                        Device device) {
   const Config config = run_config(folder);
-  const std::unique_ptr<Practice> practice = build_practice(config, device);
-  const auto steps = static_cast<double>(restore(*practice, folder).steps);
+  const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, device);
+  const auto steps = static_cast<double>(restore(*algorithm, folder).steps);
   // At the very end a schedule may be 0, which no update used.
   options.progress = std::min(steps / static_cast<double>(config.steps), 0.99);
-  return explain(*practice, options);
+  return explain(*algorithm, options);
 }
 
 }  // namespace pullback

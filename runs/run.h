@@ -1,23 +1,21 @@
 #pragma once
 
-#include <pullback/algos/maml.h>
-#include <pullback/runs/evaluate.h>
+#include <pullback/algos/evaluate.h>
+#include <pullback/runs/config/config.h>
 #include <pullback/runs/folder.h>
 #include <pullback/runs/inspect.h>
-#include <pullback/runs/recipes/config.h>
 #include <pullback/runs/train.h>
 
 // A run is a folder: its config, its metrics, its checkpoint and its best policy. Where only its weights are
 // read, the path of its best.safetensors may stand for the folder.
 namespace pullback {
 
-/// What may differ between one sitting of a run and the next without changing what the run is.
+/// What may differ between one call that trains a run and the next without changing what the run is.
 struct RunControl {
   Device device{};
   std::function<void(const Progress&)> on_progress{};
   const std::atomic<bool>* stop = nullptr;
   ThreadPool* threads = nullptr;
-  int64_t concurrent_runs = 1;  ///< How many like it share the memory
   /// Called before the first step, once the folder is locked and holds its config.
   std::function<void(const std::filesystem::path& folder)> on_start{};
   /// All of them make the same call, and see the same files. Only the rank that writes a run calls back.
@@ -31,8 +29,8 @@ struct RunResult {
   Progress progress;
 };
 
-/// Replaces a run's config.toml. `actual` goes over the config's own values.
-void write_config(const Config& config, const std::filesystem::path& folder, const Settings& actual = {});
+/// Replaces a run's config.toml.
+void write_config(const Config& config, const std::filesystem::path& folder);
 
 /// Throws `InputError` unless a new run may go there.
 void require_vacant(const std::filesystem::path& folder);
@@ -41,7 +39,8 @@ void require_vacant(const std::filesystem::path& folder);
 void require_same_run(const Config& config, const RunControl& control);
 
 /// A new learner in its environments.
-std::unique_ptr<Practice> build_practice(const Config& config, Device device, ThreadPool* threads = nullptr);
+std::shared_ptr<Algorithm> build_algorithm(const Config& config, Device device,
+                                           ThreadPool* threads = nullptr);
 
 /// Makes the next numbered folder under "out" in `home`, and returns its path from there.
 std::filesystem::path claim_numbered_folder(const Config& config, const std::filesystem::path& home);
@@ -70,7 +69,7 @@ Evaluation evaluate_run(const Config& config, const std::filesystem::path& folde
 std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options = {},
                                        Device device = {});
 
-/// Adapts a MAML run's policy to a task.
+/// Adapts a meta-learner's policy to a task.
 Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,
                      const AdaptOptions& how);
 

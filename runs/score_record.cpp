@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <pullback/algos/parts/packing.h>
+#include <pullback/algos/support/packing.h>
 #include <pullback/runs/score_record.h>
 
 namespace pullback {
@@ -27,8 +27,8 @@ double ScoreRecord::noise() const {
 bool ScoreRecord::is_good(double score, double share) const {
   // Luck lifts the highest by up to three deviations. However noisy they are, most of the gain must remain.
   constexpr double kDeviations = 5, kShareOfRange = 0.125;
-  const double reach = std::min(kDeviations * noise(), kShareOfRange * (highest_ - lowest_));
-  return is_empty() || score >= highest_ - reach / std::sqrt(share);
+  const double margin = std::min(kDeviations * noise(), kShareOfRange * (highest_ - lowest_));
+  return is_empty() || score >= highest_ - margin / std::sqrt(share);
 }
 
 void ScoreRecord::pack(Packer& packer) {

@@ -16,7 +16,7 @@ class ScoreRecord {
   bool is_empty() const { return recent_.empty(); }
   void add(double score);
 
-  /// Whether this is within reach of the highest. A score from a share of the usual episodes gets more room.
+  /// Whether this is close enough to the highest. A score from a share of the usual episodes gets more room.
   bool is_good(double score, double share = 1) const;
   /// Whether the latest score was, if there is one.
   bool is_doing_well() const { return is_empty() || is_good(recent_.back()); }

@@ -2,16 +2,16 @@
 #include <mutex>
 #include <utility>
 
-#include <pullback/algos/parts/team.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/shards.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/stopwatch.h>
-#include <pullback/runs/files/ledger.h>
-#include <pullback/runs/patience.h>
+#include <pullback/runs/files/run_state.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/seeds.h>
+#include <pullback/runs/stop_deadline.h>
 
 namespace pullback {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// One GPU gains nothing from several runs at once.
-int side_by_side(int64_t count, const RunControl& control) {
+int concurrent_runs(int64_t count, const RunControl& control) {
   if (control.threads == nullptr || !control.device.is_host()) return 1;
   return static_cast<int>(std::min<int64_t>(count, control.threads->size()));
 }
@@ -41,10 +41,10 @@ void stage(Config& config, int64_t count, const fs::path& folder, const fs::path
            const RunControl& control) {
   const fs::path staging = staging_folder(folder);
   remove_all(staging);  // What a kill left
-  const Patience patience(control.stop);
+  const StopDeadline deadline(control.stop);
   try {
     for (int64_t i = 0, first = config.seed; i < count; ++i) {
-      if (patience.is_waiting()) throw Interrupted();
+      if (deadline.is_waiting()) throw Interrupted();
       config.seed = first + i;
       const std::string name = text(kSeedPrefix, config.seed);
       if (const fs::path place = folder / name; exists(place) && !(is_directory(place) && is_empty(place)))
@@ -89,7 +89,7 @@ class Seeds {
       amend(config);
       if (config.steps != recorded) new_total_ = config.steps;
       // A stop may come before its turn. If its checkpoint is damaged, resuming it will say so.
-      const Ledger saved = saved_ledger(run).value_or(Ledger());
+      const RunState saved = saved_run_state(run).value_or(RunState());
       each_.push_back({.steps = saved.steps,
                        .total_steps = config.steps,
                        .updates = saved.updates,
@@ -121,14 +121,13 @@ class Seeds {
   }
 
   void resume(Share own, const Ranks& group) {
-    ThreadPool crew(side_by_side(own.size(), control_));
-    crew.for_each(own.size(), [&](int64_t index) {
+    ThreadPool pool(concurrent_runs(own.size(), control_));
+    pool.for_each(own.size(), [&](int64_t index) {
       const int64_t run = own.first + index;
       if (group.any(control_.stop != nullptr && *control_.stop)) return;
-      ThreadPool spare_threads(control_.threads == nullptr ? 1 : control_.threads->size() / crew.size());
+      ThreadPool spare_threads(control_.threads == nullptr ? 1 : control_.threads->size() / pool.size());
       RunControl control = control_;
       control.threads = &spare_threads;
-      control.concurrent_runs = crew.size();
       control.ranks = group;
       control.on_start = std::bind_front(&Seeds::note_start, this);
       control.on_progress = [&](const Progress& progress) {
@@ -239,7 +238,6 @@ fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::p
   Option{"seeds", &count, {}, {1, kMostSeeds}}.validate();
   require_same_run(config, control);
   const Ranks ranks = std::exchange(control.ranks, {});
-  control.concurrent_runs = side_by_side(Share::of(count, ranks.size() - 1, ranks.size()).size(), control);
   return from_first(ranks,
                     [&] { return create_all(config, count, std::move(folder), init, control).string(); });
 }
@@ -278,20 +276,18 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
 SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool& threads,
                           const Ranks& ranks) {
   const std::vector<fs::path> runs = seed_folders(folder);
+  const Tensors scores = mean_over_shards({&threads, ranks}, std::ssize(runs), [&](int64_t run, size_t) {
+    const Evaluation result = evaluate_run(runs[run], episodes, seed);
+    Tensors score{{text(run, ".return"), tensor(result.mean_return)}};
+    score.add_all(result.details, text(run, ".details."));
+    return score;
+  });
   std::vector<double> returns;
   std::vector<Tensors> details;
-  Team{&threads, ranks}.run(
-      std::ssize(runs),
-      [&](int64_t i) {
-        const Evaluation result = evaluate_run(runs[i], episodes, seed);
-        Tensors score{{"return", tensor(result.mean_return)}};
-        score.add_all(result.details, "details.");
-        return score;
-      },
-      [&](const Tensors& score) {
-        returns.push_back(score["return"].item());
-        details.push_back(score.under("details."));
-      });
+  for (size_t run = 0; run < runs.size(); ++run) {
+    returns.push_back(scores[text(run, ".return")].item());
+    details.push_back(scores.under(text(run, ".details.")));
+  }
   return {runs, episodes, returns, details, confidence_interval(returns)};
 }
 

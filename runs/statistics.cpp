@@ -37,8 +37,8 @@ Interval confidence_interval(std::span<const double> values) {
   if (values.size() < 2) return {mean, std::nan(""), std::nan("")};
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
-  const double reach = critical_t(values.size() - 1) * std::sqrt(squares / (count - 1) / count);
-  return {mean, mean - reach, mean + reach};
+  const double half_width = critical_t(values.size() - 1) * std::sqrt(squares / (count - 1) / count);
+  return {mean, mean - half_width, mean + half_width};
 }
 
 }  // namespace pullback

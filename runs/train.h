@@ -3,7 +3,7 @@
 #include <atomic>
 #include <filesystem>
 
-#include <pullback/algos/practice.h>
+#include <pullback/algos/algorithm.h>
 
 namespace pullback {
 
@@ -55,15 +55,15 @@ struct TrainOptions {
 /// Trains any learner, with logging and checkpoints. If something fails, the last good checkpoint is left as
 /// it was. A `NonFiniteError` says at which step it arose.
 ///
-/// If the practice has several ranks, all call this, and must be able to read `out`. Only rank 0 writes
+/// If the algorithm has several ranks, all call this, and must be able to read `out`. Only rank 0 writes
 /// there, watches the guards and calls back. Any rank's `stop` stops them all, and any rank's error is thrown
 /// on all.
-Progress train(Practice& practice, const TrainOptions& options = {});
+Progress train(Algorithm& algorithm, const TrainOptions& options = {});
 /// The same for an agent in one batch of environments.
 Progress train(Agent& agent, Envs& envs, const TrainOptions& options = {});
 
 /// Puts a learner and its environments back as they were at the checkpoint in `folder`, and says how far that
 /// was.
-Progress restore(Practice& practice, const std::filesystem::path& folder);
+Progress restore(Algorithm& algorithm, const std::filesystem::path& folder);
 
 }  // namespace pullback

@@ -1,27 +1,36 @@
-#include <algorithm>
-
+// DDPG's options, and how they become an agent.
 #include <pullback/algos/ddpg.h>
-#include <pullback/algos/parts/limits.h>
-#include <pullback/algos/parts/networks.h>
-#include <pullback/algos/parts/option.h>
 
 namespace pullback {
-
 namespace {
 
-double bytes_for_replay(int64_t capacity, const Spec& spec) {
-  return static_cast<double>(capacity) *
-         static_cast<double>(4 * (2 * spec.observation.size() + spec.action.size() + 1) + 1);
+const BatchSpec& within_limits(const BatchSpec& spec, const DdpgOptions& options) {
+  const Space& action = spec.action;
+  if (action.kind != Space::Kind::box) {
+    fail<InputError>("DDPG and TD3 need continuous actions, but this action space is ",
+                     action.is_discrete() ? text("Discrete(", action.choices, ')') : "no Box", "; use PPO");
+  }
+  for (int64_t i = 0; i < action.size(); ++i) {
+    if (action.is_bounded(i)) continue;
+    fail<InputError>("DDPG and TD3 need bounded actions, but element ", i, " has bounds [", action.low[i],
+                     ", ", action.high[i], ']');
+  }
+  if (options.batch > options.replay)
+    fail<InputError>("batch (", options.batch, ") is larger than replay (", options.replay, ')');
+  return spec;
+}
+
+std::vector<Network> make_critics(const DdpgOptions& options, int64_t inputs) {
+  std::vector<Network> critics;
+  for (int64_t i = 0; i < options.critics; ++i)
+    critics.push_back(make_network(options, text("critic", i), inputs, 1));
+  return critics;
 }
 
 }  // namespace
 
 std::vector<Option> DdpgOptions::declare() {
   std::vector<Option> options{
-      {"hidden", &hidden, "widths of the hidden layers", {1, 16384}},
-      {"activation", Choice(&activation, kActivationNames), "activation of the hidden layers"},
-      {"precision", Choice(&precision, kPrecisionNames),
-       "what layers of 64 by 64 or more round their operands to"},
       {"replay", &replay, "how many of the latest transitions are kept", {1, 1e10}},
       {"warmup", &warmup, "steps of uniformly random actions, before the first update", {0, 1e15}},
       {"batch", &batch, "transitions in a minibatch", {1, 1 << 24}},
@@ -47,35 +56,38 @@ std::vector<Option> DdpgOptions::declare() {
        "standardise observations by their running mean and deviation"},
   };
   std::ranges::move(noise.declare(), std::back_inserter(options));
-  return options;
+  return with_network_options(*this, options);
 }
 
-const BatchSpec& within_limits(const BatchSpec& spec, const DdpgOptions& options) {
-  validated(options);
-  const Space& action = spec.action;
-  if (action.is_discrete()) {
-    fail<InputError>("DDPG and TD3 need continuous actions, but this action space is Discrete(",
-                     action.choices, "); use PPO");
-  }
-  for (int64_t i = 0; i < action.size(); ++i) {
-    if (action.is_bounded(i)) continue;
-    fail<InputError>("DDPG and TD3 need bounded actions, but element ", i, " has bounds [", action.low[i],
-                     ", ", action.high[i], ']');
-  }
-  if (options.batch > options.replay)
-    fail<InputError>("batch (", options.batch, ") is larger than replay (", options.replay, ')');
-  return spec;
-}
+Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
+    : Agent(settings_of(validated(options))),
+      spec_(within_limits(spec, options)),
+      options_(options),
+      encoder_(spec.observation, options.normalize_observations, options.device),
+      actor_(make_network(options, "actor", encoder_.size(), spec.action.size())),
+      critics_(make_critics(options, encoder_.size() + spec.action.size())),
+      weights_(parameters(initial_weights())),
+      targets_(variables(weights_)),
+      actor_optimizer_(weights_.starting_with("actor"), {.lr = options.actor_lr,
+                                                         .weight_decay = options.actor_weight_decay,
+                                                         .l2 = options.actor_l2,
+                                                         .max_norm = options.actor_max_norm}),
+      critic_optimizer_(weights_.starting_with("critic"), {.lr = options.critic_lr,
+                                                           .weight_decay = options.critic_weight_decay,
+                                                           .l2 = options.critic_l2,
+                                                           .max_norm = options.critic_max_norm}),
+      replay_(options.replay, spec, options.seed, options.device),
+      noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
+      warmup_(options.seed, "warmup", options.device),
+      smoothing_(options.seed, "smoothing", options.device),
+      means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
+             options.device) {}
 
-double bytes_needed(const BatchSpec& spec, const DdpgOptions& options) {
-  // Each weight has a target, two moments and a gradient, and some of those are staged for updates.
-  constexpr double kPerWeight = 10;
-  const Mlp critic("critic", within_limits(spec, options).observation.size() + spec.action.size(),
-                   options.hidden, 1);
-  const auto rows = static_cast<double>(std::max(options.batch, spec.count));
-  const double network = kPerWeight * weight_count(critic) + 2 * rows * unit_count(critic);
-  return bytes_for_replay(options.replay, spec) +
-         sizeof(float) * static_cast<double>(options.critics + 1) * network;
+Tensors Ddpg::initial_weights() const {
+  Generator generator(options_.seed, "weights", options_.device);
+  Tensors initial = actor_.init(generator);
+  for (const Network& critic : critics_) initial.add_all(critic.init(generator));
+  return initial;
 }
 
 }  // namespace pullback

@@ -53,10 +53,4 @@ Tensor LinearFit::operator()(const Tensor& observations, const Tensor& steps) co
   return reshape(cast(matmul(coefficients_, features_of(observations, steps)), dtype_), steps.shape());
 }
 
-double LinearFit::bytes_needed(double rows, int64_t observation_size) {
-  constexpr double kCopies = 3;
-  const auto features = static_cast<double>(2 * std::min(observation_size, kMostInputs) + 4);
-  return kCopies * sizeof(double) * features * (rows + features);
-}
-
 }  // namespace pullback

@@ -5,7 +5,7 @@
 namespace pullback {
 
 /// A least-squares fit to polynomials of the observations and of time (Duan et al., 2016). It learns nothing
-/// from one batch to the next, so no task is judged by another's values.
+/// from one batch to the next, so no task is scored by another's values.
 class LinearFit {
  public:
   /// A longer observation is projected onto so many fixed, random directions. With a feature for each
@@ -20,8 +20,6 @@ class LinearFit {
   Tensor values() const;
   /// For other rows of observations, at these steps of their episodes.
   Tensor operator()(const Tensor& observations, const Tensor& steps) const;
-
-  static double bytes_needed(double rows, int64_t observation_size);
 
  private:
   Tensor features_of(const Tensor& observations, const Tensor& steps) const;

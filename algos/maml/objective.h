@@ -43,7 +43,7 @@ class MamlObjective {
   /// Descends the inner loss. The new weights stay differentiable, unless the estimator is first-order.
   InnerStep inner_step(const Tensors& weights, const Trajectories& batch, const Operand& lr) const;
 
-  /// Adapts the weights on each batch but the last, and judges the result on that. It gives the "loss" that
+  /// Adapts the weights on each batch but the last, and scores the result on that. It gives the "loss" that
   /// training minimises, its terms "policy_loss" and "entropy", and "kl", the adapted policy's divergence
   /// from the one that played. After inner steps, "drift" is the same for the policies before each.
   Tensors meta_loss(const Tensors& weights, const std::vector<Trajectories>& batches) const;

@@ -19,13 +19,15 @@ enum class OuterStep : std::uint8_t { promp, trpo };
 struct MamlOptions {
   std::vector<int64_t> hidden{64, 64};
   Activation activation = Activation::tanh;
+  bool layer_norm = false;
   Precision precision = Precision::float32;
+  NetworkFactory network{};  ///< Your own, in the place of those MLPs
   double initial_std = 1, min_std = 0;
 
   int64_t tasks = 20, episodes = 20;
   double held_out = 0.2;
   double gamma = 0.99, lambda = 1;
-  bool linear_baseline = true, normalize_advantages = true;
+  bool linear_baseline = true, normalize_advantages = true, normalize_observations = false;
 
   Estimator estimator = Estimator::lvc;
   InnerLoss inner_loss = InnerLoss::policy_gradient;
@@ -46,7 +48,7 @@ struct MamlOptions {
   Device device{};
   Ranks ranks{};  ///< They share each iteration's tasks. Adapting and testing are each rank's own.
 
-  std::vector<detail::Option> declare();
+  std::vector<Option> declare();
 };
 
 }  // namespace pullback

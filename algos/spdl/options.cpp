@@ -1,4 +1,4 @@
-#include <pullback/algos/parts/option.h>
+#include <pullback/algos/options.h>
 #include <pullback/algos/spdl/options.h>
 #include <pullback/algos/spdl/resolve.h>
 #include <pullback/engine/support/stream_key.h>

@@ -38,7 +38,7 @@ struct SpdlOptions {
 
   uint64_t seed = 0;
 
-  std::vector<detail::Option> declare();
+  std::vector<Option> declare();
 };
 
 }  // namespace pullback

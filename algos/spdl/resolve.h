@@ -10,7 +10,4 @@ FullGaussian initial_gaussian(const SpdlOptions& options, const TaskBounds& boun
 FullGaussian target_gaussian(const SpdlOptions& options, const TaskBounds& bounds);
 detail::SpdlOptimizer spdl_optimizer(const SpdlOptions& options, const TaskBounds& bounds);
 
-/// A teacher's task as an environment takes it. Among discrete tasks, that is the nearest.
-Task environment_task(const Space& space, const std::vector<double>& task);
-
 }  // namespace pullback

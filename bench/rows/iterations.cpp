@@ -1,8 +1,8 @@
 // What an agent does between one minibatch and the next, on Pendulum: its update, and the steps that it
 // plays.
+#include <pullback/algos/algorithm.h>
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
-#include <pullback/algos/practice.h>
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/rows/rows.h>
 #include <pullback/envs/built_in.h>
@@ -10,7 +10,7 @@
 namespace pullback::bench {
 namespace {
 
-template <class Algorithm>
+template <class AgentType>
 struct Training {
   template <class Options>
   Training(int64_t count, const Options& options)
@@ -18,17 +18,17 @@ struct Training {
         agent(envs.spec(), options) {}
 
   Envs envs;
-  Algorithm agent;
+  AgentType agent;
   Play play{agent, envs};
 };
 
-template <class Algorithm, class Options>
+template <class AgentType, class Options>
 Trial iteration_trial(int64_t envs, const Options& options) {
-  const auto training = std::make_shared<Training<Algorithm>>(envs, options);
+  const auto training = std::make_shared<Training<AgentType>>(envs, options);
   const Loss loss = training->play.collect_losses().at(0);
   const auto iterate = [training] {
     training->agent.update();
-    training->play.collect();
+    training->play.collect(Collector::kUnlimited);
   };
   return {{}, iterate, [=, before = frozen(loss.weights)] {
             const Tensors all = training->agent.gradients();

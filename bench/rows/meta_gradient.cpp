@@ -1,8 +1,8 @@
 // One second-order meta-gradient on fixed random samples, as in peers/jax_maml.py, through training's own
 // loss.
+#include <pullback/algos/action_head.h>
 #include <pullback/algos/loss.h>
 #include <pullback/algos/maml/objective.h>
-#include <pullback/algos/parts/action_head.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/bench/harness/checks.h>
 #include <pullback/bench/rows/rows.h>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kTasks = 20, kSteps = 100, kEpisodes = 20, kSamples = kSteps * kEpisodes;
 
-struct Network {
+struct NetworkCase {
   const char* name;
   int64_t inputs, width, outputs;
   Activation activation;
@@ -21,7 +21,7 @@ struct Network {
 
 class MetaGradient {
  public:
-  MetaGradient(Device device, const Network& shape, int64_t inner_steps)
+  MetaGradient(Device device, const NetworkCase& shape, int64_t inner_steps)
       : generator_(1, "benchmark", device),
         network_("actor", shape.inputs, {shape.width, shape.width}, shape.outputs, shape.activation),
         head_("actor", Box(shape.outputs)),
@@ -66,7 +66,7 @@ class MetaGradient {
 
   Generator generator_;
   Mlp network_;
-  detail::ActionHead head_;
+  ActionHead head_;
   Tensors weights_;
   Tensor first_;
   std::vector<std::vector<Trajectories>> tasks_;
@@ -80,7 +80,7 @@ class MetaGradient {
 
 /// An inner step takes three products a layer, and going back through it six. The outer loss takes three. The
 /// first layer takes fewer, because observations have no gradient.
-double flops_of(const Network& network, int64_t inner_steps) {
+double flops_of(const NetworkCase& network, int64_t inner_steps) {
   const int64_t first = network.inputs * network.width,
                 others = network.width * (network.width + network.outputs);
   return 2.0 * static_cast<double>(kTasks * kSamples *
@@ -90,8 +90,8 @@ double flops_of(const Network& network, int64_t inner_steps) {
 }  // namespace
 
 void add_meta_gradient_rows(Target& target) {
-  for (const Network& network :
-       {Network{"point", 2, 100, 2, Activation::relu}, Network{"cheetah", 20, 64, 6, Activation::tanh}}) {
+  for (const NetworkCase& network : {NetworkCase{"point", 2, 100, 2, Activation::relu},
+                                     NetworkCase{"cheetah", 20, 64, 6, Activation::tanh}}) {
     for (const int64_t inner_steps : {1, 3}) {
       target.add(text("MetaGradient/", network.name, '/', inner_steps), [=, device = target.device] {
         const auto task = std::make_shared<MetaGradient>(device, network, inner_steps);

@@ -1,7 +1,6 @@
 // What a host program pays for an action.
 #include <algorithm>
 
-#include <pullback/algos/parts/networks.h>
 #include <pullback/algos/policy.h>
 #include <pullback/bench/rows/plain.h>
 #include <pullback/bench/rows/rows.h>
@@ -37,7 +36,7 @@ Trial act_trial(const NetworkShape& shape) {
     }
     require_close({actions->begin(), actions->end()}, expected, {.absolute = 1e-5});
   };
-  return {{.flops = 2 * weight_count(network) * static_cast<double>(shape.rows)}, act, check};
+  return {{.flops = 2 * network.weight_count() * static_cast<double>(shape.rows)}, act, check};
 }
 
 }  // namespace

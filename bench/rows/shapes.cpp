@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
-#include <pullback/algos/parts/networks.h>
 #include <pullback/bench/rows/shapes.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/nn/optimizers.h>
@@ -46,13 +46,14 @@ NetworkShape parse_network(std::string_view value) {
   const auto parts = split(value, '/');
   if (parts.size() != 3 || parts[0].find('-') == value.npos)
     fail<InputError>("it needs sizes, an activation and rows, as in 3-64-64-1/relu/256");
-  NetworkShape shape{{}, find_activation(parts[1]), parse_size(parts[2])};
+  NetworkShape shape{
+      {}, find_value<Activation>("activation", parts[1], kActivationNames), parse_size(parts[2])};
   for (const std::string_view size : split(parts[0], '-')) {
     const int64_t width = parse_size(size, kMostUnits);
     if (!shape.sizes.empty()) require_checkable({shape.rows, width, shape.sizes.back()});
     shape.sizes.push_back(width);
   }
-  if (unit_count(shape.mlp()) > kMostUnits)
+  if (std::reduce(shape.sizes.begin(), shape.sizes.end()) > kMostUnits)
     fail<InputError>("a network may have at most ", kMostUnits, " units");
   return shape;
 }

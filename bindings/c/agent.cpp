@@ -5,18 +5,18 @@ using namespace pullback::c;
 using pullback::fail;
 
 struct pullback_agent : pullback::HostedAgent {
-  explicit pullback_agent(const pullback::Blueprint& blueprint)
-      : HostedAgent(blueprint), steps(blueprint.spec.count) {}
+  explicit pullback_agent(const pullback::HostedConfig& config)
+      : HostedAgent(config), steps(config.spec.count) {}
 
   std::vector<pullback::Step> steps;
 };
 
 pullback_status pullback_agent_create(const pullback_config* config, pullback_agent** agent) {
   return guarded(__func__, {{config, "config"}, cleared(agent, "agent")}, [&] {
-    if (config->blueprint.spec.action.size() == 0)
+    if (config->hosted.spec.action.size() == 0)
       fail<pullback::InputError>(
           "the config has no actions; call pullback_config_set_continuous or _set_discrete");
-    *agent = new pullback_agent(config->blueprint);
+    *agent = new pullback_agent(config->hosted);
   });
 }
 

@@ -37,7 +37,7 @@ typedef struct pullback_policy pullback_policy; /* Only acts, deterministically 
 
 /* Configs */
 
-/* The algorithm is "ppo", "ddpg" or "td3". One of the two kinds of action must be set next. */
+/* The algorithm is an agent of `pullback train`, by name. One of the two kinds of action must be set next. */
 pullback_status pullback_config_create(const char* algorithm, size_t observation_size,
                                        pullback_config** config);
 /* An action is `size` floats, each within its bounds. */

@@ -33,24 +33,24 @@ pullback_status pullback_config_set_continuous(pullback_config* config, const fl
                                                size_t size) {
   return guarded(__func__, {{config, "config"}, {low, "low"}, {high, "high"}}, [&] {
     const int64_t checked = pullback::Box(signed_size(size)).size();
-    config->blueprint.spec.action =
+    config->hosted.spec.action =
         pullback::Box(std::vector(low, low + checked), std::vector(high, high + checked));
   });
 }
 
 pullback_status pullback_config_set_discrete(pullback_config* config, size_t choices) {
   return guarded(__func__, {{config, "config"}},
-                 [&] { config->blueprint.spec.action = pullback::Discrete(signed_size(choices)); });
+                 [&] { config->hosted.spec.action = pullback::Discrete(signed_size(choices)); });
 }
 
 pullback_status pullback_config_set(pullback_config* config, const char* name, const char* value) {
   return guarded(__func__, {{config, "config"}, {name, "name"}, {value, "value"}},
-                 [&] { config->blueprint.set(name, value); });
+                 [&] { config->hosted.set(name, value); });
 }
 
 pullback_status pullback_config_set_number(pullback_config* config, const char* name, double value) {
   return guarded(__func__, {{config, "config"}, {name, "name"}},
-                 [&] { config->blueprint.set(name, number_text(value)); });
+                 [&] { config->hosted.set(name, number_text(value)); });
 }
 
 void pullback_config_destroy(pullback_config* config) { delete config; }

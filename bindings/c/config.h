@@ -1,7 +1,7 @@
 #pragma once
 
-#include <pullback/runs/recipes/hosted_agent.h>
+#include <pullback/runs/config/hosted_agent.h>
 
 struct pullback_config {
-  pullback::Blueprint blueprint;
+  pullback::HostedConfig hosted;
 };

@@ -9,7 +9,7 @@ set(sources agents environments gradients module native_call nn ranks runs teach
 list(TRANSFORM sources REPLACE .+ binding/\\0.cpp)
 nanobind_add_module(pullback_python NB_SUPPRESS_WARNINGS ${sources})
 pullback_configure(pullback_python)
-target_link_libraries(pullback_python PRIVATE pullback_progress_line pullback::runs pullback::walker pullback::cuda)
+target_link_libraries(pullback_python PRIVATE pullback::cli pullback::walker pullback::cuda)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Another module in the process may have its own Box2D, or its own CUDA runtime.
   target_link_options(pullback_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -12,7 +12,7 @@ endif()
 
 add_library(pullback_mpi_main OBJECT main.cpp)
 pullback_configure(pullback_mpi_main)
-target_link_libraries(pullback_mpi_main PUBLIC MPI::MPI_CXX)
+target_link_libraries(pullback_mpi_main PUBLIC MPI::MPI_CXX pullback::cli pullback::walker)
 
 add_executable(pullback_mpi)
-target_link_libraries(pullback_mpi PRIVATE pullback_mpi_main pullback_cli pullback::cuda)
+target_link_libraries(pullback_mpi PRIVATE pullback_mpi_main pullback::cuda)

@@ -1,8 +1,9 @@
 #include <iostream>
 
+#include <pullback/cli/command_line.h>
 #include <pullback/cli/commands.h>
-#include <pullback/cli/program.h>
 #include <pullback/mpi/communicator.h>
+#include <pullback/walker/walker.h>
 
 // NOLINTNEXTLINE(bugprone-exception-escape): on the world's communicator, MPI ends the job before any throw.
 int main(int argc, char** argv) {
@@ -13,7 +14,9 @@ int main(int argc, char** argv) {
     MPI_Finalize();
     return pullback::cli::kBadInput;
   }
-  const int status = pullback::cli::run_program(argc, argv, pullback::mpi_ranks(MPI_COMM_WORLD));
+  pullback::offer_walker();
+  const int status = pullback::command_line(
+      argc, argv, {.cuda = pullback::Device::cuda, .ranks = pullback::mpi_ranks(MPI_COMM_WORLD)});
   // mpirun kills all ranks once one has ended in failure, and rank 0 may still have to say why.
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();

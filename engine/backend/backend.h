@@ -73,6 +73,8 @@ class detail::Backend {
 
   virtual void* allocate(size_t bytes) const = 0;
   virtual void release(void* memory, size_t bytes) const noexcept = 0;
+  /// Makes it zeros that take no room until they are written, or returns false.
+  virtual bool discard(void* /*memory*/, size_t /*bytes*/) const { return false; }
   virtual void upload(void* to, const void* from_host, size_t bytes) const = 0;
   virtual void download(void* to_host, const void* from, size_t bytes) const = 0;
   virtual void copy(void* to, const void* from, size_t bytes) const = 0;

@@ -7,6 +7,7 @@
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/engine/backend/task_runner.h>
+#include <pullback/engine/support/memory_limit.h>
 #include <pullback/kernels/cpu/routine.h>
 #include <pullback/kernels/error.h>
 
@@ -94,12 +95,32 @@ class CpuBackend final : public Backend {
   bool is_host() const override { return true; }
 
   void* allocate(size_t bytes) const override {
+    count_memory(static_cast<int64_t>(bytes));
     void* memory = operator new (bytes, std::align_val_t{kAlignment}, std::nothrow);
-    if (memory == nullptr) fail("out of memory on the cpu, asking for ", bytes, " bytes");
+    if (memory == nullptr) {
+      count_memory(-static_cast<int64_t>(bytes));
+      fail("out of memory on the cpu, asking for ", bytes, " bytes");
+    }
     prefer_huge_pages(memory, bytes);
     return memory;
   }
-  void release(void* memory, size_t) const noexcept override {
+  bool discard([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) const override {
+#ifdef __linux__
+    constexpr size_t kBlock = size_t{1} << 16;  // A whole number of pages
+    void* pages = memory;
+    size_t rest = bytes;
+    if (std::align(kBlock, kBlock, pages, rest) == nullptr ||
+        madvise(pages, rest / kBlock * kBlock, MADV_DONTNEED) != 0)
+      return false;
+    std::memset(memory, 0, bytes - rest);
+    std::memset(static_cast<char*>(memory) + bytes - rest % kBlock, 0, rest % kBlock);
+    return true;
+#else
+    return false;
+#endif
+  }
+  void release(void* memory, size_t bytes) const noexcept override {
+    count_memory(-static_cast<int64_t>(bytes));
     operator delete (memory, std::align_val_t{kAlignment});
   }
   void upload(void* to, const void* from, size_t bytes) const override {

@@ -11,7 +11,7 @@ using kernels::Interval;
 /// All that follows the argument's offset in its value.
 constexpr Interval kRest{0, INT64_MAX};
 
-Interval reach(const kernels::Map& map, int argument) {
+Interval footprint(const kernels::Map& map, int argument) {
   if (argument >= map.inputs) return {0, map.count};
   int64_t count = 0;
   for (const kernels::Term& term : map.terms) {
@@ -23,7 +23,7 @@ Interval reach(const kernels::Map& map, int argument) {
   return {0, count};
 }
 
-Interval reach(const kernels::Gemm& gemm, int argument) {
+Interval footprint(const kernels::Gemm& gemm, int argument) {
   const auto rows_of = [&](int64_t width) -> Interval {
     return {gemm.rows.first * width, gemm.batch * gemm.own_rows() * width};
   };
@@ -33,9 +33,9 @@ Interval reach(const kernels::Gemm& gemm, int argument) {
 }
 
 /// The elements of an argument that a launch may touch.
-Interval reach(const Step& step, int argument, DType dtype) {
-  if (const auto* map = step.as<kernels::Map>()) return reach(*map, argument);
-  if (const auto* gemm = step.as<kernels::Gemm>()) return reach(*gemm, argument);
+Interval footprint(const Step& step, int argument, DType dtype) {
+  if (const auto* map = step.as<kernels::Map>()) return footprint(*map, argument);
+  if (const auto* gemm = step.as<kernels::Gemm>()) return footprint(*gemm, argument);
   if (const auto* reduce = step.as<kernels::Reduce>())
     return {0, reduce->view.outer * reduce->view.inner * (argument == 0 ? reduce->view.length : 1)};
   if (const auto* take = step.as<kernels::Indexed>();
@@ -58,7 +58,7 @@ Hazards::Range Hazards::stretches(const Step& step, size_t argument) {
   const size_t inputs = step.inputs.size();
   const Reference& reference = argument < inputs ? step.inputs[argument] : step.outputs[argument - inputs];
   const Value& value = program_.values[reference.value];
-  const Interval touched = reach(step, static_cast<int>(argument), value.dtype);
+  const Interval touched = footprint(step, static_cast<int>(argument), value.dtype);
   int64_t first = reference.offset + touched.first,
           end = first + std::min(touched.count, value.count - first);
   if (end <= first || value.home == Home::argument || value.home == Home::constant) return {};

@@ -50,9 +50,9 @@ std::optional<Division> divide(const Map& map, const Step& step, int64_t rows) {
     const int64_t pitch = axes[0].extent / rows * axes[0].stride;
     const int64_t earlier = std::exchange(division.input_pitch[term.input], pitch);
     if (earlier >= 0 && earlier != pitch) return std::nullopt;
-    int64_t reach = step.inputs[term.input].offset + pitch - axes[0].stride;
-    for (size_t axis = 1; axis < axes.size(); ++axis) reach += (axes[axis].extent - 1) * axes[axis].stride;
-    if (reach >= pitch) division.stays_in_row[term.input] = false;
+    int64_t farthest = step.inputs[term.input].offset + pitch - axes[0].stride;
+    for (size_t axis = 1; axis < axes.size(); ++axis) farthest += (axes[axis].extent - 1) * axes[axis].stride;
+    if (farthest >= pitch) division.stays_in_row[term.input] = false;
   }
   return division;
 }

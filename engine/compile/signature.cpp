@@ -41,10 +41,13 @@ Tensor EagerCall::without_history(const Tensor& result) const {
     is_severed = node.op == Op::leaf;
     for (const Tensor& input : node.inputs) pending.push_back(&input.node());
   }
-  Node constant = {.shape = result.shape(), .dtype = result.dtype(), .device = result.device()};
-  constant.severed = is_severed && !wants_constants_;
-  constant.buffer = result.node().buffer;
-  return Tensor(std::make_shared<Node>(constant));
+  const auto constant = std::make_shared<Node>();
+  constant->shape = result.shape();
+  constant->dtype = result.dtype();
+  constant->device = result.device();
+  constant->severed = is_severed && !wants_constants_;
+  constant->buffer = result.node().buffer;
+  return Tensor(constant);
 }
 
 }  // namespace pullback::detail

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/graph/node.h>
@@ -26,8 +27,11 @@ void read_in_pieces(TensorReader& reader, const Entry& entry, const Variable& va
   const int64_t width = shape.count(1, shape.rank()), at_once = std::max<int64_t>(kElementsAtOnce / width, 1);
   for (int64_t row = 0; row < shape[0]; row += at_once) {
     const int64_t rows = std::min(at_once, shape[0] - row);
-    variable.write_rows(row + arange(rows, DType::int64, device),
-                        read_part(reader, entry, shape.with(0, rows), row * width).to(device));
+    const Tensor piece = read_part(reader, entry, shape.with(0, rows), row * width);
+    // Rows that were never filled then go on taking no room.
+    const char* const present = detail::live(variable).node().data() + row * width * size_of(entry.dtype);
+    if (device.is_host() && std::memcmp(present, piece.node().data(), piece.node().bytes()) == 0) continue;
+    variable.write_rows(row + arange(rows, DType::int64, device), piece.to(device));
   }
 }
 

@@ -35,12 +35,14 @@ inline int own_cores(const Ranks& ranks) {
   return std::max(usable_cores() / place_among_users(ranks, cores).count, 1);
 }
 
-/// "cpu" or "cuda". Only a program that links `pullback::cuda` may call this. Python calls it for
+/// "cpu" or "cuda". Only a program that links `pullback::cuda` may leave out `cuda`. Python calls it for
 /// every number in an expression, so the usual case allocates nothing.
-inline Device find_device(const std::string& name, const Ranks& ranks = {}) {
+inline Device find_device(const std::string& name, const Ranks& ranks = {},
+                          Device (*cuda)(const Ranks&) = Device::cuda) {
   if (name == "cpu" || find_name("device", name, {"cpu", "cuda"}) == 0) return Device::cpu();
   try {
-    return Device::cuda(ranks);
+    if (cuda == nullptr) fail<InputError>("this program does not offer it");
+    return cuda(ranks);
   } catch (const InputError& missing) {
     fail<InputError>("cannot use cuda: ", missing.what());
   }

@@ -91,4 +91,17 @@ size_t find_name(std::string_view kind, std::string_view name, const std::vector
   throw InputError(unknown_name(kind, name, choices));
 }
 
+bool same_but_for_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, same_letter);
+}
+
+void require_plain_name(std::string_view kind, std::string_view name) {
+  const auto is_plain = [](char c) {
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '.' ||
+           c == '_' || c == '+' || c == '-';
+  };
+  if (name.empty() || !std::ranges::all_of(name, is_plain))
+    fail<InputError>("an ", kind, "'s name may hold only letters, digits and . _ + -");
+}
+
 }  // namespace pullback

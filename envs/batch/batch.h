@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/envs/batch/lane.h>
+#include <pullback/envs/batch/episode.h>
 #include <pullback/envs/envs.h>
 
 namespace pullback {
@@ -12,7 +12,7 @@ using detail::MakeEnvironment;
 struct BatchState {
   std::vector<float> observations;
   std::vector<std::string> states;  ///< One for each environment, or none
-  std::vector<Lane> lanes;
+  std::vector<Episode> episodes;
   Episodes finished;
 };
 
@@ -33,9 +33,6 @@ class detail::Batch {
   virtual std::shared_ptr<AnyEnvironment> lend_one_to_draw() = 0;
 };
 using detail::Batch;
-
-/// Roughly the most memory that so many environments will take.
-double bytes_for_envs(const Spec& spec, int64_t count);
 
 /// The most steps of an episode that are recorded. A longer one cannot be continued.
 int64_t longest_replay(const Spec& spec);

@@ -37,7 +37,7 @@ class HostBatch final : public Batch {
     const Tensor flags = zeros({spec.count}, DType::boolean);
     outcome_ = {zeros({spec.count}), flags, flags, observations_};
     auto* observations = static_cast<float*>(recycle(observations_));
-    for (int64_t index = 0; index < spec.count; ++index) lanes_.push_back({stream(seed, index)});
+    for (int64_t index = 0; index < spec.count; ++index) episodes_.push_back({stream(seed, index)});
     const auto begin_own = [&] {
       for (int64_t index = own_.first; index < own_.end; ++index) begin_episode(index, observations);
     };
@@ -63,16 +63,16 @@ class HostBatch final : public Batch {
     const auto start_own = [&] {
       for (const auto& [index, task] : assignments) {
         if (!own_.contains(index)) continue;
-        if (seed) lanes_[index].rng = stream(*seed, index);
+        if (seed) episodes_[index].rng = stream(*seed, index);
         environments_[index]->set_task({task.data(), std::ssize(task)});
-        environments_[index]->expect_reset(lanes_[index].rng);
+        environments_[index]->expect_reset(episodes_[index].rng);
       }
       for (const TaskAssignment& assignment : assignments) {
         if (own_.contains(assignment.environment)) begin_episode(assignment.environment, observations);
       }
     };
     share(start_own, [&](int64_t index, auto& carry) {
-      bool is_new = lanes_[index].length == 0;
+      bool is_new = episodes_[index].length == 0;
       carry(is_new);
       if (is_new) carry(row(observations, index));
     });
@@ -81,14 +81,15 @@ class HostBatch final : public Batch {
   void use_threads(ThreadPool* pool) override { pool_ = spec_.thread_safe ? pool : nullptr; }
 
   bool is_fresh() const override {
-    const auto own = std::span(lanes_).subspan(own_.first, own_.size());
-    return !spec_.ranks.any(std::ranges::any_of(own, [](const Lane& lane) { return lane.length > 0; }));
+    const auto own = std::span(episodes_).subspan(own_.first, own_.size());
+    return !spec_.ranks.any(
+        std::ranges::any_of(own, [](const Episode& episode) { return episode.length > 0; }));
   }
 
   Episodes take_episodes() override { return std::exchange(finished_, {}); }
 
   BatchState save() const override {
-    BatchState state{observations_.to_vector<float>(), std::vector<std::string>(spec_.count), lanes_,
+    BatchState state{observations_.to_vector<float>(), std::vector<std::string>(spec_.count), episodes_,
                      finished_};
     bool is_partial = false;
     const auto save_own = [&] {
@@ -99,15 +100,17 @@ class HostBatch final : public Batch {
       }
     };
     share(save_own, [&](int64_t index, auto& carry) {
-      carry(state.lanes[index]);
+      carry(state.episodes[index]);
       carry(state.states[index]);
     });
-    if (spec_.ranks.any(is_partial)) state.states.clear();
+    if (spec_.ranks.any(is_partial || is_mid_step_)) state.states.clear();
+    if (is_mid_step_) std::ranges::fill(state.observations, 0);
     return state;
   }
 
   bool restore(const BatchState& state) override {
-    lanes_ = state.lanes;
+    is_mid_step_ = false;
+    episodes_ = state.episodes;
     finished_ = state.finished;
     auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(state.observations, observations);
@@ -178,17 +181,6 @@ class HostBatch final : public Batch {
     return {observations + index * width, static_cast<size_t>(width)};
   }
 
-  void require_valid(const float* actions) const {
-    const Space& space = spec_.action;
-    for (int64_t index = own_.first; index < own_.end; ++index) {
-      const float* action = actions + index * space.size();
-      require_finite("action", action, space.size(), index);
-      if (space.is_discrete() && !space.has_choice(*action)) {
-        fail("Envs::step: environment ", index, " has ", space.choices, " choices, but was given ", *action);
-      }
-    }
-  }
-
   void advance(const float* actions) {
     const int64_t width = spec_.observation.size(), action_width = spec_.action.size();
     auto* rewards = static_cast<float*>(recycle(outcome_.rewards));
@@ -198,27 +190,29 @@ class HostBatch final : public Batch {
     auto* observations = static_cast<float*>(recycle(observations_));
     const auto action_of = [&](int64_t index) { return In(actions + index * action_width, action_width); };
     const auto step_one = [&](int64_t index) {
-      Lane& lane = lanes_[index];
-      const Out observation = blank_row(next, index, width);
-      const Step step =
-          lane.count(environments_[index]->step(action_of(index), lane.rng, observation), spec_.max_steps);
-      rewards[index] = static_cast<float>(step.reward);
-      terminated[index] = step.terminated;
-      truncated[index] = step.truncated;
-      require_finite("observation", observation.begin(), width, index);
-      require_finite("reward", rewards + index, 1, index);
-      if (step.terminated || step.truncated) {
-        ended_[index] = lane;
-        begin_episode(index, observations);
-      } else {
-        std::ranges::copy(observation, observations + index * width);
-      }
+      const Out led_to = blank_row(next, index, width), observation(observations + index * width, width);
+      episodes_[index].advance(*environments_[index], action_of(index), spec_.max_steps, led_to, observation,
+                               [&](const Step& step) {
+                                 rewards[index] = static_cast<float>(step.reward);
+                                 terminated[index] = step.terminated;
+                                 truncated[index] = step.truncated;
+                                 require_member("observation", spec_.observation, led_to.begin(), index);
+                                 require_finite("reward", rewards + index, 1, index);
+                                 if (!step.terminated && !step.truncated) return;
+                                 ended_[index] = episodes_[index];
+                                 blank_row(observations, index, width);
+                               });
+      if (episodes_[index].length == 0)
+        require_member("first observation", spec_.observation, observation.begin(), index);
     };
     const auto step_own = [&] {
-      require_valid(actions);
+      for (int64_t index = own_.first; index < own_.end; ++index)
+        require_member("action", spec_.action, action_of(index).begin(), index);
       for (int64_t index = own_.first; index < own_.end; ++index)
         environments_[index]->expect_step(action_of(index));
+      is_mid_step_ = true;
       for_each_environment(step_one);
+      is_mid_step_ = false;
     };
     share(step_own, [&](int64_t index, auto& carry) {
       carry(rewards[index]);
@@ -269,11 +263,19 @@ class HostBatch final : public Batch {
 
   void begin_episode(int64_t index, float* observations) {
     poll_interrupter();
-    Lane& lane = lanes_[index];
-    lane = {lane.rng};
     const Out observation = blank_row(observations, index, spec_.observation.size());
-    environments_[index]->reset(lane.rng, observation);
-    require_finite("first observation", observation.begin(), observation.size(), index);
+    episodes_[index].begin(*environments_[index], observation);
+    require_member("first observation", spec_.observation, observation.begin(), index);
+  }
+
+  void require_member(const char* what, const Space& space, const float* row, int64_t index) const {
+    require_finite(what, row, space.size(), index);
+    if (space.kind == Space::Kind::box) return;
+    try {
+      space.require_choices(row, what);
+    } catch (const InputError& error) {
+      fail("in environment ", index, ", the ", error.what());
+    }
   }
 
   void require_finite(const char* what, const float* values, int64_t size, int64_t index) const {
@@ -284,17 +286,18 @@ class HostBatch final : public Batch {
 
   [[noreturn]] __attribute__((noinline)) void refuse(const char* what, float value, int64_t element,
                                                      int64_t index) const {
-    fail<NonFiniteError>("the ", what, " of environment ", index, " at step ", lanes_[index].length,
+    fail<NonFiniteError>("the ", what, " of environment ", index, " at step ", episodes_[index].length,
                          " of its episode is ", value, element >= 0 ? text(" in element ", element) : "");
   }
 
   std::vector<std::unique_ptr<AnyEnvironment>> environments_;
-  std::vector<Lane> lanes_, ended_;  ///< Now, and as each one's latest episode ended
+  std::vector<Episode> episodes_, ended_;  ///< Now, and as each one's latest episode ended
   ThreadPool* pool_ = nullptr;
   uint64_t steps_ = 0;
   bool is_slow_ = false;
+  bool is_mid_step_ = false;  ///< A step that threw leaves some environments ahead of the others.
   BatchSpec spec_;
-  Share own_;  ///< Only these environments are here, and only their lanes are current
+  Share own_;  ///< Only these environments are here, and only their episodes are current
   Device device_;
   bool is_elsewhere_;
   Episodes finished_;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <pullback/envs/batch/lane.h>
+#include <pullback/envs/batch/episode.h>
 
 namespace pullback {
 
-/// An environment that lives on a device is one row of a float32 tensor: the bytes of its `Lane` and of its
-/// own state, and then what its latest step gave. These are the positions in that row.
+/// An environment that lives on a device is one row of a float32 tensor: the bytes of its `Episode` and of
+/// its own state, and then what its latest step gave. These are the positions in that row.
 struct PackedRow {
-  static constexpr int64_t kState = sizeof(Lane) / sizeof(float);
+  static constexpr int64_t kState = sizeof(Episode) / sizeof(float);
 
   int64_t state_bytes, observation_size;
 

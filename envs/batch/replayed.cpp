@@ -60,7 +60,8 @@ class Replayed final : public AnyEnvironment {
  public:
   explicit Replayed(std::unique_ptr<AnyEnvironment> environment)
       : environment_(std::move(environment)), spec_(environment_->spec()), seen_(spec_.observation.size()) {
-    spec_.spaces = {};  // It may be long, and is not needed here.
+    spec_.observation = {};  // These may be long, and are not needed here.
+    spec_.origin = {};
   }
 
   Spec spec() const override { return environment_->spec(); }
@@ -133,8 +134,10 @@ class Replayed final : public AnyEnvironment {
   /// Stops as soon as it is off course, as a machine or another version of a simulator will be.
   bool play(const Record& record, const std::function<bool()>& is_on_course) {
     const int64_t size = spec_.action.size();
-    if (!std::ranges::all_of(record.actions, [&](float element) { return is_action(element); }))
+    if (!std::ranges::all_of(record.actions, [](float element) { return std::isfinite(element); }))
       fail("a saved episode holds an invalid action");
+    for (size_t at = 0; at < record.actions.size(); at += size)
+      spec_.action.require_choices(&record.actions[at], "a saved episode's action");
     const bool is_short_enough = std::ssize(record.actions) / size <= longest_replay(spec_);
     if (!begin(record, is_short_enough) || !is_on_course()) return false;
     for (auto action = record.actions.begin(); action != record.actions.end(); action += size) {
@@ -156,15 +159,12 @@ class Replayed final : public AnyEnvironment {
     record.task = take<float>(saved, counts[0]);
     const std::vector<float> last = take<float>(saved, std::ssize(seen_));
     record.actions = take<float>(saved, std::clamp<int64_t>(counts[1], 0, INT32_MAX) * spec_.action.size());
-    for (float& index : record.actions) index += spec_.action.is_discrete() ? spec_.action.low[0] : 0;
+    for (float& index : record.actions)
+      index += spec_.action.is_discrete() ? static_cast<float>(spec_.action.low[0]) : 0;
     // One that does not even begin alike twice is sent no action.
     begin(record, /*resets=*/true);
     return play(record, [&, first = record_.digests[0]] { return record_.digests[0] == first; }) &&
            seen_ == last;
-  }
-
-  bool is_action(float element) const {
-    return spec_.action.is_discrete() ? spec_.action.has_choice(element) : std::isfinite(element);
   }
 
   std::unique_ptr<AnyEnvironment> environment_;

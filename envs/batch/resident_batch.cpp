@@ -52,19 +52,19 @@ class ResidentBatch final : public Batch {
   }
 
   bool is_fresh() const override {
-    return std::ranges::all_of(save().lanes, [](const Lane& lane) { return lane.length == 0; });
+    return std::ranges::all_of(save().episodes, [](const Episode& episode) { return episode.length == 0; });
   }
 
   Episodes take_episodes() override {
-    const Episodes taken = episodes();
+    const Episodes taken = totals();
     finished_.assign(zeros_like(finished_));
     return taken;
   }
 
   BatchState save() const override {
     BatchState state{std::vector<float>(count_ * row_.observation_size),
-                     std::vector(count_, std::string(row_.state_bytes, '\0')), std::vector<Lane>(count_),
-                     episodes()};
+                     std::vector(count_, std::string(row_.state_bytes, '\0')), std::vector<Episode>(count_),
+                     totals()};
     std::vector<float> rows = rows_.read().to_vector<float>();
     for_each_part(rows, state,
                   [](const void* packed, void* part, size_t bytes) { std::memcpy(part, packed, bytes); });
@@ -93,9 +93,9 @@ class ResidentBatch final : public Batch {
     finished_.assign(tensor(totals, finished_.shape(), finished_.device()));
   }
 
-  Episodes episodes() const {
-    const std::vector<double> totals = sum(finished_, 0).to_vector<double>();
-    return {static_cast<int64_t>(totals[0]), totals[1], totals[2]};
+  Episodes totals() const {
+    const std::vector<double> sums = sum(finished_, 0).to_vector<double>();
+    return {static_cast<int64_t>(sums[0]), sums[1], sums[2]};
   }
 
   /// Pairs each part of the state with its place in the rows.
@@ -103,7 +103,7 @@ class ResidentBatch final : public Batch {
   void for_each_part(std::vector<float>& rows, State& state, F f) const {
     for (int64_t index = 0; index < count_; ++index) {
       float* row = &rows[index * row_.width()];
-      f(row, &state.lanes[index], sizeof(Lane));
+      f(row, &state.episodes[index], sizeof(Episode));
       f(row + PackedRow::kState, state.states[index].data(), row_.state_bytes);
       f(row + row_.observation(), &state.observations[index * row_.observation_size],
         row_.observation_size * sizeof(float));

@@ -1,6 +1,6 @@
 // Takes the walker's place in a build without Box2D.
+#include <pullback/envs/box2d/offer.h>
 #include <pullback/envs/box2d/stump_tracks.h>
-#include <pullback/envs/support/supply.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback {
@@ -14,9 +14,6 @@ std::unique_ptr<detail::AnyEnvironment> refuse() {
 
 }  // namespace
 
-void offer_walker() {
-  supply_built_in_environment(BipedalWalker::kName, {refuse<BipedalWalker>});
-  supply_built_in_environment(StumpTracks::kName, {refuse<StumpTracks>});
-}
+void offer_walker() { register_walkers(refuse<BipedalWalker>, refuse<StumpTracks>); }
 
 }  // namespace pullback

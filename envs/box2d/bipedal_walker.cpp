@@ -2,9 +2,9 @@
 #include <numbers>
 
 #include <pullback/envs/box2d/bipedal_walker.h>
+#include <pullback/envs/box2d/offer.h>
 #include <pullback/envs/box2d/stump_tracks.h>
 #include <pullback/envs/box2d/world.h>
-#include <pullback/envs/support/supply.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback {
@@ -85,8 +85,8 @@ void BipedalWalker::observe(Out observation) const {
 }
 
 void offer_walker() {
-  supply_built_in_environment(BipedalWalker::kName, environment([] { return BipedalWalker(); }));
-  supply_built_in_environment(StumpTracks::kName, environment([] { return StumpTracks(); }));
+  register_walkers(environment([] { return BipedalWalker(); }).make_one,
+                   environment([] { return StumpTracks(); }).make_one);
 }
 
 }  // namespace pullback

@@ -3,13 +3,7 @@
 
 #include <pullback/engine/cuda/externals.h>
 #include <pullback/envs/batch/packed_row.h>
-#include <pullback/envs/classic/acrobot.h>
-#include <pullback/envs/classic/bandit.h>
-#include <pullback/envs/classic/cart_pole.h>
-#include <pullback/envs/classic/mountain_car.h>
-#include <pullback/envs/classic/navigation.h>
-#include <pullback/envs/classic/pendulum.h>
-#include <pullback/envs/classic/point_mass.h>
+#include <pullback/envs/classic/list.h>
 #include <pullback/kernels/cuda/job.cuh>
 
 namespace pullback::cuda {
@@ -60,28 +54,23 @@ struct StepJob {
 
   __device__ void step_row(int64_t index) const {
     const PackedRow& at = batch.row;
-    auto lane = load_from<Lane>(before + index * at.width());
+    auto episode = load_from<Episode>(before + index * at.width());
     auto environment = load_from<Environment>(before + index * at.width() + PackedRow::kState);
 
     float* row = after + index * at.width();
     const In action(actions + index * batch.action_size, batch.action_size);
     const Out next(row + at.next_observation(), at.observation_size),
         observation(row + at.observation(), at.observation_size);
-    const Step step = lane.count(environment.step(action, lane.rng, next), batch.max_steps);
-    const bool ended = step.terminated || step.truncated;
-    row[at.reward()] = is_valid(action, batch.choices) ? static_cast<float>(step.reward) : NAN;
-    row[at.terminated()] = step.terminated ? 1 : 0;
-    row[at.truncated()] = step.truncated ? 1 : 0;
-    row[at.finished()] = ended ? 1 : 0;
-    row[at.finished() + 1] = ended ? static_cast<float>(lane.episode_return) : 0;
-    row[at.finished() + 2] = ended ? static_cast<float>(lane.length) : 0;
-    if (ended) {
-      lane = {lane.rng};
-      environment.reset(lane.rng, observation);
-    } else {
-      for (int64_t i = 0; i < next.size(); ++i) observation[i] = next[i];
-    }
-    store_to(row, lane);
+    episode.advance(environment, action, batch.max_steps, next, observation, [&](const Step& step) {
+      const bool ended = step.terminated || step.truncated;
+      row[at.reward()] = is_valid(action, batch.choices) ? static_cast<float>(step.reward) : NAN;
+      row[at.terminated()] = step.terminated ? 1 : 0;
+      row[at.truncated()] = step.truncated ? 1 : 0;
+      row[at.finished()] = ended ? 1 : 0;
+      row[at.finished() + 1] = ended ? static_cast<float>(episode.episode_return) : 0;
+      row[at.finished() + 2] = ended ? static_cast<float>(episode.length) : 0;
+    });
+    store_to(row, episode);
     store_to(row + PackedRow::kState, environment);
   }
 };
@@ -96,14 +85,10 @@ void launch_step(void* const* arguments, const std::vector<int64_t>& parameters,
 }  // namespace
 
 kernels::External::Launcher environment_launcher(std::string_view name) {
-  if (name == Acrobot::kName) return launch_step<Acrobot>;
-  if (name == Bandit::kName) return launch_step<Bandit>;
-  if (name == CartPole::kName) return launch_step<CartPole>;
-  if (name == MountainCarContinuous::kName) return launch_step<MountainCarContinuous>;
-  if (name == Navigation2D::kName) return launch_step<Navigation2D>;
-  if (name == Pendulum::kName) return launch_step<Pendulum>;
-  if (name == PointMass<2>::kName) return launch_step<PointMass<2>>;
-  if (name == PointMass<3>::kName) return launch_step<PointMass<3>>;
+#define PULLBACK_ROW(Environment, summary) \
+  if (name == Environment::kName) return launch_step<Environment>;
+  PULLBACK_CLASSIC_ENVIRONMENTS(PULLBACK_ROW)
+#undef PULLBACK_ROW
   return nullptr;
 }
 

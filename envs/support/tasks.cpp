@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <pullback/envs/support/tasks.h>
 #include <pullback/kernels/error.h>
 
@@ -9,6 +11,8 @@ void require_tasks(const char* algorithm, const Spec& spec) {
                      " needs an environment with tasks, and this one has none. Give its spec() a task space, "
                      "such as .task = Box(2, -1, 1), and add a member void set_task(In task)");
   }
+  if (spec.task.kind != Space::Kind::box && !spec.task.is_discrete())
+    fail<InputError>(algorithm, " needs a task space that is a Box or a Discrete");
   if (spec.task.is_discrete() && spec.task.low[0] != 0)
     fail<InputError>(algorithm, " numbers its tasks from 0, but these start at ", spec.task.low[0]);
   for (int64_t i = 0; i < spec.task.size(); ++i) {
@@ -25,8 +29,15 @@ void require_task(const Space& space, const Task& task) {
     if (!std::isfinite(task[i])) fail<InputError>("element ", i, " of a task is ", task[i]);
   }
   // A task may lie outside a box, to see how far an agent can go beyond what it trained on.
-  if (space.is_discrete() && !space.has_choice(task[0]))
-    fail<InputError>("this environment has tasks 0 to ", space.choices - 1, ", but got ", task[0]);
+  space.require_choices(task.data(), "a task");
+}
+
+Task environment_task(const Space& space, const std::vector<double>& task) {
+  std::vector<float> narrow(task.begin(), task.end());
+  if (space.is_discrete())
+    narrow.at(0) =
+        static_cast<float>(std::clamp<double>(std::round(narrow.at(0)), space.low[0], space.high[0]));
+  return narrow;
 }
 
 }  // namespace pullback

@@ -10,4 +10,7 @@ void require_tasks(const char* algorithm, const Spec& spec);
 /// Throws `InputError` unless `set_task` may be given this.
 void require_task(const Space& space, const Task& task);
 
+/// A teacher's task as an environment takes it. Among discrete tasks, that is the nearest.
+Task environment_task(const Space& space, const std::vector<double>& task);
+
 }  // namespace pullback

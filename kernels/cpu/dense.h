@@ -6,7 +6,8 @@
 
 namespace pullback::kernels::cpu {
 
-/// out = finish(in weight + bias), with no slope. A row's result does not depend on the other rows.
+/// out = finish(in weight + bias), where the bias may be null. A row's result does not depend on the other
+/// rows.
 struct Dense {
   const float *in, *weight, *bias;
   float* out;
@@ -18,6 +19,8 @@ struct Dense {
 struct DenseKernel {
   const char* name;
   void (*run)(const Dense&);
+  void (*tanh)(float* values, int64_t count);  ///< These two work in place.
+  void (*exp)(float* values, int64_t count);
 };
 
 /// Those that this processor can run, the fastest last.

@@ -26,7 +26,7 @@ double BestPolicy::share_of_score(const Episodes& episodes) {
 void BestPolicy::keep(const Learner& learner, int64_t steps, double score) {
   score_ = score;
   unsaved_ = {.agent = frozen(learner.learned()),
-              .practice = {},
+              .algorithm = {},
               .run = {{"steps", tensor(steps)}, {"score", tensor(score)}},
               .policy = learner.policy(),
               .settings = learner.settings(),

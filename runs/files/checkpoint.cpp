@@ -1,37 +1,72 @@
+#include <algorithm>
+
+#include <pullback/algos/action_head.h>
+#include <pullback/algos/encoder.h>
+#include <pullback/algos/policy/file.h>
+#include <pullback/algos/policy/parts.h>
 #include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/tensor_file.h>
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/files/checkpoint.h>
-#include <pullback/runs/files/policy_file.h>
+#include <pullback/runs/files/migration.h>
 
 namespace pullback {
 namespace {
 
-constexpr const char* kAgent = "agent.";
+constexpr const char* kAlgorithmPrefix = "practice.";
 constexpr std::string_view kSettings = "settings.";
 
-std::string sizes_text(const Policy& policy) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : policy.sizes()) sizes.push_back(text(size));
-  return join(sizes, "-");
+const char* format_of(FileKind kind) {
+  constexpr const char* kFormats[] = {"pullback checkpoint", "pullback best", "pullback agent"};
+  return kFormats[static_cast<int>(kind)];
 }
 
-/// Throws if the weights behind `policy` would mean something else to an agent with the other one, even with
-/// the right shapes.
-void require_fit(const Policy& policy, const Policy& other, bool is_whole) {
-  const Policy::Parts &stored = policy.parts(), &wanted = other.parts();
-  if (wanted.activation != stored.activation) fail("the activations differ");
-  if (other.sizes() != policy.sizes())
-    fail("the layers differ: ", sizes_text(policy), " were stored, and ", sizes_text(other), " are wanted");
-  if (wanted.shift.empty() != stored.shift.empty())
-    fail("it was trained with normalize_observations = ", stored.shift.empty() ? "false" : "true");
-  const Space &was = stored.action, &is = wanted.action;
-  const bool has_bounds = was.low == is.low && was.high == is.high;
+/// Its network's weights, with their shapes.
+std::vector<std::string> layers_of(const Policy& policy) {
+  std::vector<std::string> layers;
+  for (const FrozenNode& node : policy.parts().graph().nodes()) {
+    if (!node.name.empty() && !node.name.starts_with(FrozenGraph::kUnnamed) &&
+        !node.name.starts_with("observation_"))
+      layers.push_back(text(node.name, ' ', Shape(node.attributes)));
+  }
+  std::ranges::sort(layers);
+  return layers;
+}
+
+/// Throws if the weights behind a file's policy would mean something else to this learner, even with the
+/// right shapes.
+void require_fit(const TensorReader& file, const Policy& stored, const Learner& learner) {
+  const Policy wanted = learner.policy();
+  for (const auto& [key, value] : wanted.parts().description) {
+    const auto& notes = stored.parts().description;
+    if (key == "activation" && notes.contains(key) && notes.at(key) != value)
+      fail("the activations differ: it was trained with activation = ", notes.at(key).substr(0, 40),
+           ", and this has ", value);
+  }
+  const std::vector<std::string> had = layers_of(stored), has = layers_of(wanted);
+  if (const auto [first, second] = std::ranges::mismatch(had, has); had != has) {
+    fail("the layers differ: ", first == had.end() ? "nothing" : *first, " was stored where ",
+         second == has.end() ? "nothing" : *second, " is wanted");
+  }
+  const bool can_normalize =
+      learner.learned().starting_with(Encoder::kPrefix).size() > 0 ||
+      std::ranges::count(wanted.parts().graph().nodes(), "observation_shift", &FrozenNode::name) > 0;
+  if (find_policy_tensor(file, "observation_shift") != nullptr && !can_normalize)
+    fail("it was trained with normalize_observations = true");
+
+  // Release 0.1 recorded neither a choice's first number, nor types, nor the parts of observations.
+  const bool is_whole = file.metadata.contains("policy.spaces");
+  const Space &was = stored.action_space(), &is = wanted.action_space();
+  const bool has_bounds =
+      ActionScale(was).low == ActionScale(is).low && ActionScale(was).high == ActionScale(is).high;
   if (was.choices != is.choices ||
-      (is_whole ? !has_bounds || was.is_integer != is.is_integer : !has_bounds && !is.is_discrete()))
+      (is_whole ? !has_bounds || was.is_integer() != is.is_integer() : !has_bounds && !is.is_discrete()))
     fail("the action spaces differ");
+  const Space &saw = stored.observation_space(), &sees = wanted.observation_space();
+  if (saw.kind != Space::Kind::box && sees.kind != Space::Kind::box && !saw.has_layout_of(sees))
+    fail("the observation spaces differ");
 }
 
 Settings settings_in(const TensorReader& file) {
@@ -60,45 +95,14 @@ void require_same_settings(const Settings& stored, const Settings& wanted) {
     fail(join(changes), ". To go on with other settings, start a new run or agent from its weights");
 }
 
-/// Has the learner behave as the file's weights need while `load` runs, and afterwards unless that throws.
-void inheriting(Learner& learner, const TensorReader& file, const Policy& policy,
-                const std::function<void()>& load) {
-  const Settings before = learner.settings();
-  learner.inherit(settings_in(file));
-  try {
-    require_fit(policy, learner.policy(), has_whole_action_space(file));
-    load();
-  } catch (...) {
-    learner.inherit(before);
-    throw;
-  }
-}
-
-/// Metrics may come and go, because nothing is learned from them.
-void read_state(TensorReader& file, const Variables& state) {
-  constexpr const char* kMetrics = "metrics.";
-  Variables stored;
-  for (const TensorReader::Entry& entry : file.entries) {
-    if (!entry.name.starts_with(kAgent)) continue;
-    const std::string name = entry.name.substr(std::string_view(kAgent).size());
-    if (state.contains(name)) {
-      stored.add(name, state[name]);
-    } else if (!name.starts_with(kMetrics)) {
-      fail("this agent has nothing like '", entry.name, '\'');
-    }
-  }
-  Variables wanted, fresh;
-  for (const auto& [name, variable] : state)
-    (name.starts_with(kMetrics) && !stored.contains(name) ? fresh : wanted).add(name, variable);
-  read_into(file, wanted, kAgent);
-  for (const auto& [name, variable] : fresh) variable.assign(zeros_like(variable));
-}
-
 Checkpoint all_but_the_agent(TensorReader& file) {
   const Policy policy = read_policy(file);
-  return {
-      {},           read_tensors(file, "practice."), read_tensors(file, "run."), policy, settings_in(file),
-      file.metadata};
+  return {{},
+          read_tensors(file, kAlgorithmPrefix),
+          read_tensors(file, "run."),
+          policy,
+          settings_in(file),
+          file.metadata};
 }
 
 }  // namespace
@@ -106,24 +110,21 @@ Checkpoint all_but_the_agent(TensorReader& file) {
 Checkpoint Checkpoint::load(const std::filesystem::path& path) {
   TensorReader file = open_policy_file(path);
   Checkpoint checkpoint = all_but_the_agent(file);
-  checkpoint.agent = read_tensors(file, kAgent);
+  checkpoint.agent = read_tensors(file, kAgentPrefix);
   return checkpoint;
 }
 
-void Checkpoint::load_into(const std::filesystem::path& path, Learner& learner,
-                           const std::function<Settings()>& settings,
+void Checkpoint::load_into(const std::filesystem::path& path, Learner& learner, const Settings& settings,
                            const std::function<void(const Checkpoint&)>& use) {
   TensorReader file = open_policy_file(path);
   const Checkpoint rest = all_but_the_agent(file);
   try {
-    if (file.metadata["format"] == format_of(FileKind::best) ||
-        file.metadata["format"] == format_of(FileKind::policy))
+    if (!file.metadata.contains("state_version") || file.metadata["format"] == format_of(FileKind::best))
       fail("it holds only weights, and this needs the whole checkpoint");
     require_version(file, "state", kStateVersion);
-    inheriting(learner, file, rest.policy, [&] {
-      require_same_settings(rest.settings, settings());
-      read_state(file, learner.state());
-    });
+    require_fit(file, rest.policy, learner);
+    require_same_settings(rest.settings, settings);
+    read_agent(file, learner.state(), /*whole=*/true);
     use(rest);
   } catch (const Error& error) {
     fail<InputError>(file.source(), " does not fit this run: ", error.what());
@@ -131,12 +132,12 @@ void Checkpoint::load_into(const std::filesystem::path& path, Learner& learner,
 }
 
 void Checkpoint::save(const std::filesystem::path& file, FileKind kind) const {
-  TensorFile contents = policy_file(policy, kind);
+  TensorFile contents = policy_file(policy, format_of(kind));
   contents.metadata["state_version"] = text(kStateVersion);
   for (const auto& [name, value] : settings) contents.metadata[text(kSettings, name)] = value;
   contents.metadata.insert(metadata.begin(), metadata.end());
-  contents.tensors.add_all(agent, kAgent);
-  contents.tensors.add_all(practice, "practice.");
+  contents.tensors.add_all(agent, kAgentPrefix);
+  contents.tensors.add_all(algorithm, kAlgorithmPrefix);
   contents.tensors.add_all(run, "run.");
   contents.save(file);
 }
@@ -149,7 +150,8 @@ void load_learned(Learner& learner, const std::filesystem::path& path) {
   TensorReader file = open_policy_file(path);
   const Policy policy = read_policy(file);
   try {
-    inheriting(learner, file, policy, [&] { read_into(file, learner.learned(), kAgent); });
+    require_fit(file, policy, learner);
+    read_agent(file, learner.learned(), /*whole=*/false);
   } catch (const Error& error) {
     fail<InputError>("cannot start from ", file.source(),
                      ", whose agent is built differently: ", error.what());
@@ -162,8 +164,7 @@ void save_agent(const Learner& learner, const std::filesystem::path& file) {
 }
 
 void load_agent(Learner& learner, const std::filesystem::path& path) {
-  Checkpoint::load_into(
-      path, learner, [&] { return all_but_the_seed(learner); }, [](const Checkpoint&) {});
+  Checkpoint::load_into(path, learner, all_but_the_seed(learner), [](const Checkpoint&) {});
 }
 
 }  // namespace pullback

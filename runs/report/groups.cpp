@@ -48,7 +48,7 @@ std::string value_of(const Settings& settings, const std::string& name) {
 /// A program's own runs have no config, so only their names and their place say that they belong together.
 std::string seed_in_name(const fs::path& folder) {
   const std::string name = canonical(folder).filename().string();
-  return name.starts_with(kSeedPrefix) ? name.substr(kSeedPrefix.size()) : "";
+  return name.starts_with(kSeedPrefix) ? name.substr(std::string_view(kSeedPrefix).size()) : "";
 }
 
 void place(std::vector<Group>& groups, const fs::path& folder) {

@@ -38,29 +38,29 @@ std::vector<fs::path> distinct_runs(const std::vector<fs::path>& folders) {
 }
 
 /// Brings the learner back from its checkpoint, as `--resume` would.
-std::string fresh_exhibits(const fs::path& folder, std::vector<std::string>& notes) {
+std::string fresh_details(const fs::path& folder, std::vector<std::string>& notes) {
   const Config config = run_config(folder);
   report::Reporter reporter(folder);
   reporter.inspect([&] { return explain_run(folder); });
-  const std::unique_ptr<Practice> practice = build_practice(config, Device::cpu());
-  Progress progress = restore(*practice, folder);
+  const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, Device::cpu());
+  Progress progress = restore(*algorithm, folder);
   progress.total_steps = config.steps;
-  std::string exhibits = reporter.exhibits(practice.get(), progress);
+  std::string details = reporter.details(algorithm.get(), progress);
   notes = reporter.notes();
-  return exhibits;
+  return details;
 }
 
 /// The run's own report has them unless the run has gone on since. It is also the only source for a learner
 /// that another program made.
-std::string exhibits_of(const report::Group& group, std::vector<std::string>& notes) {
+std::string details_of(const report::Group& group, std::vector<std::string>& notes) {
   const fs::path& folder = group.runs[0].folder;
-  const report::ExhibitsLine earlier = report::read_exhibits(report_path(folder));
+  const report::DetailsLine earlier = report::read_details(report_path(folder));
   std::error_code not_a_file;
   const bool is_current =
       earlier.metrics_bytes == static_cast<int64_t>(file_size(metrics_path(folder), not_a_file));
   if (is_current || group.settings.empty()) return earlier.json;
   try {
-    return fresh_exhibits(folder, notes);
+    return fresh_details(folder, notes);
   } catch (const Error& error) {
     notes.push_back(text("the report shows no new episode or gradients: ", error.what()));
     return earlier.json;
@@ -79,10 +79,9 @@ std::vector<std::string> write_report(const std::vector<fs::path>& folders, cons
   const std::vector<report::Group> groups = report::group_runs(distinct_runs(folders));
   require_free(file);
   std::vector<std::string> notes;
-  const std::string exhibits =
-      groups.size() == 1 ? exhibits_of(groups[0], notes) : report::ExhibitsLine().json;
+  const std::string details = groups.size() == 1 ? details_of(groups[0], notes) : report::DetailsLine().json;
   if (file.has_parent_path()) create_folder(file.parent_path());
-  report::write_page(groups, exhibits, file);
+  report::write_page(groups, details, file);
   return notes;
 }
 

@@ -1,6 +1,6 @@
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/runs/folder.h>
-#include <pullback/runs/report/exhibits.h>
+#include <pullback/runs/report/details.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/reporter.h>
 
@@ -39,26 +39,25 @@ void Reporter::inspect(Learner& learner) {
   });
 }
 
-std::string Reporter::exhibits(const Practice* practice, const Progress& progress) {
+std::string Reporter::details(Algorithm* algorithm, const Progress& progress) {
   Json all = Json::object();
-  if (practice != nullptr)
-    attempt("the report shows no episode", [&] { all = exhibit(practice->showcase()); });
+  if (algorithm != nullptr) attempt("the report shows no episode", [&] { all = details_of(*algorithm); });
   // A run that stopped too suddenly to be inspected leaves that to a later report.
-  const bool is_complete = !is_unfinished_ && (is_inspected_ || practice == nullptr);
+  const bool is_complete = !is_unfinished_ && (is_inspected_ || algorithm == nullptr);
   std::error_code missing;
   all.update(
       {{"steps", progress.steps},
        {"total_steps", progress.total_steps},
        {"metrics_bytes", is_complete ? static_cast<int64_t>(file_size(metrics_path(folder_), missing)) : -1},
-       {"losses", exhibit(losses_)},
+       {"losses", details_of(losses_)},
        {"warnings", messages(progress.warnings)},
        {"notes", messages(notes_)}});
   return inert(all);
 }
 
-void Reporter::write(const Practice* practice, const Progress& progress) {
+void Reporter::write(Algorithm* algorithm, const Progress& progress) {
   attempt("the run has no new report",
-          [&] { write_page(group_runs({folder_}), exhibits(practice, progress), report_path(folder_)); });
+          [&] { write_page(group_runs({folder_}), details(algorithm, progress), report_path(folder_)); });
 }
 
 void Reporter::write_unfinished(const Progress& progress) {
@@ -66,6 +65,6 @@ void Reporter::write_unfinished(const Progress& progress) {
   write(nullptr, progress);
 }
 
-bool Reporter::is_written(int64_t steps) const { return read_exhibits(report_path(folder_)).steps == steps; }
+bool Reporter::is_written(int64_t steps) const { return read_details(report_path(folder_)).steps == steps; }
 
 }  // namespace pullback::report

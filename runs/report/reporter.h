@@ -16,10 +16,10 @@ class Reporter {
   /// Takes explanations that were made in some other way.
   void inspect(const std::function<std::vector<ExplainedLoss>()>& explain_all);
 
-  /// What the page takes. Without a practice, there is only how far the run came, and its warnings.
-  std::string exhibits(const Practice* practice, const Progress& progress);
+  /// What the page takes. Without a algorithm, there is only how far the run came, and its warnings.
+  std::string details(Algorithm* algorithm, const Progress& progress);
   /// Writes the run's own report.
-  void write(const Practice* practice, const Progress& progress);
+  void write(Algorithm* algorithm, const Progress& progress);
   /// The same with only the metrics and the warnings, for a later report to complete.
   void write_unfinished(const Progress& progress);
   /// Whether that already shows the run after this many steps.

@@ -39,7 +39,7 @@ Likelihood plain_gaussian(const Numbers& centres, const Numbers& log_stds, const
 std::map<std::string, double> plain_terms(const PpoOptions& options, const PlainWeights& weights,
                                           const std::vector<PlainSample>& samples) {
   std::map<std::string, double> terms;
-  const double reach = options.clip.start;
+  const double clip_range = options.clip.start;
   for (const PlainSample& sample : samples) {
     const Numbers features = plain_features(weights, "actor", 1, sample.observation);
     const Numbers outputs = plain_layer(weights, "actor.1", features);
@@ -57,12 +57,13 @@ std::map<std::string, double> plain_terms(const PpoOptions& options, const Plain
       error = std::max(error, std::abs(held - sample.target));
     }
     const double ratio = std::exp(now.log_prob - sample.log_prob);
-    const double credited = sample.advantage > 0 ? std::min(ratio, 1 + reach) : std::max(ratio, 1 - reach);
+    const double credited =
+        sample.advantage > 0 ? std::min(ratio, 1 + clip_range) : std::max(ratio, 1 - clip_range);
     terms["policy_loss"] -= credited * sample.advantage / kRows;
     terms["value_loss"] += error * error / kRows;
     terms["entropy"] += now.entropy / kRows;
     terms["kl"] += (ratio - 1 - std::log(ratio)) / kRows;
-    terms["clip_share"] += std::abs(ratio - 1) > reach ? 1.0 / kRows : 0;
+    terms["clip_share"] += std::abs(ratio - 1) > clip_range ? 1.0 / kRows : 0;
   }
   terms["loss"] = terms["policy_loss"] + options.value_weight * terms["value_loss"] -
                   options.entropy_weight * terms["entropy"];
@@ -110,7 +111,7 @@ void expect_plain_loss(const Space& action, PpoOptions options) {
   for (const auto& [name, expected] : plain_terms(options, plain(weights), samples))
     EXPECT_TRUE(close(terms[name], {expected})) << name;
   const double clipped = terms["clip_share"].item();
-  EXPECT_TRUE(clipped > 0 && clipped < 1) << "The batch must reach both sides of the clip";
+  EXPECT_TRUE(clipped > 0 && clipped < 1) << "The batch must clip_range both sides of the clip";
 
   const auto plain_loss = [&](const PlainWeights& at) { return plain_terms(options, at, samples)["loss"]; };
   const Tensors compiled = compile([&](const Tensors& at) { return grad(ppo.loss(at, batch)["loss"], at); })(

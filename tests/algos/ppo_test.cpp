@@ -65,6 +65,15 @@ Envs built_in(const char* name, int64_t count = 4) {
   return built_in_environment(name).make(count, {.seed = 1, .device = device()});
 }
 
+TEST(Ppo, VisitsEveryRowOnceAnEpoch) {
+  // With no learning, the mean over a whole epoch's minibatches is that over the rollout.
+  const auto value_loss = [](int64_t batch, int64_t epochs) {
+    Learner learner(built_in("Pendulum-v1"), {.rollout = 6, .epochs = epochs, .batch = batch, .lr = 0});
+    return learner.iterate()["value_loss"];
+  };
+  for (const int64_t batch : {1, 8}) EXPECT_NEAR(value_loss(batch, 3) / value_loss(24, 1), 1, 1e-5);
+}
+
 TEST(Ppo, LearnsBothKindsOfActionWithSeparateOrSharedNetworks) {
   for (const bool is_discrete : {false, true}) {
     for (const bool shared : {false, true}) {

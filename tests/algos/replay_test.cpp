@@ -38,12 +38,15 @@ TEST(Replay, DrawsWholeRowsEvenlyFromTheLatestThatWereFilled) {
   }
 }
 
-TEST(Replay, HoldsItsTransitionsAndLittleElse) {
-  const Replay replay(1000, {{Box(24), Box(4)}, 8}, 1, device());
-  double bytes = 0;
-  for (const auto& [name, variable] : replay.state())
-    bytes += static_cast<double>(variable.shape().count() * size_of(variable.dtype()));
-  EXPECT_LT(bytes, 1.01 * 1000 * (4 * (24 + 4 + 1 + 24) + 1));
+TEST(Replay, KeepsAWideObservationOnceUnlessItEndsAnEpisode) {
+  Replay replay(1000, {{Box(24), Box(4)}, 8}, 1, device());
+  const Tensor rows = ones({8, 24}, DType::float32, device()), no = zeros({8}, DType::boolean, device());
+  for (int step = 1; step <= 100; ++step) {
+    replay.record_actions(rows * step, slice(rows, 1, 0, 4));
+    replay.record_outcome({sum(rows, 1), no, no, rows * (step % 25 == 0 ? -1 : step + 1)});
+  }
+  // Rows that were never written take no memory.
+  EXPECT_EQ(sum(max(abs(replay.state()["next_observations"]), 1) > 0).item(), 4 * 8);
 }
 
 TEST(Replay, RefusesAValueThatIsNotFinite) {

@@ -1,7 +1,4 @@
-#include <numeric>
-
-#include <pullback/algos/ppo/next_values.h>
-#include <pullback/algos/ppo/shuffler.h>
+#include <pullback/algos/replay.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/compile.h>
 #include <pullback/tests/nn/plain_mlp.h>
@@ -28,28 +25,78 @@ TEST(Rollout, NextValuesAreThoseOfWhereEachStepLed) {
       expected.push_back(value(next));
       observations = where(expand_dims(truncated, 1), generator.normal({kEnvironments, 1}), next);
     }
-    const detail::NextValues finder(steps, kEnvironments, device());
-    const auto next_values = [&](const Tensor& loose_ends) {
-      return finder(rollout, value(rollout.observations()), loose_ends, value);
+    const auto next_values = [&](const Tensor& rows) {
+      return rollout.next_values(value(rollout.observations()), rows, value);
     };
-    EXPECT_TRUE(identical(compile(next_values)(finder.loose_ends(rollout)), stack(expected, 0)));
-    EXPECT_TRUE(identical(next_values(finder.loose_ends(rollout)), stack(expected, 0)));
+    EXPECT_TRUE(identical(compile(next_values)(rollout.bootstrap_rows()), stack(expected, 0)));
+    EXPECT_TRUE(identical(next_values(rollout.bootstrap_rows()), stack(expected, 0)));
   }
 }
 
-TEST(Shuffler, VisitsEveryRowOnceAnEpochInANewOrder) {
-  detail::Shuffler shuffler(21, 1, device());
-  auto next_rows = compile([&](int64_t count) { return shuffler.next_rows(count); });
-  Numbers all(21);
-  std::iota(all.begin(), all.end(), 0);
-  Numbers previous = all;
-  for (int epoch = 0; epoch < 3; ++epoch) {
-    shuffler.begin_epoch();
-    const Numbers order = values(concatenate({next_rows(10), next_rows(10), next_rows(1)}, 0));
-    EXPECT_TRUE(std::ranges::is_permutation(order, all));
-    EXPECT_NE(order, previous);
-    previous = order;
+/// What a buffer must give back, kept in the plainest way.
+struct History {
+  std::vector<Tensor> seen, next;
+
+  /// Episodes end at random, and some environments are reset without a flag.
+  void play(ExperienceBuffer& buffer, const BatchSpec& spec, Generator& generator, int64_t steps,
+            bool is_compiled) {
+    const Shape shape{spec.count, spec.observation.size()};
+    const auto write = [&](const Tensor& observations, const Tensor& led_to, const Tensor& ended) {
+      buffer.write(observations, {});
+      buffer.write({sum(led_to, 1), zeros_like(ended), ended, led_to});
+    };
+    auto compiled = compile(write);
+    Tensor observations = generator.normal(shape);
+    for (int64_t step = 0; step < steps; ++step) {
+      const Tensor draw = generator.uniform({spec.count}), led_to = generator.normal(shape);
+      is_compiled ? compiled(observations, led_to, draw < 0.2) : write(observations, led_to, draw < 0.2);
+      seen.push_back(observations);
+      next.push_back(led_to);
+      observations = where(expand_dims(draw < 0.3, 1), generator.normal(shape), led_to);
+    }
   }
+};
+
+TEST(ExperienceBuffer, GivesBackItsLatestRowsAndWindowsWhateverItShares) {
+  Generator generator(2, "test", device());
+  Rng rng(2);
+  for (int trial = 0; trial < 16; ++trial) {
+    const int64_t count = 1 + rng.integer(4), steps = 1 + rng.integer(40);
+    const bool stops = trial % 3 == 0;
+    const int64_t capacity = stops ? steps * count : count + rng.integer(30);
+    const BatchSpec spec{{Box(trial % 4 == 0 ? 3 : 16), Discrete(2)}, count};
+    SCOPED_TRACE(text(steps, " steps of ", count, " in ", capacity));
+    ExperienceBuffer buffer(
+        capacity, stops ? ExperienceBuffer::WhenFull::stops : ExperienceBuffer::WhenFull::overwrites, spec,
+        {}, device());
+    History history;
+    history.play(buffer, spec, generator, steps, trial % 2 == 1);
+
+    const int64_t written = steps * count, first = std::max<int64_t>(written - capacity, 0);
+    const Tensor held = first + arange(written - first, DType::int64, device());
+    const Tensor next = concatenate(history.next, 0);
+    EXPECT_TRUE(
+        identical(buffer.at("observations", held % capacity), take(concatenate(history.seen, 0), held, 0)));
+    EXPECT_TRUE(identical(buffer.at("next_observations", held % capacity), take(next, held, 0)));
+    if (held.count() <= count) continue;
+    const Tensor starts = slice(held, 0, 0, held.count() - count);
+    EXPECT_TRUE(identical(buffer.windows(starts, 2)["next_observations"],
+                          stack({take(next, starts, 0), take(next, starts + count, 0)}, 0)));
+  }
+}
+
+TEST(Replay, DrawsWindowsOfOneEnvironmentThatNeverCrossTheNewestStep) {
+  Replay replay(14, {{Box(1), Box(1)}, 2}, 1, device());
+  const Tensor which = tensor<float>({0, 100}, {2, 1}, device()), no = zeros({2}, DType::boolean, device());
+  for (int step = 0; step < 20; ++step) {
+    EXPECT_EQ(static_cast<bool>(throws([&] { replay.sample_windows(1, 3); }, {"no 3 successive"})), step < 3);
+    replay.record_actions(which + step, which);
+    replay.record_outcome({squeeze(which, 1), no, no, which + step + 1});
+  }
+  const Tensor seen = replay.sample_windows(500, 3)["observations"];
+  EXPECT_TRUE(identical(seen[2], seen[0] + 2));
+  EXPECT_EQ(min(seen % 100).item(), 13);
+  EXPECT_EQ(max(seen % 100).item(), 19);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <pullback/algos/spdl/resolve.h>
 #include <pullback/autodiff/grad.h>
 #include <pullback/engine/support/names.h>
+#include <pullback/envs/support/tasks.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -16,8 +17,8 @@ using Result = SpdlUpdate::Result;
 using Task = std::vector<double>;
 
 /// Plays episodes of one step, whose state and reward are the value of their task.
-struct Lessons {
-  Lessons(const TaskBounds& bounds, SpdlOptions options) : teacher(bounds, at_any_step(std::move(options))) {
+struct Teaching {
+  Teaching(const TaskBounds& bounds, SpdlOptions options) : teacher(bounds, at_any_step(std::move(options))) {
     teacher.value_estimator = [](const Tensor& states) { return squeeze(states, 1); };
   }
 
@@ -107,12 +108,12 @@ TEST(SelfPacedTeacher, RefusesWrongWeightsAndEnvironments) {
 }
 
 TEST(SelfPacedTeacher, HasABatchOnlyOnceAnEpisodeHasEndedSinceItsLastUpdate) {
-  Lessons lessons(plane(), {.reset_contexts = false});
-  const auto batch = [&] { lessons.teacher.batch(); };
+  Teaching teaching(plane(), {.reset_contexts = false});
+  const auto batch = [&] { teaching.teacher.batch(); };
   EXPECT_TRUE(throws(batch, {"no episode has ended"}));
-  lessons.play(5, first_element).update_if_due();
+  teaching.play(5, first_element).update_if_due();
   EXPECT_TRUE(throws(batch, {"no episode has ended"}));
-  EXPECT_EQ(lessons.play(1, first_element).batch().values.count(), 6);
+  EXPECT_EQ(teaching.play(1, first_element).batch().values.count(), 6);
 }
 
 TEST(SelfPacedTeacher, UpdatesOnItsScheduleFromEpisodesThatHaveEnded) {
@@ -156,9 +157,9 @@ TEST(SelfPacedTeacher, UpdatesOnItsScheduleFromEpisodesThatHaveEnded) {
 
 TEST(SelfPacedTeacher, KeepsAReturnForEachEnvironmentAndForgetsAnAbandonedOne) {
   const auto performance = [](int64_t, double mean_return, double) { return mean_return; };
-  Lessons lessons(plane(),
-                  {.alpha_function = performance, .use_avg_performance = true, .discount_factor = 0.5});
-  SelfPacedTeacher& teacher = lessons.teacher;
+  Teaching teaching(plane(),
+                    {.alpha_function = performance, .use_avg_performance = true, .discount_factor = 0.5});
+  SelfPacedTeacher& teacher = teaching.teacher;
   for (const int environment : {0, 1}) teacher.record_initial_state({0}, environment);
   teacher.record_reward(100, 1);
   teacher.record_initial_state({0}, 1);
@@ -172,13 +173,13 @@ TEST(SelfPacedTeacher, ScoresClippedTasksAsTheyWereDrawn) {
   constexpr int kEpisodes = 10'000;
   const double five_errors = 5 / std::sqrt(kEpisodes);
   for (const bool reference : {false, true}) {
-    Lessons lessons({{0}, {100}},
-                    {.initial = {{0}, {1}}, .max_context_buffer_size = kEpisodes, .reference = reference});
-    lessons.play(kEpisodes, [](const Task&) { return 1; });
+    Teaching teaching({{0}, {100}},
+                      {.initial = {{0}, {1}}, .max_context_buffer_size = kEpisodes, .reference = reference});
+    teaching.play(kEpisodes, [](const Task&) { return 1; });
     const double bias = reference ? 1 / std::sqrt(2 * std::numbers::pi) : 0;
-    EXPECT_NEAR(mean(lessons.teacher.batch().tasks).item(), bias, five_errors);
-    EXPECT_NEAR(lessons.slope_by_mean(), bias, five_errors);
-    EXPECT_NEAR(metric(lessons.teacher.take_metrics(), "clipped_task_share"), 0.5, five_errors / 2);
+    EXPECT_NEAR(mean(teaching.teacher.batch().tasks).item(), bias, five_errors);
+    EXPECT_NEAR(teaching.slope_by_mean(), bias, five_errors);
+    EXPECT_NEAR(metric(teaching.teacher.take_metrics(), "clipped_task_share"), 0.5, five_errors / 2);
   }
 }
 
@@ -187,17 +188,17 @@ TEST(SelfPacedTeacher, ScoresClippedTasksAsTheyWereDrawn) {
 TEST(SelfPacedTeacher, WeightsOldTasksByTheDensityThatTheyWereDrawnFrom) {
   constexpr int kEpisodes = 40'000;
   for (const bool reference : {false, true}) {
-    Lessons lessons({{-100}, {100}},
-                    {.initial = {{0}, {1}}, .max_context_buffer_size = kEpisodes, .reference = reference});
-    lessons.play(kEpisodes, [](const Task& task) { return task[0] + 5; }).set_weights(reals({1, 0}));
-    EXPECT_NEAR(lessons.slope_by_mean(), reference ? -4 : 1, 0.25);
-    lessons.teacher.update_if_due();
-    EXPECT_NEAR(lessons.teacher.history()[0].effective_task_share, reference ? 1 : std::exp(-1), 0.05);
+    Teaching teaching({{-100}, {100}},
+                      {.initial = {{0}, {1}}, .max_context_buffer_size = kEpisodes, .reference = reference});
+    teaching.play(kEpisodes, [](const Task& task) { return task[0] + 5; }).set_weights(reals({1, 0}));
+    EXPECT_NEAR(teaching.slope_by_mean(), reference ? -4 : 1, 0.25);
+    teaching.teacher.update_if_due();
+    EXPECT_NEAR(teaching.teacher.history()[0].effective_task_share, reference ? 1 : std::exp(-1), 0.05);
   }
 }
 
 TEST(SelfPacedTeacher, IsNotMovedByAConstantAddedToTheValues) {
-  Lessons plain(plane(), {}), shifted(plane(), {});
+  Teaching plain(plane(), {}), shifted(plane(), {});
   plain.play(30, first_element).update_if_due();
   shifted.play(30, [](const Task& task) { return task[0] + 1000; }).update_if_due();
   EXPECT_TRUE(
@@ -205,8 +206,8 @@ TEST(SelfPacedTeacher, IsNotMovedByAConstantAddedToTheValues) {
 }
 
 TEST(SelfPacedTeacher, LiftsAStartBelowItsFloorAndThenMoves) {
-  Lessons lessons(plane(), {.initial = {{0, 0}, {1}}, .std_lower_bound = {1.5}, .kl_threshold = 0});
-  SelfPacedTeacher& teacher = lessons.play(200, first_element);
+  Teaching teaching(plane(), {.initial = {{0, 0}, {1}}, .std_lower_bound = {1.5}, .kl_threshold = 0});
+  SelfPacedTeacher& teacher = teaching.play(200, first_element);
   EXPECT_EQ(teacher.update_if_due(), Result::moved);
   EXPECT_GE(min(teacher.distribution().log_diagonal()).item(), std::log(1.5) - 1e-12);
   EXPECT_GT(teacher.distribution().mean()[0].item(), 0);
@@ -217,16 +218,16 @@ TEST(SelfPacedTeacher, NeverLeavesItsTrustRegionOrItsFloorNorLowersItsObjective)
   for (uint64_t seed = 0; seed < 10; ++seed) {
     Rng rng(seed);
     const double max_kl = rng.uniform(0.01, 0.8);
-    Lessons lessons(plane(), {.target = {{3, -2}, {0.01}},
-                              .alpha = {2, rng.uniform(0, 3)},
-                              .max_kl = max_kl,
-                              .std_lower_bound = {1.5, 1},
-                              .kl_threshold = 20,
-                              .reset_contexts = seed % 2 == 0,
-                              .seed = seed});
+    Teaching teaching(plane(), {.target = {{3, -2}, {0.01}},
+                                .alpha = {2, rng.uniform(0, 3)},
+                                .max_kl = max_kl,
+                                .std_lower_bound = {1.5, 1},
+                                .kl_threshold = 20,
+                                .reset_contexts = seed % 2 == 0,
+                                .seed = seed});
     for (int update = 0; update < 15; ++update) {
       SelfPacedTeacher& teacher =
-          lessons.play(20, [&](const Task& task) { return 20 + task[0] + rng.normal(); });
+          teaching.play(20, [&](const Task& task) { return 20 + task[0] + rng.normal(); });
       const SpdlBatch batch = teacher.batch();
       EXPECT_EQ(batch.values.count(), seed % 2 == 0 ? 20 : 20 * (update + 1));
       const Tensor before = teacher.distribution().weights();
@@ -247,42 +248,42 @@ TEST(SelfPacedTeacher, NeverLeavesItsTrustRegionOrItsFloorNorLowersItsObjective)
 }
 
 TEST(SelfPacedTeacher, FollowsTheStudentAndThenSettlesOnTheTarget) {
-  Lessons lessons(plane(), {.initial = {{0, 0}, {1}},
-                            .target = {{-4, 2}, {0.5, 0.2, 0.2, 0.25}},
-                            .alpha = {4, 5},
-                            .use_avg_performance = true});
+  Teaching teaching(plane(), {.initial = {{0, 0}, {1}},
+                              .target = {{-4, 2}, {0.5, 0.2, 0.2, 0.25}},
+                              .alpha = {4, 5},
+                              .use_avg_performance = true});
   const auto value = [](const Task& task) { return 0.1 * std::tanh(task[0]); };
-  for (int update = 1; update < 4; ++update) lessons.play(100, value).update_if_due();
-  EXPECT_GT(lessons.teacher.history().back().mean[0], 0.5);
-  for (int update = 0; update < 100; ++update) lessons.play(20, value).update_if_due();
-  EXPECT_LT(lessons.teacher.target_kl(), 1e-3);
+  for (int update = 1; update < 4; ++update) teaching.play(100, value).update_if_due();
+  EXPECT_GT(teaching.teacher.history().back().mean[0], 0.5);
+  for (int update = 0; update < 100; ++update) teaching.play(20, value).update_if_due();
+  EXPECT_LT(teaching.teacher.target_kl(), 1e-3);
 }
 
 TEST(SelfPacedTeacher, StaysFiniteOnItsTarget) {
   const TaskDistribution both{{1, 2}, {1}};
-  Lessons lessons(plane(), {.initial = both, .target = both, .alpha = {0, 1}});
-  EXPECT_EQ(lessons.play(5, [](const Task&) { return 3; }).update_if_due(), Result::flat);
-  EXPECT_EQ(lessons.teacher.history()[0].alpha, 1e5);
-  EXPECT_EQ(lessons.teacher.target_kl(), 0);
-  EXPECT_TRUE(lessons.teacher.warnings().empty());
+  Teaching teaching(plane(), {.initial = both, .target = both, .alpha = {0, 1}});
+  EXPECT_EQ(teaching.play(5, [](const Task&) { return 3; }).update_if_due(), Result::flat);
+  EXPECT_EQ(teaching.teacher.history()[0].alpha, 1e5);
+  EXPECT_EQ(teaching.teacher.target_kl(), 0);
+  EXPECT_TRUE(teaching.teacher.warnings().empty());
 }
 
 TEST(SelfPacedTeacher, WarnsWhenNeitherItsValuesNorItsTargetCanMoveIt) {
   for (const double value : {-3, 3}) {
-    Lessons lessons(plane(), {.alpha = {2, 1}});
+    Teaching teaching(plane(), {.alpha = {2, 1}});
     const auto constant = [&](const Task&) { return value; };
-    lessons.play(5, constant).update_if_due();
-    EXPECT_TRUE(lessons.teacher.warnings().empty()) << "the target does not pull yet";
-    EXPECT_EQ(lessons.play(5, constant).update_if_due(), value < 0 ? Result::flat : Result::moved);
-    EXPECT_EQ(lessons.teacher.warnings().size(), value < 0 ? 1 : 0);
+    teaching.play(5, constant).update_if_due();
+    EXPECT_TRUE(teaching.teacher.warnings().empty()) << "the target does not pull yet";
+    EXPECT_EQ(teaching.play(5, constant).update_if_due(), value < 0 ? Result::flat : Result::moved);
+    EXPECT_EQ(teaching.teacher.warnings().size(), value < 0 ? 1 : 0);
   }
 }
 
 TEST(SelfPacedTeacher, WarnsWhenItHasNarrowedFarFromItsTarget) {
   const auto warnings = [](double variance, double goal) {
-    Lessons lessons({{-10}, {10}}, {.initial = {{0}, {variance}}, .target = {{goal}, {0.01}}});
-    EXPECT_EQ(lessons.play(50, first_element).update_if_due(), Result::moved);
-    return lessons.teacher.warnings();
+    Teaching teaching({{-10}, {10}}, {.initial = {{0}, {variance}}, .target = {{goal}, {0.01}}});
+    EXPECT_EQ(teaching.play(50, first_element).update_if_due(), Result::moved);
+    return teaching.teacher.warnings();
   };
   EXPECT_NE(warnings(1e-4, 9).at(0).find("std_lower_bound"), std::string::npos);
   EXPECT_TRUE(warnings(1e-4, 0.5).empty());
@@ -291,12 +292,12 @@ TEST(SelfPacedTeacher, WarnsWhenItHasNarrowedFarFromItsTarget) {
 
 TEST(SelfPacedTeacher, SaysWhyAnUpdateFailedAndKeepsItsDistribution) {
   for (const bool reference : {false, true}) {
-    Lessons lessons(plane(), {.reference = reference});
-    SelfPacedTeacher& teacher = lessons.teacher;
+    Teaching teaching(plane(), {.reference = reference});
+    SelfPacedTeacher& teacher = teaching.teacher;
     const Tensor before = teacher.distribution().weights();
     const auto update_with = [&](ValueEstimator estimator) {
       teacher.value_estimator = std::move(estimator);
-      lessons.play(2, first_element).update_if_due();
+      teaching.play(2, first_element).update_if_due();
     };
     EXPECT_TRUE(throws<InputError>([&] { update_with({}); }, {"needs a value_estimator"}));
     EXPECT_TRUE(throws<InputError>([&] { update_with([](const Tensor& states) { return states; }); },
@@ -312,18 +313,18 @@ TEST(SelfPacedTeacher, SaysWhyAnUpdateFailedAndKeepsItsDistribution) {
     EXPECT_TRUE(identical(teacher.distribution().weights(), before));
     EXPECT_TRUE(teacher.history().empty());
   }
-  Lessons broken(plane(), {.alpha_function = [](int64_t, double, double) { return HUGE_VAL; }});
+  Teaching broken(plane(), {.alpha_function = [](int64_t, double, double) { return HUGE_VAL; }});
   EXPECT_TRUE(throws<NonFiniteError>([&] { broken.play(2, first_element).update_if_due(); }, {"alpha"}));
 }
 
 TEST(SelfPacedTeacher, ContinuesExactlyFromWhatItSaved) {
   const SpdlOptions options{.alpha = {2, 1}, .use_avg_performance = true, .reset_contexts = false};
-  Lessons unbroken(plane(), options), resumed(plane(), options);
+  Teaching unbroken(plane(), options), resumed(plane(), options);
   unbroken.play(9, first_element).update_if_due();
   const Tensors saved = unbroken.play(4, first_element).save();
   resumed.teacher.restore(saved);
   const Task spare = resumed.teacher.non_exploratory_task();
-  for (Lessons* lessons : {&unbroken, &resumed}) lessons->play(5, first_element).update_if_due();
+  for (Teaching* teaching : {&unbroken, &resumed}) teaching->play(5, first_element).update_if_due();
   EXPECT_EQ(unbroken.teacher.history().size(), 2);
   EXPECT_NE(unbroken.teacher.non_exploratory_task(), spare) << "the distribution has moved";
   for (const auto& [name, part] : unbroken.teacher.save())
@@ -339,7 +340,7 @@ TEST(SelfPacedTeacher, ContinuesExactlyFromWhatItSaved) {
 }
 
 TEST(SelfPacedTeacher, RefusesADamagedStateAndKeepsItsOwn) {
-  Lessons source(plane(), {}), target(plane(), {.seed = 1});
+  Teaching source(plane(), {}), target(plane(), {.seed = 1});
   const Tensors saved = source.play(3, first_element).save(), before = target.teacher.save();
   const auto restore_with = [&](const std::string& spoiled, const std::vector<double>& numbers) {
     const Tensors damaged = saved.map([&](const std::string& name, const Tensor& part) {
@@ -383,9 +384,9 @@ TEST(Curriculum, PairsEachTaskWithItsOwnFirstStateAndReturn) {
                                         .reference = true});
   teacher.value_estimator = [](const Tensor& states) { return transpose(states)[0]; };
   Curriculum curriculum(student, batch, teacher);
-  EXPECT_EQ(curriculum.collect(), 60);
+  const auto [steps, is_ready, episodes] = curriculum.collect(Collector::kUnlimited);
+  EXPECT_EQ(steps, 60);
   const SpdlBatch seen = teacher.batch();
-  const Episodes episodes = curriculum.take_episodes();
   EXPECT_EQ(seen.values.count(), episodes.count);
   EXPECT_TRUE(identical(seen.values, squeeze(seen.tasks, 1)));
   EXPECT_GT(variance(seen.tasks).item(), 1e-3);
@@ -401,7 +402,7 @@ TEST(Curriculum, AStudentsValuesAreInTheUnitsOfRawReturns) {
     Curriculum curriculum(*student, batch, teacher);
     for (int64_t done = 0; done < steps; student->update()) {
       student->set_progress(static_cast<double>(done) / static_cast<double>(steps));
-      done += curriculum.collect();
+      done += curriculum.collect(Collector::kUnlimited).steps;
     }
     return teacher.value_estimator(reals({0.25, 2}, {1, 2})).item();
   };

@@ -48,7 +48,7 @@ TEST(Grad, KinksFollowTheirRules) {
 TEST(Grad, ANaNFromTheBranchNotTakenIsTracedToItsOp) {
   const Tensor x = reals({-3, 1}).requires_grad();
   const Tensor y = sum(where(x > 0, exp(log(x)), x * x));
-  EXPECT_TRUE(close(y, {9}));
+  EXPECT_TRUE(close(y, {10}));
   const Tensor gradient = grad(y, x);
   EXPECT_TRUE(close(gradient, {NAN, 1}));
   EXPECT_TRUE(throws<NonFiniteError>([&] { check_finite(gradient, "the gradient"); }, {"log(-3)", "guard"}));

@@ -148,7 +148,7 @@ TEST_F(Cli, AdaptsAMamlRunToATask) {
   EXPECT_TRUE(fails("train maml Pendulum-v1", "set_task"));
   EXPECT_TRUE(fails("train maml Bandit --set inner_lr=1e9", "inner loop diverged on the task", 1));
   ASSERT_EQ(run(kBrief + "--out plain").status, 0);
-  EXPECT_TRUE(fails("adapt plain --task 0", "only maml's runs adapt"));
+  EXPECT_TRUE(fails("adapt plain --task 0", "only a meta-learner"));
 }
 
 TEST_F(Cli, ChecksTheOpsAndAnAlgorithmsLosses) {

@@ -135,7 +135,7 @@ TEST_F(AtLength, ADamagedCheckpointIsRefusedByEveryCommandWithinASecondAndAGigab
             "but it holds 0"},
            {framed(std::string(1'000'000, '[')), "nested too deeply"},
            {framed(crowded + "{}]"), "not a sound"},
-           {edited(R"("format_version":"1")", R"("format_version":"2")"), "format version 2"}}) {
+           {edited(R"("format_version":"1")", R"("format_version":"3")"), "format version 3"}}) {
     write("run/checkpoint.safetensors", bytes);
     for (const std::string& command : std::vector<std::string>{
              "train --resume run", "train --resume run --steps 100", training + " --init run --out new",

@@ -42,8 +42,8 @@ if(PULLBACK_HAS_CUDA)
 endif()
 
 # The two programs again, on the emulator.
-add_executable(pullback_emulated ${PROJECT_SOURCE_DIR}/cli/main.cpp)
-target_link_libraries(pullback_emulated PRIVATE pullback_cli pullback_emulated_cuda)
+add_executable(pullback_emulated)
+target_link_libraries(pullback_emulated PRIVATE pullback_main pullback_emulated_cuda)
 add_test(NAME cuda.programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh $<TARGET_FILE:pullback> $<TARGET_FILE:pullback_emulated>)
 
 if(NOT PULLBACK_BENCHMARKS)

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <sstream>
 
+#include <pullback/cli/command_line.h>
 #include <pullback/pullback.h>
 #include <pullback/tests/autodiff/planted.h>
 #include <pullback/tests/runs/scratch.h>
@@ -60,6 +61,20 @@ struct Hover {
 #include "reports/drawing-your-own-environment.cpp"
 };
 
+struct FromAnyOptions : pb::Agent {
+  template <class Options>
+  FromAnyOptions(const pb::BatchSpec&, const Options&) {}
+  pb::Tensor act(const pb::Tensor& observations) override { return observations; }
+  void observe(const pb::Outcome&) override {}
+  bool ready() const override { return true; }
+  void update() override {}
+  int64_t updates() const override { return 0; }
+  std::vector<pb::Metric> take_metrics() override { return {}; }
+  pb::Variables learned() const override { return {}; }
+  pb::Variables state() const override { return {}; }
+  pb::Policy policy() const override { return pb::Policy::load("policy"); }
+};
+
 /// A loop's condition, which holds so many times.
 struct Countdown {
   int left;
@@ -69,7 +84,7 @@ struct Countdown {
 TEST_F(Docs, TheSecondDerivativeIs12AndAPolicyIsSaved) {
 #include "README/pullback.cpp"
   EXPECT_EQ(printed(), "12");
-  EXPECT_EQ(policy.sizes().front(), 4);
+  EXPECT_EQ(policy.observation_size(), 4);
 }
 
 TEST_F(Docs, MistakesGiveTheMessagesShown) {
@@ -147,6 +162,21 @@ TEST_F(Docs, AnAgentUpdatesInAHostsLoop) {
   EXPECT_GT(agent.updates(), 0);
 }
 
+TEST_F(Docs, AnAgentDeclaresItsOptions) {
+  using MyAgent = FromAnyOptions;
+#include "agents/writing-an-agent.cpp"
+  const std::vector<pb::Option> options = program.algorithms.at(0).defaults()->declare();
+  EXPECT_EQ(options.back().name, "gamma");
+  EXPECT_EQ(options.size(), 7U);
+}
+
+TEST_F(Docs, ANetworkOfTheUsersOwnIsTrained) {
+  pb::Envs envs = pb::envs([] { return Hover{}; }, 2);
+#include "agents/your-own-network.cpp"
+  pb::train(ppo, envs, {.steps = 1});
+  EXPECT_GT(max(abs(ppo.gradients()["critic.deep.0.weight"])).item(), 0);
+}
+
 TEST_F(Docs, AGameTrainsSavesAndActs) {
   Countdown running{static_cast<int>(pb::PpoOptions{}.rollout)};
   std::vector<float> observations(16 * 4), actions(16 * 2), next_observations(16 * 4);
@@ -166,6 +196,9 @@ TEST_F(Docs, AnEnvironmentIsLearnedAndStepsOnThreads) {
   std::vector<float> action(1);
   ASSERT_EQ(policy.act(std::vector{3.0F}, action), pb::Policy::Status::ok);
   EXPECT_LT(action[0], 0);
+
+#include "environments/your-own-command-line.cpp"
+  EXPECT_EQ(program.environments.at(0).spec().max_steps, 50);
 
 #include "environments/threads.cpp"
   EXPECT_EQ(envs.step(pb::zeros({16, 1})).rewards.count(), 16);

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include <pullback/runs/recipes/config.h>
+#include <pullback/runs/config/config.h>
 
 namespace pullback {
 namespace {
@@ -27,7 +27,7 @@ void print_page() {
          "declarations in the source, by\n`cmake --build build/release --target update_options_page`.\n";
 
   std::vector<Options> tables;
-  for (const Algorithm& algorithm : algorithms()) tables.push_back(Config::describe_options(algorithm));
+  for (const NamedAlgorithm& algorithm : algorithms()) tables.push_back(Config::describe_options(algorithm));
   Options common = tables[0];
   for (const Options& table : tables)
     std::erase_if(common, [&](const OptionText& option) { return !has(table, option); });

@@ -79,7 +79,7 @@ class Python(unittest.TestCase):
 
     def test_safetensors_reads_a_checkpoint(self) -> None:
         train_briefly(Walk, "out/walk", hidden=[8])
-        self.assertEqual(run("files/checkpoints-version-1.python")["weights"].shape, (1, 8))
+        self.assertEqual(run("files/checkpoints.python")["weights"].shape, (1, 8))
 
     @unittest.skipUnless(HAS_MPI, "Open MPI or mpi4py is not installed")
     def test_ranks_train_together(self) -> None:

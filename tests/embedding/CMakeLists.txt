@@ -7,7 +7,7 @@ if(EXISTS ${locales}/commas/LC_NUMERIC)
   set(defines LOCALES="${locales}")
 endif()
 pullback_test(embedding ON_EACH_KERNEL_SET USES pullback::pullback pullback_test_allocations DEFINES ${defines}
-              SOURCES c_api_test.cpp guest_test.cpp policy_test.cpp)
+              SOURCES c_api_test.cpp graph_test.cpp guest_test.cpp policy_test.cpp)
 
 # These run a function of a script in an empty folder, outside the checkout.
 function(pullback_script_tests script labels)
@@ -21,7 +21,7 @@ endfunction()
 cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
 
 if(PULLBACK_INSTALL)
-  pullback_script_tests(installed optimised embed custom_agent custom_op c_example pkg_config components symbols headers)
+  pullback_script_tests(installed optimised embed own_command custom_agent custom_op c_example pkg_config components symbols headers)
   pullback_script_tests(installed "optimised;slow" cortex_m)
 endif()
 pullback_script_tests(rebuilt "optimised;slow" subdirectory fetch_content clang_shared aarch64)

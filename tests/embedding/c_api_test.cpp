@@ -4,6 +4,7 @@
 #include <pullback/runs/train.h>
 #include <pullback/tests/embedding/c_host.h>
 #include <pullback/tests/envs/scripted.h>
+#include <pullback/tests/runs/random_policy.h>
 #include <pullback/tests/support/allocations.h>
 #include <pullback/tests/support/expect.h>
 
@@ -259,9 +260,9 @@ TEST_F(CApi, AScheduleMustBeToldTheProgressAndThenFollowsIt) {
     EXPECT_OK(pullback_agent_set_progress(host.agent, progress));
     EXPECT_OK(pullback_agent_update(host.agent));
     host.saved("after");
-    EXPECT_EQ(
-        Policy::load("after").parts().layers[0].weight == Policy::load("before").parts().layers[0].weight,
-        progress == 1);
+    EXPECT_EQ(values(stored_tensors(Policy::load("after"))["0.weight"]) ==
+                  values(stored_tensors(Policy::load("before"))["0.weight"]),
+              progress == 1);
   }
 }
 
@@ -308,7 +309,7 @@ TEST_F(CApi, ActingAndObservingAllocateNothingOnceWarm) {
 
 TEST_F(CApi, RunsAPolicy) {
   // The action is 2 x - y + 1, within 5 of 0.
-  Policy({{{{0.4F, -0.2F}, {0.2F}}}, Activation::relu, Box(1, -5, 5)}).save("policy");
+  PlainPolicy{{{{0.4F, -0.2F}, {0.2F}}}, Activation::relu, Box(1, -5, 5)}.policy().save("policy");
   const std::string bytes = contents("policy");
   pullback_policy *from_file = nullptr, *from_bytes = nullptr;
   expect_nulls_refused(pullback_policy_load, "policy", &from_file);
@@ -339,7 +340,7 @@ TEST_F(CApi, RunsAPolicy) {
 }
 
 TEST_F(CApi, RefusesAPolicyThatIsCutOrChangedAtAnyByte) {
-  Policy({{{{1, 2}, {3}}}, Activation::relu, Box(1, -5, 5)}).save("policy");
+  PlainPolicy{{{{1, 2}, {3}}}, Activation::relu, Box(1, -5, 5)}.policy().save("policy");
   const std::string sound = contents("policy");
   for (size_t at = 0; at < sound.size(); ++at) {
     std::string changed = sound;

@@ -9,6 +9,7 @@
 
 #include <pullback/algos/policy.h>
 #include <pullback/tests/embedding/c_host.h>
+#include <pullback/tests/runs/random_policy.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -85,8 +86,8 @@ TEST_F(Guest, LearnsTheSameIfTheHostFlushesDenormalsToZero) {
   const uint64_t after = float_mode();
   set_float_mode(usual);
   EXPECT_EQ(after, usual | kFlushToZero);
-  EXPECT_TRUE(all_close(tensor(Policy::load("saved").parts().layers[0].weight),
-                        tensor(expected.parts().layers[0].weight), 1e-6));
+  EXPECT_TRUE(all_close(stored_tensors(Policy::load("saved"))["0.weight"],
+                        stored_tensors(expected)["0.weight"], 1e-6));
 }
 
 TEST_F(Guest, WritesTheSameBytesInALocaleWithDecimalCommas) {

@@ -35,7 +35,30 @@ embed() {
   embed/build/embed agent.safetensors
   embed/build/play agent.safetensors
   is_light embed/build/embed 3000000
-  is_light embed/build/play 500000
+  is_light embed/build/play 450000
+}
+
+# every_command PROGRAM ALGO ENV LEAST_RETURN
+every_command() {
+  quietly "$1" train "$2" "$3" --out run
+  "$1" eval run --json | tee score
+  awk -F '"mean_return": *' -v least="$4" '$2 + 0 > least { good = 1 } END { exit !good }' score || fail "it did not learn"
+
+  local brief=("$2" "$3" --set hidden=8 --set 'lr=0.001' --set log_every=1024)
+  quietly "$1" train "${brief[@]}" --steps 4096 --seeds 2 --out whole
+  quietly "$1" train "${brief[@]}" --steps 2048 --out halves
+  quietly "$1" train --resume halves --steps 4096
+  for run in whole/seed-0 halves; do quietly "$1" export $run --format c --out "${run%/*}.h"; done
+  cmp whole.h halves.h
+  quietly "$1" explain run
+  quietly "$1" gradcheck "$2" "$3" --set hidden=8
+  quietly "$1" report run whole --out both.html
+}
+
+own_command() {
+  build_host examples/own_command
+  every_command own_command/build/own_command ppo Hover 180
+  quietly own_command/build/own_command train maml Hover --steps 1
 }
 
 custom_agent() {
@@ -99,7 +122,8 @@ symbols() {
   local modes='fe(set|enable|disable|hold|update).*|setlocale|std::locale::global.*|setenv|putenv|chdir|umask|s?rand'
   # nvcc gives each device-only function a host twin that exits, and the shared component holds NVIDIA's runtime.
   # A pool's own threads take on their caller's floating-point mode.
-  grep -Ev 'libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
+  # The command line is no guest.
+  grep -Ev 'libpullback_cli|libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
     forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
   objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }

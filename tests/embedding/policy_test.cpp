@@ -2,6 +2,7 @@
 #include <random>
 
 #include <pullback/algos/policy.h>
+#include <pullback/tests/runs/random_policy.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/allocations.h>
 #include <pullback/tests/support/expect.h>
@@ -14,24 +15,24 @@ using PolicyFiles = InScratchFolder;
 
 static_assert(noexcept(std::declval<const Policy&>().act({}, {})));
 
-std::vector<float> draws(std::mt19937& random, int64_t count, float reach) {
+std::vector<float> draws(std::mt19937& random, int64_t count, float limit) {
   std::vector<float> drawn(count);
-  for (float& value : drawn) value = std::uniform_real_distribution(-reach, reach)(random);
+  for (float& value : drawn) value = std::uniform_real_distribution(-limit, limit)(random);
   return drawn;
 }
 
 /// The bits of `variant` choose the activation, the standardisation and the head.
-Policy::Parts random_parts(std::mt19937& random, const std::vector<int64_t>& sizes, unsigned variant = 0) {
+PlainPolicy random_parts(std::mt19937& random, const std::vector<int64_t>& sizes, unsigned variant = 0) {
   const unsigned head = variant / 4 % 4;
-  Policy::Parts parts{.layers = {},
-                      .activation = variant % 2 == 0 ? Activation::relu : Activation::tanh,
-                      .action = head == 0                       ? Space(Box(sizes.back()))
-                                : head == 3 && sizes.back() > 1 ? Space(Discrete(sizes.back()))
-                                                                : Space(Box(sizes.back(), 2, 10)),
-                      .squashes = head == 2};
+  PlainPolicy parts{.layers = {},
+                    .activation = variant % 2 == 0 ? Activation::relu : Activation::tanh,
+                    .action = head == 0                       ? Space(Box(sizes.back()))
+                              : head == 3 && sizes.back() > 1 ? Space(Discrete(sizes.back()))
+                                                              : Space(Box(sizes.back(), 2, 10)),
+                    .squashes = head == 2};
   for (size_t i = 1; i < sizes.size(); ++i) {
-    const float reach = 2 / std::sqrt(static_cast<float>(sizes[i - 1]));
-    parts.layers.push_back({draws(random, sizes[i - 1] * sizes[i], reach), draws(random, sizes[i], 1)});
+    const float limit = 2 / std::sqrt(static_cast<float>(sizes[i - 1]));
+    parts.layers.push_back({draws(random, sizes[i - 1] * sizes[i], limit), draws(random, sizes[i], 1)});
   }
   if (variant / 2 % 2 == 1)
     parts.shift = draws(random, sizes[0], 1), parts.scale = draws(random, sizes[0], 8);
@@ -39,14 +40,14 @@ Policy::Parts random_parts(std::mt19937& random, const std::vector<int64_t>& siz
 }
 
 /// The definition, in float64 and plain loops.
-std::vector<double> plain_actions(const Policy::Parts& parts, std::span<const float> observations,
+std::vector<double> plain_actions(const PlainPolicy& parts, std::span<const float> observations,
                                   size_t width) {
   std::vector<double> actions;
   for (size_t start = 0; start < observations.size(); start += width) {
     std::vector<double> x(&observations[start], &observations[start] + width);
     for (size_t i = 0; i < parts.shift.size(); ++i)
       x[i] = std::clamp((x[i] - parts.shift[i]) * parts.scale[i], -10.0, 10.0);
-    for (const Policy::Layer& layer : parts.layers) {
+    for (const PlainPolicy::Layer& layer : parts.layers) {
       std::vector<double> y(layer.bias.begin(), layer.bias.end());
       for (size_t at = 0; at < layer.weight.size(); ++at)
         y[at % y.size()] += x[at / y.size()] * layer.weight[at];
@@ -79,11 +80,12 @@ TEST(PolicyAct, FollowsTheDefinitionForEveryWidthBatchAndHead) {
     const int64_t inputs = 1 + width % 7, rows = 1 + width % 23;
     std::vector<int64_t> sizes{inputs, width, 1 + width * 5 % 70, 1 + width % 19};
     sizes.resize(2 + width % 3);
-    const Policy policy(random_parts(random, sizes, random()));
+    const PlainPolicy parts = random_parts(random, sizes, random());
+    const Policy policy = parts.policy();
     const std::vector<float> observations = draws(random, rows * inputs, 2),
                              actions = actions_of(policy, observations);
     SCOPED_TRACE(width);
-    const std::vector<double> expected = plain_actions(policy.parts(), observations, inputs);
+    const std::vector<double> expected = plain_actions(parts, observations, inputs);
     EXPECT_TRUE(close(tensor(actions), expected, 1e-4));
     EXPECT_TRUE(close(policy(tensor(observations, {rows, inputs})), expected, 1e-4));
 
@@ -97,7 +99,7 @@ TEST(PolicyAct, FollowsTheDefinitionForEveryWidthBatchAndHead) {
 
 TEST(PolicyAct, AllocatesNothingEvenOnItsFirstCallOrWhenItRefuses) {
   std::mt19937 random(2);
-  const Policy policy(random_parts(random, {3, 64, 64, 2}, 3));
+  const Policy policy = random_parts(random, {3, 64, 64, 2}, 3).policy();
   std::vector<float> observations = draws(random, 300, 1), actions(200);
   EXPECT_EQ(allocations_in([&] {
               EXPECT_EQ(policy.act(observations, actions), Status::ok);
@@ -108,7 +110,7 @@ TEST(PolicyAct, AllocatesNothingEvenOnItsFirstCallOrWhenItRefuses) {
 
 TEST(PolicyAct, RefusesWrongSizesAndValuesWithoutWritingAnAction) {
   std::mt19937 random(3);
-  const Policy policy(random_parts(random, {3, 8, 2}));
+  const Policy policy = random_parts(random, {3, 8, 2}).policy();
   std::vector<float> observations(6), actions(4, 7);
   for (const auto& [seen, done] : {std::pair{6, 2}, {3, 4}, {5, 4}, {3, 3}, {0, 2}, {2, 0}})
     EXPECT_EQ(policy.act(std::span(observations).first(seen), std::span(actions).first(done)),
@@ -123,8 +125,9 @@ TEST(PolicyAct, RefusesWrongSizesAndValuesWithoutWritingAnAction) {
 
 TEST(PolicyAct, KeepsItsBoundsOrSaysThatTheNetworkOverflowed) {
   const auto status = [](const std::vector<float>& last, const Space& space, float& action) {
-    const Policy policy(
-        {{{{4, 4}, {0, 0}}, {last, std::vector<float>(last.size() / 2)}}, Activation::relu, space});
+    const Policy policy =
+        PlainPolicy{{{{4, 4}, {0, 0}}, {last, std::vector<float>(last.size() / 2)}}, Activation::relu, space}
+            .policy();
     return policy.act(std::array{3e38F}, {&action, 1});
   };
   float action = 0;
@@ -138,34 +141,35 @@ TEST(PolicyAct, KeepsItsBoundsOrSaysThatTheNetworkOverflowed) {
 TEST(PolicyAct, ALayerTooWideForTheStackNeedsScratch) {
   std::mt19937 random(4);
   for (const int64_t width : {2048, 2049}) {
-    const Policy policy(random_parts(random, {2, width, 1}));
+    const PlainPolicy parts = random_parts(random, {2, width, width, 1});
+    const Policy policy = parts.policy();
     const std::vector<float> observations = draws(random, 6, 1);
     std::vector<float> actions(3);
     EXPECT_EQ(policy.act(observations, actions), width > 2048 ? Status::needs_scratch : Status::ok);
-    EXPECT_TRUE(close(tensor(actions_of(policy, observations)),
-                      plain_actions(policy.parts(), observations, 2), 1e-4));
+    EXPECT_TRUE(close(tensor(actions_of(policy, observations)), plain_actions(parts, observations, 2), 1e-4));
   }
 }
 
 TEST(PolicyParts, AreRefusedUnlessTheyFitEachOther) {
-  using Spoil = void (*)(Policy::Parts&);
+  using Spoil = void (*)(Policy::Live&);
   for (const Spoil spoil : std::initializer_list<Spoil>{
-           [](auto& parts) { parts.layers.clear(); }, [](auto& parts) { parts.layers[0] = {}; },
-           [](auto& parts) { parts.layers[0].weight.pop_back(); },
-           [](auto& parts) { parts.layers[1].bias.pop_back(); },
-           [](auto& parts) { parts.action = Discrete(3); }, [](auto& parts) { parts.action.high.pop_back(); },
-           [](auto& parts) { parts.scale.clear(); }, [](auto& parts) { parts.shift = parts.scale = {1}; }}) {
+           [](auto& live) { live.weights = {}; },
+           [](auto& live) {
+             live.network = Mlp("actor", 3, {4, 2}, 2);
+           },
+           [](auto& live) { live.action = Discrete(3); }, [](auto& live) { live.observation = Box(4); },
+           [](auto& live) { live.standardization->scale = zeros({2}); }}) {
     std::mt19937 random(5);
-    Policy::Parts parts = random_parts(random, {3, 4, 2}, 2);
-    spoil(parts);
-    EXPECT_TRUE(throws<InputError>([&] { Policy{parts}; }, {"policy"}));
+    Policy::Live live = random_parts(random, {3, 4, 2}, 2).live();
+    spoil(live);
+    EXPECT_TRUE(throws([&] { Policy::snapshot(live); }, {}));
   }
 }
 
 TEST_F(PolicyFiles, LoadFromBytesThatNeedNeitherLastNorBeAligned) {
   std::mt19937 random(6);
   for (unsigned variant = 0; variant < 16; variant += 3) {
-    const Policy saved(random_parts(random, {3, 5, 2}, variant));
+    const Policy saved = random_parts(random, {3, 5, 2}, variant).policy();
     saved.save("policy");
     std::string bytes = '.' + contents("policy");
     const Policy loaded = Policy::from_bytes(std::as_bytes(std::span(bytes).subspan(1)));

@@ -39,6 +39,14 @@ TEST(Variable, ReadsAndWritesRows) {
       {"write_rows", "must be [1, 2]"}));
 }
 
+TEST(Variable, IsReadAndWrittenInBlocksOfRows) {
+  const Variable store(reals({1, 2, 3, 4, 5, 6}));
+  store.write_block(integers({2})[0], reals({7, 8}));
+  EXPECT_TRUE(close(store.read_block(integers({1})[0], 3), {4, 7, 8}));
+  EXPECT_TRUE(throws([&] { store.read_block(integers({0})[0], 4); }, {"blocks of 4 rows"}));
+  EXPECT_TRUE(throws([&] { store.write_block(integers({3})[0], reals({7, 8})); }, {"index 3"}));
+}
+
 TEST(Variable, RefusesAValueOfAnotherShapeOrType) {
   const Variable v(reals({1, 2}), "bias");
   EXPECT_TRUE(throws([&] { v.assign(reals({1})); }, {"'bias'", "float64[2]", "float64[1]"}));

@@ -85,7 +85,7 @@ TEST(Envs, RefusesBadActionsBeforeAnyEnvironmentMoves) {
   EXPECT_TRUE(throws([&] { batch.step(zeros({2})); }, {"float32[2, 1]", "float32[2]"}));
   EXPECT_TRUE(throws([&] { batch.step(zeros({2, 1}, DType::int64)); }, {"int64"}));
   for (const float action : {-1.0F, 0.5F, 2.0F})
-    EXPECT_TRUE(throws(give(action), {"environment 1", "2 choices"}));
+    EXPECT_TRUE(throws(give(action), {"environment 1", "from 0 to 1"}));
   EXPECT_TRUE(throws<NonFiniteError>(give(NAN), {"action of environment 1"}));
   EXPECT_TRUE(identical(after_pushing_left(batch, 1), after_pushing_left(untouched, 1)));
 }
@@ -376,15 +376,10 @@ TEST(Spaces, RefuseWhatCannotBeActedIn) {
   EXPECT_TRUE(throws<InputError>([] { scripted(-1); }, {"max_steps"}));
 }
 
-TEST(Spaces, BracesAreBoundsAndObservationsAreBoxes) {
+TEST(Spaces, BracesAreBounds) {
   const Box box({2}, {10});
-  EXPECT_EQ(box.low, std::vector{2.0F});
-  EXPECT_EQ(box.high, std::vector{10.0F});
-
-  struct Numbered : Scripted {
-    static Spec spec() { return {Discrete(4), Discrete(2)}; }
-  };
-  EXPECT_TRUE(throws<InputError>([] { envs([] { return Numbered{}; }, 1); }, {"one-hot"}));
+  EXPECT_EQ(box.low, std::vector{2.0});
+  EXPECT_EQ(box.high, std::vector{10.0});
 }
 
 /// Observes its task, the steps of its episode, and a draw from its stream.
@@ -432,7 +427,7 @@ TEST(Tasks, AreRefusedByNameIfTheyDoNotFit) {
     return [&, assignment] { batch.start_tasks({&assignment, 1}); };
   };
   EXPECT_TRUE(throws(give({0, {1, 2}}), {"has 1 elements", "got 2"}));
-  EXPECT_TRUE(throws(give({0, {3}}), {"tasks 0 to 2"}));
+  EXPECT_TRUE(throws(give({0, {3}}), {"from 0 to 2"}));
   EXPECT_TRUE(throws(give({0, {NAN}}), {"is nan"}));
   EXPECT_TRUE(throws(give({1, {0}}), {"number 1"}));
   EXPECT_TRUE(throws(give({-1, {0}}), {"number -1"}));

@@ -1,6 +1,6 @@
 # libFuzzer needs Clang and a build of its own, which run.sh makes. Any other build only offers that as a test.
 option(PULLBACK_FUZZ "Build the fuzzers, as tests/fuzz/run.sh does" OFF)
-set(fuzzers checkpoint config)
+set(fuzzers checkpoint config graph)
 
 foreach(name IN LISTS fuzzers)
   if(PULLBACK_FUZZ)

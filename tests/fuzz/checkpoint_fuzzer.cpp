@@ -3,12 +3,12 @@
 // one tensor and save the file again.
 #include <unistd.h>
 
+#include <pullback/algos/policy/file.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/files/checkpoint.h>
-#include <pullback/runs/files/policy_file.h>
 #include <pullback/runs/run.h>
 #include <pullback/walker/walker.h>
 
@@ -45,8 +45,8 @@ std::vector<Config> tiny_runs() {
 }
 
 /// By the name of their environment. Each is used again and again, because building one takes far longer.
-std::map<std::string, std::unique_ptr<Practice>>& practices() {
-  static std::map<std::string, std::unique_ptr<Practice>> all;
+std::map<std::string, std::shared_ptr<Algorithm>>& learners() {
+  static std::map<std::string, std::shared_ptr<Algorithm>> all;
   return all;
 }
 
@@ -56,18 +56,17 @@ void act_once(const Policy& policy) {
   if (policy.act(observation, action, room) == Policy::Status::wrong_size) std::abort();
 }
 
-void train_on(Practice& practice, const std::string& environment) {
+void train_on(Algorithm& algorithm, const std::string& environment) {
   try {
-    practice.take_metrics();
-    practice.take_episodes();
+    algorithm.take_metrics();
     // TD3 makes every update that its counters call for, and a mutation can call for years of them.
     if (environment == "Pendulum-v1") {
-      practice.learner().losses();
+      algorithm.learner().losses();
     } else {
-      practice.collect();
-      practice.learner().update();
+      algorithm.collect(Collector::kUnlimited);
+      algorithm.learner().update();
     }
-    practice.save();
+    algorithm.save();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): absurd numbers may stop a run, but not crash it
   }
 }
@@ -76,8 +75,8 @@ void read_as_checkpoint(std::span<const std::byte> bytes) {
   try {
     TensorReader reader(bytes);
     act_once(read_policy(reader));
-    const auto found = practices().find(reader.metadata["environment"]);
-    if (found == practices().end()) return;
+    const auto found = learners().find(reader.metadata["environment"]);
+    if (found == learners().end()) return;
     const fs::path file = scratch() / "input";
     OutputFile(file).append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     restore(*found->second, file);
@@ -145,7 +144,7 @@ void prepare(const fs::path& corpus) {
   for (const Config& config : tiny_runs()) {
     const std::string& name = config.environment();
     start_run(config, scratch() / name, {}, {});
-    practices()[name] = build_practice(config, {});
+    learners()[name] = build_algorithm(config, {});
     if (!is_directory(corpus)) continue;
     add_seed(checkpoint_path(scratch() / name), corpus / name);
     Policy::load(scratch() / name).save(scratch() / "policy");

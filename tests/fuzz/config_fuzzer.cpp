@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include <pullback/runs/recipes/config.h>
+#include <pullback/runs/config/config.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback {

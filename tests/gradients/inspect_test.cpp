@@ -13,10 +13,10 @@ struct Pair {
   std::vector<const char*> settings;
   size_t terms;
 
-  std::unique_ptr<Practice> build() const {
+  std::shared_ptr<Algorithm> build() const {
     Config config(algorithm, environment);
     for (const char* setting : settings) config.set(setting);
-    return build_practice(config, device());
+    return build_algorithm(config, device());
   }
 };
 
@@ -47,10 +47,10 @@ TEST(Losses, OfEveryAlgorithmMatchFiniteDifferences) {
 TEST(Losses, AreThoseThatTheNextUpdateDifferentiatesAndAskingChangesNothing) {
   for (const Pair& pair : small_pairs()) {
     SCOPED_TRACE(pair.algorithm);
-    const std::unique_ptr<Practice> practice = pair.build();
-    Learner& learner = practice->learner();
+    const std::shared_ptr<Algorithm> algorithm = pair.build();
+    Learner& learner = algorithm->learner();
     learner.set_progress(0);
-    practice->collect();
+    algorithm->collect(Collector::kUnlimited);
     const Tensors before = learner.state();
     const Loss loss = learner.losses().front();
     for (const auto& [name, variable] : learner.state())

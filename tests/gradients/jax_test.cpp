@@ -82,7 +82,7 @@ TEST(Jax, AgreesOnTheCriticsAndActorsOfDdpgAndTd3) {
 
 TEST(Jax, AgreesOnMamlThroughTwoInnerSteps) {
   const Mlp network("actor", 3, {4}, 2);
-  const detail::ActionHead head("actor", Box(2, -1, 1));
+  const ActionHead head("actor", Box(2, -1, 1));
   const MamlObjective objective(
       [&](const Tensors& w, const Tensor& x) { return head.distribution(w, network(w, x)); },
       {.inner_steps = 2, .kl_weight = 0.05});

@@ -1,8 +1,8 @@
 #include <set>
 
+#include <pullback/cli/op_cases.h>
 #include <pullback/engine/compile.h>
 #include <pullback/engine/graph/trace.h>
-#include <pullback/runs/op_cases.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -41,7 +41,7 @@ inline MamlOptions small(MamlOptions options = {}) {
 
 inline void iterate(Maml& maml, int iterations) {
   for (int i = 0; i < iterations; ++i) {
-    maml.collect();
+    maml.collect(Collector::kUnlimited);
     maml.update();
   }
 }

@@ -31,7 +31,7 @@ std::vector<int64_t> blocks_held(int64_t tasks) {
   Maml maml(lines(), {.hidden = {6}, .tasks = tasks, .episodes = 4, .inner_steps = 2, .epochs = 1});
   iterate(maml, 2);
   for (int64_t& blocks : held) {
-    maml.collect();
+    maml.collect(Collector::kUnlimited);
     blocks = live_allocations() - level;
     maml.update();
   }

@@ -1,5 +1,6 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/tests/maml/families.h>
+#include <pullback/tests/runs/random_policy.h>
 
 namespace pullback::test {
 namespace {
@@ -11,11 +12,7 @@ double metric(const std::vector<Metric>& metrics, const std::string& name) {
 TEST(Maml, ScalesOnlyTheStepsBeyondThoseItTrained) {
   const Maml maml(lines(), small({.inner_steps = 2, .later_lr_scale = 0}));
   const auto weights_after = [&](int64_t steps) {
-    const Policy policy = maml.adapt({1}, {.steps = steps}).policy;
-    std::vector<Tensor> all;
-    for (const auto& [weight, bias] : policy.parts().layers)
-      all.insert(all.end(), {tensor(weight), tensor(bias)});
-    return concatenate(all, 0);
+    return flatten(stored_tensors(maml.adapt({1}, {.steps = steps}).policy));
   };
   EXPECT_FALSE(identical(weights_after(2), weights_after(1)));
   EXPECT_TRUE(identical(weights_after(3), weights_after(2)));
@@ -49,10 +46,10 @@ TEST(Maml, KeepsTrpoWithinItsTrustRegion) {
 TEST(Maml, CountsItsStepsEpisodesAndUpdates) {
   Maml maml(lines({.chance_of_ending = 0}), small({.inner_steps = 2, .epochs = 4}));
   EXPECT_TRUE(throws([&] { maml.update(); }, {"collect()"}));
-  EXPECT_EQ(maml.collect(), 3 * (2 + 1) * 8 * 5);
+  const auto [steps, is_ready, episodes] = maml.collect(Collector::kUnlimited);
+  EXPECT_EQ(steps, 3 * (2 + 1) * 8 * 5);
   maml.update();
   EXPECT_EQ(maml.updates(), 4);
-  const Episodes episodes = maml.take_episodes();
   EXPECT_EQ(episodes.count, 3 * 8);
   EXPECT_EQ(episodes.total_length, 3 * 8 * 5);
   const std::vector<Metric> metrics = maml.take_metrics();
@@ -104,8 +101,9 @@ TEST(Maml, SaysWhetherPlayOrTheMetaGradientStoppedBeingFinite) {
   EXPECT_TRUE(throws<NonFiniteError>([] { Maml(lines_that_pay(NAN, 5), small()).adapt({0.25}); },
                                      {"playing the task [0.25] after 1 inner steps", "reward"}));
   // Each reward fits in a float32, but their sum does not.
-  EXPECT_TRUE(throws<NonFiniteError>([] { Maml(lines_that_pay(3e38, 5), small()).collect(); },
-                                     {"on the task [", "way back through its 1 steps", "meta-gradient"}));
+  EXPECT_TRUE(
+      throws<NonFiniteError>([] { Maml(lines_that_pay(3e38, 5), small()).collect(Collector::kUnlimited); },
+                             {"on the task [", "way back through its 1 steps", "meta-gradient"}));
 }
 
 TEST(Maml, KeepsItsWeightsIfTrposStepIsNotFinite) {
@@ -116,7 +114,7 @@ TEST(Maml, KeepsItsWeightsIfTrposStepIsNotFinite) {
                                             .inner_steps = 0,
                                             .outer = OuterStep::trpo}));
   const Tensor before = flatten(maml.learned());
-  maml.collect();
+  maml.collect(Collector::kUnlimited);
   EXPECT_TRUE(throws<NonFiniteError>([&] { maml.update(); }, {"TRPO's step is not finite"}));
   EXPECT_TRUE(identical(flatten(maml.learned()), before));
   EXPECT_EQ(maml.updates(), 0);
@@ -139,8 +137,9 @@ TEST(Maml, RefusesWhatItCannotLearnFrom) {
     EXPECT_TRUE(throws<InputError>([&] { Maml(environment([] { return Long{}; }), options); },
                                    {"episodes times max_steps", "17 times 1048576"}));
   }
-  EXPECT_TRUE(throws<InputError>([] { Maml(environment([] { return Deaf{}; })).collect(); },
-                                 {"void set_task(In task)"}));
+  EXPECT_TRUE(
+      throws<InputError>([] { Maml(environment([] { return Deaf{}; })).collect(Collector::kUnlimited); },
+                         {"void set_task(In task)"}));
   EXPECT_TRUE(
       throws<InputError>([] { Maml(built_in_environment("Bandit"), {.episodes = 1}); }, {"raise episodes"}));
   EXPECT_TRUE(throws<InputError>([] { Maml(lines(), {.min_std = 1}); }, {"below initial_std"}));

@@ -127,7 +127,7 @@ def test_a_run_of_the_first_release_takes_its_spaces_from_beside_it() -> None:
         with pytest.raises(pb.InputError, match="damaged"):
             pb.load("run")
     beside.write_text(json.dumps(stored | {"version": 2}))
-    with pytest.raises(pb.InputError, match="has version 2"):
+    with pytest.raises(pb.InputError, match="have version 2"):
         pb.load("run")
 
 

@@ -41,6 +41,8 @@ OBSERVED: list[Callable[[], Any]] = [
     lambda: spaces.Dict(
         z=spaces.Discrete(2), a=spaces.Tuple([spaces.Box(-1, 1, (2, 2)), spaces.Discrete(3)])
     ),
+    lambda: spaces.MultiDiscrete([[2, 3], [1, 4]], start=[[0, -1], [5, 2]]),
+    lambda: spaces.Tuple([spaces.MultiBinary([2, 2]), spaces.Discrete(1)]),
 ]
 ACTED = [
     spaces.Box(-0.1, 0.1, (2, 2), np.float64),
@@ -48,6 +50,8 @@ ACTED = [
     spaces.Box(-1, 1, ()),
     spaces.Box(0, 5, (2,), np.int64),
     spaces.Discrete(3, start=7),
+    spaces.MultiBinary([2, 3]),
+    spaces.MultiDiscrete([[2, 5, 1]], np.int16, start=[[-3, 0, 9]]),
 ]
 
 
@@ -163,7 +167,7 @@ SIZES = iter(range(1, 99))
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        (changed(action_space=spaces.MultiDiscrete([2, 2])), "action space is a MultiDiscrete"),
+        (changed(action_space=spaces.Text(2)), "action space is a Text"),
         (changed(action_space=spaces.Dict(a=spaces.Discrete(2))), "action space is a Dict"),
         (changed(observation_space=spaces.Dict(a=spaces.Text(3))), r"space\['a'\] is a Text"),
         (changed(observation_space=type("Box", (), {"__module__": "gym.spaces"})()), "old Gym API"),

@@ -1,6 +1,6 @@
-#include <pullback/algos/parts/team.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/engine/shards.h>
 #include <pullback/tests/ranks/on_ranks.h>
 
 namespace pullback::test {
@@ -135,19 +135,19 @@ TEST(Messages, CarryTensorsExactlyAndRefuseToEndEarly) {
   }
 }
 
-TEST(Teams, DoEachJobOnceAndHandEveryRankTheResultsInOrder) {
-  for (const int count : {0, 2, 7}) {
+TEST(Shards, AreEachComputedOnceAndEveryRankGetsTheirMeanInOrder) {
+  // In float32, these add up to 3 only from left to right.
+  const std::vector<float> terms{1, 0x1p25F, -0x1p25F, 1, 1, 0, 1};
+  for (const auto& [count, total] : {std::pair{1, 1.0F}, {3, 0.0F}, {7, 3.0F}}) {
     std::vector<int> runs(count);
-    on_ranks(3, [&](const Ranks& ranks) {
+    on_ranks(3, [&, shards = count, sum = total](const Ranks& ranks) {
       ThreadPool threads(2);
-      int taken = 0;
-      const auto work = [&](int64_t job) {
-        ++runs[job];
-        return Tensors{{"job", tensor(job)}};
-      };
-      Team{&threads, ranks}.run(count, work,
-                                [&](const Tensors& result) { EXPECT_EQ(result["job"].item(), taken++); });
-      EXPECT_EQ(taken, count);
+      const Tensors means = mean_over_shards({&threads, ranks}, shards, [&](int64_t shard, size_t) {
+        ++runs[shard];
+        return Tensors{{"all", tensor(terms[shard])}, {text("own", shard), tensor(5.0F)}};
+      });
+      EXPECT_FLOAT_EQ(means["all"].item(), sum / shards);
+      EXPECT_EQ(means[text("own", shards - 1)].item(), 5);
     });
     EXPECT_EQ(runs, std::vector(count, 1));
   }

@@ -137,7 +137,7 @@ TEST_F(OnRanks, PpoFindsTheActorsAndTheCriticsGradientsApartToTheSameBits) {
   const auto learn = [](const Ranks& ranks) {
     Envs batch = lines().make(70, {.seed = 1, .ranks = ranks});
     Ppo ppo(batch.spec(), wide_ppo());
-    Play(ppo, batch).collect();
+    Play(ppo, batch).collect(Collector::kUnlimited);
     take_traffic(ranks);
     ppo.update();
     EXPECT_EQ(take_traffic(ranks).exchanges, ranks.size() > 1 ? 4 : 0);  // Two minibatches in each epoch

@@ -1,7 +1,8 @@
 // What the driver promises for every algorithm.
+#include <pullback/algos/registry.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/runs/export_c.h>
 #include <pullback/runs/files/checkpoint.h>
-#include <pullback/runs/recipes/agent_recipe.h>
 #include <pullback/runs/run.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/runs/short_run.h>
@@ -16,15 +17,15 @@ using Curricula = InScratchFolder;
 using AtLength = InScratchFolder;
 
 TEST_F(EveryAlgorithm, GivesAHostsOwnLoopTheSameBits) {
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     const Config config = short_run(algorithm.name);
-    const auto* recipe = dynamic_cast<const AgentRecipe*>(&config.recipe());
-    if (recipe == nullptr) continue;
+    const auto* options = dynamic_cast<const AgentConfig*>(&config.algorithm_config());
+    if (options == nullptr) continue;
     start_run(config, algorithm.name, {}, {});
 
     const RunContext setting{built_in_environment(config.environment())};
-    Envs envs = recipe->make_envs(setting);
-    const auto agent = recipe->make_agent(envs.spec(), setting);
+    Envs envs = options->make_envs(setting);
+    const auto agent = options->make_agent(envs.spec(), setting);
     agent->set_progress(0);
     for (int64_t steps = 0; steps < config.steps; steps += envs.spec().count) {
       agent->observe(envs.step(agent->act(envs.observations())));
@@ -55,7 +56,7 @@ testing::AssertionResult resumes_exactly(const Config& config) {
 }
 
 TEST_F(EveryAlgorithm, ResumesExactly) {
-  for (const Algorithm& algorithm : algorithms())
+  for (const NamedAlgorithm& algorithm : algorithms())
     EXPECT_TRUE(resumes_exactly(short_run(algorithm.name))) << algorithm.name;
 }
 
@@ -86,7 +87,7 @@ TEST_F(AtLength, EveryAlgorithmResumesExactlyInEveryEnvironment) {
 }
 
 TEST_F(EveryAlgorithm, LearnsTheSameHoweverOftenItLogsSavesAndIsTested) {
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     const std::string watched = algorithm.name + "-watched";
     Config config = short_run(algorithm.name);
     config.steps = 128;
@@ -104,7 +105,7 @@ TEST_F(EveryAlgorithm, LearnsTheSameHoweverOftenItLogsSavesAndIsTested) {
 
 TEST_F(EveryAlgorithm, CountsOnFromJustUnder31Bits) {
   constexpr int64_t kAdded = (int64_t{1} << 31) - 200;
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     Config config = short_run(algorithm.name);
     config.steps = 192;
     const Progress before = start_run(config, algorithm.name, {}, {}).progress;
@@ -126,7 +127,7 @@ TEST_F(EveryAlgorithm, CountsOnFromJustUnder31Bits) {
 }
 
 TEST_F(EveryAlgorithm, HasABestPolicyToScoreAndToStartFrom) {
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     const Config config = short_run(algorithm.name);
     const std::filesystem::path best = best_path(algorithm.name);
     start_run(config, algorithm.name, {}, {});
@@ -135,6 +136,30 @@ TEST_F(EveryAlgorithm, HasABestPolicyToScoreAndToStartFrom) {
     for (const auto& [name, value] : Checkpoint::load(best).agent)
       EXPECT_TRUE(same_bits(weights[name], value)) << name;
     EXPECT_EQ(evaluate_run(best, 2, 0).mean_return, evaluate_run(heir, 2, 0).mean_return) << algorithm.name;
+  }
+}
+
+TEST_F(EveryAlgorithm, TrainsSavesAndLoadsEveryKindOfMlp) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
+    for (const Activation activation : {Activation::elu, Activation::silu}) {
+      const std::string folder = text(algorithm.name, name_of(activation));
+      SCOPED_TRACE(folder);
+      const bool has_norm = activation == Activation::silu, has_critic = algorithm.name != "maml";
+      Config config = short_run(algorithm.name);
+      config.set_all(
+          {text("activation=", name_of(activation)), has_norm ? "layer_norm=true" : "layer_norm=false"});
+      if (has_critic) config.set("critic_hidden=5,3");
+      start_run(config, folder, {}, {});
+      const Tensors learned = Checkpoint::load(folder).agent;
+      EXPECT_EQ(learned.contains("actor.0.norm.scale"), has_norm);
+      EXPECT_TRUE(!has_norm || max(abs(learned["actor.0.norm.scale"] - 1)).item() > 0);
+      EXPECT_TRUE(
+          !has_critic ||
+          learned[learned.contains("critic.1.weight") ? "critic.1.weight" : "critic0.1.weight"].shape() ==
+              Shape({5, 3}));
+      EXPECT_TRUE(std::isfinite(evaluate_run(folder, 2, 0).mean_return));
+      EXPECT_NE(to_c_header(Policy::load(folder)).find("expf"), std::string::npos);
+    }
   }
 }
 

@@ -46,7 +46,8 @@ TEST_F(Checkpoints, CarryTheNormaliser) {
   const Tensor fourteen = full({1, 1}, 14), action = train_to(2)(fourteen);
   const Policy loaded = Policy::load("run");
   EXPECT_TRUE(identical(loaded(fourteen), action));
-  EXPECT_NEAR((14 - loaded.parts().shift.at(0)) * loaded.parts().scale.at(0), 2, 1e-6);
+  const Tensors stored = stored_tensors(loaded);
+  EXPECT_NEAR(((14 - stored["observation_shift"]) * stored["observation_scale"]).item(), 2, 1e-6);
 
   train_to(3);
   const Tensors statistics = Checkpoint::load("run").agent.under("observation_normalizer.");
@@ -66,14 +67,14 @@ TEST_F(Checkpoints, APolicyFileActsAsThePolicyDid) {
 TEST_F(Checkpoints, OtherVersionsAndOtherProgramsFilesAreRefused) {
   EXPECT_TRUE(throws<InputError>(
       [] { load_altered([](TensorFile& file) { file.metadata["format_version"] = "99"; }); },
-      {"altered.safetensors", "version 99", "reads up to version 1"}));
+      {"altered.safetensors", "version 99", "reads up to version 2"}));
   EXPECT_TRUE(throws<InputError>([] { load_altered([](TensorFile& file) { file.metadata.clear(); }); },
                                  {"pullback did not write it"}));
 }
 
 TEST_F(Checkpoints, AMisshapenOrNonFiniteTensorIsRefused) {
-  for (const char* name : {"policy.0.weight", "policy.1.weight", "policy.2.bias", "policy.observation_scale",
-                           "policy.action_low"}) {
+  for (const char* name :
+       {"policy.0.weight", "policy.1.weight", "policy.2.bias", "policy.observation_scale"}) {
     for (const auto spoil :
          {+[](const Tensor& x) { return x * NAN; }, +[](const Tensor& x) { return sum(x); },
           +[](const Tensor& x) { return cast(x, DType::float64); }}) {
@@ -91,7 +92,7 @@ TEST_F(Checkpoints, OneThatIsCutShortOrFromAnotherAgentIsRefused) {
       wider(counters.spec(), {.hidden = {5}, .rollout = 2});
   train(ppo, counters, {.steps = 2, .out = "run"});
   EXPECT_TRUE(throws<InputError>([&] { train(wider, counters, {.out = "run", .resume = true}); },
-                                 {"does not fit", "1-4-1", "1-5-1"}));
+                                 {"does not fit", "[4] was stored", "[5] is wanted"}));
   resize_file(checkpoint_path("run"), file_size(checkpoint_path("run")) - 1);
   EXPECT_TRUE(throws<InputError>([] { Checkpoint::load("run"); }, {"checkpoint.safetensors"}));
 }
@@ -134,7 +135,7 @@ TEST_F(Checkpoints, OfANewerStateStillGiveTheirPolicyAndWeights) {
   EXPECT_TRUE(throws<InputError>([&] { load_agent(other, "agent"); }, {"state version 3"}));
   load_learned(other, "agent");
   EXPECT_TRUE(identical(flatten(other.weights()), flatten(ppo.weights())));
-  EXPECT_EQ(Policy::load("agent").sizes(), ppo.policy().sizes());
+  EXPECT_TRUE(identical(stored_tensors(Policy::load("agent"))["0.weight"], ppo.weights()["actor.0.weight"]));
 }
 
 TEST_F(Checkpoints, MayHaveOtherMetricsThanTheAgent) {

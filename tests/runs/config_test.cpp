@@ -1,5 +1,5 @@
 #include <pullback/engine/rng.h>
-#include <pullback/runs/recipes/config.h>
+#include <pullback/runs/config/config.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 

@@ -7,6 +7,7 @@
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/score_record.h>
 #include <pullback/runs/train.h>
+#include <pullback/tests/runs/random_policy.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -99,13 +100,13 @@ TEST_F(Resuming, WeightsFromBeforeTheNormaliserNeverGetOne) {
 
   Ddpg first(spec, {.hidden = {4}, .replay = 200}), second(spec, {.hidden = {4}, .replay = 200}),
       longer(spec, {.hidden = {4}, .replay = 300});
-  EXPECT_TRUE(throws<InputError>([&] { load_agent(first, "raw"); }, {"normalize_observations = false"}));
+  EXPECT_TRUE(throws<InputError>([&] { load_agent(first, "raw"); }, {"normalize_observations was false"}));
   EXPECT_TRUE(throws<InputError>([&] { load_agent(longer, "old"); }, {"replay"}));
-  EXPECT_FALSE(longer.policy().parts().shift.empty());
+  EXPECT_TRUE(stored_tensors(longer.policy()).contains("observation_shift"));
   load_agent(first, "old");
   save_agent(first, "again");
   load_agent(second, "again");
-  EXPECT_TRUE(second.policy().parts().shift.empty());
+  EXPECT_FALSE(stored_tensors(second.policy()).contains("observation_shift"));
 }
 
 TEST_F(Resuming, FindsTheRunWhereItBeganThoughTheEnvironmentMovesAndTheReportOpensNoMore) {

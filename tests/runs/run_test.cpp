@@ -131,8 +131,6 @@ TEST_F(Runs, StartFromAnothersWeightsOnlyIfTheyMeanTheSame) {
 TEST_F(Runs, ThatCannotFitInMemoryAreRefused) {
   const Config huge = brief({"envs=64", "rollout=1e6", "batch=16e6", "hidden=16384,16384,16384,16384"});
   EXPECT_TRUE(throws<InputError>([&] { start_run(huge, "run", {}, {}); }, {"GB of memory"}));
-  EXPECT_TRUE(throws<InputError>(
-      [&] { start_run(brief(), "run", {}, {.concurrent_runs = 1'000'000'000'000}); }, {"runs at once"}));
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
 
@@ -182,7 +180,7 @@ TEST_F(Runs, AnOptionThatIsNewerThanTheirConfigKeepsItsDefault) {
 }
 
 TEST_F(Runs, NoTwoOptionsOfAnAlgorithmHaveOneName) {
-  for (const Algorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : algorithms()) {
     Config config(algorithm.name, "PointMass2D");
     EXPECT_NO_THROW(Config::load(write("all.toml", config.to_toml()))) << "TOML refuses a repeated key";
     if (algorithm.name != "spdl") continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/runs/recipes/config.h>
+#include <pullback/runs/config/config.h>
 
 namespace pullback::test {
 

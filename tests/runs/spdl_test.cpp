@@ -1,6 +1,7 @@
+#include <pullback/algos/spdl/weights_file.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/runs/agent_file.h>
 #include <pullback/runs/run.h>
-#include <pullback/runs/teacher_file.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -74,8 +75,10 @@ TEST_F(SpdlRun, IsScoredOnTheTargetAndOnAGridWithItsEnds) {
   config.set_all({"rollout=4", "target_task_mean=1,2", "target_task_variance=1e-12",
                   "teacher_discount_factor=0.5", "mastery_grid=10", "mastery_return=15.9", "task_low=-5,-5"});
   const RunContext setting{environment([] { return Toll(); })};
-  train(*config.recipe().build(setting), {.steps = 1, .out = "run"});
-  const Evaluation result = config.recipe().evaluate("run", setting, 150);
+  train(*config.algorithm_config().build(setting), {.steps = 1, .out = "run"});
+  const Evaluation result = config.algorithm_config().evaluate(
+      setting, {Policy::load("run"), [](Learner& learner) { load_learned(learner, "run"); }},
+      {.episodes = 150});
   EXPECT_NEAR(result.mean_return, 6, 1e-5);
   EXPECT_NEAR(result.details["discounted_return"].item(), 4.5, 1e-5);
   // Task (i, j) earns 2 (i + 2 j) / 3, which passes where i + 2 j is 24 or more: (6...9, 9) and (8...9, 8).
@@ -94,9 +97,8 @@ TEST_F(SpdlRun, ClipsDiscreteTasksToTheChoicesWithinItsBounds) {
   for (const auto& [beyond, nearest] : {std::pair{"target_task_mean=-50", 2}, {"target_task_mean=50", 5}}) {
     Config config("spdl", "Pendulum-v1");
     config.set_all({"rollout=4", "curriculum=target", "task_low=2", "task_high=5", beyond});
-    const std::unique_ptr<Practice> practice = config.recipe().build({environment([] { return Menu(); })});
-    practice->collect();
-    const Episodes played = practice->take_episodes();
+    const auto algorithm = config.algorithm_config().build({environment([] { return Menu(); })});
+    const Episodes played = algorithm->collect(Collector::kUnlimited).episodes;
     EXPECT_EQ(played.total_return / static_cast<double>(played.count), nearest);
   }
 }

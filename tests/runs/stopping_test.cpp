@@ -21,22 +21,26 @@ constexpr int64_t kSteps = 256;
 const PpoOptions kPpo{.hidden = {4}, .rollout = 64, .epochs = 1, .lr = linear(0.01, 0)};
 
 /// Plays a stretch of one step, and asks for a stop after the given one. It then takes too long to finish.
-template <class Base>
-class Pausing final : public Base {
+class Pausing final : public Algorithm {
  public:
-  template <class... Parts>
-  explicit Pausing(int64_t last_step, Parts&... parts) : Base(parts...), left_(last_step) {}
+  Pausing(int64_t last_step, Algorithm& inner)
+      : Algorithm(inner.learner(), inner.traits()), inner_(inner), left_(last_step) {}
 
-  Stretch collect_some(int64_t /*most_steps*/, bool begins_iteration) override {
+  Collected collect(int64_t /*most_steps*/) override {
     const Interrupter::Scope however_slow_the_machine(nullptr);
     stop = --left_ <= 0;
     if (left_ < 0) std::this_thread::sleep_for(std::chrono::milliseconds(250));
-    return Base::collect_some(1, begins_iteration);
+    return inner_.collect(1);
   }
+  std::vector<Metric> take_metrics() override { return inner_.take_metrics(); }
+  Tensors save() const override { return inner_.save(); }
+  bool restore(const Tensors& saved) override { return inner_.restore(saved); }
+  Envs& envs() override { return inner_.envs(); }
 
   std::atomic<bool> stop = false;
 
  private:
+  Algorithm& inner_;
   int64_t left_;
 };
 
@@ -52,10 +56,10 @@ void expect_exact_after_a_pause(const std::function<Progress(const char*, int64_
   EXPECT_TRUE(same_run("unbroken", "broken"));
 }
 
-template <class Practice>
-Progress sit(Practice& practice, const char* out) {
-  return train(practice,
-               {.steps = kSteps, .out = out, .resume = true, .report = false, .stop = &practice.stop});
+Progress train_until(Algorithm& algorithm, const char* out, int64_t last_step) {
+  Pausing pausing(last_step, algorithm);
+  return train(pausing,
+               {.steps = kSteps, .out = out, .resume = true, .report = false, .stop = &pausing.stop});
 }
 
 TEST_F(Stopping, PausesAWarmupAndResumesExactly) {
@@ -63,8 +67,8 @@ TEST_F(Stopping, PausesAWarmupAndResumesExactly) {
     Envs envs = point_masses();
     Ddpg ddpg(envs.spec(),
               {.hidden = {4}, .replay = 300, .warmup = 200, .batch = 8, .actor_lr = linear(0.01, 0)});
-    Pausing<Play> play(last_step, ddpg, envs);
-    return sit(play, out);
+    Play play(ddpg, envs);
+    return train_until(play, out, last_step);
   };
   expect_exact_after_a_pause(with_ddpg, 30);
 }
@@ -74,27 +78,36 @@ TEST_F(Stopping, PausesARolloutWithoutHurryingTheTeacher) {
     Envs envs = point_masses();
     Ppo ppo(envs.spec(), kPpo);
     SelfPacedTeacher teacher({{-4, 0.5}, {4, 8}}, {.update_frequency = 16, .update_offset = 16});
-    Pausing<Curriculum> curriculum(last_step, ppo, envs, teacher);
-    return sit(curriculum, out);
+    Curriculum curriculum(ppo, envs, teacher);
+    return train_until(curriculum, out, last_step);
   };
   expect_exact_after_a_pause(with_teacher, 100);
 }
 
 TEST_F(Stopping, GivesUpAnUpdateThatWouldNeverEndAndKeepsTheCheckpoint) {
-  struct Endless : Play {
-    using Play::Play;
-    Episodes take_episodes() override {
-      for (stop = ++calls > 1; stop;) sum(ones({8}));
-      return Play::take_episodes();
+  struct Endless : Agent {
+    explicit Endless(Ppo& inner) : ppo(inner) {}
+    Tensor act(const Tensor& observations) override { return ppo.act(observations); }
+    void observe(const Outcome& outcome) override { ppo.observe(outcome); }
+    bool ready() const override { return ppo.ready(); }
+    void update() override {
+      for (stop = updates() > 0; stop;) sum(ones({8}));
+      ppo.update();
     }
-    int calls = 0;
+    int64_t updates() const override { return ppo.updates(); }
+    std::vector<Metric> take_metrics() override { return {}; }
+    Variables learned() const override { return ppo.learned(); }
+    Variables state() const override { return ppo.state(); }
+    Policy policy() const override { return ppo.policy(); }
+
+    Ppo& ppo;
     std::atomic<bool> stop = false;
   };
   Envs envs = point_masses();
-  Ppo ppo(envs.spec(), kPpo);
-  Endless play(ppo, envs);
+  Ppo ppo(envs.spec(), {.hidden = {4}, .rollout = 64, .epochs = 1});
+  Endless agent(ppo);
   const Progress end =
-      train(play, {.steps = kSteps, .out = "run", .checkpoint_seconds = 0, .stop = &play.stop});
+      train(agent, envs, {.steps = kSteps, .out = "run", .checkpoint_seconds = 0, .stop = &agent.stop});
   EXPECT_EQ(end.steps, 128);
   EXPECT_EQ(Checkpoint::load("run").run["steps"].item(), 128);
 }

@@ -1,9 +1,10 @@
+#include <pullback/algos/evaluate.h>
 #include <pullback/algos/ppo.h>
-#include <pullback/runs/evaluate.h>
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/train.h>
 #include <pullback/tests/envs/scripted.h>
+#include <pullback/tests/runs/random_policy.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -12,12 +13,10 @@ namespace {
 
 using Train = InScratchFolder;
 
-Policy idle_policy() {
-  return Policy({.layers = {{{0}, {0}}}, .activation = Activation::tanh, .action = Box(1, -1, 1)});
-}
+Policy idle_policy() { return PlainPolicy{{{{0}, {0}}}, Activation::tanh, Box(1, -1, 1)}.policy(); }
 
 /// A user's own agent, which updates every second step and reports the progress that it was last told.
-class IdleAgent final : public Agent {
+class IdleAgent : public Agent {
  public:
   Tensor act(const Tensor& observations) override { return zeros_like(observations); }
   void observe(const Outcome&) override { ++seen_; }
@@ -91,22 +90,19 @@ TEST_F(Train, HoldsItsFolderAndShowsEachRowAtOnce) {
 
 /// Each collection is `steps` long, and is ten episodes that earn the next of `returns`. Its weight counts
 /// its updates.
-class Recited final : public Practice {
+class Recited final : IdleAgent, public Algorithm {
  public:
-  Recited(int64_t steps, std::vector<double> returns) : steps_(steps), returns_(std::move(returns)) {}
+  Recited(int64_t steps, std::vector<double> returns)
+      : Algorithm(static_cast<Learner&>(*this), {}), steps_(steps), returns_(std::move(returns)) {}
 
-  Learner& learner() override { return agent_; }
-  int64_t collect() override { return steps_; }
-  void use_threads(ThreadPool*) override {}
-  Episodes take_episodes() override {
-    const auto at = static_cast<size_t>(agent_.learned()["weight"].item());
-    return {10, 10 * returns_[at % returns_.size()], static_cast<double>(steps_)};
+  Collected collect(int64_t) override {
+    const auto at = static_cast<size_t>(learned()["weight"].item());
+    return {steps_, true, {10, 10 * returns_[at % returns_.size()], static_cast<double>(steps_)}};
   }
-  Tensors save() const override { return {}; }
-  bool restore(const Tensors&) override { return true; }
+  Envs& envs() override { return envs_; }
 
  private:
-  IdleAgent agent_;
+  Envs envs_ = scripted(1);
   int64_t steps_;
   std::vector<double> returns_;
 };
@@ -118,8 +114,8 @@ TEST_F(Train, KeepsThePolicyThatPlayedTheBestTwentyEpisodes) {
     const std::filesystem::path folder = text(sitting);
     for (int64_t done = 0; done < 11;) {
       done = std::min<int64_t>(done + sitting, 11);
-      Recited practice(1000, returns);
-      train(practice, {.steps = 1000 * done, .out = folder, .resume = true, .log_every = 1000 * sitting});
+      Recited algorithm(1000, returns);
+      train(algorithm, {.steps = 1000 * done, .out = folder, .resume = true, .log_every = 1000 * sitting});
     }
     const Checkpoint best = Checkpoint::load(best_path(folder));
     EXPECT_EQ(best.run["score"].item(), 5);
@@ -141,8 +137,9 @@ TEST_F(Train, ResumesFromJustUnder31BitsAndEndsPast32) {
   constexpr int64_t kStride = (int64_t{1} << 31) - 1, kTotal = (int64_t{1} << 32) + 1000;
   const std::atomic<bool> stop = true;
   for (int sitting = 1; sitting <= 3; ++sitting) {
-    Recited practice(kStride, {1});
-    const Progress progress = train(practice, {.steps = kTotal, .out = "run", .resume = true, .stop = &stop});
+    Recited algorithm(kStride, {1});
+    const Progress progress =
+        train(algorithm, {.steps = kTotal, .out = "run", .resume = true, .stop = &stop});
     EXPECT_EQ(progress.steps, sitting * kStride);
     EXPECT_EQ(progress.finished(), sitting == 3);
   }
@@ -217,9 +214,7 @@ TEST(Evaluate, GivesUpOnAnEpisodeThatOutlastsMaxSteps) {
 
 TEST(OwnAgent, IsToldWhatItHasNotDefined) {
   const IdleAgent agent;
-  Generator generator(1);
   EXPECT_TRUE(throws([&] { agent.values(zeros({1, 1})); }, {"define values()", "value_estimator"}));
-  EXPECT_TRUE(throws([&] { agent.sample_actions(zeros({1, 1}), generator); }, {"define sample_actions()"}));
 }
 
 TEST_F(Train, WarnsOnceOfAMetricThatAResumedTableHasNoColumnFor) {

@@ -1,26 +1,17 @@
+#include <pullback/algos/policy/file.h>
+#include <pullback/algos/policy/parts.h>
 #include <pullback/bindings/python/binding/binding.h>
 #include <pullback/engine/ops.h>
-#include <pullback/runs/files/policy_file.h>
-#include <pullback/runs/recipes/hosted_agent.h>
+#include <pullback/runs/config/hosted_agent.h>
 
 namespace pullback::python {
 namespace {
 
-Tensor act(const Policy& policy, const Tensor& observations) {
-  const int64_t count = observations.count() / policy.observation_size();
-  std::vector<float> actions(count * policy.action_size()), scratch(policy.scratch_size());
-  const Policy::Status status = policy.act(observations.data<float>(), actions, scratch);
-  if (status == Policy::Status::not_finite) fail<NonFiniteError>("an observation holds an infinity or a NaN");
-  if (status == Policy::Status::overflow) fail<NonFiniteError>("an observation is too large for this policy");
-  if (status != Policy::Status::ok) fail("this policy cannot act on ", describe(observations));
-  return tensor(actions, {count, policy.action_size()});
-}
-
-Blueprint blueprint_of(const std::string& algorithm, const BatchSpec& spec,
+HostedConfig config_of(const std::string& algorithm, const BatchSpec& spec,
                        const std::map<std::string, std::string>& options) {
-  Blueprint blueprint(algorithm, spec);
-  for (const auto& [name, value] : options) blueprint.set(name, value);
-  return blueprint;
+  HostedConfig config(algorithm, spec);
+  for (const auto& [name, value] : options) config.set(name, value);
+  return config;
 }
 
 /// Its arrays come and go as float32 tensors on the CPU, wherever it works.
@@ -28,7 +19,7 @@ class PythonAgent : public HostedAgent {
  public:
   PythonAgent(const std::string& algorithm, const Spec& spec, int64_t count,
               const std::map<std::string, std::string>& options, const std::string& device)
-      : HostedAgent(blueprint_of(algorithm, {spec, count}, options), find_device(device)),
+      : HostedAgent(config_of(algorithm, {spec, count}, options), find_device(device)),
         steps_(count),
         actions_(count * spec.action.size()) {}
 
@@ -57,13 +48,11 @@ void bind_agents(nb::module_& module) {
   nb::class_<Policy>(module, "Policy")
       .def_static("load", &Policy::load)
       .def("save", &Policy::save)
-      .def("act", act)
-      .def_prop_ro("spaces",
-                   [](const Policy& policy) {
-                     return nb::bytes(policy.parts().spaces.data(), policy.parts().spaces.size());
-                   })
-      .def_prop_ro("observation_size", &Policy::observation_size)
-      .def_prop_ro("action", [](const Policy& policy) { return policy.parts().action; });
+      .def("act", [](const Policy& policy, const Tensor& observations) { return policy(observations); })
+      .def_prop_ro("spaces", [](const Policy& policy) { return write_spaces(policy.parts().spaces); })
+      .def_prop_ro("origin", [](const Policy& policy) {
+        return nb::bytes(policy.parts().origin.data(), policy.parts().origin.size());
+      });
   module.def("load_with_environment", [](const std::filesystem::path& path) {
     TensorReader file = open_policy_file(path);
     const Policy policy = read_policy(file);

@@ -4,6 +4,7 @@
 #include <pullback/bindings/python/binding/environments.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/envs/support/spaces_json.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback::python {
@@ -120,21 +121,16 @@ detail::MakeEnvironment from_players(Spec spec, std::function<nb::object()> make
 void bind_environments(nb::module_& module) {
   offer_walker();
   nb::class_<Space>(module, "Space")
-      .def_static("box",
-                  [](const Floats& low, const Floats& high, bool is_integer) {
-                    Space box = Box(low, high);
-                    box.is_integer = is_integer;
-                    return box;
-                  })
-      .def_static("discrete", [](int64_t count, int64_t start) -> Space { return Discrete(count, start); })
-      .def_ro("is_integer", &Space::is_integer)
+      .def_static("box", [](const Floats& low, const Floats& high) -> Space { return Box(low, high); })
+      .def_static("discrete", [](int64_t count) -> Space { return Discrete(count); })
       .def_ro("low", &Space::low)
       .def_ro("high", &Space::high)
       .def_ro("choices", &Space::choices);
   nb::class_<Spec>(module, "Spec")
       .def("__init__",
-           [](Spec* self, const Space& observation, const Space& action, const std::string& spaces) {
-             new (self) Spec{.observation = observation, .action = action, .spaces = spaces};
+           [](Spec* self, const std::string& spaces, const std::string& origin) {
+             const auto [observation, action] = read_spaces(spaces);
+             new (self) Spec{.observation = observation, .action = action, .origin = origin};
            })
       .def_ro("observation", &Spec::observation)
       .def_ro("action", &Spec::action)

@@ -1,5 +1,5 @@
-#include <pullback/algos/parts/networks.h>
 #include <pullback/bindings/python/binding/binding.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/losses.h>
 #include <pullback/nn/mlp.h>
@@ -43,11 +43,13 @@ void bind_network(nb::module_& module) {
       .def(
           "__init__",
           [](Mlp* self, const std::string& name, int64_t inputs, const std::vector<int64_t>& hidden,
-             int64_t outputs, const std::string& activation, const std::string& precision) {
-            new (self)
-                Mlp(name, inputs, hidden, outputs, find_activation(activation), find_precision(precision));
+             int64_t outputs, const std::string& activation, const std::string& precision, bool layer_norm) {
+            new (self) Mlp(name, inputs, hidden, outputs,
+                           find_value<Activation>("activation", activation, kActivationNames),
+                           find_value<Precision>("precision", precision, kPrecisionNames), layer_norm);
           },
           "name"_a, "inputs"_a, "hidden"_a, "outputs"_a, "activation"_a = "tanh", "precision"_a = "float32",
+          "layer_norm"_a = false,
           "Its weights are '<name>.<layer>.weight', of inputs by outputs, and '<name>.<layer>.bias'.")
       .def("init", &Mlp::init, "generator"_a, "output_scale"_a = 1.0, "dtype"_a = DType::float32,
            "Weights that are uniform within 1 / sqrt(inputs), and `output_scale` times that in the last "

@@ -1,11 +1,10 @@
 #include <csignal>
 
 #include <pullback/bindings/python/binding/environments.h>
+#include <pullback/cli/progress_line.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
-#include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
-#include <pullback/runs/progress_line.h>
 #include <pullback/runs/run.h>
 #include <pullback/version.h>
 
@@ -115,10 +114,11 @@ void bind_config(nb::module_& module) {
       .def("to_toml", [](const Config& config) { return config.to_toml(); })
       .def("supply", [](Config& config, const Spec& spec, const std::function<nb::object()>& make_player,
                         bool is_remote) { config.supply(from_players(spec, make_player, is_remote)); });
+  module.def("needs_tasks",
+             [](const std::string& algorithm) { return find_algorithm(algorithm).needs_tasks; });
   module.def("describe_options", [](const std::string& algorithm) {
     std::vector<std::vector<std::string>> rows;
-    for (const auto& [name, value, help, allowed] :
-         Config::describe_options(find_named("algorithm", algorithm, algorithms())))
+    for (const auto& [name, value, help, allowed] : Config::describe_options(find_algorithm(algorithm)))
       rows.push_back({name, value, help, allowed});
     return rows;
   });

@@ -1,5 +1,5 @@
+#include <pullback/algos/spdl/weights_file.h>
 #include <pullback/bindings/python/binding/binding.h>
-#include <pullback/runs/teacher_file.h>
 
 namespace pullback::python {
 namespace {

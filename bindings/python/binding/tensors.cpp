@@ -1,9 +1,10 @@
 #include <nanobind/ndarray.h>
 
-#include <pullback/algos/parts/networks.h>
 #include <pullback/bindings/python/binding/binding.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/kernels/with_type.h>
+#include <pullback/nn/mlp.h>
 
 namespace pullback::python {
 namespace {
@@ -169,7 +170,7 @@ void bind_arrays(nb::module_& module) {
   module.def(
       "matmul",
       [](const Tensor& a, const Tensor& b, const std::string& precision) {
-        return matmul(a, b, {}, find_precision(precision));
+        return matmul(a, b, {}, find_value<Precision>("precision", precision, kPrecisionNames));
       },
       "a"_a, "b"_a, "precision"_a = "float32", Unlocked());
   module.def("scan", [](const Tensor& x, const Tensor& decay, bool reverse) {

@@ -12,12 +12,13 @@ from pullback import _core, _settings
 from pullback._core import InputError, Tensor, Variable
 from pullback._origin import Origin, layers_of, refuse_statistics
 from pullback._policy import Policy, Trained
-from pullback._spaces import Box, Rows, Spaces
+from pullback._spaces import Box, Rows
+from pullback._spec import Spaces
 from pullback._vector import Vector
 
 
 class Agent:
-    """PPO, DDPG or TD3, for one Gymnasium environment or a vector of them. It never steps or resets them.
+    """A learner for one Gymnasium environment or a vector of them. It never steps or resets them.
 
         observation, _ = env.reset(seed=1)
         for _ in range(steps):
@@ -41,7 +42,7 @@ class Agent:
         device: str = "cpu",
         **options: Any,
     ) -> None:
-        if algorithm.lower() in ("maml", "spdl"):
+        if _core.needs_tasks(algorithm):
             raise InputError(
                 f"{algorithm} chooses the tasks that it plays, so it needs train() to own the loop"
             )

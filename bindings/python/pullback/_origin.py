@@ -38,8 +38,7 @@ def statistics_refusal(wrapper: str) -> InputError:
     return InputError(
         f"the wrapper {wrapper} keeps statistics of the observations, which no saved policy would have, so "
         "the policy would act wrongly anywhere else. Remove it: the option normalize_observations does the "
-        "same, is on by default, and is saved with the policy. MAML has no such option; give it a fixed "
-        "scaling, such as RescaleObservation"
+        "same, and is saved with the policy"
     )
 
 

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 from pullback import _core
 from pullback._core import InputError
 from pullback._origin import Origin, name_of, refuse_statistics, unscale_rewards
-from pullback._spaces import OLD_GYM, Box, Discrete, Rows, Spaces, chosen_from, one_number, without_bounds
+from pullback._spaces import OLD_GYM, Box, Discrete, Rows, chosen_from, one_number
+from pullback._spec import Spaces, without_bounds
 
 MakeEnvironment: TypeAlias = Callable[[], Any]
 Transition: TypeAlias = tuple[Rows, float, bool, bool]
@@ -47,22 +48,18 @@ class Description:
         if not with_tasks:
             return Description(name_of(env), spaces, None, 0)
         if _attribute(env, "task_space") is None or not callable(_attribute(env, "set_task")):
-            raise InputError(
-                "MAML and SPDL need an environment with a task_space and a method set_task(task)"
-            )
+            raise InputError("this algorithm needs an environment with a task_space and set_task(task)")
+        tasks = chosen_from(_attribute(env, "task_space"), "the task space")
+        if not isinstance(tasks, Box | Discrete):
+            raise InputError("the task space must be a Box or a Discrete")
         limit = _attribute(env, "_max_episode_steps")  # TimeLimit has no public name for it.
-        return Description(
-            name_of(env),
-            spaces,
-            chosen_from(_attribute(env, "task_space"), "the task space"),
-            int(limit or 0),
-        )
+        return Description(name_of(env), spaces, tasks, int(limit or 0))
 
     def native(self) -> _core.Spec:
         spec = self.spaces.native()
         spec.max_steps = self.max_steps
         if self.tasks is not None:
-            spec.task = (Discrete(self.tasks.n) if isinstance(self.tasks, Discrete) else self.tasks).native()
+            spec.task = self.tasks.native()
         return spec
 
 

@@ -9,22 +9,7 @@ from typing import Any
 from pullback import _core
 from pullback._core import InputError, Tensor
 from pullback._origin import Origin
-from pullback._spaces import Box, Spaces, from_native
-
-
-def _spaces_of(policy: _core.Policy, source: object) -> Spaces | None:
-    """Those of the Gymnasium environment that it trained on."""
-    try:
-        spaces = Spaces.from_json(policy.spaces) if policy.spaces else None
-        if spaces is not None and spaces.observation.size != policy.observation_size:
-            raise ValueError("they do not fit its network")
-    except InputError as error:
-        raise InputError(f"cannot use the spaces of {source}: {error}") from None
-    except KeyError as missing:
-        raise InputError(f"the spaces of {source} are damaged: they lack {missing}") from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"the spaces of {source} are damaged: {error}") from None
-    return spaces
+from pullback._spec import Spaces
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,18 +17,20 @@ class Trained:
     """What stored weights expect of an environment, as far as their file says."""
 
     path: Path
-    spaces: Spaces | None
+    spaces: Spaces
     origin: Origin | None
+    is_from_gymnasium: bool
+    """If not, its spaces may have been flattened, and the library alone compares them."""
 
     @staticmethod
     def load(path: Path) -> "Trained":
         policy, environment = _core.load_with_environment(path)
-        spaces = _spaces_of(policy, path)
-        origin = spaces.origin if spaces is not None else None
-        return Trained(path, spaces, origin or (Origin.from_name(environment) if environment else None))
+        spaces = Spaces.of_policy(policy, path)
+        origin = spaces.origin or (Origin.from_name(environment) if environment else None)
+        return Trained(path, spaces, origin, bool(policy.origin))
 
     def require_fit(self, now: Spaces, allowed: Iterable[str], *, is_same_run: bool = False) -> None:
-        found = [] if self.spaces is None else list(self.spaces.differences(now))
+        found = list(self.spaces.differences(now)) if self.is_from_gymnasium else []
         if self.origin is not None and now.origin is not None:
             found += self.origin.differences(now.origin, is_same_run=is_same_run)
         meant = {allowed} if isinstance(allowed, str) else set(allowed)
@@ -60,9 +47,7 @@ class Policy:
 
     def __init__(self, policy: _core.Policy, source: object = "the policy") -> None:
         self._policy = policy
-        self._spaces = _spaces_of(policy, source) or Spaces(
-            Box((policy.observation_size,)), from_native(policy.action)
-        )
+        self._spaces = Spaces.of_policy(policy, source)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Policy":
@@ -73,8 +58,7 @@ class Policy:
         """The action for an observation, in the form that env.step takes. It takes a batch of them too."""
         batch = self._spaces.observation.batch_of(observation)
         rows = self._spaces.observation.flatten(observation, batch, "the observation")
-        actions = self._policy.act(Tensor(rows)).numpy()
-        return self._spaces.action.unflatten(actions if batch else actions[0], batch)
+        return self._spaces.action.unflatten(self._policy.act(Tensor(rows)).numpy(), batch)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes it as safetensors, which the C++ library and its C API load too."""

@@ -22,7 +22,7 @@ from pullback._callbacks import Callback, Progress
 from pullback._core import Error, InputError
 from pullback._players import Environments, MakeEnvironment, Request
 from pullback._policy import Policy, Trained
-from pullback._spaces import Discrete
+from pullback._spaces import Box, Discrete
 from pullback._workers import Workers
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -44,17 +44,13 @@ def _opened(
             f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
             'environment, such as lambda: gymnasium.make("Hopper-v5")'
         )
-    request = Request(
-        env, algorithm.lower() in ("maml", "spdl"), None if trained is None else trained.spaces, scores
-    )
+    request = Request(env, _core.needs_tasks(algorithm), None if trained is None else trained.spaces, scores)
     source = Environments(request) if workers == 0 else Workers(request, workers)
     with contextlib.closing(source):
         yield source
 
 
 def _supply(config: _core.Config, source: _Source) -> None:
-    if config.algorithm == "maml" and source.description.max_steps == 0:
-        raise InputError("MAML plays whole episodes, so wrap the environment in gymnasium.wrappers.TimeLimit")
     config.supply(source.description.native(), source.player, not isinstance(source, Environments))
 
 
@@ -95,7 +91,7 @@ def _from_here(named: Path, absolute: Path) -> Path:
 
 @dataclasses.dataclass(frozen=True)
 class Adaptation:
-    """What a MAML run made of one task."""
+    """What a meta-learner made of one task."""
 
     policy: Policy
     returns: list[float]
@@ -143,7 +139,7 @@ class Run:
     def evaluate(
         self, episodes: int = 100, *, seed: int = 0, workers: int = 0, max_steps: int = 10_000
     ) -> dict[str, Any]:
-        """Scores it on fresh episodes (for MAML, tasks), with the keys of `pullback eval --json`.
+        """Scores it on fresh episodes (for a meta-learner, tasks), with the keys of `pullback eval --json`.
 
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
@@ -160,7 +156,7 @@ class Run:
         measure: bool = True,
         workers: int = 0,
     ) -> Adaptation:
-        """Takes MAML's inner steps on one task: by default 3, or as many as were trained if that is more.
+        """Takes inner steps on one task: by default 3, or as many as were trained if that is more.
 
         With `measure` it plays more episodes after the last step, only to know their return.
         """
@@ -171,7 +167,7 @@ class Run:
         return Adaptation(Policy(policy), returns)
 
 
-class _Sitting:
+class _Training:
     """One call of `train` or `resume`."""
 
     def __init__(self, comm: Any, callbacks: Callback | Iterable[Callback], progress: bool) -> None:
@@ -270,7 +266,7 @@ def _given(**settings: int | None) -> dict[str, int]:
 
 def _new_config(algorithm: str, env: Any, source: _Source | None) -> _core.Config:
     if source is not None:
-        is_discrete = isinstance(source.description.spaces.action, Discrete)
+        is_discrete = not isinstance(source.description.spaces.action, Box)
         config = _core.Config(algorithm, source.description.name, is_discrete)
         _supply(config, source)
         return config
@@ -300,7 +296,7 @@ def train(
     progress: bool = True,
     **options: Any,
 ) -> Run:
-    """Trains "ppo", "ddpg", "td3", "maml" or "spdl", as `pullback train` does.
+    """Trains one of the algorithms that `pullback train` does, by its name.
 
     Ctrl-C saves the run and then raises KeyboardInterrupt. After any exception, `resume` continues.
 
@@ -320,7 +316,7 @@ def train(
         progress: Whether to show it on standard error.
         options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
     """
-    sitting = _Sitting(comm, callbacks, progress)
+    training = _Training(comm, callbacks, progress)
 
     def start() -> None:
         trained = Trained.load(Path(init)) if init else None
@@ -329,12 +325,12 @@ def train(
                 trained.require_fit(source.description.spaces, allow_changed)
             settings = _new_config(algorithm, env, source)
             if config is not None:
-                settings.merge(sitting.home / config)
+                settings.merge(training.home / config)
             _settings.apply(settings, options | _given(seed=seed, steps=steps))
-            sitting.run(settings, source, out or "", init or "", False, device, threads)
+            training.run(settings, source, out or "", init or "", False, device, threads)
 
-    sitting.ranks.together(start)
-    return sitting.finish(env, ())
+    training.ranks.together(start)
+    return training.finish(env, ())
 
 
 def resume(
@@ -355,15 +351,15 @@ def resume(
     A run on an environment from Python needs `env` again, with the same id, arguments and wrappers but for
     those that `allow_changed` names. The other arguments are as for `train`.
     """
-    sitting = _Sitting(comm, callbacks, progress)
+    training = _Training(comm, callbacks, progress)
 
     def go_on() -> None:
         with _reopened(Path(folder), env, workers, allow_changed, resumes=True) as (config, source):
             _settings.apply(config, _given(steps=steps))
-            sitting.run(config, source, folder, "", True, device, threads)
+            training.run(config, source, folder, "", True, device, threads)
 
-    sitting.ranks.together(go_on)
-    return sitting.finish(env, allow_changed)
+    training.ranks.together(go_on)
+    return training.finish(env, allow_changed)
 
 
 def load(

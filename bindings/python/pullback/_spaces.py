@@ -4,10 +4,9 @@ These classes are plain data, so a trained policy acts without Gymnasium.
 """
 
 import dataclasses
-import json
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,12 +14,12 @@ from numpy.typing import NDArray
 
 from pullback import _core
 from pullback._core import InputError
-from pullback._origin import Origin
 
 Rows: TypeAlias = NDArray[np.float32]
 Shape: TypeAlias = tuple[int, ...]
 
 OLD_GYM = "the old Gym API, where Gymnasium's is needed (the package shimmy converts it)"
+_FLAT_KINDS = "a Box, a Discrete, a MultiDiscrete or a MultiBinary"
 
 
 def _as_array(value: Any) -> NDArray[Any]:
@@ -51,7 +50,7 @@ def _numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
 class Box:
     shape: Shape
     dtype: str = "float32"
-    # Flat. An observation's have one value if all are the same, and none if they are not known.
+    # Flat. An observation's have one value if all are the same.
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
 
@@ -78,36 +77,70 @@ class Box:
         return np.array(rows, self.dtype).reshape(batch + self.shape)
 
     def native(self) -> _core.Space:
-        return _core.Space.box(self.low, self.high, not self.dtype.startswith("float"))
+        return _core.Space.box(self.low, self.high)
 
 
 @dataclasses.dataclass(frozen=True)
 class Discrete:
     n: int
     start: int = 0
+    is_one_hot: bool = True
+    """As Gymnasium flattens it. A policy from C++ may take the number itself."""
 
     @property
     def size(self) -> int:
-        return self.n
+        return self.n if self.is_one_hot else 1
 
     def batch_of(self, value: Any) -> Shape:
         return _as_array(value).shape
 
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
-        """One-hot, because a network would read an index as a quantity."""
-        is_chosen = _numbers(value, batch, what)[..., None] == np.arange(self.start, self.start + self.n)
+        chosen = _numbers(value, batch, what)[..., None]
+        is_chosen = chosen == np.arange(self.start, self.start + self.n)
         if not is_chosen.any(axis=-1).all():
             raise InputError(
                 f"{what} is {value}, but its space has {self.start} to {self.start + self.n - 1}"
             )
-        rows: Rows = is_chosen.astype(np.float32)
+        rows: Rows = (is_chosen if self.is_one_hot else chosen).astype(np.float32)
         return rows
 
     def unflatten(self, rows: Any, batch: Shape = ()) -> Any:
         return np.array(rows, np.int64).reshape(batch) if batch else int(rows[0])
 
     def native(self) -> _core.Space:
-        return _core.Space.discrete(self.n, self.start)
+        """The library numbers tasks from 0."""
+        return _core.Space.discrete(self.n)
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    """A MultiDiscrete or a MultiBinary."""
+
+    shape: Shape
+    dtype: str
+    each: tuple[Discrete, ...]
+    is_binary: bool = False
+
+    @staticmethod
+    def binary(shape: Shape) -> "Choices":
+        return Choices(shape, "int8", (Discrete(2, is_one_hot=False),) * math.prod(shape), is_binary=True)
+
+    @property
+    def size(self) -> int:
+        return sum(choice.size for choice in self.each)
+
+    def batch_of(self, value: Any) -> Shape:
+        return Box(self.shape).batch_of(value)
+
+    def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
+        chosen = Box(self.shape).flatten(value, batch, what)
+        if self.is_binary and ((chosen == 0) | (chosen == 1)).all():
+            return chosen
+        pairs = enumerate(self.each)
+        return np.concatenate([one.flatten(chosen[..., i], batch, f"{what}[{i}]") for i, one in pairs], -1)
+
+    def unflatten(self, rows: Any, batch: Shape = ()) -> NDArray[Any]:
+        return np.array(rows, self.dtype).reshape(batch + self.shape)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +173,8 @@ class Parts:
         raise InputError(f"{what} must have the entries {list(self.keys)}, but {given}")
 
 
-Space: TypeAlias = Box | Discrete | Parts
+Action: TypeAlias = Box | Discrete | Choices
+Space: TypeAlias = Action | Parts
 
 
 def _refusal(space: object, what: str, supported: str) -> InputError:
@@ -155,13 +189,13 @@ def _in_short(bounds: NDArray[Any]) -> tuple[float, ...]:
     return tuple((flat[:1] if (flat == flat[:1]).all() else flat).tolist())
 
 
-def _observed(space: Any, what: str) -> Space:
+def observed(space: Any, what: str) -> Space:
     from gymnasium import spaces
 
     if isinstance(space, spaces.Box):
         return Box(space.shape, np.dtype(space.dtype).name, _in_short(space.low), _in_short(space.high))
-    if isinstance(space, spaces.Discrete):
-        return Discrete(int(space.n), int(space.start))
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return chosen_from(space, what)
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts: dict[Any, Any] = dict(
             space.spaces if isinstance(space, spaces.Dict) else enumerate(space.spaces)
@@ -169,11 +203,11 @@ def _observed(space: Any, what: str) -> Space:
         if not parts:
             raise InputError(f"{what} is an empty {type(space).__name__}")
         keys = tuple(key if isinstance(key, str) else operator.index(key) for key in parts)
-        return Parts(keys, tuple(_observed(parts[key], f"{what}[{key!r}]") for key in keys))
-    raise _refusal(space, what, "a Box, a Discrete, or a Dict or Tuple of those; see FlattenObservation")
+        return Parts(keys, tuple(observed(parts[key], f"{what}[{key!r}]") for key in keys))
+    raise _refusal(space, what, f"{_FLAT_KINDS}, or a Dict or Tuple of those; see FlattenObservation")
 
 
-def chosen_from(space: Any, what: str) -> Box | Discrete:
+def chosen_from(space: Any, what: str) -> Action:
     """A space of actions or of tasks."""
     from gymnasium import spaces
 
@@ -184,120 +218,9 @@ def chosen_from(space: Any, what: str) -> Box | Discrete:
         return Box(space.shape, np.dtype(space.dtype).name, tuple(low.tolist()), tuple(high.tolist()))
     if isinstance(space, spaces.Discrete):
         return Discrete(int(space.n), int(space.start))
-    raise _refusal(space, what, "a Box or a Discrete")
-
-
-def from_native(space: _core.Space) -> Box | Discrete:
-    if space.choices > 0:
-        return Discrete(space.choices, int(space.low[0]))
-    return Box(
-        (len(space.low),), "int64" if space.is_integer else "float32", tuple(space.low), tuple(space.high)
-    )
-
-
-_FILE_VERSION = 1
-
-
-def _written(space: Space) -> dict[str, Any]:
-    """As docs/files.md has it."""
-    if isinstance(space, Discrete):
-        return {"kind": "discrete", "n": space.n, "start": space.start}
-    if isinstance(space, Parts):
-        return {"kind": "parts", "keys": space.keys, "parts": [_written(part) for part in space.parts]}
-    low, high = ([None if math.isinf(bound) else bound for bound in side] for side in (space.low, space.high))
-    return {"kind": "box", "shape": space.shape, "dtype": space.dtype, "low": low, "high": high}
-
-
-def _read(fields: dict[str, Any]) -> Space:
-    if fields["kind"] == "discrete":
-        return Discrete(fields["n"], fields["start"])
-    if fields["kind"] == "parts":
-        return Parts(tuple(fields["keys"]), tuple(map(_read, fields["parts"])))
-    if fields["kind"] != "box":
-        raise ValueError(f"no space is of the kind {fields['kind']!r}")
-    low = tuple(-math.inf if bound is None else bound for bound in fields["low"])
-    high = tuple(math.inf if bound is None else bound for bound in fields["high"])
-    return Box(tuple(fields["shape"]), fields["dtype"], low, high)
-
-
-def _in_order_of(space: Space, other: Space) -> Space:
-    if not (isinstance(space, Parts) and isinstance(other, Parts) and set(space.keys) == set(other.keys)):
-        return space
-    parts = dict(zip(space.keys, space.parts, strict=True))
-    return Parts(other.keys, tuple(map(_in_order_of, map(parts.__getitem__, other.keys), other.parts)))
-
-
-def without_bounds(space: Space) -> Space:
-    """All that flattening depends on."""
-    if isinstance(space, Parts):
-        return Parts(space.keys, tuple(map(without_bounds, space.parts)))
-    return Box(space.shape) if isinstance(space, Box) else space
-
-
-def _in_words(space: Space) -> str:
-    if isinstance(space, Parts):
-        return f"the parts {list(space.keys)}"
-    if isinstance(space, Discrete):
-        return f"{space.n} choices from {space.start}"
-    bounds = f" from {list(space.low)!s:.100} to {list(space.high)!s:.100}" if space.low else ""
-    return f"{space.dtype}{list(space.shape)}{bounds}"
-
-
-def _changes(before: Space, now: Space, what: str) -> Iterator[str]:
-    if isinstance(before, Parts) and isinstance(now, Parts) and before.keys == now.keys:
-        for key, old, new in zip(now.keys, before.parts, now.parts, strict=True):
-            yield from _changes(old, new, f"{what}[{key!r}]")
-    elif before != (without_bounds(now) if isinstance(before, Box) and not before.low else now):
-        yield f"{what} had {_in_words(before)}, but this environment has {_in_words(now)}"
-
-
-@dataclasses.dataclass(frozen=True)
-class Spaces:
-    observation: Space
-    action: Box | Discrete
-    origin: Origin | None = None
-
-    @staticmethod
-    def of(observation_space: Any, action_space: Any, origin: Origin | None = None) -> "Spaces":
-        observation = _observed(observation_space, "the observation space")
-        return Spaces(observation, chosen_from(action_space, "the action space"), origin)
-
-    @staticmethod
-    def from_json(text: bytes) -> "Spaces":
-        fields = json.loads(text)
-        if fields["version"] > _FILE_VERSION:
-            raise InputError(
-                f"it has version {fields['version']}, and this pullback reads up to {_FILE_VERSION}"
-            )
-        action = _read(fields["action"])
-        if isinstance(action, Parts):
-            raise TypeError("an action cannot have parts")
-        origin = fields.get("environment")
-        return Spaces(_read(fields["observation"]), action, origin and Origin.from_fields(origin))
-
-    def to_json(self) -> str:
-        fields = {
-            "version": _FILE_VERSION,
-            "observation": _written(self.observation),
-            "action": _written(self.action),
-        }
-        return json.dumps(fields | {"environment": self.origin and dataclasses.asdict(self.origin)})
-
-    def native(self) -> _core.Spec:
-        size = self.observation.size
-        observation = _core.Space.box([-math.inf] * size, [math.inf] * size, False)
-        return _core.Spec(observation, self.action.native(), self.to_json())
-
-    def in_order_of(self, other: "Spaces | None") -> "Spaces":
-        """With the parts of its observation joined as another's are, if they have the same names."""
-        if other is None:
-            return self
-        return dataclasses.replace(self, observation=_in_order_of(self.observation, other.observation))
-
-    def differences(self, now: "Spaces") -> Iterator[tuple[str, str]]:
-        """What has changed, by name and in words. No weights could fit a change that has no name."""
-        fits = without_bounds(self.observation) == without_bounds(now.observation)
-        for change in _changes(self.observation, now.observation, "its observation"):
-            yield "observation_space" if fits else "", change
-        for change in _changes(self.action, now.action, "its action"):
-            yield "", change
+    if isinstance(space, spaces.MultiBinary):
+        return Choices.binary(space.shape)
+    if isinstance(space, spaces.MultiDiscrete):
+        each = map(Discrete, space.nvec.ravel().tolist(), space.start.ravel().tolist())
+        return Choices(space.shape, np.dtype(space.dtype).name, tuple(each))
+    raise _refusal(space, what, _FLAT_KINDS)

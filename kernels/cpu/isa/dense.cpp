@@ -19,6 +19,12 @@ PULLBACK_SHARED void every_row(const Block<float>& block, int64_t column, Lanes.
 
 __attribute__((flatten)) void apply_tanh(float* values, int64_t count) { S::tanh_in_place(values, count); }
 
+__attribute__((flatten)) void apply_exp(float* values, int64_t count) {
+  for (; count >= S::kLanes; values += S::kLanes, count -= S::kLanes)
+    S::store(values, S::exp(S::load(values)));
+  if (count > 0) S::store(values, S::exp(S::load(values, count)), count);
+}
+
 void dense(const Dense& layer) {
   const Block<float> block{.a = layer.in,
                            .a_pitch = layer.inputs,
@@ -48,6 +54,6 @@ void dense(const Dense& layer) {
 }  // namespace
 
 extern const DenseKernel kDenseKernel;
-const DenseKernel kDenseKernel{PULLBACK_ISA_NAME, dense};
+const DenseKernel kDenseKernel{PULLBACK_ISA_NAME, dense, apply_tanh, apply_exp};
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

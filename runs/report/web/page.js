@@ -23,11 +23,11 @@ function changeIn(score) {
     : [what, " went from ", first, " to ", last, "."];
 }
 
-function groupHeadline(group, exhibits) {
+function groupHeadline(group, details) {
   const { score, runs } = group;
   const [steps, planned] = [
     group.steps.at(-1) ?? 0,
-    Number(settingOf(group, "steps") ?? exhibits.total_steps),
+    Number(settingOf(group, "steps") ?? details.total_steps),
   ];
   const length =
     steps < planned ? `${exact(steps)} of ${plural(planned, "step")}, unfinished` : plural(steps, "step");
@@ -63,8 +63,8 @@ function comparisonHeadline(groups) {
   };
 }
 
-function episode(exhibits, origin) {
-  const scene = exhibits.scenes[0];
+function episode(details, origin) {
+  const scene = details.scenes[0];
   const task =
     scene.task.length > 0
       ? `${scene.unadapted ? "Adapted to" : "On"} the task ${taskName(scene.task)}. `
@@ -72,16 +72,16 @@ function episode(exhibits, origin) {
   return card("An episode", task + origin, player(scene));
 }
 
-function layOut(groups, exhibits) {
+function layOut(groups, details) {
   const [first] = groups;
   const isComparison = groups.length > 1;
-  const { about, summary } = isComparison ? comparisonHeadline(groups) : groupHeadline(first, exhibits);
-  const origin = `After ${plural(exhibits.steps ?? 0, "step")}${first.count > 1 ? ` of seed ${first.runs[0].seed}` : ""}.`;
-  const messages = [...(exhibits.warnings ?? []), ...(exhibits.notes ?? [])];
+  const { about, summary } = isComparison ? comparisonHeadline(groups) : groupHeadline(first, details);
+  const origin = `After ${plural(details.steps ?? 0, "step")}${first.count > 1 ? ` of seed ${first.runs[0].seed}` : ""}.`;
+  const messages = [...(details.warnings ?? []), ...(details.notes ?? [])];
   const isShown = (name) =>
     groups.every((group) => group.score.name === name) ||
     (!isComparison && (name === "return" || name === "return_before")) ||
-    (exhibits.target && Number(/^task_(?:mean|std)_(\d+)$/.exec(name)?.[1]) < exhibits.target.mean.length);
+    (details.target && Number(/^task_(?:mean|std)_(\d+)$/.exec(name)?.[1]) < details.target.mean.length);
   document.title = titleOf(groups);
   return [
     html(
@@ -101,14 +101,14 @@ function layOut(groups, exhibits) {
         "div",
         { class: "pair" },
         learningCurve(groups),
-        exhibits.scenes?.length > 0 && episode(exhibits, origin),
+        details.scenes?.length > 0 && episode(details, origin),
       ),
       isComparison && scores(groups),
     ),
-    exhibits.adaptation && adaptation(exhibits, origin),
-    exhibits.target && curriculum(first, exhibits.target),
+    details.adaptation && adaptation(details, origin),
+    details.target && curriculum(first, details.target),
     diagnostics(groups, isShown),
-    exhibits.losses?.length > 0 && gradients(exhibits.losses, origin),
+    details.losses?.length > 0 && gradients(details.losses, origin),
     (isComparison || first.count > 1) && runList(groups),
     settings(groups),
   ];

@@ -1,12 +1,12 @@
 "use strict";
-// Plays any environment's frames, in the form that film.h describes.
+// Plays any environment's frames, in the form that animation.h describes.
 
 const INKS = ["var(--c0)", "var(--shade)", "var(--text)", "var(--scenery)", "var(--c1)"];
 
 /** Whole frames, each of which shares its unchanged figures with the one before. */
-function framesOf(film) {
+function framesOf(animation) {
   let figures = [];
-  return film.frames.map(([step, earned, view, traced, count, ...changed]) => {
+  return animation.frames.map(([step, earned, view, traced, count, ...changed]) => {
     figures = figures.slice(0, count);
     for (const [place, ...figure] of changed) figures[place] = figure;
     return { step, earned, view, traced, figures };
@@ -71,7 +71,7 @@ function player(scene) {
   function goTo(index) {
     show(index);
     slider.value = index;
-    const of = `${exact(frames.at(-1).step)}${scene.film.is_whole ? "" : " filmed"}`;
+    const of = `${exact(frames.at(-1).step)}${scene.film.is_whole ? "" : " shown"}`;
     clock.textContent = `Step ${exact(frames[index].step)} of ${of} · return ${rounded(frames[index].earned)}`;
   }
 

@@ -1,5 +1,5 @@
 "use strict";
-// What MAML and SPDL do with tasks.
+// What meta-learners and curricula do with tasks.
 
 const taskName = (task) => `(${task.map((element) => rounded(element)).join(", ")})`;
 const spread = (y, deviation) => ({
@@ -20,8 +20,8 @@ function adaptation({ adaptation: curve, scenes }, origin) {
   const paths = scenes
     .filter((scene) => scene.unadapted && trailThrough(framesOf(scene.film)))
     .map((scene) => {
-      const [before, after] = [scene.unadapted, scene.film].map((film) =>
-        rounded(framesOf(film).at(-1).earned),
+      const [before, after] = [scene.unadapted, scene.film].map((animation) =>
+        rounded(framesOf(animation).at(-1).earned),
       );
       const key = legend([
         { ...GREY, label: `before: ${before}` },
@@ -51,10 +51,10 @@ function taskMap(across, up, target) {
   const SPACING = 30; // Pixels that an ellipse must move for another to be drawn
   const height = 300;
   const last = Math.min(across.length, up.length) - 1;
-  const reach = (points, i) =>
+  const extent = (points, i) =>
     extent([target.low[i], target.high[i], target.mean[i], ...points.map((point) => point.y)], 0.06);
   return plot("The teacher's tasks", height, (canvas, width) => {
-    const { x, y } = drawAxes(canvas, { xs: reach(across, 0), ys: reach(up, 1), width, height });
+    const { x, y } = drawAxes(canvas, { xs: extent(across, 0), ys: extent(up, 1), width, height });
     const ellipse = (a, b, attributes) =>
       svg("ellipse", {
         class: "curve",

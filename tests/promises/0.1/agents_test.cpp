@@ -4,6 +4,7 @@
 #include "aim.h"
 #include "near.h"
 #include "own_ddpg.h"
+#include "sac.h"
 
 TEST(Agents, LearnInTheHostsLoop) {
   const pb::BatchSpec spec{{.observation = pb::Box(1), .action = pb::Box(1, -2, 2)}, 2};
@@ -81,6 +82,13 @@ TEST(Agents, OfTheUsersOwnAreTrainedAndReported) {
   const std::vector<pb::CheckedCase> cases = pb::gradcheck(play, {.order = 2});
   EXPECT_EQ(cases.at(0).name, "actor_loss");
   EXPECT_TRUE(cases.at(0).result.passed());
+}
+
+TEST(Agents, MayBeTheExampleOfSoftActorCritic) {
+  pb::Envs envs = pb::envs([] { return Aim{}; }, 1);
+  Sac sac(envs.spec(), /*seed=*/1);
+  pb::train(sac, envs, {.steps = 2500});
+  EXPECT_NEAR(action_for(sac.policy(), 0.5), 0.5, 0.25);
 }
 
 TEST(Agents, HaveTheirZeroGradientsExplained) {

@@ -12,8 +12,7 @@ struct Counter {
             .action = pb::Discrete(2),
             .max_steps = 0,
             .task = {},
-            .resume = pb::Resume::restore,
-            .heap_bytes = 0};
+            .resume = pb::Resume::restore};
   }
   void reset(pb::Rng&, pb::Out observation) {
     marks.clear();
@@ -45,14 +44,10 @@ TEST(Environments, StepInBatchesAndAreRestored) {
   EXPECT_TRUE(near(outcome.terminated, {1, 0}));
   EXPECT_TRUE(near(outcome.next_observations, {2, 0}));
   EXPECT_TRUE(near(other.observations(), {0, 0}));
-  const pb::Episodes episodes = other.take_episodes();
-  EXPECT_TRUE(episodes.count == 1 && episodes.total_return == 2 && episodes.total_length == 2);
 }
 
 TEST(Environments, FillARollout) {
-  pb::Envs envs = pb::envs([] { return Aim{}; }, 1);
-  const std::vector<pb::TaskAssignment> tasks{{.environment = 0, .task = {1}}};
-  envs.start_tasks(tasks);
+  pb::Envs envs = pb::envs([] { return Aim{.goal = 1}; }, 1);
   const pb::Tensor actions = pb::zeros({1, 1}), log_probs = pb::zeros({1});
   pb::Rollout rollout(4, envs.spec(), actions, log_probs);
   while (rollout.steps_left() > 0) {
@@ -72,9 +67,9 @@ TEST(Environments, FillARollout) {
 }
 
 TEST(Environments, ScoreAPolicy) {
-  const pb::Policy always_one({.layers = {{.weight = {0}, .bias = {0.5}}},
-                               .activation = pb::Activation::tanh,
-                               .action = Aim::spec().action});
+  const pb::Tensors weights{{"actor.0.weight", pb::zeros({1, 1})}, {"actor.0.bias", pb::full({1}, 0.5)}};
+  const pb::Policy always_one = pb::Policy::snapshot(
+      {.network = pb::Mlp("actor", 1, {}, 1), .weights = weights, .action = Aim::spec().action});
   const pb::EnvironmentType aim = pb::environment([] { return Aim{}; });
   EXPECT_NEAR(pb::evaluate(always_one, aim.make(2), 4).mean_return, 3 * 1.75, 1e-5);
 

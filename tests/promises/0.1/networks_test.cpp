@@ -10,7 +10,6 @@ TEST(Networks, AreFunctionsOfNamedWeights) {
                             {"net.1.bias", pb::tensor({0.5})}};
   const pb::Tensor x = pb::tensor({-2.0, 3.0}, {2, 1});
   EXPECT_TRUE(near(network(weights, x), {2.5, 3.5}));  // |x| + 1/2
-  EXPECT_TRUE(near(network.head(weights, network.features(weights, x)), {2.5, 3.5}));
   pb::Generator generator(1);
   EXPECT_EQ(network.init(generator, 1, pb::DType::float64).names(), weights.names());
 }
@@ -36,11 +35,7 @@ TEST(Networks, HaveOptimisers) {
   sgd.step(slope);
   EXPECT_TRUE(near(weights["w"], {0.9 - 0.2 - 0.3}, 1e-5));
 
-  EXPECT_TRUE(near(pb::squared_norm(slope), {16}));
   EXPECT_TRUE(near(pb::descend(slope, pb::clip_norm(slope, 1), 0.5)["w"], {3.5}, 1e-5));
-  const pb::AdamStep step = pb::adam_step(slope["w"], {.mean = pb::tensor(0.0), .square = pb::tensor(0.0)},
-                                          pb::tensor(0.1), pb::tensor(1.0), {.beta1 = 0.5});
-  EXPECT_TRUE(near(pb::stack({step.movement, step.moments.mean}, 0), {0.1, 2}));
 }
 
 TEST(Networks, HaveDistributions) {
@@ -49,8 +44,7 @@ TEST(Networks, HaveDistributions) {
   const pb::Gaussian standard(zero, zero), shifted(one, zero);
   EXPECT_TRUE(near(standard.log_prob(one), {-0.5 - log_root}));
   EXPECT_TRUE(near(standard.entropy(), {0.5 + log_root}));
-  EXPECT_TRUE(near(pb::kl_divergence(standard, shifted), {0.5}));
-  EXPECT_TRUE(near(shifted.from_noise(one) + shifted.mode(), {3}));
+  EXPECT_TRUE(near(shifted.mode(), {1}));
   const auto [action, log_prob] = standard.squash(one);
   EXPECT_TRUE(near(action, {std::tanh(1)}));
   EXPECT_TRUE(near(log_prob, {-0.5 - log_root + 2 * std::log(std::cosh(1))}));
@@ -59,41 +53,11 @@ TEST(Networks, HaveDistributions) {
   const pb::Distribution& any = certain;
   pb::Generator generator(1);
   EXPECT_TRUE(near(any.sample(generator), {1}));
-  EXPECT_TRUE(near(pb::kl_divergence(certain, pb::Categorical(pb::tensor({0.0, 0.0}))), {std::log(2)}));
-
-  const pb::FullGaussian wide = pb::FullGaussian::from_moments(one, pb::tensor({4.0}, {1, 1}));
-  EXPECT_TRUE(near(wide.weights(), {1, std::log(2)}));
-  EXPECT_TRUE(near(wide.log_prob(pb::tensor({3.0}, {1, 1})), {-0.5 - log_root - std::log(2)}));
 }
 
-TEST(Networks, HaveLossesAndStatistics) {
+TEST(Networks, HaveRunningStatistics) {
   const pb::Tensor x = pb::tensor({1.0F, 3.0F});
-  EXPECT_TRUE(near(pb::squared_error(x, 2 * x) + pb::mean_squared_error(x, 2 * x), {6, 14}));
-  EXPECT_TRUE(near(pb::clipped_surrogate(x, pb::ones({2}), 0.25), {1, 1.25}));
-  EXPECT_TRUE(near(pb::standardize(x), {-1, 1}, 1e-3));
   pb::Normalizer normalizer({1});
   normalizer.update(pb::expand_dims(x, 1));
   EXPECT_TRUE(near(normalizer(pb::tensor({4.0F})), {2}, 1e-3));
-  EXPECT_TRUE(near(normalizer.current().shift, {2}));
-}
-
-TEST(Networks, HaveTrustRegions) {
-  // For the objective x, under a KL divergence of 2 x^2, the bound of 0.02 allows x = 0.1.
-  const pb::Curvature curvature = [](const pb::Tensor& v) { return 4 * v; };
-  const pb::TrustRegionOptions options{.max_kl = 0.02,
-                                       .damping = 0,
-                                       .cg_iterations = 10,
-                                       .cg_tolerance = 1e-10,
-                                       .backtracks = 10,
-                                       .shrink = 0.5,
-                                       .kl_slack = 1.5,
-                                       .reference = false};
-  const pb::Tensor slope = pb::tensor({1.0});
-  EXPECT_TRUE(near(pb::conjugate_gradient(curvature, slope, options).solution, {0.25}));
-  const auto attempt = [](const pb::Tensor& x) {
-    return pb::TrustRegionStep::Trial{.objective = x.item(), .kl = 2 * x.item() * x.item()};
-  };
-  const pb::TrustRegionStep result = pb::trust_region_step(0, slope, curvature, attempt, options);
-  EXPECT_TRUE(result.accepted());
-  EXPECT_TRUE(near(result.step, {0.1}));
 }

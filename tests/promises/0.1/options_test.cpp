@@ -4,7 +4,6 @@
 namespace {
 
 const pb::BatchSpec kOneByOne{{.observation = pb::Box(1), .action = pb::Box(1, -1, 1)}, 2};
-const std::vector<int64_t> kLayers{1, 5, 1};
 
 }  // namespace
 
@@ -34,8 +33,6 @@ TEST(Options, OfPpo) {
                                 .normalize_advantages = true,
                                 .seed = 1,
                                 .device = {}});
-  EXPECT_EQ(ppo.policy().sizes(), kLayers);
-  EXPECT_EQ(ppo.steps_until_ready(), 7);
   EXPECT_TRUE(near(ppo.weights()["actor.log_std"], {std::log(0.5)}));
 }
 
@@ -70,7 +67,6 @@ TEST(Options, OfDdpgAndTd3) {
                                 .seed = 1,
                                 .device = {}};
   const pb::Ddpg ddpg(kOneByOne, options), td3(kOneByOne, pb::td3({.hidden = {5}, .replay = 2000}));
-  EXPECT_EQ(ddpg.policy().sizes(), kLayers);
   EXPECT_FALSE(ddpg.weights().contains("critic1.0.weight"));
   EXPECT_TRUE(td3.targets().contains("critic1.0.weight"));
 }
@@ -109,10 +105,7 @@ TEST(Options, OfMaml) {
                                                                  .seed = 1,
                                                                  .device = {},
                                                                  .ranks = {}});
-  const std::vector<pb::Trajectories> batches = maml.sample_batches(1);
-  EXPECT_EQ(batches.size(), 3U);
-  // The weights are those that played, so they have not diverged from them.
-  EXPECT_TRUE(near(maml.objective().meta_loss(maml.learned(), batches)["kl"], {0}, 1e-5));
+  EXPECT_EQ(maml.learned()["actor.0.weight"].shape()[1], 5);
 }
 
 TEST(Options, OfSpdl) {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <pullback/engine/named.h>
+#include <pullback/envs/envs.h>
+
+namespace pullback {
+
+/// The latest experience of a batch of environments, as named fields that are written in place. Time is the
+/// major axis: a step of all environments is so many neighbouring rows.
+///
+/// Every row has "observations", "rewards", "terminated", "truncated" and "next_observations". A wide next
+/// observation takes no room if it is the one that the following step acted on.
+class ExperienceBuffer {
+ public:
+  /// What a full buffer does. One that stops holds a whole number of steps.
+  enum class WhenFull : std::uint8_t { stops, overwrites };
+
+  /// `fields` are the others: examples of one step's, with a row for each environment.
+  ExperienceBuffer(int64_t capacity, WhenFull when_full, const BatchSpec& spec, const Tensors& fields,
+                   Device device);
+
+  /// The two halves of one step of every environment. The first may be repeated, and the second counts the
+  /// step.
+  void write(const Tensor& observations, const Tensors& fields);
+  void write(const Outcome& outcome);
+  /// Forgets every row.
+  void clear();
+
+  int64_t capacity() const { return capacity_; }
+  int64_t environments() const { return environments_; }
+  /// An int64 that counts what has been written: steps if it stops, and rows if it overwrites.
+  const Variable& position() const { return position_; }
+
+  /// One field of every row, or of the rows at these int64 indices, whose shape it takes.
+  Tensor all(std::string_view field) const;
+  Tensor at(std::string_view field, const Tensor& rows) const;
+  /// Every field of `length` successive steps from each of these rows, as [length, rows, ...].
+  Tensors windows(const Tensor& rows, int64_t length) const;
+  /// The rows that led neither to a termination, nor to what the following step acted on. It reads the host's
+  /// memory.
+  std::vector<int64_t> rows_cut_short() const;
+
+  /// All that a checkpoint needs.
+  const Variables& state() const { return state_; }
+
+ private:
+  Tensor next_rows() const;
+  void put(std::string_view field, const Tensor& values);
+  void put_shared(const Tensor& next_observations);
+
+  int64_t capacity_, environments_;
+  bool wraps_, shares_;
+  Variable position_;
+  std::vector<std::string> fields_;
+  Variables state_;
+};
+
+}  // namespace pullback

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <filesystem>
+
+#include <pullback/algos/registry.h>
+#include <pullback/runs/config/option_text.h>
+#include <pullback/runs/folder.h>
+
+namespace pullback {
+
+/// An option in words, with its value as a config file has it.
+struct OptionText {
+  std::string name, value, help, allowed;
+
+  bool operator==(const OptionText&) const = default;
+};
+
+/// Every setting of a run. Each method throws `InputError` for a wrong name or value, with where it stands,
+/// the valid range and the nearest valid name.
+class Config {
+ public:
+  /// The defaults, and over them the preset for this pair. Names may be in any letter case. The environment
+  /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`. Its preset may
+  /// then depend on the kind of its actions.
+  Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions = false);
+  /// From a file that names its own algorithm and environment, as a run's config.toml does. No preset
+  /// applies, and an option that is newer than the file gets the value that changes nothing.
+  static Config load(const std::filesystem::path& file);
+
+  /// Takes over the settings in a TOML file. The environment that the file names, if any, is not among them.
+  void merge(const std::filesystem::path& file);
+  /// Takes "key=value". The value is TOML, except that a choice needs no quotes and a list no brackets.
+  void set(std::string_view assignment);
+  /// The same in turn, except that a choice on which other options depend, such as a student, goes first.
+  void set_all(std::vector<std::string> assignments);
+
+  /// Every setting, as a file that `load` and `merge` read back exactly.
+  std::string to_toml() const;
+  /// An algorithm's options, with their defaults before any preset.
+  static std::vector<OptionText> describe_options(const NamedAlgorithm& algorithm);
+
+  const std::string& algorithm() const { return algorithm_; }
+  const std::string& environment() const { return environment_name_; }
+  const EnvironmentType& environment_type() const { return environment_; }
+  bool is_built_in() const;
+  /// Says how to make the environment. Until then, making one that is not built in throws `InputError`.
+  void supply(detail::MakeEnvironment make_one) { environment_.make_one = std::move(make_one); }
+  const AlgorithmConfig& algorithm_config() const { return *options_; }
+
+  int64_t seed = 0, steps = 100'000, log_every = 2000;
+  double checkpoint_seconds = 30;
+  bool guards = true;
+
+ private:
+  explicit Config(const NamedAlgorithm& algorithm);
+  void choose_environment(std::string_view name);
+  /// An environment from Python shares that of its built-in namesake, if there is one.
+  std::string_view preset_for(std::string_view algorithm) const;
+  std::vector<Option> declare();
+  void merge(std::string_view toml, const std::string& source);
+  /// Has `write` give the option a value.
+  void change(const Option& option, const std::function<void()>& write);
+  /// Takes the preset of what was chosen, and over it everything that was given before.
+  void follow(const Option& selector);
+
+  std::string algorithm_, environment_name_;
+  EnvironmentType environment_;
+  std::unique_ptr<AlgorithmConfig> options_;
+  bool takes_presets_ = false, has_discrete_actions_ = false;
+  std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
+};
+
+}  // namespace pullback

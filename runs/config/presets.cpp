@@ -1,0 +1,236 @@
+#include <deque>
+
+#include <pullback/engine/support/names.h>
+#include <pullback/runs/config/presets.h>
+
+namespace pullback {
+namespace {
+
+// The pendulum's rewards are dense, so a short horizon and quick targets are enough.
+constexpr const char* kPendulumOffPolicy = R"(
+  steps = 25_000
+  envs = 1
+  replay = 25_000
+  batch = 100
+  actor_lr = [1e-3, 0]
+  critic_lr = [2e-3, 0]
+  gamma = 0.98
+  tau = 0.015
+  noise_std = 0.2
+)";
+
+// Only slow, strong noise ever rocks the car up to the flag.
+constexpr const char* kMountainCarOffPolicy = R"(
+  steps = 300_000
+  envs = 8
+  replay = 300_000
+  warmup = 8000
+  updates_per_step = 0.25
+  batch = 100
+  actor_lr = [5e-4, 0]
+  critic_lr = [1e-3, 0]
+  tau = 0.01
+  noise = "ou"
+  noise_std = 0.5
+  noise_attraction = 0.05
+)";
+
+// The tasks and the floor are the paper's. With its alpha_percentage of 1.4, the gate can narrow faster than
+// the student learns.
+constexpr const char* kPointMass2D = R"(
+  initial_task_mean = [0, 4.25]
+  initial_task_variance = [4, 3.515625]
+  target_task_mean = [2.5, 0.5]
+  target_task_variance = [1.6e-5, 1.40625e-5]
+  std_lower_bound = [0.2, 0.1875]
+  kl_threshold = 8000
+  teacher_max_kl = 0.05
+  alpha_percentage = 0.6
+  use_avg_performance = true
+  teacher_discount_factor = 0.95
+)";
+
+constexpr const char* kPointMass3D = R"(
+  initial_task_mean = [0, 4.25, 2]
+  initial_task_variance = [4, 3.515625, 1]
+  target_task_mean = [2.5, 0.5, 0]
+  target_task_variance = [1.6e-5, 1.40625e-5, 4e-6]
+  std_lower_bound = [0.2, 0.1875, 0.1]
+  kl_threshold = 8000
+  teacher_max_kl = 0.05
+  alpha_percentage = 0.6
+  use_avg_performance = true
+  teacher_discount_factor = 0.95
+)";
+
+// A policy that grows too sharp can be steered into the wall by one update, and then never finds the gate
+// again.
+constexpr const char* kPointMassPpo = R"(
+  steps = 1_228_800
+  log_every = 10_240
+  test_every = 51_200
+  envs = 16
+  hidden = [32]
+  initial_std = 0.27
+  min_std = [0.25, 0.08]
+  max_kl = 0.04
+  rollout = 128
+  epochs = 4
+  batch = 64
+  lr = [5e-4, 0]
+  entropy_weight = 0.04
+  max_norm = 0
+  gamma = 0.94
+  lambda = 0.99
+  normalize_observations = false
+  normalize_rewards = false
+)";
+
+constexpr const char* kPointMassOffPolicy = R"(
+  steps = 409_600
+  log_every = 10_240
+  test_every = 51_200
+  replay = 100_000
+  warmup = 10_000
+  batch = 64
+  updates_per_step = 0.125
+  actor_lr = [3e-4, 0]
+  critic_lr = [2e-3, 0]
+  gamma = 0.95
+  tau = 0.02
+  noise_std = 0.3
+)";
+
+std::deque<Preset>& presets() {
+  static std::deque<Preset> all{
+      // For any other environment from Python. Its steps cost more than updates do, so it learns more from
+      // each. Without some noise, a good policy sees only its best states, and forgets how to recover.
+      {"ppo", "python.continuous", R"(
+      initial_std = 0.8
+      min_std = 0.15
+      batch = 128
+      lr = [1e-3, 0]
+      gamma = 0.995
+      lambda = 0.98
+    )"},
+      // With so many updates, noisy advantages would soon make a choice certain, and perhaps the wrong one.
+      {"ppo", "python.discrete", R"(
+      batch = 128
+      lr = [1e-3, 0]
+      gamma = 0.995
+      lambda = 0.95
+      entropy_weight = 0.01
+    )"},
+      {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
+      {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
+      {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},
+      {"td3", "Pendulum-v1", kPendulumOffPolicy},
+      {"maml", "Bandit", R"(
+      steps = 800_000
+      hidden = [32, 32]
+      activation = "relu"
+      episodes = 50
+      epochs = 1
+      lr = [7e-3, 0]
+      kl_weight = 0
+    )"},
+      {"maml", "Navigation2D", R"(
+      steps = 24_000_000
+      hidden = [32, 32]
+      initial_std = 1.15
+      tasks = 10
+      gamma = 0.995
+      lambda = 0.9
+      epochs = 1
+      lr = [7e-3, 0]
+      max_norm = 0.01
+      kl_weight = 0
+      test_episodes = 40
+      later_lr_scale = 0.35
+    )"},
+      // Until an episode first succeeds the advantages are mere noise, and standardising that can freeze the
+      // policy.
+      {"ppo", "Acrobot-v1", R"(
+      steps = 2_500_000
+      envs = 32
+      activation = "relu"
+      rollout = 128
+      epochs = 4
+      lr = [1e-3, 0]
+      entropy_weight = 0.002
+      normalize_advantages = false
+    )"},
+      {"ppo", "BipedalWalker-v3", R"(
+      steps = 5_500_000
+      envs = 64
+      initial_std = 0.6
+      min_std = [0.5, 0]  # Or a seed that first crawls may stop exploring before it walks
+      epochs = 6
+      batch = 1024
+      lr = [7e-4, 0]
+      gamma = 0.993
+      bootstrap_success = true  # Nothing that the walker sees tells it that the course is about to end
+    )"},
+      {"ppo", "CartPole-v1", R"(
+      steps = 400_000
+      envs = 16
+      activation = "relu"
+      rollout = 64
+      epochs = 4
+      lr = [1e-3, 0]
+      entropy_weight = 0.01
+    )"},
+      {"ppo", "Pendulum-v1", R"(
+      steps = 500_000
+      envs = 16
+      activation = "relu"
+      rollout = 128
+      epochs = 4
+      lr = [3e-3, 0]
+      gamma = 0.95
+      normalize_observations = false
+    )"},
+      {"spdl", "PointMass2D", kPointMass2D},
+      {"spdl", "PointMass3D", kPointMass3D},
+      {"spdl ppo", "PointMass2D", kPointMassPpo},
+      {"spdl ppo", "PointMass3D", kPointMassPpo},
+      {"spdl ddpg", "PointMass2D", kPointMassOffPolicy},
+      {"spdl ddpg", "PointMass3D", kPointMassOffPolicy},
+      {"spdl td3", "PointMass2D", kPointMassOffPolicy},
+      {"spdl td3", "PointMass3D", kPointMassOffPolicy},
+      // The teacher is as in TeachMyAgent's benchmark, with its easy start. The student is the walker's.
+      {"spdl", "StumpTracks", R"(
+      steps = 10_000_000
+      initial_task_mean = [0, 6]
+      teacher_update_frequency = 50_000
+      teacher_update_offset = 200_000
+      use_avg_performance = true
+      test_every = 500_000
+      mastery_grid = 10
+      mastery_return = 230
+    )"},
+      {"spdl ppo", "StumpTracks", R"(
+      envs = 64
+      initial_std = 0.6
+      epochs = 8
+      batch = 1024
+      lr = [5e-4, 0]
+    )"},
+  };
+  return all;
+}
+
+}  // namespace
+
+void register_preset(Preset added) { presets().push_front(std::move(added)); }
+
+std::string_view preset(std::string_view algorithm, std::string_view environment) {
+  for (const Preset& candidate : presets()) {
+    if (same_but_for_case(candidate.algorithm, algorithm) &&
+        same_but_for_case(candidate.environment, environment))
+      return candidate.settings;
+  }
+  return {};
+}
+
+}  // namespace pullback
