@@ -22,7 +22,7 @@ ExperienceBuffer::ExperienceBuffer(int64_t capacity, WhenFull when_full, const B
     : capacity_(capacity),
       environments_(spec.count),
       wraps_(when_full == WhenFull::overwrites),
-      shares_(spec.observation.size() >= kNarrowestShared && capacity >= 2 * spec.count),
+      shares_(wraps_ && spec.observation.size() >= kNarrowestShared && capacity >= 2 * spec.count),
       position_(zeros({}, DType::int64, device), wraps_ ? "recorded" : "cursor"),
       state_{{position_.name(), position_}} {
   if (capacity < spec.count)
@@ -120,15 +120,13 @@ std::vector<int64_t> ExperienceBuffer::rows_cut_short() const {
   const auto live = [&](const char* name) -> const Tensor& { return detail::live(state_[name]); };
   const std::span<const float> seen = live(kObservations).data<float>(), next = live(kNext).data<float>();
   const std::span<const bool> terminated = live("terminated").data<bool>();
-  const std::span<const int64_t> lags = shares_ ? live(kLags).data<int64_t>() : std::span<const int64_t>();
   const int64_t width = std::ssize(seen) / capacity_;
   std::vector<int64_t> rows;
   rows.reserve(capacity_);
   for (int64_t row = 0, following = environments_; row < capacity_; ++row, ++following) {
     const bool is_continued =
-        following < capacity_ && (shares_ ? lags[row] < 0
-                                          : std::ranges::equal(next.subspan(row * width, width),
-                                                               seen.subspan(following * width, width)));
+        following < capacity_ &&
+        std::ranges::equal(next.subspan(row * width, width), seen.subspan(following * width, width));
     if (!is_continued && !terminated[row]) rows.push_back(row);
   }
   return rows;

@@ -8,8 +8,8 @@ namespace pullback {
 /// The latest experience of a batch of environments, as named fields that are written in place. Time is the
 /// major axis: a step of all environments is so many neighbouring rows.
 ///
-/// Every row has "observations", "rewards", "terminated", "truncated" and "next_observations". A wide next
-/// observation takes no room if it is the one that the following step acted on.
+/// Every row has "observations", "rewards", "terminated", "truncated" and "next_observations". If it
+/// overwrites, a wide next observation takes no room when it is the one that the following step acted on.
 class ExperienceBuffer {
  public:
   /// What a full buffer does. One that stops holds a whole number of steps.
@@ -37,7 +37,7 @@ class ExperienceBuffer {
   /// Every field of `length` successive steps from each of these rows, as [length, rows, ...].
   Tensors windows(const Tensor& rows, int64_t length) const;
   /// The rows that led neither to a termination, nor to what the following step acted on. It reads the host's
-  /// memory.
+  /// memory, of a buffer that stops.
   std::vector<int64_t> rows_cut_short() const;
 
   /// All that a checkpoint needs.

@@ -206,10 +206,7 @@ Variables Ddpg::state() const {
   return all;
 }
 
-Policy Ddpg::policy() const {
-  return Policy::snapshot({actor_, weights_, spec_.action, /*squashes=*/true, encoder_.standardization(),
-                           spec_.observation, spec_.origin});
-}
+Policy Ddpg::policy() const { return Policy::snapshot(actor_, weights_, encoder_, spec_, /*squashes=*/true); }
 
 int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }
 

@@ -15,16 +15,24 @@ bool needs_one_hot(const Space& space) {  // NOLINT(misc-no-recursion)
 
 Tensor spread(const Space& space, const Tensor& x) {  // NOLINT(misc-no-recursion)
   if (!needs_one_hot(space)) return x;
+  if (space.kind != Space::Kind::parts) {
+    std::vector<int64_t> elements;
+    std::vector<double> alternatives;
+    for (int64_t i = 0; i < space.size(); ++i) {
+      elements.insert(elements.end(), space.alternatives(i), i);
+      for (int64_t j = 0; j < space.alternatives(i); ++j)
+        alternatives.push_back(space.low[i] + static_cast<double>(j));
+    }
+    const Shape row{std::ssize(elements)};
+    return cast(take(x, tensor(elements, row, x.device()), -1) ==
+                    cast(tensor(alternatives, row, x.device()), x.dtype()),
+                x.dtype());
+  }
   std::vector<Tensor> pieces;
   int64_t at = 0;
   for (const Space& part : space.parts) {
     pieces.push_back(spread(part, slice(x, -1, at, at + part.size())));
     at += part.size();
-  }
-  for (; at < space.size(); ++at) {
-    const Tensor alternatives = space.low[at] + arange(space.alternatives(at), x.dtype(), x.device());
-    const Tensor choice = broadcast_to(slice(x, -1, at, at + 1), x.shape().with(-1, alternatives.count()));
-    pieces.push_back(cast(choice == alternatives, x.dtype()));
   }
   return concatenate(pieces, -1);
 }

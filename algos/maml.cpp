@@ -244,8 +244,7 @@ Variables Maml::learned() const {
 Policy Maml::policy() const { return policy_with(weights_); }
 
 Policy Maml::policy_with(const Tensors& weights) const {
-  return Policy::snapshot({network_, weights, spec_.action, /*squashes=*/false, encoder_.standardization(),
-                           spec_.observation, spec_.origin});
+  return Policy::snapshot(network_, weights, encoder_, spec_);
 }
 
 int64_t Maml::updates() const { return as_count(updates_.item()); }

@@ -72,9 +72,10 @@ Options validated(Options options) {
 }
 
 /// These two serve any struct of options with the members `hidden`, `activation`, `layer_norm`, `precision`
-/// and `network`. The first puts their declarations before its `others`.
+/// and `network`. The first puts their declarations before its `others`, unless it has a network of its own.
 template <class Options>
 std::vector<Option> with_network_options(Options& options, std::vector<Option> others) {
+  if (options.network) return others;
   constexpr Range kWidth{1, 16384};
   std::vector<Option> all{{"hidden", &options.hidden, "widths of the hidden layers", kWidth}};
   if constexpr (requires { options.critic_hidden; })

@@ -9,6 +9,8 @@
 
 namespace pullback {
 
+class Encoder;
+struct Spec;
 namespace detail {
 struct PolicyParts;
 }
@@ -27,8 +29,7 @@ class Policy {
     Space action;
     bool squashes = false;  ///< Whether continuous outputs pass through tanh
     std::optional<Standardization> standardization{};
-    Space observation{};   ///< By default a `Box` of the network's inputs. Choices reach the network as from
-                           ///< an `Encoder`.
+    Space observation{};   ///< By default a `Box` of the network's inputs
     std::string origin{};  ///< As in `Spec`
   };
 
@@ -44,6 +45,9 @@ class Policy {
 
   /// Throws `InputError` unless the parts fit each other, or if the network has an op that cannot be saved.
   static Policy snapshot(const Live& live);
+  /// The same for a network that sees an environment through this encoder.
+  static Policy snapshot(const Network& network, const Tensors& weights, const Encoder& encoder,
+                         const Spec& spec, bool squashes = false);
   /// The first takes a file from `save`, a checkpoint or a run's folder, and the second such a file's
   /// contents. Both throw `InputError` if it is damaged.
   static Policy load(const std::filesystem::path& path);

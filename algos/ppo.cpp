@@ -233,9 +233,6 @@ Variables Ppo::state() const {
   return all;
 }
 
-Policy Ppo::policy() const {
-  return Policy::snapshot({networks_.actor, weights_, spec_.action, /*squashes=*/false,
-                           encoder_.standardization(), spec_.observation, spec_.origin});
-}
+Policy Ppo::policy() const { return Policy::snapshot(networks_.actor, weights_, encoder_, spec_); }
 
 }  // namespace pullback

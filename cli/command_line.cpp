@@ -47,7 +47,8 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
       ->check(CLI::Range(1, 4096));
   command.add_flag("--profile", arguments.profile, "Say where the time went");
   command.add_flag("--json", arguments.json, "Print the summary as JSON");
-  command.footer(options_help);
+  command.footer(
+      [named = only_for_new_runs[0]] { return options_help(named->empty() ? "" : named->results()[0]); });
 }
 
 void declare_eval(CLI::App& command, EvalArguments& arguments) {
@@ -202,8 +203,12 @@ int pullback::command_line(int argc, char** argv, const Program& program) {
       for (const Preset& added : program.presets) {
         register_preset(added);
         // A slip in a name would otherwise leave it silently unused.
-        find_algorithm(added.algorithm.substr(0, added.algorithm.find(' ')));
-        built_in_environment(added.environment);
+        try {
+          find_algorithm(added.algorithm.substr(0, added.algorithm.find(' ')));
+          built_in_environment(added.environment);
+        } catch (const InputError& error) {
+          fail<InputError>("this program has a preset for an ", error.what());
+        }
       }
       require_same(ranks, "their versions", PULLBACK_VERSION);
       require_same(ranks, "their arguments", join({argv + 1, argv + argc}, "\n"));

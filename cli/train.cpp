@@ -7,6 +7,7 @@
 #include <pullback/engine/profile.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/hardware.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 
 namespace pullback::cli {
@@ -158,9 +159,14 @@ ExitStatus train(const TrainArguments& arguments, const Host& host) {
   return kInterrupted;
 }
 
-std::string options_help() {
+std::string options_help(const std::string& chosen) {
+  std::vector<NamedAlgorithm> shown = algorithms();
+  const auto is_chosen = [&](const NamedAlgorithm& algorithm) {
+    return same_but_for_case(algorithm.name, chosen);
+  };
+  if (std::ranges::any_of(shown, is_chosen)) std::erase_if(shown, std::not_fn(is_chosen));
   std::string help;
-  for (const NamedAlgorithm& algorithm : algorithms()) {
+  for (const NamedAlgorithm& algorithm : shown) {
     help += text("Settings of ", algorithm.name, ", before each environment's preset:\n");
     for (const OptionText& option : Config::describe_options(algorithm))
       help +=

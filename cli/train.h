@@ -17,6 +17,6 @@ struct TrainArguments {
 ExitStatus train(const TrainArguments& arguments, const Host& host);
 
 /// Each algorithm's options, for `train --help`.
-std::string options_help();
+std::string options_help(const std::string& chosen);
 
 }  // namespace pullback::cli

@@ -56,14 +56,19 @@ std::string to_c_header(const Policy& policy, const std::string& name) {
   std::string capitals = name;
   for (char& c : capitals) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
 
+  constexpr int64_t kMostStack = 1 << 20;
+  const int64_t stack = policy.parts().graph().scratch_size() * int64_t{sizeof(float)};
+  if (stack > kMostStack)
+    fail<InputError>("in C, this policy would need ", stack, " bytes of stack, and the limit is ", kMostStack,
+                     "; act through the library instead");
   const bool has_state = policy.state_size() > 0;
   const auto define = [&](const char* what, int64_t size) {
     return text("#define ", capitals, '_', what, "_SIZE ", size, '\n');
   };
   return text(
-      "/* A policy exported by pullback. It uses no heap and keeps no state of its own. */\n", "#ifndef ",
-      capitals, "_H_EXPORTED\n#define ", capitals,
-      "_H_EXPORTED\n\n#include <math.h>\n#include <stdint.h>\n\n",
+      "/* A policy exported by pullback. It uses no heap, about ", stack,
+      " bytes of stack, and no state of its own. */\n", "#ifndef ", capitals, "_H_EXPORTED\n#define ",
+      capitals, "_H_EXPORTED\n\n#include <math.h>\n#include <stdint.h>\n\n",
       define("OBSERVATION", policy.observation_size()), define("ACTION", policy.action_size()),
       has_state ? define("STATE", policy.state_size()) : "",
       "\n/* Its spaces, as they are laid out in floats:\n",

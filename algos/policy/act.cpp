@@ -21,6 +21,12 @@ Policy::Policy(std::shared_ptr<const PolicyParts> parts) : parts_(std::move(part
       (inputs.size() == 2 && inputs[1] != outputs[1]))
     fail<InputError>(
         "a policy's graph must go from an observation and any state, to an action and the same state");
+  if (action_space().kind != Space::Kind::box && !action_space().has_choices())
+    fail<InputError>("a policy's action must be a box or some choices");
+  for (const char* name : {"action_low", "action_high"}) {
+    if (std::ranges::count(parts_->graph().nodes(), name, &FrozenNode::name) > 0)
+      fail<InputError>("a policy's weight cannot be named ", name);
+  }
   if (inputs[0] != observation_space().size() || outputs[0] != action_space().size()) {
     fail<InputError>("the policy goes from ", inputs[0], " floats to ", outputs[0], ", but its spaces have ",
                      observation_space().size(), " and ", action_space().size());

@@ -87,7 +87,7 @@ class MlpReader {
     return latest_ = std::ssize(nodes_) - 1;
   }
 
-  int64_t constant(std::vector<float> values, std::string name = {}, const Shape& shape = {}) {
+  int64_t constant(std::vector<float> values, const std::string& name = {}, const Shape& shape = {}) {
     nodes_.push_back({.kind = Kind::constant,
                       .attributes = name.empty() ? std::vector{std::ssize(values)}
                                                  : std::vector(shape.begin(), shape.end()),

@@ -9,9 +9,28 @@ namespace pullback {
 
 namespace {
 
+std::vector<float> read_entry(TensorReader& file, const TensorReader::Entry* stored, const std::string& name,
+                              const Shape& shape) {
+  if (stored == nullptr) fail("it has no tensor 'policy.", name.substr(0, 100), '\'');
+  if (stored->shape != shape || stored->dtype != DType::float32)
+    fail('\'', stored->name, "' must be float32", shape, ", but is ", stored->dtype, stored->shape);
+  std::vector<float> values(shape.count());
+  file.read(*stored, std::as_writable_bytes(std::span(values)));
+  // A bound or a mask may be infinite.
+  const bool is_weight = !name.starts_with(FrozenGraph::kUnnamed) && !name.starts_with("action_");
+  if (std::ranges::any_of(values,
+                          [&](float value) { return is_weight ? !std::isfinite(value) : std::isnan(value); }))
+    fail('\'', stored->name, "' holds an infinity or a NaN");
+  return values;
+}
+
 Policy read_graph_policy(TensorReader& file) {
-  FrozenGraph graph = FrozenGraph::from_text(metadata_of(file, "policy.graph"),
-                                             std::bind_front(read_policy_tensor, std::ref(file)));
+  std::map<std::string, const TensorReader::Entry*> entries;
+  for (const TensorReader::Entry& entry : file.entries) entries[entry.name] = &entry;
+  FrozenGraph graph = FrozenGraph::from_text(
+      metadata_of(file, "policy.graph"), [&](const std::string& name, const Shape& shape) {
+        return read_entry(file, entries["policy." + name], name, shape);
+      });
   int64_t most_floats = 0;
   for (const FrozenNode& node : graph.nodes()) most_floats = std::max(most_floats, node.size);
   std::map<std::string, std::string> description;
@@ -38,18 +57,7 @@ const TensorReader::Entry* find_policy_tensor(const TensorReader& file, const st
 }
 
 std::vector<float> read_policy_tensor(TensorReader& file, const std::string& name, const Shape& shape) {
-  const TensorReader::Entry* stored = find_policy_tensor(file, name);
-  if (stored == nullptr) fail("it has no tensor 'policy.", name.substr(0, 100), '\'');
-  if (stored->shape != shape || stored->dtype != DType::float32)
-    fail('\'', stored->name, "' must be float32", shape, ", but is ", stored->dtype, stored->shape);
-  std::vector<float> values(shape.count());
-  file.read(*stored, std::as_writable_bytes(std::span(values)));
-  // A bound or a mask may be infinite.
-  const bool is_weight = !name.starts_with(FrozenGraph::kUnnamed) && !name.starts_with("action_");
-  if (std::ranges::any_of(values,
-                          [&](float value) { return is_weight ? !std::isfinite(value) : std::isnan(value); }))
-    fail('\'', stored->name, "' holds an infinity or a NaN");
-  return values;
+  return read_entry(file, find_policy_tensor(file, name), name, shape);
 }
 
 void require_version(const TensorReader& file, const char* what, int newest) {

@@ -5,6 +5,7 @@
 #include <pullback/algos/encoder.h>
 #include <pullback/algos/policy/parts.h>
 #include <pullback/engine/frozen/freeze.h>
+#include <pullback/envs/environment.h>
 
 namespace pullback {
 
@@ -67,6 +68,12 @@ Policy Policy::snapshot(const Live& live) {
   if (is_plain_mlp && !live.action.has_choices()) description["head"] = live.squashes ? "tanh" : "clip";
   return Policy(std::make_shared<PolicyParts>(freeze(behave, shapes, named), Spaces{observation, live.action},
                                               live.origin, description));
+}
+
+Policy Policy::snapshot(const Network& network, const Tensors& weights, const Encoder& encoder,
+                        const Spec& spec, bool squashes) {
+  return snapshot(
+      {network, weights, spec.action, squashes, encoder.standardization(), spec.observation, spec.origin});
 }
 
 Tensor Policy::operator()(const Tensor& observations, std::span<float> states) const {

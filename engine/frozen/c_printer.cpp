@@ -37,7 +37,7 @@ static inline int $_matmul(const float* a, const float* b, float* out, int rows,
 
 )";
 
-std::string replaced(std::string source, std::string_view from, std::string_view to) {
+std::string replaced(const std::string& source, std::string_view from, std::string_view to) {
   std::string result;
   size_t done = 0;
   for (size_t at = 0; (at = source.find(from, done)) != std::string::npos; done = at + from.size())
@@ -86,7 +86,7 @@ class CPrinter {
     for (size_t i = 0; i < graph_.output_sizes().size(); ++i)
       parameters += text(", float* out", i), arguments += text(", out", i);
     source_ = text(kHelpers, "static inline int $_compute(", parameters.substr(2), ") {\n");
-    line("float x[", std::max<int64_t>(graph_.scratch_size(), 1), "];");
+    if (graph_.scratch_size() > 0) line("float x[", graph_.scratch_size(), "];");
     for (const FrozenNode& node : graph_.nodes()) print(node);
     for (const FrozenNode& node : graph_.nodes()) {
       if (node.kind != Kind::output) continue;

@@ -25,7 +25,8 @@ class Freezer {
       fail<InputError>("a frozen function can neither use a Variable nor draw random numbers");
     for (const Tensor& argument : tape.arguments)
       positions_[&argument.node()] = add({Kind::input, {}, {argument.count()}});
-    for (const Tensor& traced : needed(tape, results)) positions_[&traced.node()] = lower(traced.node());
+    for (const Tensor& traced : needed(tape, results))
+      positions_[&traced.node()] = exact(traced.node(), lower(traced.node()));
     for (const Tensor& result : results) add({Kind::output, {position_of(result)}});
     return FrozenGraph(std::move(nodes_));
   }
@@ -35,12 +36,12 @@ class Freezer {
     std::unordered_set<const Node*> used;
     for (const Tensor& result : results) used.insert(&result.node());
     std::vector<Tensor> kept;
-    for (auto traced = tape.nodes.rbegin(); traced != tape.nodes.rend(); ++traced) {
-      const Node& node = traced->node();
+    for (size_t i = tape.nodes.size(); i-- > 0;) {
+      const Node& node = tape.nodes[i].node();
       const bool is_used = used.contains(&node) && node.shape.count() > 0 && !node.inputs.empty();
-      if (!is_used && node.op != Op::check_finite) continue;
+      if (!is_used && (node.op != Op::check_finite || node.inputs[0].count() == 0)) continue;
       for (const Tensor& input : node.inputs) used.insert(&input.node());
-      kept.push_back(*traced);
+      kept.push_back(tape.nodes[i]);
     }
     std::ranges::reverse(kept);
     return kept;
@@ -130,8 +131,21 @@ class Freezer {
     return add({Kind::where, {add(ElementOp::less, {x, zero}), add(ElementOp::negative, {whole}), whole}});
   }
 
+  /// Integers are held in floats, so one that has grown past them must give no action instead of another.
+  int64_t exact(const Node& node, int64_t position) {
+    if (node.dtype == DType::float64)
+      fail<InputError>("the op ", node.name(), " in float64 cannot be saved or exported");
+    const bool may_grow = node.op == Op::cast || node.op == Op::sum || node.op == Op::add ||
+                          node.op == Op::subtract || node.op == Op::multiply;
+    if (is_integer(node.dtype) && may_grow)
+      add({Kind::check_finite, {add(ElementOp::multiply, {position, position_of(overflows_from_2_to_24_)})}});
+    return position;
+  }
+
   int64_t lower(const Node& node) {
     const Tensor& x = node.inputs[0];
+    if (x.count() == 0 && node.op != Op::concatenate)
+      return position_of(zeros(node.shape));  // A sum of nothing
     const Attributes& how = node.attributes;
     if (is_elementwise(node.op)) return add(static_cast<ElementOp>(node.op), broadcast_operands(node));
     if (is_view(node.op)) return position_of(x);
@@ -172,6 +186,7 @@ class Freezer {
   std::unordered_map<std::shared_ptr<Buffer>, int64_t> constants_;
   std::unordered_map<const Node*, int64_t> positions_;
   std::vector<FrozenNode> nodes_;
+  Tensor overflows_from_2_to_24_ = tensor(0x1p104F);
 };
 
 }  // namespace

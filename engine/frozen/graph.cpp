@@ -133,7 +133,10 @@ FrozenGraph::FrozenGraph(std::vector<FrozenNode> nodes) : nodes_(std::move(nodes
   if (nodes_.size() > kMostNodes) fail<InputError>("a graph may have at most ", kMostNodes, " nodes");
   // Real networks pay for their size in weights. A few lines of a file must not be able to ask for more.
   double weights = 0, work = 0;
-  for (const FrozenNode& node : nodes_) weights += static_cast<double>(node.values.size());
+  size_t operands = 0;
+  for (const FrozenNode& node : nodes_)
+    weights += static_cast<double>(node.values.size()), operands += node.operands.size();
+  if (operands > 4 * kMostNodes) fail<InputError>("a graph may have at most ", 4 * kMostNodes, " operands");
   const double most_floats = 0x1p22 + weights, most_work = 0x1p28 + 64 * weights;
   for (size_t i = 0; i < nodes_.size(); ++i) {
     FrozenNode& node = nodes_[i];

@@ -53,7 +53,7 @@ class SpaceReader {
 
   static double count_of(const std::vector<int64_t>& shape) {
     double count = 1;
-    for (const int64_t extent : shape) count *= static_cast<double>(extent);
+    for (const int64_t extent : shape) count *= extent < 0 ? NAN : static_cast<double>(extent);
     return count;
   }
 

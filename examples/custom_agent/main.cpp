@@ -1,20 +1,17 @@
-// Trains an agent of our own on Pendulum, and exits with 0 only if it learned. Given a folder, it logs and
-// saves there, and continues from what it finds.
-#include <iostream>
+// The whole command line, with one more algorithm:
+//
+//   custom_agent train dqn CartPole-v1 --out pole && custom_agent eval pole
+#include <pullback/cli/command_line.h>
 
-#include "sac.h"
+#include "dqn.h"
 
-int main(int argc, char** argv) try {
-  const pb::BuiltInEnvironment& pendulum = pb::built_in_environment("Pendulum-v1");
-  pb::Envs envs = pendulum.make(/*count=*/1, {.seed = 1});
-  Sac sac(envs.spec(), /*seed=*/1);
-  pb::train(sac, envs, {.steps = 15'000, .out = argc > 1 ? argv[1] : "", .resume = true});
-
-  const double score =
-      pb::evaluate(sac.policy(), pendulum.make(50, {.seed = 2}), /*episodes=*/100).mean_return;
-  std::cout << "Mean return " << score << "; acting at random earns about -1200\n";
-  return score > -250 ? 0 : 1;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return pb::command_line(
+      argc, argv,
+      {.algorithms = {pb::named_agent<Dqn, DqnOptions>("dqn", "Double DQN, for discrete actions")},
+       .presets = {{"dqn", "CartPole-v1",
+                    // Epsilon stays high, so that replay keeps enough falls to learn from. With a tau of
+                    // 0.1, Q runs to ten times the 100 that a state can be worth.
+                    "steps = 80_000\nenvs = 16\nhidden = [256, 256]\nbatch = 64\n"
+                    "lr = [5e-4, 0]\nepsilon = [1, 0.5]\ntau = 0.02"}}});
 }

@@ -55,7 +55,7 @@ Config::Config(std::string_view algorithm, std::string_view environment, bool ha
   choose_environment(environment);
   takes_presets_ = true;
   has_discrete_actions_ = has_discrete_actions;
-  merge(preset_for(algorithm_), "the preset");
+  merge(preset_for(algorithm_), text("the preset of ", algorithm_, " for ", environment_name_));
   given_.clear();
   for (const Option& option : declare()) {
     if (option.selects) follow(option);
@@ -80,7 +80,9 @@ void Config::follow(const Option& selector) {
   const Choice& choice = std::get<Choice>(selector.target);
   const std::string& chosen = choice.names[*choice.index];
   auto given = given_;
-  if (takes_presets_) merge(preset_for(text(algorithm_, ' ', chosen)), "the preset");
+  if (takes_presets_)
+    merge(preset_for(text(algorithm_, ' ', chosen)),
+          text("the preset of ", chosen, " for ", environment_name_));
   given_ = std::move(given);
   const std::vector<Option> options = declare();
   for (const auto& [name, value] : given_) {

@@ -55,6 +55,7 @@ TEST(FrozenGraph, RefusesWhatIsDamagedOrAsksForTooMuch) {
            {huge + "matmul 1 1 : 2000 2000", "work"},
            {repeated(huge, 100), "work"},
            {repeated(huge, 6) + "output 1\noutput 2\noutput 3\noutput 4\noutput 5\n", "memory"},
+           {"concatenate" + repeated(" 0", 40'000) + " : 1", "operands"},
            {repeated("abs 0\n", 1'000'000), "at most"}}) {
     EXPECT_TRUE(throws<InputError>([lines = "input : 4\n" + rest] { graph_of(lines); }, {words}))
         << rest.substr(0, 60);

@@ -38,13 +38,13 @@ embed() {
   is_light embed/build/play 450000
 }
 
-# every_command PROGRAM ALGO ENV LEAST_RETURN
+# every_command PROGRAM ALGO ENV LEAST_RETURN [FLAG...]. The flags keep any other schedule constant.
 every_command() {
   quietly "$1" train "$2" "$3" --out run
   "$1" eval run --json | tee score
   awk -F '"mean_return": *' -v least="$4" '$2 + 0 > least { good = 1 } END { exit !good }' score || fail "it did not learn"
 
-  local brief=("$2" "$3" --set hidden=8 --set 'lr=0.001' --set log_every=1024)
+  local brief=("$2" "$3" --set hidden=8 --set lr=0.001 "${@:5}")
   quietly "$1" train "${brief[@]}" --steps 4096 --seeds 2 --out whole
   quietly "$1" train "${brief[@]}" --steps 2048 --out halves
   quietly "$1" train --resume halves --steps 4096
@@ -63,7 +63,7 @@ own_command() {
 
 custom_agent() {
   build_host examples/custom_agent
-  custom_agent/build/custom_agent
+  every_command custom_agent/build/custom_agent dqn CartPole-v1 200 --set epsilon=0.5
 }
 
 custom_op() {

@@ -51,6 +51,7 @@ std::map<std::string, std::shared_ptr<Algorithm>>& learners() {
 }
 
 void act_once(const Policy& policy) {
+  policy_file(policy, "");
   std::vector<float> observation(policy.observation_size(), 1), action(policy.action_size()),
       room(policy.scratch_size());
   if (policy.act(observation, action, room) == Policy::Status::wrong_size) std::abort();

@@ -109,7 +109,7 @@ def test_spdl_moves_its_tasks_to_the_target_and_is_the_same_with_workers() -> No
 
 
 def test_what_is_missing_is_named() -> None:
-    with pytest.raises(pb.InputError, match=r"task_space and a method set_task"):
+    with pytest.raises(pb.InputError, match=r"task_space and set_task"):
         pb.train("spdl", Walk)
     with pytest.raises(pb.InputError, match="TimeLimit"):
         pb.train("maml", Goals)

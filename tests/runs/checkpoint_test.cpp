@@ -72,6 +72,18 @@ TEST_F(Checkpoints, OtherVersionsAndOtherProgramsFilesAreRefused) {
                                  {"pullback did not write it"}));
 }
 
+TEST_F(Checkpoints, SpacesThatNoPolicyCanHaveAreRefused) {
+  for (const char* action :
+       {R"({"kind": "parts", "keys": ["a"], "parts": [{"kind": "discrete", "n": 2, "start": 0}]})",
+        R"({"kind": "multi_binary", "shape": [-1, -1]})"}) {
+    const auto alter = [&](TensorFile& file) {
+      file.metadata["policy.spaces"] = text(
+          R"({"version": 1, "observation": {"kind": "multi_binary", "shape": [3]}, "action": )", action, '}');
+    };
+    EXPECT_TRUE(throws<InputError>([&] { load_altered(alter); }, {"altered.safetensors"})) << action;
+  }
+}
+
 TEST_F(Checkpoints, AMisshapenOrNonFiniteTensorIsRefused) {
   for (const char* name :
        {"policy.0.weight", "policy.1.weight", "policy.2.bias", "policy.observation_scale"}) {

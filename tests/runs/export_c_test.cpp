@@ -186,6 +186,33 @@ TEST_F(ExportC, AnyNetworkActsAsItsTensorsDoFromAFileAndInC) {
   }
 }
 
+Policy policy_of(const std::function<Tensor(const Tensor&)>& function) {
+  struct Weightless {
+    std::function<Tensor(const Tensor&)> f;
+    static Tensors init(Generator&) { return {}; }
+    Tensor operator()(const Tensors&, const Tensor& x) const { return f(x); }
+  };
+  return Policy::snapshot({Network("actor", 1, 1, Weightless{function}), {}, Box(1)});
+}
+
+TEST_F(ExportC, WhatFloatsCannotHoldIsRefusedAndNeverRounded) {
+  const Policy hash =
+      policy_of([](const Tensor& x) { return cast(cast(x, DType::int64) * 1'000'003 % 7, DType::float32); });
+  EXPECT_EQ(hash(tensor({16.0F})).item(), 16'000'048 % 7);
+  EXPECT_TRUE(throws<NonFiniteError>([&] { hash(tensor({17.0F})); }, {"too large"}));
+  EXPECT_TRUE(throws<InputError>(
+      [] { policy_of([](const Tensor& x) { return cast(cast(x, DType::float64) + 1e9, DType::float32); }); },
+      {"float64"}));
+  EXPECT_EQ(
+      policy_of([](const Tensor& x) { return x + sum(slice(x, 1, 0, 0), 1, true); })(tensor({3.0F})).item(),
+      3);
+
+  const Policy vast = policy_of([](const Tensor& x) {
+    return mean(exp(broadcast_to(x, {1, 300'000})), 1, true);
+  });
+  EXPECT_TRUE(throws<InputError>([&] { to_c_header(vast); }, {"bytes of stack"}));
+}
+
 /// Its action and its state are the sum of all that it has seen, times its weight.
 struct RunningSum {
   static int64_t state_size() { return 1; }

@@ -43,6 +43,12 @@ TEST_F(OwnParts, SpacesOfChoicesAreLearnedAndTravelWithThePolicy) {
     EXPECT_TRUE(throws<NonFiniteError>([&] { policy(tensor<float>({gear, 0}, {2})); }, {"choices"}));
 }
 
+TEST_F(OwnParts, ABoardOfThousandsOfChoicesHasAPolicy) {
+  const Ppo ppo({{MultiDiscrete(std::vector<int64_t>(3000, 3)), Discrete(2)}, 1},
+                {.hidden = {2}, .rollout = 1});
+  EXPECT_LE(ppo.policy()(ones({3000})).item(), 1);
+}
+
 /// A linear map of the input and its square.
 struct Quadratic {
   Quadratic(const std::string& name, int64_t inputs, int64_t outputs)
