@@ -26,10 +26,9 @@ Collector::Collector(Envs& envs, Actor& actor)
 Collected Collector::collect(int64_t most_steps) {
   const int64_t count = envs_.spec().count, left = envs_.is_resident() ? actor_.steps_until_ready() : 0;
   if (left > 0) {
-    const int64_t steps = std::min(left, most_steps);
-    envs_.device().pipeline([&] {
-      for (int64_t i = 0; i < steps; ++i) resident_step_();
-    });
+    constexpr int64_t kFewestSteps = 256;  // A device takes too little over fewer for a pause to be worth it.
+    const int64_t steps = std::min(left, std::max(most_steps, kFewestSteps));
+    envs_.device().pipeline([&] { resident_step_.repeat(steps); });
     return {steps * count, steps == left};
   }
   Collected collected;

@@ -84,10 +84,18 @@ void Ddpg::update() {
   int64_t made = updates();
   if (made >= due) fail("Ddpg::update: no update is due; wait until ready() is true");
   const UseThreads shared(threads());
-  while (made < due) {
-    const Tensor observations = train_critics_();
-    if (++made % options_.actor_delay == 0) train_actor_(observations);
-  }
+  options_.device.pipeline([&] {
+    while (made < due) {
+      const bool trains_actor = ++made % options_.actor_delay == 0;
+      // On the CPU, the actor's checks would keep one plan from writing the critics in place.
+      options_.device.is_host() ? learn(trains_actor) : learn_(trains_actor);
+    }
+  });
+}
+
+void Ddpg::learn(bool trains_actor) {
+  const Tensor observations = train_critics_();
+  if (trains_actor) train_actor_(observations);
 }
 
 Tensor Ddpg::target_values(const Tensors& targets, const Transitions& batch, const Operand& smoothing) const {

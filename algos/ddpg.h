@@ -97,6 +97,7 @@ class Ddpg final : public Agent {
   /// A minibatch, and its target values.
   std::pair<Transitions, Tensor> draw_minibatch();
   /// Returns the batch's observations, for the actor.
+  void learn(bool trains_actor);
   Tensor train_critics();
   void train_actor(const Tensor& observations);
 
@@ -119,6 +120,7 @@ class Ddpg final : public Agent {
                                     {.name = "ddpg.train_critics"}};
   Compiled<void(Tensor)> train_actor_{std::bind_front(&Ddpg::train_actor, this),
                                       {.name = "ddpg.train_actor"}};
+  Compiled<void(bool)> learn_{std::bind_front(&Ddpg::learn, this), {.name = "ddpg.learn"}};
 };
 
 }  // namespace pullback

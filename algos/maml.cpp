@@ -46,7 +46,7 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       iterations_(tensor<int64_t>(0), "iterations"),
       updates_(tensor<int64_t>(0), "updates"),
       usual_return_(tensor(0.0F, options.device), "usual_return"),
-      means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}),
+      means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}, options.device),
       latest_gradient_(zeros_like(flatten(weights_))),
       descend_([this](const Tensor& gradient) { optimizer_.step(unflatten(gradient, weights_)); },
                {.name = "maml.descend"}) {}
@@ -117,9 +117,10 @@ Collected Maml::collect_tasks(int64_t count) {
     return results;
   });
 
-  means_.add("return_before", first_pass_["return_before"]);
+  means_.add("return_before", first_pass_["return_before"].to(options_.device));
   if (options_.inner_steps > 0)
-    means_.add("inner_gradient_norm", first_pass_["inner_gradient_norms"] / options_.inner_steps);
+    means_.add("inner_gradient_norm",
+               first_pass_["inner_gradient_norms"].to(options_.device) / options_.inner_steps);
   usual_return_.assign(cast(first_pass_["discounted_return"], DType::float32).to(options_.device));
   iterations_.assign(iterations_ + 1);
   const auto total = [&](const char* name) { return first_pass_[name].item() * static_cast<double>(count); };
@@ -137,7 +138,7 @@ std::vector<Loss> Maml::collect_losses() {
 void Maml::update() {
   if (first_pass_.size() == 0) fail("Maml::update: there is nothing to learn from; call collect() first");
   const UseThreads shared(threads());
-  options_.outer == OuterStep::promp ? promp_step() : trpo_step();
+  options_.outer == OuterStep::promp ? options_.device.pipeline([&] { promp_step(); }) : trpo_step();
   if (Normalizer* normalizer = encoder_.normalizer()) {
     const Tensor& mean = first_pass_["observed.mean"];
     normalizer->update(options_.tasks, mean, relu(first_pass_["observed.square"] - square(mean)));
@@ -160,7 +161,7 @@ void Maml::promp_step() {
     });
     descend_(terms["gradient"]);
     note_update(terms);
-    if (epoch > 0 && epoch + 1 == options_.epochs) means_.add("kl", terms["kl"].to(Device::cpu()));
+    if (epoch > 0 && epoch + 1 == options_.epochs) means_.add("kl", terms["kl"]);
   }
 }
 
@@ -188,14 +189,14 @@ void Maml::trpo_step() {
   if (result.outcome == TrustRegionStep::Outcome::non_finite)
     fail<NonFiniteError>("TRPO's step is not finite; a larger cg_damping steadies it");
   assign(weights_, moved(result.step));
-  means_.add("kl", tensor(result.accepted() ? result.trials.back().kl : 0));
+  means_.add("kl", tensor(result.accepted() ? result.trials.back().kl : 0, options_.device));
   note_update(first_pass_);
 }
 
 void Maml::note_update(const Tensors& terms) {
   latest_gradient_ = terms["gradient"];
-  means_.add("meta_gradient_norm", sqrt(sum(square(latest_gradient_))).to(Device::cpu()));
-  means_.add("entropy", terms["entropy"].to(Device::cpu()));
+  means_.add("meta_gradient_norm", sqrt(sum(square(latest_gradient_))));
+  means_.add("entropy", terms["entropy"]);
   updates_.assign(updates_ + 1);
 }
 

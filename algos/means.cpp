@@ -3,13 +3,29 @@
 
 namespace pullback {
 
-Means::Means(std::vector<std::string> names, Device device) : names_(std::move(names)) {
+namespace {
+
+Variables blank_totals(const std::vector<std::string>& names, Device device) {
   Tensors blank;
-  for (const std::string& name : names_) {
+  for (const std::string& name : names) {
     for (const char* part : {"sum.", "count."}) blank.add(part + name, zeros({}, DType::float64, device));
   }
-  totals_ = variables(blank);
+  return variables(blank);
 }
+
+/// All at once, so that a GPU is waited for once.
+Tensor take_totals(const Variables& totals) {
+  const Tensor all = flatten(totals);
+  for (const auto& [name, total] : totals) total.assign(zeros_like(total));
+  return all;
+}
+
+}  // namespace
+
+Means::Means(std::vector<std::string> names, Device device)
+    : names_(std::move(names)),
+      totals_(blank_totals(names_, device)),
+      take_totals_(std::bind_front(take_totals, totals_), {.name = "means.take"}) {}
 
 void Means::add(const std::string& name, const Tensor& value) {
   const Variable &sum = totals_["sum." + name], &count = totals_["count." + name];
@@ -19,11 +35,16 @@ void Means::add(const std::string& name, const Tensor& value) {
 
 std::vector<Metric> Means::take() {
   std::vector<Metric> means;
+  if (names_.empty()) return means;
+  const std::vector<double> all = take_totals_().to_vector<double>();
+  const std::vector<std::string> order = totals_.names();
+  const auto total = [&](const std::string& name) {
+    return all[std::ranges::find(order, name) - order.begin()];
+  };
   for (const std::string& name : names_) {
-    const double count = totals_["count." + name].item();
-    means.push_back({name, count > 0 ? totals_["sum." + name].item() / count : std::nan("")});
+    const double count = total("count." + name);
+    means.push_back({name, count > 0 ? total("sum." + name) / count : std::nan("")});
   }
-  for (const auto& [name, total] : totals_) total.assign(zeros({}, DType::float64, total.device()));
   return means;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pullback/algos/learner.h>
+#include <pullback/engine/compile.h>
 
 namespace pullback {
 
@@ -21,6 +22,7 @@ class Means {
  private:
   std::vector<std::string> names_;
   Variables totals_;  ///< "sum.<name>" and "count.<name>"
+  Compiled<Tensor()> take_totals_;
 };
 
 }  // namespace pullback

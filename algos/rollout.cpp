@@ -1,15 +1,39 @@
+#include <bit>
+
 #include <pullback/algos/rollout.h>
 #include <pullback/engine/ops.h>
 #include <pullback/engine/support/counts.h>
 
 namespace pullback {
 
+namespace {
+
+/// For each step but the last, how often each environment has been cut short so far; and the most for any.
+std::pair<Tensor, Tensor> count_cuts(const ExperienceBuffer& buffer) {
+  const int64_t step = buffer.environments(), earlier = buffer.capacity() - step;
+  const Tensor differs = slice(buffer.all("next_observations"), 0, 0, earlier) !=
+                         slice(buffer.all("observations"), 0, step, buffer.capacity());
+  const Tensor is_cut = max(differs, 1) & !slice(buffer.all("terminated"), 0, 0, earlier);
+  const Tensor cuts = scan(cast(reshape(is_cut, {-1, step}), DType::float32), 1, Direction::forward);
+  return {cuts, max(cuts[-1])};
+}
+
+/// The rows of each environment's first cuts. Where it has fewer, its last step fills their places.
+Tensor list_cuts(const Tensor& cuts, int64_t each) {
+  const int64_t environments = cuts.shape()[1];
+  const Tensor earlier_cuts = reshape(arange(each, DType::float32, cuts.device()), {-1, 1, 1});
+  const Tensor steps = cast(sum(cast(expand_dims(cuts, 0) <= earlier_cuts, DType::float32), 1), DType::int64);
+  return reshape(steps * environments + arange(environments, DType::int64, cuts.device()), {-1});
+}
+
+}  // namespace
+
 Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs)
     : buffer_(steps * spec.count, ExperienceBuffer::WhenFull::stops, spec,
               {{"actions", actions}, {"outputs", outputs}}, actions.device()),
-      next_values_(Variable::zeros({rows()}, DType::float32, actions.device(), "next_values")) {
-  if (!actions.device().is_host()) every_row_ = arange(rows(), DType::int64, actions.device());
-}
+      next_values_(Variable::zeros({rows()}, DType::float32, actions.device(), "next_values")),
+      count_cuts_(std::bind_front(count_cuts, buffer_), {.name = "rollout.count_cuts"}),
+      list_cuts_(list_cuts, {.name = "rollout.list_cuts"}) {}
 
 int64_t Rollout::steps_left() const {
   return rows() / buffer_.environments() - as_count(buffer_.position().item());
@@ -18,7 +42,14 @@ int64_t Rollout::steps_left() const {
 Tensor Rollout::by_steps(const Tensor& rows) const { return reshape(rows, {-1, buffer_.environments()}); }
 
 Tensor Rollout::bootstrap_rows() const {
-  if (every_row_.defined()) return every_row_;
+  if (const Device device = next_values_.device(); !device.is_host()) {
+    const int64_t steps = rows() / buffer_.environments();
+    if (steps == 1) return arange(rows(), DType::int64, device);
+    const auto [cuts, most] = count_cuts_();
+    const auto each =
+        static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(most.item(), 1.0)) + 1));
+    return 4 * each > steps ? arange(rows(), DType::int64, device) : list_cuts_(cuts, each);
+  }
   std::vector<int64_t> cut = buffer_.rows_cut_short();
   int64_t padded = 2 * buffer_.environments() + 24;
   while (padded < std::ssize(cut)) padded *= 2;

@@ -2,6 +2,7 @@
 
 #include <pullback/algos/advantages.h>
 #include <pullback/algos/buffer.h>
+#include <pullback/engine/compile.h>
 
 namespace pullback {
 
@@ -59,7 +60,8 @@ class Rollout {
 
   ExperienceBuffer buffer_;
   Variable next_values_;
-  Tensor every_row_;  ///< A GPU bootstraps them all, which is cheaper than asking the host.
+  mutable Compiled<std::pair<Tensor, Tensor>()> count_cuts_;  ///< These two are for a GPU.
+  mutable Compiled<Tensor(Tensor, int64_t)> list_cuts_;
 };
 
 }  // namespace pullback

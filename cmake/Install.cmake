@@ -59,6 +59,16 @@ foreach(header IN ITEMS
   file(REAL_PATH ${PULLBACK_INCLUDE_DIR}/pullback/${header}.h source)
   install(FILES ${source} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
 endforeach()
+# And what a user's environment needs to run on a GPU.
+foreach(header IN ITEMS envs/on_device.cuh envs/batch/episode.h envs/batch/packed_row.h
+    kernels/elementwise.h kernels/kernel.h kernels/scalar_math.h kernels/with_type.h kernels/cuda/block_program.cuh
+    kernels/cuda/block_program.h kernels/cuda/block_tasks.cuh kernels/cuda/job.cuh kernels/cuda/launch.cuh
+    kernels/cuda/map.cuh kernels/cuda/map_code.h kernels/cuda/move.cuh kernels/cuda/routine.h)
+  cmake_path(GET header PARENT_PATH folder)
+  if(PULLBACK_HAS_CUDA)
+    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
+  endif()
+endforeach()
 install(FILES ${PULLBACK_INCLUDE_DIR}/pullback/version.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback)
 
 write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -37,15 +37,16 @@ add_library(pullback::pullback ALIAS pullback_library)
 target_compile_features(pullback_library INTERFACE cxx_std_20)
 target_link_libraries(pullback_library INTERFACE pullback::c)
 
-# pullback_layer(name [OWN_LIBRARY] SOURCES ...|GROUPS ... [APART sources...] [COLD sources...]
+# pullback_layer(name [OWN_LIBRARY] [ALL_COLD] SOURCES ...|GROUPS ... [APART sources...] [COLD sources...]
 #                [ABOVE layers...] [USES libraries...] [HEADERS_OF libraries...]) defines pullback::name.
 #   OWN_LIBRARY       It is a library of its own in a shared build too.
 #   GROUPS            Variables that list sources. Each becomes one object, so a program links only those it uses.
 #   APART             These stay out of unity builds, so that a program can link them alone, or leave them out.
-#   COLD              The same, and they are optimised for size, because a program runs them only to open or save a file.
+#   COLD              The same, and they are optimised for size, because a program runs them seldom.
+#   ALL_COLD          The whole layer is optimised for size.
 #   USES, HEADERS_OF  These are private.
 function(pullback_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer OWN_LIBRARY "" "SOURCES;GROUPS;APART;COLD;ABOVE;USES;HEADERS_OF")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "OWN_LIBRARY;ALL_COLD" "" "SOURCES;GROUPS;APART;COLD;ABOVE;USES;HEADERS_OF")
   list(TRANSFORM layer_ABOVE PREPEND pullback::)
   set(target pullback_${name})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
@@ -67,6 +68,9 @@ function(pullback_layer name)
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   endforeach()
   pullback_configure(${target})
+  if(layer_ALL_COLD)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,>:-Os>)
+  endif()
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_link_libraries(${target} PRIVATE ${layer_USES})

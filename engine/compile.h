@@ -60,17 +60,7 @@ class Compiled<Result(Args...)> {
   Result operator()(const Args&... args) {
     note_signature(args...);
     if (signature_.must_run_inline()) return run_inline(args...);
-
-    credit_ = std::min(credit_ + 1, kMostCredit);
-    const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
-    if (found != plans_.end() && !found->plan.may_be_stale()) {
-      plans_.splice(plans_.begin(), plans_, found);
-    } else {
-      if (found != plans_.end()) plans_.erase(found);
-      if (credit_ < kCallsPerTrace) return run_eagerly(args...);
-      trace(args...);
-      credit_ -= kCallsPerTrace;
-    }
+    if (!find_plan(args...)) return run_eagerly(args...);
     Entry& entry = plans_.front();
     const std::span<const Tensor> values = entry.plan.run(signature_.tensors);
     if constexpr (!std::is_void_v<Result>) {
@@ -78,6 +68,15 @@ class Compiled<Result(Args...)> {
       detail::for_each_tensor(result, [next = values.begin()](Tensor& slot) mutable { slot = *next++; });
       return result;
     }
+  }
+
+  /// Calls it so many times. A GPU does that in one kernel if the function's rows never meet, as in a step of
+  /// a rollout. If one call then fails, none commits an `assign`, though other rows may have been written.
+  void repeat(int64_t times) requires(std::is_void_v<Result> && sizeof...(Args) == 0) {
+    note_signature();
+    if (!signature_.must_run_inline() && times > 0 && find_plan())
+      return void(plans_.front().plan.run({}, times));
+    while (times-- > 0) (*this)();
   }
 
   /// The same result, from running the function itself.
@@ -101,6 +100,22 @@ class Compiled<Result(Args...)> {
   void note_signature(const Args&... args) {
     signature_.clear();
     (detail::walk(args, signature_), ...);
+  }
+
+  /// Brings the one for the noted signature to the front, unless there is none and a trace has not been
+  /// earned.
+  bool find_plan(const Args&... args) {
+    credit_ = std::min(credit_ + 1, kMostCredit);
+    const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
+    if (found != plans_.end() && !found->plan.may_be_stale()) {
+      plans_.splice(plans_.begin(), plans_, found);
+      return true;
+    }
+    if (found != plans_.end()) plans_.erase(found);
+    if (credit_ < kCallsPerTrace) return false;
+    trace(args...);
+    credit_ -= kCallsPerTrace;
+    return true;
   }
 
   template <class Substitute>

@@ -7,6 +7,8 @@ namespace pullback {
 
 void Device::pipeline(const std::function<void()>& work) const { backend_->pipeline(work); }
 
+std::vector<std::string> Device::warnings() const { return backend_->warnings(); }
+
 bool Device::is_host() const { return backend_->is_host(); }
 
 std::string Device::name() const { return backend_->name(); }

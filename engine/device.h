@@ -3,6 +3,7 @@
 #include <functional>
 #include <iosfwd>
 #include <string>
+#include <vector>
 
 namespace pullback {
 
@@ -31,6 +32,10 @@ class Device {
   /// whether it failed, which keeps a GPU busy. One that has failed changes nothing more, though others go
   /// on, and its error is thrown at the end, without the op where a NaN arose.
   void pipeline(const std::function<void()>& work) const;
+
+  /// One for each compiled function whose fast kernels did not agree with the plain ones, which it now uses.
+  /// `train` passes them on.
+  std::vector<std::string> warnings() const;
 
   const detail::Backend& backend() const { return *backend_; }
   /// Whether the host can read its memory in place, as `Tensor::data` does.

@@ -72,7 +72,8 @@ class Named {
   }
 
   /// Variables are read as tensors wherever tensors are wanted.
-  operator Named<Tensor>() const requires std::is_same_v<T, Variable> {
+  template <std::same_as<Tensor> Value>
+  operator Named<Value>() const requires std::is_same_v<T, Variable> {
     return map([](const std::string&, const Variable& variable) { return variable.read(); });
   }
 

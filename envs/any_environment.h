@@ -6,8 +6,13 @@
 #include <new>
 #include <optional>
 
+#include <pullback/engine/device.h>
 #include <pullback/envs/environment.h>
 #include <pullback/kernels/error.h>
+
+namespace pullback::kernels {
+struct External;
+}
 
 namespace pullback::detail {
 
@@ -29,8 +34,8 @@ class AnyEnvironment {
   virtual bool has_lost_state() const { return false; }
   /// The bytes of a type that is trivially copyable and does not save itself. Any other has none.
   virtual std::string members() const { return {}; }
-  /// For a built-in one, the name of a device's kernel that can step its bytes.
-  virtual std::string_view kernel() const { return {}; }
+  /// A kernel that can step its bytes on this device, or null.
+  virtual std::shared_ptr<kernels::External> kernel(Device /*device*/) const { return nullptr; }
 
   /// An environment that lives in another process may begin its work on hearing these. A batch tells all its
   /// environments before it calls the first one's `step`, or the `reset` that follows `set_task`.
@@ -110,6 +115,29 @@ class Erased : public AnyEnvironment {
   static constexpr bool kIsPlain = std::is_trivially_copyable_v<Environment> && !Saves<Environment>;
 
   Environment environment_;
+};
+
+/// One whose bytes a device can step too.
+template <class Environment>
+class WithKernel final : public Erased<Environment> {
+  static_assert(std::is_trivially_copyable_v<Environment>,
+                "an environment on a device must be trivially copyable");
+
+ public:
+  using Find = std::shared_ptr<kernels::External> (*)(Device);
+
+  template <class Make>
+  WithKernel(Make& make, Find find) : Erased<Environment>(make), find_(find) {}
+
+  Spec spec() const override {
+    Spec spec = Erased<Environment>::spec();
+    spec.resume = Resume::bytes;
+    return spec;
+  }
+  std::shared_ptr<kernels::External> kernel(Device device) const override { return find_(device); }
+
+ private:
+  Find find_;
 };
 
 }  // namespace pullback::detail

@@ -1,3 +1,4 @@
+#include <pullback/engine/backend/backend.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/classic/list.h>
@@ -6,21 +7,11 @@ namespace pullback {
 namespace {
 
 template <class Environment>
-class WithKernel final : public detail::Erased<Environment> {
- public:
-  using detail::Erased<Environment>::Erased;
-  Spec spec() const override {
-    Spec spec = detail::Erased<Environment>::spec();
-    spec.resume = Resume::bytes;  // A device steps those bytes too.
-    return spec;
-  }
-  std::string_view kernel() const override { return Environment::kName; }
-};
-
-template <class Environment>
 BuiltInEnvironment classic(const char* summary) {
   const auto make = [] { return Environment{}; };
-  return {{[make] { return std::make_unique<WithKernel<Environment>>(make); }, /*is_plentiful=*/true},
+  const auto find = [](Device device) { return device.backend().find_external(Environment::kName); };
+  return {{[make, find] { return std::make_unique<detail::WithKernel<Environment>>(make, find); },
+           /*is_plentiful=*/true},
           Environment::kName,
           summary};
 }

@@ -66,8 +66,8 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   // The first serves as an example, even on a rank that has no share.
   std::unique_ptr<AnyEnvironment> first = make();
   const AnyEnvironment& example = *first;
-  const std::string kernel(example.kernel());
-  is_resident_ = device.backend().find_external(kernel) != nullptr;
+  const std::shared_ptr<kernels::External> kernel = example.kernel(device);
+  is_resident_ = kernel != nullptr;
   const Ranks steppers = is_resident_ ? Ranks() : ranks;
   const Share share = own_share(steppers, count);
   require_memory(bytes_for_envs(example.spec(), share.size()));

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <pullback/kernels/cost.h>
+#include <pullback/kernels/fused.h>
 
 namespace pullback::kernels {
 namespace {
@@ -69,6 +70,15 @@ Cost cost_of(const Random& random) { return {0, product(random.count, size_of(ra
 Cost cost_of(const CheckFinite& check) { return {0, product(check.count, size_of(check.dtype))}; }
 
 Cost cost_of(const External&) { return {}; }
+
+/// Its values mostly stay in shared memory, so only its arithmetic is known.
+Cost cost_of(const Fused& fused) {  // NOLINT(misc-no-recursion)
+  Cost all{};
+  for (const auto* section : {&fused.steps->body, &fused.steps->tail}) {
+    for (const FusedSteps::Step& step : *section) all.flops += cost(step.kernel).flops;
+  }
+  return all;
+}
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include <cstring>
 #include <ostream>
 
+#include <pullback/kernels/fused.h>
 #include <pullback/kernels/kernel.h>
 
 namespace pullback::kernels {
@@ -104,6 +105,12 @@ void print(std::ostream& out, const Random& random) {
 void print(std::ostream& out, const CheckFinite& check) { out << "check_finite " << check.count; }
 
 void print(std::ostream& out, const External& external) { out << external.name; }
+
+void print(std::ostream& out, const Fused& fused) {
+  const FusedSteps& steps = *fused.steps;
+  out << (steps.repeats ? "fused loop of " : "fused ") << steps.body.size() << " steps on " << steps.rows
+      << " rows, then " << steps.tail.size();
+}
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -88,6 +89,7 @@ struct Gemm {
   Precision precision = Precision::float32;  ///< For float32 only
   /// On the CPU, the part of c that this launch computes. With at least kNarrow columns it changes no bit.
   Interval rows = kAll, columns = kAll;
+  bool is_one_launch = false;  ///< On a GPU, whether to prefer the kernel that has the epilogue in it
 
   PULLBACK_SHARED bool reads_saved() const { return finish >= Finish::relu_slope; }
   /// How many rows and columns of c it computes.
@@ -196,14 +198,28 @@ struct External {
   /// `stream` is the device's own queue: a cudaStream_t, or null on the CPU.
   using Launcher = void (*)(void* const* arguments, const std::vector<int64_t>& parameters, void* stream);
 
+  /// Launches a GPU's block program, with this kernel's step compiled into it.
+  using BlockLauncher = void (*)(const void* block_launch, void* stream);
+
   std::string name;
   Launcher launcher;
   std::vector<int64_t> parameters{};
+  /// One that has these takes two inputs, and makes each of its rows from the same row of those.
+  BlockLauncher block_launcher = nullptr;
+  int64_t rows = 0;
   bool operator==(const External&) const = default;
 };
 
+struct FusedSteps;
+
+/// See fused.h.
+struct Fused {
+  std::shared_ptr<const FusedSteps> steps;
+  bool operator==(const Fused&) const = default;
+};
+
 using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Cholesky, SolveTriangular, Random,
-                            CheckFinite, External>;
+                            CheckFinite, External, Fused>;
 
 /// The map that copies `count` elements, read through `layout`.
 Map copy_kernel(DType dtype, int64_t count, Layout layout);

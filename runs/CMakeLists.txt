@@ -6,11 +6,10 @@ set(reporting report/animation.cpp report/curves.cpp report/details.cpp report/g
 set(hosted config/hosted_agent.cpp config/option_text.cpp)
 set(configured config/config.cpp config/presets.cpp report/report.cpp run.cpp seeds.cpp)
 pullback_layer(
-  runs
+  runs ALL_COLD
   ABOVE algos
   HEADERS_OF nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
   GROUPS training reporting hosted configured
-  APART export_c.cpp folder.cpp inspect.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp
-  COLD files/checkpoint.cpp files/migration.cpp)
+  APART export_c.cpp folder.cpp inspect.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp files/checkpoint.cpp files/migration.cpp)
 # Renamed for the same reason as engine's JSON parser.
 target_compile_definitions(pullback_runs PRIVATE nlohmann=pullback_nlohmann toml=pullback_toml)

@@ -47,6 +47,11 @@ RunState restore_all(Algorithm& algorithm, const std::filesystem::path& folder, 
   return state;
 }
 
+Device device_of(const Learner& learner) {
+  const Variables learned = learner.learned();
+  return learned.size() > 0 ? learned.begin()->second.device() : Device::cpu();
+}
+
 class Trainer {
  public:
   Trainer(Algorithm& algorithm, const TrainOptions& options)
@@ -55,6 +60,7 @@ class Trainer {
         options_(options),
         folder_(options.out.empty() ? options.out : absolute(options.out)),
         ranks_(algorithm.traits().ranks),
+        device_(device_of(learner_)),
         score_metric_(algorithm.traits().score_metric),
         progress_{.total_steps = options.steps},
         deadline_(options.stop),
@@ -213,11 +219,13 @@ class Trainer {
   Collected collect() {
     constexpr double kSecondsBetweenPauses = 0.02;
     constexpr int64_t kStepsOfRanks = 256;  // Their clocks would not agree.
+    constexpr int64_t kMostAtOnce = 1 << 20;
     const Stopwatch collecting;
     const Collected collected = algorithm_.collect(ranks_.size() > 1 ? kStepsOfRanks : steps_at_once_);
     const double seconds = collecting.seconds();
     if (seconds > 2 * kSecondsBetweenPauses) steps_at_once_ = (steps_at_once_ + 1) / 2;
-    if (seconds < kSecondsBetweenPauses && !collected.is_ready) steps_at_once_ *= 2;
+    if (seconds < kSecondsBetweenPauses && !collected.is_ready)
+      steps_at_once_ = std::min(2 * steps_at_once_, kMostAtOnce);
     state_.pending_steps += collected.steps;
     progress_.collect_seconds += seconds;
     progress_.collect_traffic += take_traffic(ranks_);
@@ -245,7 +253,9 @@ class Trainer {
   void check_guards(bool final) {
     std::vector<std::string> warnings =
         guards_.value().check(std::max<int64_t>(state_.steps - progress_.resumed_steps, 0), final);
-    for (const std::string& warning : algorithm_.warnings()) {
+    std::vector<std::string> others = algorithm_.warnings();
+    std::ranges::copy(device_.warnings(), std::back_inserter(others));
+    for (const std::string& warning : others) {
       if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
     }
     std::ranges::copy(warnings, std::back_inserter(progress_.warnings));
@@ -309,7 +319,8 @@ class Trainer {
   }
 
   void require_finite_weights() const {
-    for (const auto& [name, value] : learner_.learned()) check_finite(value, text('\'', name, '\''));
+    for (const auto& [name, value] : learner_.learned())
+      check_finite(value.read().to(Device::cpu()), text('\'', name, '\''));
   }
 
   /// Machines with different maths libraries, say, could drift apart, and nothing else would show it.
@@ -343,6 +354,7 @@ class Trainer {
   const TrainOptions& options_;
   std::filesystem::path folder_;  ///< Absolute, because an environment may change the working directory
   Ranks ranks_;
+  Device device_;
   std::optional<std::string> score_metric_;
   Progress progress_;
   RunState state_, saved_;

@@ -27,10 +27,10 @@ Work work_of(const kernels::Kernel& kernel) {
 }
 
 std::function<void()> planned(const kernels::Kernel& kernel, const std::vector<Tensor>& arguments) {
-  Launch launch{kernel, {}, std::make_exception_ptr(Error(text(kernel, " failed")))};
+  Launch launch{kernel, {}, {{0, std::make_exception_ptr(Error(text(kernel, " failed")))}}};
   for (const Tensor& argument : arguments) launch.arguments.push_back({argument.node().data()});
   const std::shared_ptr<Executable> executable = arguments.at(0).device().backend().prepare({launch}, {});
-  return [arguments, executable, failure = launch.failure] {
+  return [arguments, executable, failure = launch.failures.at(0)] {
     if (executable->run({})) std::rethrow_exception(failure);
   };
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,9 +23,11 @@ struct Address {
 struct Launch {
   kernels::Kernel kernel;
   std::vector<Address> arguments;
-  std::exception_ptr failure{};  ///< What to throw if it fails, when no more than that is known
-  size_t inputs = 0;             ///< How many of the arguments it only reads
-  bool commits = false;          ///< Whether it writes a variable or a result
+  /// For each step that it stands for, by its number in the program: what to throw if that fails, when no
+  /// more is known
+  std::map<size_t, std::exception_ptr> failures{};
+  size_t inputs = 0;     ///< How many of the arguments it only reads
+  bool commits = false;  ///< Whether it writes a variable or a result
 };
 
 /// Memory that differs from run to run: one of a plan's arguments, or one of its results.
@@ -51,10 +54,18 @@ inline int lanes_of(const TaskGraph& tasks) {
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// Allocates nothing. Returns the number of the first launch that failed. No later one changes a
-  /// variable, since only maps and puts write those, and they then do not.
+  /// Allocates nothing. Returns the number of the first step that failed.
+  /// No later one changes a variable, since only maps and puts write those, and they then do not.
   virtual std::optional<size_t> run(std::span<void* const> slots) = 0;
-  /// The same, but calls `between` before the first launch and once each has finished.
+  /// The same so many times over. A GPU may take them as one, so that a failure undoes the earlier times too.
+  virtual std::optional<size_t> repeat(std::span<void* const> slots, int64_t times) {
+    std::optional<size_t> failed;
+    while (!failed && times-- > 0) failed = run(slots);
+    return failed;
+  }
+  /// Returns now the failure that a pipeline would report at its end.
+  virtual std::optional<size_t> wait() { return std::nullopt; }
+  /// Like `run`, but calls `between` before the first launch and once each has finished.
   virtual std::optional<size_t> run_stepwise(std::span<void* const> slots,
                                              const std::function<void()>& between) = 0;
   /// Lets `run` share its launches among the threads that are in use, to the same effect.
@@ -87,7 +98,16 @@ class detail::Backend {
   /// See `Device::pipeline`.
   virtual void pipeline(const std::function<void()>& work) const { work(); }
   /// A kernel that this back end carries for a higher layer, or null.
-  virtual kernels::External::Launcher find_external(std::string_view /*name*/) const { return nullptr; }
+  virtual std::shared_ptr<kernels::External> find_external(std::string_view /*name*/) const {
+    return nullptr;
+  }
+
+  /// Whether it takes fused kernels, and whether one fits.
+  virtual bool fuses() const { return false; }
+  virtual bool can_run(const kernels::Kernel& /*fused*/) const { return false; }
+  /// See `Device::warnings`.
+  virtual void warn(const std::string& /*warning*/) const {}
+  virtual std::vector<std::string> warnings() const { return {}; }
 };
 using detail::Backend;
 

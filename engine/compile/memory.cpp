@@ -222,12 +222,13 @@ void plan_memory(Program& program) {
   place_results(program);
   place_assignments(program);
   commit(program);
-  place_in_arena(program, /*reuse=*/true);
+  // On a GPU, steps are still to change their order.
+  if (program.device.is_host()) place_in_arena(program, /*reuse=*/true);
 }
 
 void finish_memory(Program& program) {
   commit(program);
-  place_in_arena(program, /*reuse=*/false);
+  place_in_arena(program, /*reuse=*/!program.device.is_host());
 }
 
 }  // namespace pullback::compiler

@@ -33,6 +33,12 @@ void split_into_row_blocks(Program& program);
 /// Writes results and variables in place where that is safe, and lets values share the arena over time.
 void plan_memory(Program& program);
 
+/// On a GPU, makes one kernel of all that a block of rows can do alone, and of the small steps that follow.
+void fuse_kernels(Program& program);
+/// Its parts: the numbers of rows that are worth trying, and the case of a program whose rows never meet.
+std::vector<int64_t> row_counts(const Program& program);
+bool fuse_into_loop(Program& program);
+
 /// Cuts large steps into parts for the program's threads.
 void split_into_parts(Program& program);
 

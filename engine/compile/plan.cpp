@@ -5,6 +5,7 @@
 #include <pullback/engine/compile.h>
 #include <pullback/engine/compile/passes.h>
 #include <pullback/engine/compile/schedule.h>
+#include <pullback/engine/compile/self_check.h>
 #include <pullback/engine/compile/timers.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/support/names.h>
@@ -23,21 +24,28 @@ struct Plan::Capture {
   int64_t owners;
 };
 
+/// The tape, compiled in one way.
+struct Plan::Form {
+  Device device;
+  std::vector<Variable> written{};
+  std::shared_ptr<Buffer> arena{};
+  std::unique_ptr<Executable> executable{};
+  std::vector<Tensor> constants{};
+  std::map<size_t, std::exception_ptr> failures{};  ///< For each step
+  bool is_unproven = false;                         ///< Whether it must yet agree with the plain form
+};
+
 struct Plan::State {
   Tape tape;  ///< Keeps the variables and constants alive, and explains failures
   std::vector<Tensor> traced_results;
   CompileOptions options;
   int threads = 0;  ///< The most that it has been offered
-  std::vector<Variable> written;
-  std::shared_ptr<Buffer> arena;
-  std::unique_ptr<Executable> executable;
+  Form form;
   /// Callers often hold one result while they ask for the next, so each has a spare.
   std::vector<Tensor> results, spares;
   std::vector<bool> severs;  ///< Which results depend on parameters
-  std::vector<Tensor> constants;
   std::vector<Capture> captures;
-  std::vector<void*> slots;                  ///< The arguments' memory, then the results'
-  std::vector<std::exception_ptr> failures;  ///< For each launch
+  std::vector<void*> slots;  ///< The arguments' memory, then the results'
 };
 
 namespace {
@@ -55,6 +63,7 @@ constexpr Pass kPasses[] = {
     {"elementwise_fusion", compiler::fuse_maps},
     {"row_blocks", compiler::split_into_row_blocks},
     {"memory_plan", compiler::plan_memory},
+    {"kernel_fusion", compiler::fuse_kernels},
     {"parts", compiler::split_into_parts},
 };
 /// From this one on, they depend on the number of threads.
@@ -65,6 +74,18 @@ std::exception_ptr bare_failure(const compiler::Step& step) {
     return std::make_exception_ptr(NonFiniteError(step.origin->attributes.label + " is not finite."));
   if (step.as<kernels::Indexed>() == nullptr) return nullptr;
   return std::make_exception_ptr(Error(text(name_of(step.origin->op), ": an index is out of range")));
+}
+
+std::map<size_t, std::exception_ptr> bare_failures(const compiler::Step& step, size_t place) {
+  if (step.fused.empty()) return {{step.number < 0 ? place : step.number, bare_failure(step)}};
+  std::map<size_t, std::exception_ptr> all;
+  for (const compiler::Step& member : step.fused) all[member.number] = bare_failure(member);
+  return all;
+}
+
+bool is_fast_path(const compiler::Step& step) {
+  const auto* gemm = step.as<kernels::Gemm>();
+  return !step.fused.empty() || (gemm != nullptr && gemm->is_one_launch);
 }
 
 int offered_threads() { return UseThreads::current() == nullptr ? 1 : UseThreads::current()->size(); }
@@ -159,11 +180,13 @@ bool Plan::may_be_stale() const {
       state_->captures, [](const Capture& capture) { return capture.object.use_count() < capture.owners; });
 }
 
-void Plan::build(const Stopwatch& compiling) {
-  State& state = *state_;
+Plan::Form Plan::make_form(const CompileOptions& options, const Stopwatch* compiling) const {
+  const State& state = *state_;
   Program program = compiler::import(state.tape, state.traced_results);
-  const TaskGraph tasks = optimise(program, state.options);
-  auto arena = std::make_shared<Buffer>(program.device, program.arena_bytes);
+  const TaskGraph tasks = optimise(program, options);
+  Form form{.device = program.device,
+            .arena = std::make_shared<Buffer>(program.device, program.arena_bytes),
+            .is_unproven = std::ranges::any_of(program.steps, is_fast_path)};
 
   const auto address = [&](const compiler::Reference& reference) -> Address {
     const compiler::Value& value = program.values[reference.value];
@@ -178,7 +201,7 @@ void Plan::build(const Stopwatch& compiling) {
       case Home::result: return in_slot(std::ssize(state.tape.arguments) + at);
       case Home::variable: return fixed(state.tape.bindings[at].variable.live().node().data());
       case Home::constant: return fixed(program.constants[at].node().data());
-      default: return fixed(arena->data() + at);
+      default: return fixed(form.arena->data() + at);
     }
   };
   const auto outlasts_run = [&](const compiler::Reference& output) {
@@ -186,10 +209,11 @@ void Plan::build(const Stopwatch& compiling) {
   };
   std::vector<Launch> launches;
   for (compiler::Step& step : program.steps) {
-    const std::exception_ptr failure = bare_failure(step);
+    const auto failures = bare_failures(step, launches.size());
+    form.failures.insert(failures.begin(), failures.end());
     Launch& launch = launches.emplace_back(Launch{std::move(step.kernel),
                                                   {},
-                                                  failure,
+                                                  failures,
                                                   step.inputs.size(),
                                                   std::ranges::any_of(step.outputs, outlasts_run)});
     std::ranges::transform(step.inputs, std::back_inserter(launch.arguments), address);
@@ -198,31 +222,79 @@ void Plan::build(const Stopwatch& compiling) {
   std::vector<Slot> slots;
   for (const Tensor& argument : state.tape.arguments) slots.push_back({argument.node().bytes(), false});
   for (const Tensor& result : state.results) slots.push_back({result.node().bytes(), true});
-  state.slots.resize(slots.size());
-  std::unique_ptr<Executable> executable = program.device.backend().prepare(launches, slots);
-  if (!tasks.empty()) executable->share(tasks);
-  if (detail::PlanTimers* timers = detail::PlanTimers::current()) {
-    executable = timers->attach(std::move(executable), program.device, state.options.name, launches, tasks,
-                                compiling.seconds());
+  form.executable = program.device.backend().prepare(launches, slots);
+  if (!tasks.empty()) form.executable->share(tasks);
+  if (detail::PlanTimers* timers = detail::PlanTimers::current(); timers != nullptr && compiling != nullptr) {
+    form.executable = timers->attach(std::move(form.executable), program.device, options.name, launches,
+                                     tasks, compiling->seconds());
   }
-
-  // Only now, so that a plan which cannot be built again stays as it was.
-  state.executable = std::move(executable);
-  state.arena = std::move(arena);
-  state.constants = std::move(program.constants);
-  state.threads = program.device.is_host() ? offered_threads() : INT_MAX;
-  state.failures.clear();
-  for (const Launch& launch : launches) state.failures.push_back(launch.failure);
-  state.written.clear();
+  form.constants = std::move(program.constants);
   for (const auto& assignment : program.assignments)
-    state.written.push_back(state.tape.bindings[assignment.variable].variable);
+    form.written.push_back(state.tape.bindings[assignment.variable].variable);
+  return form;
+}
+
+Plan::Form Plan::plain_form(const Stopwatch* compiling) const {
+  CompileOptions options{state_->options.name, state_->options.skip};
+  options.skip.emplace_back("kernel_fusion");
+  return make_form(options, compiling);
+}
+
+void Plan::build(const Stopwatch& compiling) {
+  constexpr int64_t kMostBytesToCheck = int64_t{512} << 20;  // The check keeps three copies.
+  State& state = *state_;
+  state.form = make_form(state.options, &compiling);
+  int64_t bytes = 0;
+  for (const Variable& variable : state.form.written)
+    bytes += variable.shape().count() * size_of(variable.dtype());
+  if (state.form.is_unproven && bytes > kMostBytesToCheck) state.form = plain_form(&compiling);
+  state.slots.resize(state.tape.arguments.size() + state.results.size());
+  state.threads = state.form.device.is_host() ? offered_threads() : INT_MAX;
+}
+
+void Plan::check_against_plain_form(int64_t times) {
+  State& state = *state_;
+  if (const auto earlier = state.form.executable->wait())
+    std::rethrow_exception(state.form.failures[*earlier]);
+  const Backend& backend = state.form.device.backend();
+  const auto trial = [&](const Form& form) -> std::optional<std::vector<Tensor>> {
+    for (const Tensor& result : state.results)
+      backend.copy(result.node().data(), zeros_like(result).node().data(), result.node().bytes());
+    for (const Variable& variable : form.written) variable.note_write();
+    // Over more turns, an environment would amplify rounding.
+    if (form.executable->repeat(state.slots, std::min<int64_t>(times, 2)) || form.executable->wait())
+      return std::nullopt;
+    std::vector<Tensor> results;
+    for (const Tensor& result : state.results) results.push_back(result.to(Device::cpu()));
+    return results;
+  };
+  std::string refusal;
+  const auto fast_trial = [&]() -> std::optional<std::vector<Tensor>> {
+    try {
+      return trial(state.form);
+    } catch (const Error& error) {
+      refusal = text(": ", error.what());
+      return std::nullopt;
+    }
+  };
+  const Form plain = plain_form(nullptr);
+  const auto [is_known, fault] = compiler::compare_runs(
+      plain.written, [&] { return trial(plain); }, fast_trial);
+  state.form.is_unproven = !is_known;
+  if (fault.empty()) return;
+  const Stopwatch compiling;
+  state.form = plain_form(&compiling);
+  backend.warn(text(
+      state.options.name.empty() ? "a compiled function" : state.options.name,
+      " uses plain kernels, which are slower, because the fused ones did not agree with them on this GPU (",
+      fault, refusal, ')'));
 }
 
 Plan::Plan(Plan&&) noexcept = default;
 Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
-std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
+std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments, int64_t times) {
   State& state = *state_;
   poll_interrupter();
   if (offered_threads() > state.threads) [[unlikely]]
@@ -235,8 +307,12 @@ std::span<const Tensor> Plan::run(std::span<const Tensor* const> arguments) {
     if (state.severs[i])
       const_cast<Node&>(state.results[i].node()).severed = !NoGrad::active();  // Nobody else holds it.
   }
-  for (const Variable& variable : state.written) variable.note_write();
-  if (const auto failed = state.executable->run(state.slots)) [[unlikely]]
+  if (state.form.is_unproven) [[unlikely]]
+    check_against_plain_form(times);
+  for (const Variable& variable : state.form.written) variable.note_write();
+  Executable& executable = *state.form.executable;
+  if (const auto failed = times == 1 ? executable.run(state.slots) : executable.repeat(state.slots, times))
+      [[unlikely]]
     explain_failure(arguments, *failed);
   return state.results;
 }
@@ -261,7 +337,7 @@ void Plan::explain_failure(std::span<const Tensor* const> arguments, size_t laun
     values[&traced.node()] = wrap(evaluate(std::move(node)));
   }
   // The failed run had already overwritten something that the failure depended on.
-  std::rethrow_exception(state_->failures[launch]);
+  std::rethrow_exception(state_->form.failures[launch]);
 }
 
 }  // namespace pullback

@@ -28,13 +28,18 @@ class Plan {
   bool may_be_stale() const;
 
   /// The arguments must be like those that were traced.
-  std::span<const Tensor> run(std::span<const Tensor* const> arguments);
+  std::span<const Tensor> run(std::span<const Tensor* const> arguments, int64_t times = 1);
 
  private:
   struct Capture;
+  struct Form;
   struct State;
   /// Compiles the tape for the threads that are in use.
   void build(const Stopwatch& compiling);
+  /// A profile leaves out one that is made without a stopwatch.
+  Form make_form(const CompileOptions& options, const Stopwatch* compiling) const;
+  Form plain_form(const Stopwatch* compiling) const;
+  void check_against_plain_form(int64_t times);
   [[noreturn]] void explain_failure(std::span<const Tensor* const> arguments, size_t launch) const;
 
   std::unique_ptr<State> state_;

@@ -60,6 +60,7 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
     for (const Reference& input : step.inputs) print(input);
     if (step.part.count > 1) out << " (part " << step.part.index + 1 << " of " << step.part.count << ')';
     out << '\n';
+    for (const Step& member : step.fused) out << "     " << member.kernel << '\n';
   }
   for (const Assignment& assignment : program.assignments) {
     out << " assign " << program.variable_names[assignment.variable] << " <-";

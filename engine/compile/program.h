@@ -35,6 +35,8 @@ struct Step {
   std::vector<Reference> inputs, outputs;
   const Node* origin = nullptr;  ///< For messages, on steps that can fail
   Part part{};
+  int number = -1;            ///< Its place before steps changed their order, if they have
+  std::vector<Step> fused{};  ///< Those that a fused kernel stands for
 
   template <class Kernel>
   const Kernel* as() const {
@@ -42,6 +44,7 @@ struct Step {
   }
   bool is_check() const { return as<kernels::CheckFinite>() != nullptr; }
   bool is_put() const;
+  bool can_fail() const { return is_check() || as<kernels::Indexed>() != nullptr; }
 };
 
 struct Assignment {
@@ -65,6 +68,10 @@ struct Program {
   /// Appends a step that copies `from` into a new value with the given home.
   int add_copy(int from, Home home = Home::undecided, int64_t place = 0);
 
+  /// A number that two values share only if they live in one variable.
+  int64_t storage_of(int value) const {
+    return values[value].home == Home::variable ? -1 - values[value].place : value;
+  }
   /// For each value, how many inputs, results and assignments read it.
   std::vector<int> use_counts() const;
   /// For each value, the last step that writes it, or -1.

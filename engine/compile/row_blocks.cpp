@@ -35,11 +35,10 @@ class SameRows final : public GroupRule {
   bool streams(const Step& producer, const Step& step, size_t input, int64_t rows) const override {
     const Division written = divide(program_, producer, rows).value(),
                    read = divide(program_, step, rows).value();
-    const bool in_row = read.stays_in_row.empty() ? step.inputs[input].offset == 0 : read.stays_in_row[input];
     // A sum over the rows reads its addend only with the last block, by when another such sum is complete.
     const Gemm* gemm = step.as<Gemm>();
     if (gemm != nullptr && gemm->transpose_a && input >= 2) return written.output_pitch == 0;
-    return in_row && written.output_pitch > 0 && written.output_pitch == read.input_pitch[input];
+    return compiler::streams(written, read, step, input);
   }
 
  private:

@@ -112,6 +112,11 @@ std::optional<Division> divide(const Program& program, const Step& step, int64_t
   return std::nullopt;
 }
 
+bool streams(const Division& written, const Division& read, const Step& step, size_t input) {
+  const bool in_row = read.stays_in_row.empty() ? step.inputs[input].offset == 0 : read.stays_in_row[input];
+  return in_row && written.output_pitch > 0 && written.output_pitch == read.input_pitch[input];
+}
+
 Step some_rows(const Program& program, const Step& step, int64_t begin, int64_t end, int64_t rows) {
   const Division division = divide(program, step, rows).value();
   Step some = step;

@@ -16,6 +16,9 @@ struct Division {
 /// Nothing if the step cannot be seen as that many rows.
 std::optional<Division> divide(const Program& program, const Step& step, int64_t rows);
 
+/// Whether each row of a step needs only the same row of this input.
+bool streams(const Division& written, const Division& read, const Step& step, size_t input);
+
 /// The step for rows [begin, end) of `rows`. A sum over the rows must begin at a multiple of `Reduce::kRun`.
 Step some_rows(const Program& program, const Step& step, int64_t begin, int64_t end, int64_t rows);
 

@@ -13,9 +13,7 @@ namespace {
 /// A step below this is not worth a task of its own. Such steps gather in tasks of up to the second.
 constexpr double kSmallSeconds = 1.5e-6, kGatheredSeconds = 10e-6;
 
-bool can_fail(const Step& step) {
-  return step.is_check() || step.as<kernels::Indexed>() != nullptr || step.as<kernels::External>() != nullptr;
-}
+bool can_fail(const Step& step) { return step.can_fail() || step.as<kernels::External>() != nullptr; }
 
 class Scheduler {
  public:

@@ -66,6 +66,8 @@ class PlanTimers::Timed final : public Executable {
     return failed;
   }
 
+  std::optional<size_t> wait() override { return plain_->wait(); }
+
   std::optional<size_t> run_stepwise(std::span<void* const> slots,
                                      const std::function<void()>& between) override {
     return plain_->run_stepwise(slots, between);

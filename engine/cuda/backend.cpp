@@ -4,6 +4,7 @@
 #include <pullback/engine/cuda/graph.h>
 #include <pullback/engine/ranks.h>
 #include <pullback/engine/ranks/cooperation.h>
+#include <pullback/kernels/cuda/block_layout.h>
 #include <pullback/kernels/error.h>
 
 namespace pullback {
@@ -64,13 +65,28 @@ class CudaBackend final : public Backend {
     context_.wait();
   }
 
-  kernels::External::Launcher find_external(std::string_view name) const override {
-    return cuda::environment_launcher(name);
+  std::shared_ptr<kernels::External> find_external(std::string_view name) const override {
+    return cuda::classic_step(name);
+  }
+
+  bool fuses() const override { return context_.fuses(); }
+  bool can_run(const kernels::Kernel& fused) const override {
+    return cuda::lay_out(*std::get<kernels::Fused>(fused).steps, context_.most_shared_bytes()).has_value();
+  }
+
+  void warn(const std::string& warning) const override {
+    const auto held = context_.lock();
+    warnings_.push_back(warning);
+  }
+  std::vector<std::string> warnings() const override {
+    const auto held = context_.lock();
+    return warnings_;
   }
 
  private:
   mutable cuda::Context context_;
   cuda::Failures* fault_;  ///< For eager launches
+  mutable std::vector<std::string> warnings_;
 };
 
 /// The first call chooses the process's GPU.

@@ -25,22 +25,26 @@ int count_gpus() {
   return count;
 }
 
-std::string describe_gpu(const Context& context) {
+cudaDeviceProp properties_of(const Context& context) {
   context.enter();
   int number = 0;
   check(cudaGetDevice(&number), "cudaGetDevice");
   cudaDeviceProp gpu{};
   check(cudaGetDeviceProperties(&gpu, number), "cudaGetDeviceProperties");
+  return gpu;
+}
+
+std::string describe_gpu(const cudaDeviceProp& gpu) {
   const std::string name = text(gpu.name, ", compute capability ", gpu.major, '.', gpu.minor);
   if (10 * gpu.major + gpu.minor < 75)
     fail<InputError>("the GPU is too old: ", name, ", where 7.5 is needed");
   return text(name, ", ", gpu.totalGlobalMem >> 20, " MiB");
 }
 
-/// Whether an environment variable is unset, or names the first of its two choices.
-bool has_default(const char* variable, const std::vector<std::string>& choices) {
+/// Which choice an environment variable names. The first is the default.
+size_t choice_of(const char* variable, const std::vector<std::string>& choices) {
   const char* wanted = std::getenv(variable);
-  return wanted == nullptr || *wanted == '\0' || find_name(variable, wanted, choices) == 0;
+  return wanted == nullptr || *wanted == '\0' ? 0 : find_name(variable, wanted, choices);
 }
 
 cudaStream_t new_stream() {
@@ -57,12 +61,16 @@ void check(cudaError_t status, const char* call) {
 
 Context::Context(int turn)
     : gpu_(turn % count_gpus()),
-      description_(describe_gpu(*this)),
-      uses_cublas_(has_default("PULLBACK_CUDA_GEMM", {"cublas", "own"})),
+      description_(describe_gpu(properties_of(*this))),
+      products_(static_cast<Products>(choice_of("PULLBACK_CUDA_GEMM", {"auto", "cublas", "own"}))),
+      fuses_(choice_of("PULLBACK_CUDA_FUSION", {"on", "off"}) == 0),
+      most_shared_bytes_(static_cast<int>(properties_of(*this).sharedMemPerBlockOptin)),
       stream_(new_stream()),
       capture_stream_(new_stream()),
-      memory_(stream_, has_default("PULLBACK_CUDA_CACHE", {"on", "off"})) {
-  description_ += uses_cublas_ ? ", GEMM by cuBLAS" : ", GEMM by our own kernel";
+      memory_(stream_, choice_of("PULLBACK_CUDA_CACHE", {"on", "off"}) == 0) {
+  description_ += products_ == Products::own      ? ", GEMM by our own kernel"
+                  : products_ == Products::cublas ? ", GEMM by cuBLAS"
+                                                  : ", GEMM by our own kernel and cuBLAS";
 }
 
 bool Context::is_for(int turn) const { return gpu_ == turn % count_gpus(); }
@@ -74,8 +82,16 @@ void Context::enter() const {
 Routine Context::prepare(const kernels::Kernel& kernel) {
   enter();
   const auto* gemm = std::get_if<kernels::Gemm>(&kernel);
-  if (gemm == nullptr || !uses_cublas_ || !Cublas::accepts(*gemm)) {
-    return std::visit([](const auto& alternative) { return cuda::prepare(alternative); }, kernel);
+  if (gemm == nullptr || products_ == Products::own ||
+      (products_ == Products::by_width && gemm->is_one_launch) || !Cublas::accepts(*gemm)) {
+    const auto routine = [&]<class Kernel>(const Kernel& alternative) {
+      if constexpr (std::is_same_v<Kernel, kernels::Fused>) {
+        return cuda::prepare(*alternative.steps, most_shared_bytes_).value();
+      } else {
+        return cuda::prepare(alternative);
+      }
+    };
+    return std::visit(routine, kernel);
   }
   const auto held = lock();
   if (!cublas_) cublas_.emplace(memory_);
@@ -83,23 +99,32 @@ Routine Context::prepare(const kernels::Kernel& kernel) {
 }
 
 cudaGraphExec_t Context::capture(const std::function<void(cudaStream_t)>& queue) {
-  // In thread-local mode, what other threads do meanwhile cannot spoil the capture.
-  check(cudaStreamBeginCapture(capture_stream_, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
-  std::exception_ptr failure;
-  try {
-    queue(capture_stream_);
-  } catch (...) {
-    failure = std::current_exception();
+  // Even in thread-local mode, another library's cudaDeviceSynchronize invalidates a capture.
+  constexpr int kAttempts = 8;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    check(cudaStreamBeginCapture(capture_stream_, cudaStreamCaptureModeThreadLocal),
+          "cudaStreamBeginCapture");
+    std::exception_ptr failure;
+    try {
+      queue(capture_stream_);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    cudaGraph_t graph = nullptr;
+    const cudaError_t ended = cudaStreamEndCapture(capture_stream_, &graph);
+    const std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, decltype(&cudaGraphDestroy)> owner(
+        graph, cudaGraphDestroy);
+    if (ended == cudaErrorStreamCaptureInvalidated) {
+      cudaGetLastError();  // Or the host's next check would find it.
+      continue;
+    }
+    if (failure) std::rethrow_exception(failure);
+    check(ended, "cudaStreamEndCapture");
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiate(&executable, graph, 0), "cudaGraphInstantiate");
+    return executable;
   }
-  cudaGraph_t graph = nullptr;
-  const cudaError_t ended = cudaStreamEndCapture(capture_stream_, &graph);
-  const std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, decltype(&cudaGraphDestroy)> owner(
-      graph, cudaGraphDestroy);
-  if (failure) std::rethrow_exception(failure);
-  check(ended, "cudaStreamEndCapture");
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph, 0), "cudaGraphInstantiate");
-  return executable;
+  return nullptr;
 }
 
 void Context::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {

@@ -29,7 +29,10 @@ class Context {
   std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
   Routine prepare(const kernels::Kernel& kernel);
-  /// Records what `queue` puts on the stream that it is given, without running it.
+  bool fuses() const { return fuses_; }
+  int most_shared_bytes() const { return most_shared_bytes_; }
+  /// Records what `queue` puts on the stream that it is given, without running it. It returns null if other
+  /// threads keep spoiling the capture.
   cudaGraphExec_t capture(const std::function<void(cudaStream_t)>& queue);
 
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const;
@@ -42,7 +45,9 @@ class Context {
  private:
   int gpu_;
   std::string description_;
-  bool uses_cublas_;
+  enum class Products : std::uint8_t { by_width, cublas, own } products_;
+  bool fuses_;
+  int most_shared_bytes_;
   cudaStream_t stream_, capture_stream_;
   CachingAllocator memory_;
   std::mutex mutex_;

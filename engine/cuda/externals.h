@@ -7,6 +7,6 @@
 namespace pullback::cuda {
 
 /// The kernel that steps a built-in environment, or null if it has none. envs/classic/cuda.cu defines this.
-kernels::External::Launcher environment_launcher(std::string_view name);
+std::shared_ptr<kernels::External> classic_step(std::string_view name);
 
 }  // namespace pullback::cuda

@@ -39,6 +39,8 @@ void Schedule::add_check(Grid check, Region checked) {
 void Schedule::add(Work work) {
   if (work.grids.empty()) return;
   size_t first = work.awaits_checks ? after_checks_ : 0;
+  if (work.has_checks) postpone(first, first_check_);
+  if (work.is_last) postpone(first, waves_.size());
   for (const Region region : work.reads)
     visit(region, [&](const Turns& turns) { postpone(first, turns.read); });
   for (const Region region : work.writes)
@@ -47,6 +49,7 @@ void Schedule::add(Work work) {
   const size_t end = first + (work.in_any_order ? 1 : work.grids.size());
   for (const Region region : work.reads) visit(region, [&](Turns& turns) { postpone(turns.write, end); });
   for (const Region region : work.writes) visit(region, [&](Turns& turns) { turns = {end, end}; });
+  if (work.has_checks) postpone(after_checks_, end);
   for (size_t i = 0; i < work.grids.size(); ++i)
     place(std::move(work.grids[i]), work.in_any_order ? first : first + i);
 }

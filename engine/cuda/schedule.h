@@ -22,6 +22,8 @@ class Schedule {
     bool in_any_order;
     std::vector<Region> reads, writes;
     bool awaits_checks;  ///< Whether it must follow the checks so far
+    bool has_checks = false;
+    bool is_last = false;  ///< Whether it must follow everything
   };
   void add(Work work);
 

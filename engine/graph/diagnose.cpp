@@ -65,7 +65,7 @@ std::string describe_origin(const Tensor& origin, bool nan) {
 }  // namespace
 
 std::vector<double> values_of(const Tensor& x) {
-  return (x.dtype() == DType::float64 ? x : cast(x, DType::float64)).to_vector<double>();
+  return (x.dtype() == DType::float64 ? x : cast(x.to(Device::cpu()), DType::float64)).to_vector<double>();
 }
 
 double norm_of(std::span<const double> values) {

@@ -44,9 +44,9 @@ std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environ
 std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,
                                   const BatchSpec& spec, uint64_t seed, Device device);
 
-/// Takes over from a host batch, and steps on the device with the named kernel. Its `observations` and `step`
+/// Takes over from a host batch, and steps on the device with this kernel. Its `observations` and `step`
 /// are tensor ops, so they can be part of a compiled function.
 std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
-                                      std::string_view kernel);
+                                      std::shared_ptr<kernels::External> kernel);
 
 }  // namespace pullback

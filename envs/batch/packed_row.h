@@ -25,12 +25,17 @@ struct PackedRow {
 /// What a device's step kernel is told. It is launched with the rows, the actions, and the new rows.
 struct PackedStep {
   PackedRow row;
-  int64_t count, action_size, choices, max_steps;
+  int64_t count, action_size, max_steps;
+  int64_t least_choice, most_choice;  ///< The second is lower if an action is no choice.
+
+  static constexpr size_t kParameters = 7;
 
   std::vector<int64_t> to_parameters() const {
-    return {row.state_bytes, row.observation_size, count, action_size, choices, max_steps};
+    return {row.state_bytes, row.observation_size, count, action_size, max_steps, least_choice, most_choice};
   }
-  static PackedStep from(const std::vector<int64_t>& p) { return {{p[0], p[1]}, p[2], p[3], p[4], p[5]}; }
+  static PULLBACK_SHARED PackedStep from(const int64_t* p) {
+    return {{p[0], p[1]}, p[2], p[3], p[4], p[5], p[6]};
+  }
 };
 
 }  // namespace pullback

@@ -11,16 +11,27 @@ namespace {
 
 class ResidentBatch final : public Batch {
  public:
-  ResidentBatch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device, std::string_view kernel)
+  ResidentBatch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
+                std::shared_ptr<kernels::External> kernel)
       : host_(std::move(host)),
         count_(spec.count),
         row_{std::ssize(host_->save().states.at(0)), spec.observation.size()},
-        kernel_(std::make_shared<kernels::External>(kernels::External{
-            text("step ", kernel), device.backend().find_external(kernel),
-            PackedStep{row_, count_, spec.action.size(), spec.action.choices, spec.max_steps}
-                .to_parameters()})),
+        kernel_(std::move(kernel)),
         rows_(zeros({count_, row_.width()}, DType::float32, device), "environments"),
         finished_(zeros({count_, 3}, DType::float64, device), "finished episodes") {
+    const Space& action = spec.action;
+    const auto choice = [&](double bound, int64_t otherwise) {
+      return action.has_choices() ? static_cast<int64_t>(bound) : otherwise;
+    };
+    const std::vector<int64_t> own = PackedStep{row_,
+                                                count_,
+                                                action.size(),
+                                                spec.max_steps,
+                                                choice(std::ranges::min(action.low), 1),
+                                                choice(std::ranges::max(action.high), 0)}
+                                         .to_parameters();
+    kernel_->parameters.insert(kernel_->parameters.begin(), own.begin(), own.end());
+    kernel_->rows = count_;
     upload();
   }
 
@@ -113,7 +124,7 @@ class ResidentBatch final : public Batch {
   std::unique_ptr<Batch> host_;  ///< Sets tasks, for which a device has no kernel
   int64_t count_;
   PackedRow row_;
-  std::shared_ptr<const kernels::External> kernel_;
+  std::shared_ptr<kernels::External> kernel_;
   Variable rows_;
   Variable finished_;  ///< Each environment's totals, as in `Episodes`
   Tensor observations_;
@@ -123,8 +134,8 @@ class ResidentBatch final : public Batch {
 }  // namespace
 
 std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
-                                      std::string_view kernel) {
-  return std::make_unique<ResidentBatch>(std::move(host), spec, device, kernel);
+                                      std::shared_ptr<kernels::External> kernel) {
+  return std::make_unique<ResidentBatch>(std::move(host), spec, device, std::move(kernel));
 }
 
 }  // namespace pullback

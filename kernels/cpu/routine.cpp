@@ -5,6 +5,7 @@
 
 #include <pullback/kernels/cpu/routine.h>
 #include <pullback/kernels/cpu/workspace.h>
+#include <pullback/kernels/error.h>
 #include <pullback/kernels/triangular.h>
 
 namespace pullback::kernels::cpu {
@@ -93,6 +94,7 @@ struct Preparer {
   Routine operator()(const Concatenate& kernel) const { return infallible(kernel, concatenate); }
   Routine operator()(const Random& kernel) const { return infallible(kernel, set.random); }
   Routine operator()(const External& kernel) const { return infallible(kernel, call_out); }
+  Routine operator()(const Fused&) const { fail("only a GPU runs fused kernels"); }
   Routine operator()(const Scan& kernel) const {
     return infallible(kernel, kernel.dtype == DType::float32 ? scan<float> : scan<double>);
   }

@@ -21,7 +21,7 @@ __global__ void find_winners(Indices indices, int* winners, bool clears) {
   const int64_t i = thread_number();
   if (i >= indices.count || indices[i] == indices.length) return;
   if (clears) {
-    winners[indices[i]] = 0;
+    atomicMin(winners + indices[i], 0);
   } else {
     atomicMax(winners + indices[i], static_cast<int>(i));
   }

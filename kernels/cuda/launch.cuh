@@ -14,15 +14,21 @@ PULLBACK_SHARED constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ?
 /// Queues `blocks` blocks of `kThreads` threads. There is no <<<>>>, so a host compiler can build these
 /// sources too.
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), int64_t blocks, cudaStream_t stream,
-            const Arguments&... arguments) {
+void launch_with_shared(void (*kernel)(Parameters...), int64_t blocks, int shared_bytes, cudaStream_t stream,
+                        const Arguments&... arguments) {
   if (blocks == 0) return;
   check(blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration, "sizing a grid");
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(blocks));
   config.blockDim = dim3(kThreads);
+  config.dynamicSmemBytes = shared_bytes;
   config.stream = stream;
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+template <class Kernel, class... Arguments>
+void launch(Kernel kernel, int64_t blocks, cudaStream_t stream, const Arguments&... arguments) {
+  launch_with_shared(kernel, blocks, 0, stream, arguments...);
 }
 
 /// Queues at least `count` threads. The kernel must leave out those whose `thread_number()` is too high.

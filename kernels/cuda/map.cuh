@@ -1,5 +1,5 @@
-// One job runs every map, by interpreting its terms. The virtual registers are in shared memory. A thread
-// keeps to its own positions, so there are no barriers, and it takes 16 bytes' worth through each
+// One piece of code runs every map, by interpreting its terms. The virtual registers are in shared memory. A
+// thread keeps to its own positions, so there are no barriers, and it takes 16 bytes' worth through each
 // instruction, which spreads the cost of decoding.
 #pragma once
 
@@ -8,70 +8,49 @@
 #include <cuda_pipeline_primitives.h>
 
 #include <pullback/kernels/cuda/job.cuh>
+#include <pullback/kernels/cuda/map_code.h>
 #include <pullback/kernels/scalar_math.h>
 
 namespace pullback::cuda {
 
-struct alignas(16) Instruction {
-  enum class Kind : std::uint8_t { load, literal, formula, cast, where, store };
-
-  Kind kind;
-  DType dtype;          ///< Of the operands
-  std::uint8_t detail;  ///< formula: the op; cast: the new type; load: 0 if dense, or else the number of axes
-  std::uint8_t result, a, b, c;  ///< Registers. A strided load keeps its first axis's number in `a`.
-  std::uint8_t bytes;            ///< Of an element that is loaded or stored
-  union {
-    uint64_t bits;
-    void* memory;
-  };
+struct MapMemory {
+  void* data;
+  bool is_global;
 };
 
-struct MapProgram {
-  static constexpr int kRegisterBytes = 32 * 1024;
-
-  int64_t count;
-  Fault guard;
-  int threads;        ///< How many of a block's threads have room for their registers
-  int loads, length;  ///< The loads come first, so that all of them wait for memory at once.
-  Instruction instructions[2 * kernels::Map::kMaxTerms];
-  kernels::Axis axes[kernels::Map::kMaxTerms];
-};
-static_assert(sizeof(MapProgram) <= 4096, "the limit on a kernel's parameters");
-
-/// A `Slot` holds any one value or position that the program uses.
+/// Runs a map's code on 16 bytes' worth of positions. A `Slot` holds any one value or position that it uses.
 template <class Slot>
-struct MapJob : MapProgram {
-  static constexpr int kResident = 4, kLanes = 16 / sizeof(Slot);
+struct MapLanes {
+  static constexpr int kLanes = 16 / sizeof(Slot);
 
   struct alignas(16) Pack {
     Slot lanes[kLanes];
   };
-  using Shared = Pack[kRegisterBytes / sizeof(Pack)];
 
-  int64_t blocks() const { return ceil_div(count, int64_t{threads} * kLanes); }
+  const Instruction* instructions;
+  int loads, length;
+  const kernels::Axis* axes;
 
-  __device__ void operator()(unsigned block, Shared& shared) const {
-    const int stride = threads, end = length;
-    const int64_t first = (int64_t{block} * stride + thread_in_block()) * kLanes;
-    if (thread_in_block() >= stride || first >= count) return;
+  /// This thread's registers are `stride` apart. `locate` gives the memory of a load or a store.
+  template <class Locate>
+  __device__ void run(int64_t first, int64_t count, Pack* registers, int stride, const Fault& guard,
+                      Locate locate) const {
     const int valid = static_cast<int>(smaller(kLanes, count - first));
-    Pack* const registers = shared + thread_in_block();
-
     const bool is_frozen = forbids(guard);
     int index = 0;
     for (; index < loads; ++index) {
       const Instruction next = instructions[index];
-      start_load(next, first, valid, registers[next.result * stride]);
+      start_load(next, locate(next), first, valid, registers[next.result * stride]);
     }
     __pipeline_commit();
     __pipeline_wait_prior(0);
     if (is_frozen) return;
 
-    for (; index < end; ++index) {
+    for (; index < length; ++index) {
       const Instruction next = instructions[index];
       const Pack a = registers[next.a * stride], b = registers[next.b * stride];
       if (next.kind == Instruction::Kind::store) {
-        store(next, first, valid, a);
+        store(next, locate(next).data, first, valid, a);
       } else {
         registers[next.result * stride] = evaluate(next, a, b, registers[next.c * stride]);
       }
@@ -124,10 +103,13 @@ struct MapJob : MapProgram {
   }
 
   /// Lanes beyond the end repeat the last position.
-  __device__ void start_load(const Instruction& load, int64_t first, int valid, Pack& to) const {
-    const auto* memory = static_cast<const std::uint8_t*>(global(load.memory));
-    if (load.detail == 0 && load.bytes == sizeof(Slot) && valid == kLanes && is_aligned(memory))
-      return __pipeline_memcpy_async(&to, memory + first * sizeof(Slot), sizeof to);
+  __device__ void start_load(const Instruction& load, MapMemory source, int64_t first, int valid,
+                             Pack& to) const {
+    const auto* memory = static_cast<const std::uint8_t*>(source.data);
+    if (load.detail == 0 && load.bytes == sizeof(Slot) && valid == kLanes && is_aligned(memory)) {
+      const Pack* const whole = reinterpret_cast<const Pack*>(memory) + first / kLanes;
+      return source.is_global ? __pipeline_memcpy_async(&to, whole, sizeof to) : void(to = *whole);
+    }
     const std::uint8_t* from[kLanes];
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane)
@@ -136,13 +118,20 @@ struct MapJob : MapProgram {
       to = each_lane([&](int lane) { return *from[lane]; });
       return;
     }
+    if (!source.is_global) {
+      to = each_lane([&](int lane) -> Slot {
+        return load.bytes == 4 ? *reinterpret_cast<const uint32_t*>(from[lane])
+                               : *reinterpret_cast<const Slot*>(from[lane]);
+      });
+      return;
+    }
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane)
       __pipeline_memcpy_async(&to.lanes[lane], from[lane], load.bytes == 4 ? 4 : sizeof(Slot));
   }
 
-  static __device__ void store(const Instruction& store, int64_t first, int valid, const Pack& pack) {
-    void* const memory = global(store.memory);
+  static __device__ void store(const Instruction& store, void* memory, int64_t first, int valid,
+                               const Pack& pack) {
     if (store.bytes == sizeof(Slot) && valid == kLanes && is_aligned(memory)) {
       static_cast<Pack*>(memory)[first / kLanes] = pack;
       return;
@@ -196,6 +185,37 @@ struct MapJob : MapProgram {
     }
     return with_fitting(next.dtype,
                         [&](auto zero) { return cast<decltype(zero)>(static_cast<DType>(next.detail), a); });
+  }
+};
+
+struct MapProgram {
+  static constexpr int kRegisterBytes = 32 * 1024;
+
+  int64_t count;
+  Fault guard;
+  int threads;  ///< How many of a block's threads have room for their registers
+  int loads, length;
+  Instruction instructions[2 * kernels::Map::kMaxTerms];
+  kernels::Axis axes[kernels::Map::kMaxTerms];
+};
+static_assert(sizeof(MapProgram) <= 4096, "the limit on a kernel's parameters");
+
+template <class Slot>
+struct MapJob : MapProgram {
+  using Lanes = MapLanes<Slot>;
+  static constexpr int kResident = 4;
+  using Shared = typename Lanes::Pack[kRegisterBytes / 16];
+
+  int64_t blocks() const { return ceil_div(count, int64_t{threads} * Lanes::kLanes); }
+
+  __device__ void operator()(unsigned block, Shared& shared) const {
+    const int stride = threads;
+    const int64_t first = (int64_t{block} * stride + thread_in_block()) * Lanes::kLanes;
+    if (thread_in_block() >= stride || first >= count) return;
+    Lanes{instructions, loads, length, axes}.run(first, count, shared + thread_in_block(), stride, guard,
+                                                 [](const Instruction& access) {
+                                                   return MapMemory{global(access.memory), true};
+                                                 });
   }
 };
 

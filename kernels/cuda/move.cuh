@@ -18,6 +18,16 @@ struct Indices {
     if (index < -length || index >= length) return length;
     return index < 0 ? index + length : index;
   }
+
+  /// Whether no later index names the same position. There must be few.
+  __device__ bool is_last(int64_t number) const {
+    const int64_t position = (*this)[number];
+#pragma unroll 1
+    while (++number < count) {
+      if ((*this)[number] == position) return false;
+    }
+    return true;
+  }
 };
 
 /// A place in an array of [outer, middle, inner].
@@ -44,7 +54,7 @@ struct MoveJob {
   bool gathers;  ///< Whether `to` is the dense side
   Indices indices;
   int64_t outer, slice_bytes, pitch;  ///< The pitch is in bytes, along the other side's outer axis.
-  const int* winners;                 ///< For each position, the last index that names it. See `is_last`.
+  const int* winners;  ///< For each position, the last index that names it, unless they are few
   Fault guard;
 
   int64_t blocks() const { return ceil_div(outer * indices.count * slice_bytes / word_bytes(), kPerBlock); }
@@ -65,14 +75,8 @@ struct MoveJob {
     return sizes % 16 == 0 ? 16 : sizes % 4 == 0 ? 4 : 1;
   }
 
-  /// Without `winners`, there are so few indices that a thread can look through the later ones.
   __device__ bool is_last(int64_t number, int64_t index) const {
-    if (winners != nullptr) return winners[index] == number;
-#pragma unroll 1
-    while (++number < indices.count) {
-      if (indices[number] == index) return false;
-    }
-    return true;
+    return winners != nullptr ? winners[index] == number : indices.is_last(number);
   }
 
   template <class Word>

@@ -32,6 +32,10 @@ struct Call {
   void* const* arguments;
   void* workspace = nullptr;
   Fault guard{};  ///< If given, maps and moves write nothing after a failure at or before this launch.
+  /// These three are for a fused kernel, which also reports its own failures to its guard.
+  void* constants = nullptr;
+  const int64_t* times = nullptr;
+  bool ends_run = false;  ///< Whether it keeps this run's failure, so that the next needs no `begin_run`
 
   template <class T>
   T* at(size_t index) const {
@@ -47,8 +51,8 @@ struct Grid {
   int64_t blocks = 0;
 };
 
-/// A kernel with every choice made. Those depend on its shapes alone, never on the card, and all sums have a
-/// fixed order, so results repeat exactly.
+/// A kernel with every choice made. Those depend only on its shapes and on the card's shared memory, and all
+/// sums have a fixed order, so results repeat exactly.
 struct Routine {
   /// Looks at one argument. Grids with no guard do not wait for it, so they must survive a bad one.
   struct Check {
@@ -59,7 +63,8 @@ struct Routine {
   std::function<std::vector<Grid>(const Call&)> grids;
   int64_t workspace_bytes = 0;
   std::optional<Check> check{};
-  bool in_any_order = false;  ///< Otherwise each grid needs the one before it.
+  bool in_any_order = false;       ///< Otherwise each grid needs the one before it.
+  std::vector<uint4> constants{};  ///< The device must have a copy for as long as it is used.
 
   /// Queues the check, and then each grid.
   void queue(const Call& call, Fault fault, cudaStream_t stream) const {
@@ -79,6 +84,8 @@ Routine prepare(const kernels::SolveTriangular& kernel);
 Routine prepare(const kernels::Random& kernel);
 Routine prepare(const kernels::CheckFinite& kernel);
 Routine prepare(const kernels::External& kernel);
+/// Nothing, if a block would need more shared memory than this.
+std::optional<Routine> prepare(const kernels::FusedSteps& steps, int most_shared_bytes);
 
 /// Appends the epilogue, if there is one, for sums that the earlier grids leave in c.
 void add_epilogue(const kernels::Gemm& kernel, const Call& call, std::vector<Grid>& grids);

@@ -8,16 +8,27 @@ target_compile_definitions(pullback_emulated_cuda PRIVATE PULLBACK_CUBLAS_NAME="
                                                           PULLBACK_CUBLAS_FOLDER="$<TARGET_FILE_DIR:pullback_emulated_cublas>")
 # A GPU's integers wrap round, and every test passes through these loops.
 target_compile_options(pullback_emulated_cuda PRIVATE -O1 -fwrapv)
+list(FILTER sources INCLUDE REGEX "\\.cu$")
+set_source_files_properties(${sources} own_environment_test.cpp PROPERTIES COMPILE_OPTIONS "${PULLBACK_WATCH_FLAGS}")
+# Unrolled, a product's sums stay in registers, where nothing watches them.
+list(FILTER sources INCLUDE REGEX "/(fused|cuda)\\.cu$")
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Otherwise each fmaf is a call.
+include(CheckSourceRuns)
+check_source_runs(CXX "int main() { return !__builtin_cpu_supports(\"fma\"); }" PULLBACK_HOST_HAS_FMA)
+target_compile_options(pullback_emulated_cuda PRIVATE $<$<BOOL:${PULLBACK_HOST_HAS_FMA}>:-mfma>)
 add_dependencies(pullback_emulated_cuda pullback_emulated_cublas)
 
 # Every test that works on any device, and those that compare two.
 get_property(shared_tests GLOBAL PROPERTY PULLBACK_DEVICE_TESTS)
-pullback_test_objects(pullback_cuda_test_objects USES pullback::runs SOURCES cuda_device.cpp backend_test.cpp training_test.cpp)
+pullback_test_objects(pullback_cuda_test_objects USES pullback::runs SOURCES cuda_device.cpp backend_test.cpp
+                      fused_test.cpp training_test.cpp)
 list(APPEND shared_tests pullback_cuda_test_objects)
 
 # Those that need the emulator itself.
-pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp schedule_test.cpp
-                      traffic_test.cpp)
+pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp 
+                      own_environment_test.cpp schedule_test.cpp traffic_test.cpp)
+set_source_files_properties(own_environment_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(pullback_emulated_test)
 target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_emulated_only_objects pullback_test_main pullback_emulated_cuda)
 
@@ -27,12 +38,24 @@ function(pullback_emulated_run name filter)
 endfunction()
 set(kernel_suites *Kernel.*)
 pullback_emulated_run(kernels ${kernel_suites} PULLBACK_CUDA_GEMM=own PULLBACK_CUDA_CACHE=off)
-pullback_emulated_run(library -${kernel_suites}:AtLength.* PULLBACK_CUDA_GEMM=cublas)
-set_tests_properties(emulated.library PROPERTIES LABELS optimised)
-pullback_emulated_run(at_length AtLength.* PULLBACK_CUDA_GEMM=own)
+set(plan_suites Fused.*:Graphs.*:Pipelines.*:RandomPrograms.*:Training.*)
+pullback_emulated_run(plans ${plan_suites})
+pullback_emulated_run(library -${kernel_suites}:${plan_suites}:OwnEnvironment.*:AtLength.*:AtFullSize.* PULLBACK_EMULATE_NO_RACES=1)
+set_tests_properties(emulated.library emulated.plans PROPERTIES LABELS optimised)
+pullback_emulated_run(at_length AtLength.*:AtFullSize.* PULLBACK_CUDA_GEMM=own)
 set_tests_properties(emulated.at_length PROPERTIES LABELS "optimised;slow")
 pullback_emulated_run(gemm_by_cublas Gemm* PULLBACK_CUDA_GEMM=cublas PULLBACK_CUDA_CACHE=off)
-pullback_emulated_run(training_with_own_gemm Training.* PULLBACK_CUDA_GEMM=own)
+pullback_emulated_run(training_unfused Training.* PULLBACK_CUDA_GEMM=cublas PULLBACK_CUDA_FUSION=off)
+pullback_emulated_run(own_environment OwnEnvironment.*)
+pullback_emulated_run(small_card Fused.PpoOfTheUsualWidth* PULLBACK_EMULATE=small_card)
+
+add_executable(pullback_gpu_counts counts.cpp)
+pullback_configure(pullback_gpu_counts)
+target_link_libraries(pullback_gpu_counts PRIVATE pullback::runs pullback_emulated_cuda)
+if(PULLBACK_WATCH_FLAGS)
+  add_test(NAME cuda.counts COMMAND pullback_gpu_counts ${PROJECT_SOURCE_DIR}/bench/workloads/ppo-wide.toml)
+  set_tests_properties(cuda.counts PROPERTIES LABELS optimised COST 100)
+endif()
 
 if(PULLBACK_HAS_CUDA)
   add_executable(pullback_cuda_test)

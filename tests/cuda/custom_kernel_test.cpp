@@ -1,5 +1,8 @@
 // A user's op with a GPU kernel of its own.
+#include <thread>
+
 #include <cuda_runtime.h>
+#include <emulator.h>
 
 #include <pullback/pullback.h>
 #include <pullback/tests/autodiff/planted.h>
@@ -31,6 +34,21 @@ TEST(CustomKernel, RunsInAGpusPlanAndPassesGradcheck) {
     EXPECT_TRUE(close(compiled(reals({x, -x})), {std::pow(1 + x, 3), std::pow(1 - x, 3)}));
   const Gradcheck result = gradcheck(f, reals({0.5, -2}), {.order = 3, .compiled = true});
   EXPECT_TRUE(result.passed()) << result;
+}
+
+TEST(Host, ThatSynchronisesTheDeviceDuringACaptureOnlyDelaysIt) {
+  for (const int spoiled : {1, 1000}) {
+    OpDefinition definition = elementwise_op("cube", std::sin, right_cube_rule);
+    definition.cuda_forward = [left = std::make_shared<int>(spoiled)]<class T>(const Arrays<T>& arrays) {
+      if (*left > 0) std::thread([&] { *left -= cudaDeviceSynchronize() != cudaSuccess ? 1 : 0; }).join();
+      const cudaLaunchConfig_t config{1, 2, 0, static_cast<cudaStream_t>(arrays.stream()), nullptr, 0};
+      cudaLaunchKernelEx(&config, cube_kernel<T>, arrays.input(0).data(), arrays.output().data());
+    };
+    auto cube = compile([op = CustomOp(definition)](const Tensor& x) { return op(x); });
+    const int64_t before = emulator::counters().graph_launches;
+    EXPECT_TRUE(close(cube(reals({2, 3})), {8, 27}));
+    EXPECT_EQ(emulator::counters().graph_launches - before, spoiled == 1 ? 1 : 0);
+  }
 }
 
 TEST(Host, ThatHasChosenAnotherGpuDoesNotMoveOurWork) {

@@ -16,7 +16,7 @@ for case in 'no_driver:no NVIDIA driver is installed' 'no_device:driver finds no
   expect 0 "\(no cuda\) .*${case#*:}" env PULLBACK_EMULATE="${case%:*}" "$emulated" list
   expect 2 "cannot use cuda: .*${case#*:}" env PULLBACK_EMULATE="${case%:*}" "$emulated" "${brief[@]}" --device cuda
 done
-expect 2 "The choices are cublas, own" env PULLBACK_CUDA_GEMM=our "$emulated" "${brief[@]}" --device cuda
+expect 2 "The choices are auto, cublas, own" env PULLBACK_CUDA_GEMM=our "$emulated" "${brief[@]}" --device cuda
 
 expect 0 '^  cuda .*cuBLAS' "$emulated" list
 expect 0 '"steps":32' "$emulated" "${brief[@]}" --device cuda --out moved

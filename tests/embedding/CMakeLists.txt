@@ -22,6 +22,6 @@ cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
 
 if(PULLBACK_INSTALL)
   pullback_script_tests(installed optimised embed own_command custom_agent custom_op c_example pkg_config components symbols headers)
-  pullback_script_tests(installed "optimised;slow" cortex_m)
+  pullback_script_tests(installed "optimised;slow" cortex_m gpu_environment)
 endif()
 pullback_script_tests(rebuilt "optimised;slow" subdirectory fetch_content clang_shared aarch64)

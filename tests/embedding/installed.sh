@@ -66,6 +66,18 @@ custom_agent() {
   every_command custom_agent/build/custom_agent dqn CartPole-v1 200 --set epsilon=0.5
 }
 
+# With no GPU, this shows that nvcc takes the example, and refuses a member that it could not run there.
+gpu_environment() {
+  needs nvcc
+  [[ -e $prefix/include/pullback/envs/on_device.cuh ]] || exit 77
+  build_host examples/gpu_environment
+  quietly gpu_environment/build/gpu_environment train ppo Hover --set envs=16 --steps 200000 --out run
+  gpu_environment/build/gpu_environment eval run --json | awk -F '"mean_return": *' '$2 + 0 > 180 { good = 1 } END { exit !good }'
+  sed -i 's/PULLBACK_SHARED pb::Step/pb::Step/' gpu_environment/main.cu
+  cmake --build gpu_environment/build >message 2>&1 && fail "a member for the host alone was accepted"
+  grep "error: calling a __host__ function.*Hover::step" message
+}
+
 custom_op() {
   build_host examples/custom_op
   custom_op/build/custom_op
@@ -128,11 +140,11 @@ symbols() {
   objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }
 
-# MPI's adapter is the exception, so no other header may include that.
+# MPI's adapter is the exception, so no other header may include that. Only nvcc reads those that need CUDA's.
 headers() {
   local header
   while read -r header; do
-    [[ $header =~ ^[a-z_]+$ || $header == stddef.h || (-e $prefix/include/$header && $header != pullback/mpi/*) ]] ||
+    [[ $header =~ ^[a-z_]+$ || $header =~ ^(stddef|cuda_[a-z_]+)\.h$ || (-e $prefix/include/$header && $header != pullback/mpi/*) ]] ||
       fail "a public header includes <$header>, which is neither standard nor installed"
   done < <(grep -rhE --exclude-dir=mpi '^\s*#\s*include' "$prefix/include" | sed -E 's/.*[<"](.*)[>"].*/\1/' | sort -u)
   [[ -e $prefix/include/pullback/pullback.h ]] || fail "the main header is not installed"

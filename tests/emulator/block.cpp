@@ -8,6 +8,7 @@
 
 #include <pullback/tests/emulator/block.h>
 #include <pullback/tests/emulator/fiber.h>
+#include <pullback/tests/emulator/watch.h>
 #include <pullback/tests/emulator/work.h>
 
 uint3 threadIdx, blockIdx;
@@ -144,6 +145,7 @@ class Block {
     } else if (warp_ != (backwards_ ? 0 : warp_count_ - 1)) {
       warp_ += backwards_ ? -1 : 1;
     } else if (at_barrier_ == thread_count_) {
+      watch::pass_barrier();
       begin_phase();
     } else if (at_barrier_ > 0) {
       fault(text("divergent barrier: only ", at_barrier_, " of ", thread_count_, " threads reach ",

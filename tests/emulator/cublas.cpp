@@ -101,7 +101,9 @@ cublasStatus_t gemm(const char* function, cublasHandle_t handle, const T* alpha,
     if (c.rows == 0 || c.columns == 0 || batches == 0) return;
     require(batches == 1 || std::abs(c.stride) >= c.rows, cudaErrorInvalidValue, "the matrices of C overlap");
 
-    Work work{function, {}, {c.data}};
+    Work work{.name = function, .run = {}, .pointers = {c.data}, .is_launch = true};
+    const auto count = [](const auto& matrix) { return std::int64_t{matrix.rows} * matrix.columns; };
+    work.global_bytes = batches * (count(a) + count(b) + count(c)) * std::int64_t{sizeof(T)};
     c.check_memory(driver.memory, batches);
     if (*alpha != 0 && a.columns > 0) {
       for (const auto& input : {a, b}) {

@@ -64,6 +64,9 @@ void Driver::drain(Stream& stream, const Work* last) {
   while (next != stream.pending.end()) {
     const Work& work = **next++;
     memory.run(work);
+    counters.launches_run += work.is_launch ? 1 : 0;
+    counters.copies_run += !work.is_launch && work.global_bytes > 0 ? 1 : 0;
+    counters.global_bytes += work.global_bytes;
     if (&work == last) break;
   }
   stream.pending.erase(stream.pending.begin(), next);
@@ -90,10 +93,10 @@ std::string_view emulated_machine() {
 
 cudaError_t machine_status() {
   const std::string_view machine = emulated_machine();
-  if (machine.empty() || machine == "two_devices") return cudaSuccess;
+  if (machine.empty() || machine == "two_devices" || machine == "small_card") return cudaSuccess;
   if (machine == "no_driver") return cudaErrorInsufficientDriver;
   if (machine == "no_device") return cudaErrorNoDevice;
-  fault(text("PULLBACK_EMULATE is '", machine, "', not no_driver, no_device or two_devices"));
+  fault(text("PULLBACK_EMULATE is '", machine, "', not no_driver, no_device, two_devices or small_card"));
 }
 
 cudaError_t report(const char* function, const Refusal& refusal) {

@@ -121,6 +121,7 @@ class Driver {
 
 /// What PULLBACK_EMULATE names, if anything.
 std::string_view emulated_machine();
+inline std::size_t most_shared_bytes() { return (emulated_machine() == "small_card" ? 64 : 227) << 10; }
 /// cudaSuccess, or what every call returns on that machine.
 cudaError_t machine_status();
 

@@ -6,6 +6,12 @@
 #include <pullback/tests/emulator/block.h>
 #include <pullback/tests/emulator/driver.h>
 #include <pullback/tests/emulator/shared_memory.h>
+#include <pullback/tests/emulator/watch.h>
+
+namespace pullback::cuda {
+// With room beyond the limit, in which an overrun shows.
+thread_local uint4 dynamic_shared[(256 << 10) / sizeof(uint4)];
+}  // namespace pullback::cuda
 
 namespace pullback::emulator {
 namespace {
@@ -16,6 +22,7 @@ constexpr std::size_t kMaxParameterBytes = 4096;
 struct KernelHistory {
   std::uint64_t runs = 0;
   SharedMemory shared;
+  std::size_t most_dynamic_bytes = 48 << 10;
 };
 
 KernelHistory& history_of(const void* kernel) {
@@ -37,7 +44,10 @@ std::uint64_t block_stride(std::uint64_t run, std::uint64_t blocks) {
   return stride;
 }
 
-void run_grid(const BoundKernel& kernel, dim3 grid, dim3 block, KernelHistory& history) {
+void run_grid(const BoundKernel& kernel, dim3 grid, dim3 block, std::size_t dynamic_bytes,
+              KernelHistory& history) {
+  const std::span<std::byte> dynamic = std::as_writable_bytes(std::span(cuda::dynamic_shared));
+  watch::begin_launch(thread_storage(kernel.address), dynamic, dynamic_bytes);
   gridDim = grid;
   blockDim = block;
   const std::uint64_t run = ++history.runs, blocks = volume(grid), stride = block_stride(run, blocks);
@@ -48,11 +58,22 @@ void run_grid(const BoundKernel& kernel, dim3 grid, dim3 block, KernelHistory& h
                 unsigned(index / grid.x / grid.y)};
     // Surveys are slow, and other arguments may use more of the memory: repeat them, ever more rarely.
     const bool survey = done == 0 && std::has_single_bit(run);
+    fill_with_garbage(dynamic.data(), dynamic_bytes);
+    watch::begin_block();
     history.shared.around(kernel.address, survey, [&] { run_block(kernel, (run + index) % 2 == 0); });
   }
+  Driver::instance().counters.global_bytes += watch::end_launch();
 }
 
 }  // namespace
+
+cudaError_t allow_shared_memory(const void* kernel, int bytes) {
+  return api("cudaFuncSetAttribute", [&](Driver&) {
+    require(static_cast<std::size_t>(bytes) <= most_shared_bytes(), cudaErrorInvalidValue, bytes,
+            " bytes of shared memory");
+    history_of(kernel).most_dynamic_bytes = bytes;
+  });
+}
 
 cudaError_t launch_bound(const cudaLaunchConfig_t* config, BoundKernel kernel) {
   return api("cudaLaunchKernelEx", [&](Driver& driver) {
@@ -64,13 +85,22 @@ cudaError_t launch_bound(const cudaLaunchConfig_t* config, BoundKernel kernel) {
             " threads");
     require(kernel.parameter_bytes <= kMaxParameterBytes, cudaErrorInvalidValue, kernel.parameter_bytes,
             " bytes of parameters");
-    require(config->dynamicSmemBytes == 0 && config->numAttrs == 0, cudaErrorNotSupported,
-            "dynamic shared memory and launch attributes are not emulated");
+    require(config->numAttrs == 0, cudaErrorNotSupported, "launch attributes are not emulated");
+    const std::size_t dynamic_bytes = config->dynamicSmemBytes;
+    require(dynamic_bytes <= history_of(kernel.address).most_dynamic_bytes, cudaErrorInvalidValue,
+            dynamic_bytes, " bytes of dynamic shared memory, which cudaFuncSetAttribute has not allowed");
 
-    Work work{.name = "a kernel", .run = {}, .pointers = std::move(kernel.words), .kernel = kernel.address};
+    size_t& most = driver.counters.most_dynamic_shared_bytes;
+    most = std::max(most, dynamic_bytes);
+
+    Work work{.name = "a kernel",
+              .run = {},
+              .pointers = std::move(kernel.words),
+              .kernel = kernel.address,
+              .is_launch = true};
     std::erase_if(work.pointers, [&](const void* word) { return !driver.memory.check_argument(word); });
-    work.run = [kernel = std::move(kernel), grid, block, &history = history_of(work.kernel)] {
-      run_grid(kernel, grid, block, history);
+    work.run = [kernel = std::move(kernel), grid, block, dynamic_bytes, &history = history_of(work.kernel)] {
+      run_grid(kernel, grid, block, dynamic_bytes, history);
     };
     Stream& stream = driver.stream(config->stream);
     driver.submit(stream, std::move(work));

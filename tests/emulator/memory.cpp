@@ -9,6 +9,7 @@
 
 #include <pullback/tests/emulator/memory.h>
 #include <pullback/tests/emulator/sanitizer.h>
+#include <pullback/tests/emulator/watch.h>
 
 namespace pullback::emulator {
 namespace {
@@ -34,7 +35,7 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit
 bool points_to_host_memory(const void* word) {
   static const std::uintptr_t lowest = std::max<std::uintptr_t>(getauxval(AT_PHDR), 1ull << 32);
   const auto address = reinterpret_cast<std::uintptr_t>(word);
-  if (address < lowest || address >> 48 != 0) return false;
+  if (address < lowest || address >> 48 != 0 || watch::owns(word)) return false;
   int ends[2];
   if (pipe(ends) != 0) fault("cannot open a pipe");
   const bool readable = syscall(SYS_write, ends[1], word, 1) == 1;
@@ -77,10 +78,17 @@ void Memory::Allocation::check_margins() const {
 }
 
 Memory::Memory() {
-  void* range = mmap(nullptr, kReservedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  // Two neighbouring ints in an argument may look like a pointer. Up here, the second cannot be an aligned
+  // offset.
+  void* const wanted =
+      reinterpret_cast<void*>(std::uintptr_t{0x4441} << 32);  // NOLINT(performance-no-int-to-ptr)
+  void* range = mmap(wanted, kReservedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (range == MAP_FAILED) fault("cannot reserve addresses for device memory");
   base_ = cursor_ = static_cast<std::byte*>(range);
   watched_memory = this;
+#ifdef PULLBACK_WATCH
+  watch::set_device_memory({base_, kReservedBytes});
+#endif
   struct sigaction handler = {};
   handler.sa_sigaction = on_segfault;
   handler.sa_flags = SA_SIGINFO | SA_ONSTACK;

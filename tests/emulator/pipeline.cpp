@@ -1,5 +1,6 @@
 #include <cuda_pipeline_primitives.h>
 
+#include <pullback/tests/emulator/watch.h>
 #include <pullback/tests/emulator/work.h>
 
 using namespace pullback::emulator;
@@ -23,6 +24,8 @@ void __pipeline_memcpy_async(void* to_shared, const void* from_global, std::size
   if ((bytes != 4 && bytes != 8 && bytes != 16) || addresses % bytes != 0)
     fault(text("an asynchronous copy of ", bytes, " bytes is misaligned, or of no allowed size"));
   if (pending == std::size(started)) fault("asynchronous copies are never waited for");
+  watch::note(from_global, bytes, /*writes=*/false);
+  watch::note(to_shared, bytes, /*writes=*/true);
   started[pending++] = {to_shared, from_global, bytes};
 }
 

@@ -52,6 +52,7 @@ void copy(Driver& driver, void* to, const void* from, std::size_t bytes, cudaMem
   if (source != Space::kPageable) work.pointers.push_back(from);
   if (target != Space::kPageable) work.pointers.push_back(to);
   if (from_device != to_device) (to_device ? work.bytes_to_device : work.bytes_to_host) = bytes;
+  work.global_bytes = static_cast<std::int64_t>(bytes) * (from_device + to_device);
   if (staged) {
     // The source may be reused at once. Even cudaMemcpy returns before the data has arrived.
     if (blocking) driver.synchronise(stream);
@@ -97,8 +98,12 @@ cudaError_t cudaDriverGetVersion(int* version) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return api(__func__, [&](Driver&) {
     require_device(device);
-    output(properties) = {"Emulated GPU", Memory::kCapacity, /*major=*/7, /*minor=*/5,
-                          /*multiProcessorCount=*/4};
+    output(properties) = {"Emulated GPU",
+                          Memory::kCapacity,
+                          /*major=*/7,
+                          /*minor=*/5,
+                          /*multiProcessorCount=*/4,
+                          most_shared_bytes()};
     if (device > 0) std::snprintf(properties->name, sizeof properties->name, "Second emulated GPU");
   });
 }
@@ -156,6 +161,9 @@ cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t
     Stream& queue = driver.stream(stream);
     if (bytes == 0) return;
     require(driver.memory.locate(to, bytes) != Space::kPageable, cudaErrorInvalidValue, "a host pointer");
-    driver.submit(queue, Work{"a memset", [=] { std::memset(to, value, bytes); }, {to}});
+    driver.submit(queue, Work{.name = "a memset",
+                              .run = [=] { std::memset(to, value, bytes); },
+                              .pointers = {to},
+                              .global_bytes = static_cast<std::int64_t>(bytes)});
   });
 }

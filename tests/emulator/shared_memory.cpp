@@ -11,7 +11,13 @@ namespace {
 
 constexpr std::size_t kChunkBytes = 4096;
 
-// This thread's storage for the module that holds the code.
+std::vector<std::byte>& host_values() {
+  static auto& values = *new std::vector<std::byte>;  // Kernels may run during static destruction.
+  return values;
+}
+
+}  // namespace
+
 std::span<std::byte> thread_storage([[maybe_unused]] const void* code) {
 #if defined(__clang__) && defined(PULLBACK_ASAN)
   return {};  // Clang links the sanitizer, and the thread-local state that it needs, into the program.
@@ -35,13 +41,6 @@ std::span<std::byte> thread_storage([[maybe_unused]] const void* code) {
   return search.storage;
 #endif
 }
-
-std::vector<std::byte>& host_values() {
-  static auto& values = *new std::vector<std::byte>;  // Kernels may run during static destruction.
-  return values;
-}
-
-}  // namespace
 
 std::span<std::byte> SharedMemory::chunk(std::size_t offset) const {
   return storage_.subspan(offset, std::min(kChunkBytes, storage_.size() - offset));

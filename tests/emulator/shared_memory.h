@@ -11,6 +11,9 @@
 
 namespace pullback::emulator {
 
+/// This thread's storage for the module that holds the code.
+std::span<std::byte> thread_storage(const void* code);
+
 class SharedMemory {
  public:
   /// Runs one block. With `survey`, poisons all the storage and notes the chunks that the block writes.

@@ -121,6 +121,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     Stream& queue = driver.stream(stream);
     if (queue.capture) driver.forbid_in_capture("a graph launch", &queue);
     for (const auto& work : driver.executables.at(executable).work) driver.submit(queue, work);
+    const auto note_end = [&all = driver.counters] { all.bytes_by_end_of_graph.push_back(all.global_bytes); };
+    driver.submit(queue, std::make_shared<Work>(Work{"the end of a graph", note_end}));
     ++driver.counters.graph_launches;
   });
 }

@@ -17,6 +17,8 @@ struct Work {
   std::vector<const void*> pointers = {};  ///< The device and pinned memory that it is known to use.
   const void* kernel = nullptr;
   std::int64_t bytes_to_device = 0, bytes_to_host = 0;
+  bool is_launch = false;
+  std::int64_t global_bytes = 0;  ///< Unless it is a kernel, which counts its own
 };
 
 /// What this host thread is running on the device's behalf, if anything.

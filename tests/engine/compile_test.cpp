@@ -213,7 +213,8 @@ TEST(Compile, SharesADrawOnlyIfItIsTheSameDraw) {
   };
   Generator eager(5, "noise", device()), traced(5, "noise", device());
   std::vector<Tensor> results;
-  auto launches = launches_in([&] { results = compile([&] { return draws(traced); })(); });
+  auto launches =
+      launches_in([&] { results = compile([&] { return draws(traced); }, {.skip = {"kernel_fusion"}})(); });
   EXPECT_EQ(launches["uniform 4"], 3);
   const std::vector<Tensor> expected = draws(eager);
   for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same_bits(results[i], expected[i])) << i;

@@ -206,7 +206,7 @@ TEST_F(Passes, ValuesTakeTurnsInTheArena) {
       },
       normal({4, 4}));
   EXPECT_EQ(count("memory_plan", "gemm"), 10);
-  EXPECT_EQ(arena_places(), on_host() ? 2 : 9);  // A GPU lets memory rest.
+  EXPECT_EQ(arena_places(), on_host() ? 2 : 0);  // A GPU fuses them first.
 }
 
 TEST_F(Passes, LargeValuesTakeTurnsOnEveryDevice) {
@@ -216,6 +216,7 @@ TEST_F(Passes, LargeValuesTakeTurnsOnEveryDevice) {
   int value = program.add_value({DType::float32, kCount, compiler::Home::argument});
   for (int i = 0; i < 100; ++i) value = program.add_copy(value);
   compiler::plan_memory(program);
+  compiler::finish_memory(program);
   EXPECT_EQ(program.arena_bytes, 2 * kBytes + (on_host() ? 0 : 64 << 20));
 }
 

@@ -19,7 +19,7 @@ TEST(Profile, CountsRunsAndTheWorkOfEachStep) {
   const auto f = [&](const Tensor& rows) { return exp(matmul(rows, w)) * 2; };
   const Tensor expected = f(x);
 
-  auto layer = compile(f, {.name = "layer"});
+  auto layer = compile(f, {.name = "layer", .skip = {"kernel_fusion"}});
   const auto [plans] = profile([&] {
     for (int run = 0; run < 5; ++run) EXPECT_TRUE(matches_eager(layer(x), expected)) << run;
   });

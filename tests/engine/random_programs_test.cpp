@@ -78,11 +78,10 @@ TEST(RandomPrograms, SmallOnesMatchEagerWithAllPassesNoneAndEachLeftOut) {
 }
 
 TEST(RandomPrograms, TallOnesMatchEagerInRowBlocks) {
-  if (!on_host()) GTEST_SKIP() << "row blocks are for the host";
-  constexpr uint64_t kCount = 30;
+  const uint64_t count = on_host() ? 30 : 6;
   const std::vector<std::string> passes = pass_names();
   uint64_t blocked = 0;
-  for (uint64_t seed = first_seed(); seed < first_seed() + kCount; ++seed) {
+  for (uint64_t seed = first_seed(); seed < first_seed() + count; ++seed) {
     SCOPED_TRACE(text("seed ", seed));
     const RandomProgram program(seed, RandomProgram::Kind::tall);
     const std::vector<Tensor> eager = run_eagerly(program);
@@ -90,10 +89,11 @@ TEST(RandomPrograms, TallOnesMatchEagerInRowBlocks) {
     ASSERT_TRUE(compiles_to(eager, program, {.listing = &listing}));
     ASSERT_TRUE(compiles_to(eager, program, {.skip = {passes[seed % passes.size()]}}));
     const bool has_blocks = listing.str().find("gemm 96x") != std::string::npos ||
-                            listing.str().find("gemm 192x") != std::string::npos;
+                            listing.str().find("gemm 192x") != std::string::npos ||
+                            listing.str().find("= fused") != std::string::npos;
     blocked += has_blocks && is_free_of_nan(eager) ? 1 : 0;
   }
-  EXPECT_GT(blocked, kCount / 4);
+  EXPECT_GT(blocked, count / 4);
 }
 
 void add_history(const Tensor& y, std::set<std::string>& names) {

@@ -244,6 +244,7 @@ bool plain(const Cholesky&, Arrays&) { std::abort(); }
 bool plain(const SolveTriangular&, Arrays&) { std::abort(); }
 
 bool plain(const External&, Arrays&) { std::abort(); }  // Each comes with tests of its own.
+bool plain(const kernels::Fused&, Arrays&) { std::abort(); }
 
 bool plain(const CheckFinite&, Arrays& arrays) {
   return std::ranges::all_of(arrays[0].values, [](Wide value) { return std::isfinite(value); });

@@ -16,7 +16,7 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // One host thread runs a whole block. Thread-local storage is also where the emulator can find it to poison
 // it.
-#define __shared__ static thread_local
+#define __shared__ thread_local
 
 struct uint3 {
   unsigned x, y, z;
@@ -78,10 +78,14 @@ using Addable = OneOf<T, int, unsigned, unsigned long long>;
 template <class T>
 using Ordered = OneOf<T, int, unsigned, long long, unsigned long long>;
 
-template <class T>
-T replace_value(T* address, T value) {
+void note_atomic();
+
+/// Its accesses are volatile, which the search for races passes over.
+template <class T, class Change>
+T change_atomically(volatile T* address, Change change) {
+  note_atomic();
   const T old = *address;
-  *address = value;
+  *address = change(old);
   return old;
 }
 
@@ -90,6 +94,7 @@ T replace_value(T* address, T value) {
 inline void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   pullback::emulator::meet_block(file, line);
 }
+void __threadfence();
 inline void __syncwarp(unsigned mask = 0xffffffff) {
   pullback::emulator::meet_warp(pullback::emulator::WarpOp::kSync, mask, 0);
 }
@@ -124,17 +129,22 @@ inline int __ffs(int bits) { return __builtin_ffs(bits); }
 template <class T>
 T atomicAdd(T* address, pullback::emulator::Addable<T> value) {
   using Wrapping = std::make_unsigned_t<T>;
-  return pullback::emulator::replace_value(address, T(Wrapping(*address) + Wrapping(value)));
+  return pullback::emulator::change_atomically(address,
+                                               [=](T old) { return T(Wrapping(old) + Wrapping(value)); });
+}
+inline unsigned atomicInc(unsigned* address, unsigned last) {
+  return pullback::emulator::change_atomically(address,
+                                               [=](unsigned old) { return old >= last ? 0 : old + 1; });
 }
 template <class T>
 T atomicMin(T* address, pullback::emulator::Ordered<T> value) {
-  return pullback::emulator::replace_value(address, value < *address ? value : *address);
+  return pullback::emulator::change_atomically(address, [=](T old) { return value < old ? value : old; });
 }
 template <class T>
 T atomicMax(T* address, pullback::emulator::Ordered<T> value) {
-  return pullback::emulator::replace_value(address, value > *address ? value : *address);
+  return pullback::emulator::change_atomically(address, [=](T old) { return value > old ? value : old; });
 }
 template <class T>
 T atomicCAS(T* address, pullback::emulator::Addable<T> expected, pullback::emulator::Addable<T> value) {
-  return pullback::emulator::replace_value(address, *address == expected ? value : *address);
+  return pullback::emulator::change_atomically(address, [=](T old) { return old == expected ? value : old; });
 }

@@ -50,6 +50,7 @@ enum cudaStreamCaptureMode {
   cudaStreamCaptureModeThreadLocal,
   cudaStreamCaptureModeRelaxed
 };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
 inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
 
 using cudaStream_t = struct CUstream_st*;
@@ -61,6 +62,7 @@ struct cudaDeviceProp {
   char name[256];
   std::size_t totalGlobalMem;
   int major, minor, multiProcessorCount;
+  std::size_t sharedMemPerBlockOptin;
 };
 
 struct cudaLaunchConfig_t {
@@ -148,8 +150,14 @@ struct BoundKernel {
 };
 
 cudaError_t launch_bound(const cudaLaunchConfig_t* config, BoundKernel kernel);
+cudaError_t allow_shared_memory(const void* kernel, int bytes);
 
 }  // namespace pullback::emulator
+
+template <class... Params>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Params...), cudaFuncAttribute, int value) {
+  return pullback::emulator::allow_shared_memory(reinterpret_cast<const void*>(kernel), value);
+}
 
 template <class... Params, class... Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Params...), Args&&... args) {
