@@ -17,6 +17,7 @@
 #include <pullback/algos/means.h>
 #include <pullback/algos/noise.h>
 #include <pullback/algos/policy.h>
+#include <pullback/algos/policy/import.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/registry.h>
 #include <pullback/algos/replay.h>
@@ -24,6 +25,7 @@
 #include <pullback/algos/spdl.h>
 #include <pullback/algos/spdl/weights_file.h>
 #include <pullback/algos/teacher.h>
+#include <pullback/algos/vision.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/autodiff/explain.h>
 #include <pullback/autodiff/grad.h>
@@ -46,6 +48,7 @@
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/full_gaussian.h>
 #include <pullback/nn/losses.h>
+#include <pullback/nn/min_gru.h>
 #include <pullback/nn/mlp.h>
 #include <pullback/nn/network.h>
 #include <pullback/nn/normalizer.h>
@@ -55,7 +58,7 @@
 #include <pullback/nn/trust_region.h>
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/config/presets.h>
-#include <pullback/runs/export_c.h>
+#include <pullback/runs/export.h>
 #include <pullback/runs/guards.h>
 #include <pullback/runs/inspect.h>
 #include <pullback/runs/report/report.h>

@@ -1,5 +1,5 @@
 set(common action_head.cpp advantages.cpp buffer.cpp encoder.cpp loss.cpp means.cpp)
-set(on_policy ppo.cpp ppo/options.cpp rollout.cpp)
+set(on_policy ppo.cpp rollout.cpp)
 set(off_policy ddpg.cpp ddpg/options.cpp noise.cpp replay.cpp)
 set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/config.cpp maml/inner_loop.cpp maml/objective.cpp
          maml/options.cpp maml/sampler.cpp maml/tasks.cpp)
@@ -7,4 +7,5 @@ set(curricula curriculum.cpp spdl.cpp spdl/config.cpp spdl/options.cpp spdl/step
 set(playing algorithm.cpp collect.cpp evaluate.cpp)
 pullback_layer(algos ABOVE nn envs GROUPS common on_policy off_policy meta curricula playing
                APART host_loop.cpp policy/act.cpp registry.cpp registry_of_all.cpp
-               COLD options.cpp policy/migration.cpp policy/read.cpp policy/snapshot.cpp policy/write.cpp)
+               COLD options.cpp policy/import.cpp policy/migration.cpp policy/read.cpp policy/snapshot.cpp policy/write.cpp
+                    ppo/options.cpp vision.cpp)

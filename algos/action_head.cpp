@@ -63,6 +63,10 @@ Tensor ActionHead::logits(const Tensor& outputs) const {
   return where(positions >= 0, take(outputs, positions, -1), -HUGE_VAL);
 }
 
+Tensor ActionHead::masked(const Tensor& outputs, const Tensor& masks) {
+  return masks.defined() ? where(masks, outputs, -HUGE_VAL) : outputs;
+}
+
 std::unique_ptr<Distribution> ActionHead::distribution(const Tensors& weights, const Tensor& outputs) const {
   if (space_.is_discrete()) return std::make_unique<Categorical>(outputs);
   if (space_.has_choices()) return std::make_unique<MultiCategorical>(logits(outputs));
@@ -80,11 +84,13 @@ Tensor ActionHead::to_environment(const Tensor& samples) const {
          row_of(ActionScale(space_).low, samples.device());
 }
 
-Tensor ActionHead::deterministic(const Tensor& outputs) const {
+Tensor ActionHead::deterministic(const Tensor& outputs, const Tensor& masks) const {
   if (!space_.has_choices())
     return space_.is_integer() ? rounded(to_environment(outputs)) : to_environment(outputs);
   check_finite(outputs, "a network's output");  // Or a NaN would pass for the largest.
-  return to_environment(argmax(logits(outputs), -1));
+  const Tensor allowed = logits(masked(outputs, masks));
+  if (masks.defined()) check_finite(max(allowed, -1), "a mask that allows nothing");
+  return to_environment(argmax(allowed, -1));
 }
 
 }  // namespace pullback

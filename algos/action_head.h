@@ -38,6 +38,8 @@ class ActionHead {
   /// Raises any learned deviation that is below `least`. Unlike one held at `min_std`, it keeps its gradient.
   void widen_to(const Tensor& least, const Variables& weights) const;
 
+  /// Forbids the alternatives whose masks are false, if there are masks.
+  static Tensor masked(const Tensor& outputs, const Tensor& masks);
   std::unique_ptr<Distribution> distribution(const Tensors& weights, const Tensor& outputs) const;
   /// The distribution for outputs of zero, which gives the shapes of noise and actions.
   std::unique_ptr<Distribution> blank(const Tensors& weights, int64_t rows, Device device) const;
@@ -45,7 +47,7 @@ class ActionHead {
   /// Turns the distribution's samples into what the environment takes.
   Tensor to_environment(const Tensor& samples) const;
   /// The same for its mode, which is rounded if the box holds integers.
-  Tensor deterministic(const Tensor& outputs) const;
+  Tensor deterministic(const Tensor& outputs, const Tensor& masks = {}) const;
 
  private:
   Tensor logits(const Tensor& outputs) const;

@@ -24,6 +24,13 @@ class Agent : public Learner, public Actor {
   virtual Tensor sample_actions(const Tensor& observations, Generator& /*generator*/) const {
     return policy()(observations);
   }
+  /// The same for any agent. One with memory updates the `states`, as `Policy::step` does.
+  virtual Tensor sample_step(const Tensor& observations, std::span<float> /*states*/,
+                             Generator& generator) const {
+    return sample_actions(observations, generator);
+  }
+  /// Tells it that the episodes in progress were given up, so that it forgets what it remembers of them.
+  virtual void restart_episodes() {}
 };
 
 }  // namespace pullback

@@ -21,6 +21,7 @@ void Algorithm::warn(const std::string& warning) {
 Play::Play(Agent& agent, Envs& envs, Actor& actor)
     : Algorithm(agent,
                 {envs.spec().ranks, {{"envs", text(envs.spec().count)}, {"envs_seed", text(envs.seed())}}}),
+      agent_(agent),
       envs_(envs),
       collector_(envs, actor) {}
 
@@ -32,6 +33,7 @@ Collected Play::collect(int64_t most_steps) {
 
 bool Play::restore(const Tensors& saved) {
   const bool continues = envs_.restore(saved);
+  if (!continues) agent_.restart_episodes();
   if (continues && envs_.has_lost_state()) {
     warn(
         "resuming played the episodes in progress again, but that did not bring back all of the "

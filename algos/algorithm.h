@@ -88,6 +88,7 @@ class Play : public Algorithm {
   Play(Agent& agent, Envs& envs, Actor& actor);
 
  private:
+  Agent& agent_;
   Envs& envs_;
   Collector collector_;
 };

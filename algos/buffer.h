@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include <pullback/engine/named.h>
 #include <pullback/envs/envs.h>
 
@@ -8,8 +10,9 @@ namespace pullback {
 /// The latest experience of a batch of environments, as named fields that are written in place. Time is the
 /// major axis: a step of all environments is so many neighbouring rows.
 ///
-/// Every row has "observations", "rewards", "terminated", "truncated" and "next_observations". If it
-/// overwrites, a wide next observation takes no room when it is the one that the following step acted on.
+/// Every row has "observations", "rewards", "terminated", "truncated" and "next_observations". Images are
+/// kept as bytes. If it has any, or overwrites, a wide next observation takes no room when it is the one that
+/// the following step acted on.
 class ExperienceBuffer {
  public:
   /// What a full buffer does. One that stops holds a whole number of steps.
@@ -36,20 +39,34 @@ class ExperienceBuffer {
   Tensor at(std::string_view field, const Tensor& rows) const;
   /// Every field of `length` successive steps from each of these rows, as [length, rows, ...].
   Tensors windows(const Tensor& rows, int64_t length) const;
-  /// The rows that led neither to a termination, nor to what the following step acted on. It reads the host's
-  /// memory, of a buffer that stops.
+  /// These two are for a buffer that stops. For each row before the last step's, whether it was truncated, or
+  /// led neither to a termination nor to what the following step acted on.
+  Tensor is_cut_short() const;
+  /// Those rows, and the last step's that did not terminate. It reads the host's memory.
   std::vector<int64_t> rows_cut_short() const;
 
   /// All that a checkpoint needs.
   const Variables& state() const { return state_; }
 
  private:
+  /// Some neighbouring elements of an observation, and where they are among those of their store.
+  struct Stretch {
+    bool is_image;
+    int64_t first, size, stored;
+  };
+
   Tensor next_rows() const;
+  /// An observation is in the store "observations", "pixels" or both. These go there and back.
+  Tensors split(const Tensor& observations) const;
+  Tensor join(const std::function<Tensor(const std::string& store)>& read) const;
+  Tensor next_at(const std::string& store, const Tensor& rows) const;
   void put(std::string_view field, const Tensor& values);
-  void put_shared(const Tensor& next_observations);
+  void put_shared(const Tensors& next);
 
   int64_t capacity_, environments_;
-  bool wraps_, shares_;
+  bool wraps_, shares_ = false;
+  std::vector<Stretch> stretches_;
+  std::vector<std::string> stores_;
   Variable position_;
   std::vector<std::string> fields_;
   Variables state_;

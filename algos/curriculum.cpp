@@ -112,6 +112,7 @@ void Curriculum::start_all_episodes() {
   std::vector<int64_t> all(envs().spec().count);
   std::iota(all.begin(), all.end(), 0);
   start_episodes(all);
+  student_.restart_episodes();
 }
 
 std::vector<Metric> Curriculum::take_metrics() {

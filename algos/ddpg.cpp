@@ -21,14 +21,14 @@ Tensor Ddpg::q_value(size_t critic, const Tensors& weights, const Tensor& observ
 
 Tensor Ddpg::values(const Tensor& observations) const {
   const NoGrad no_grad;
-  const Tensor seen = encoder_(observations);
+  const Tensor seen = vision_(weights_, encoder_(observations));
   return q_value(0, weights_, seen, choose(weights_, seen));
 }
 
 // The policy is deterministic: its noise belongs to training.
 Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
   const NoGrad no_grad;
-  return ActionScale(spec_.action)(choose(weights_, encoder_(observations)));
+  return ActionScale(spec_.action)(choose(weights_, vision_(weights_, encoder_(observations))));
 }
 
 // Collecting
@@ -45,7 +45,8 @@ Tensor Ddpg::explore(const Tensor& observations) {
     fail("Ddpg::act: the observations must be ", expected, ", but are ", describe(observations));
   }
   const NoGrad no_grad;
-  const Tensor noisy = clip(choose(weights_, encoder_(observations)) + noise_.next(), -1, 1);
+  const Tensor noisy =
+      clip(choose(weights_, vision_(weights_, encoder_(observations))) + noise_.next(), -1, 1);
   const Tensor is_warm = replay_.recorded() >= options_.warmup;
   const Tensor actions = where(is_warm, noisy, 2 * warmup_.uniform(noisy.shape()) - 1);
   noise_.decay(is_warm);
@@ -100,10 +101,11 @@ void Ddpg::learn(bool trains_actor) {
 
 Tensor Ddpg::target_values(const Tensors& targets, const Transitions& batch, const Operand& smoothing) const {
   const NoGrad constants;
-  const Tensor actions = clip(choose(targets, batch.next_observations) + smoothing, -1, 1);
-  Tensor future = q_value(0, targets, batch.next_observations, actions);
+  const Tensor next = vision_(targets, batch.next_observations);
+  const Tensor actions = clip(choose(targets, next) + smoothing, -1, 1);
+  Tensor future = q_value(0, targets, next, actions);
   for (size_t critic = 1; critic < critics_.size(); ++critic) {
-    future = minimum(future, q_value(critic, targets, batch.next_observations, actions));
+    future = minimum(future, q_value(critic, targets, next, actions));
   }
   require_same_shape("Ddpg::target_values", future, batch.rewards);
   require_same_shape("Ddpg::target_values", future, batch.terminated);
@@ -112,11 +114,11 @@ Tensor Ddpg::target_values(const Tensors& targets, const Transitions& batch, con
 
 Tensors Ddpg::critic_loss(const Tensors& weights, const Transitions& batch,
                           const Tensor& target_values) const {
-  const Tensor first = q_value(0, weights, batch.observations, batch.actions);
+  const Tensor seen = vision_(weights, batch.observations);
+  const Tensor first = q_value(0, weights, seen, batch.actions);
   Tensor loss = mean_squared_error(first, target_values);
   for (size_t critic = 1; critic < critics_.size(); ++critic) {
-    loss =
-        loss + mean_squared_error(q_value(critic, weights, batch.observations, batch.actions), target_values);
+    loss = loss + mean_squared_error(q_value(critic, weights, seen, batch.actions), target_values);
   }
   return {{"critic_loss", loss}, {"q", mean(first)}};
 }
@@ -125,9 +127,9 @@ Tensor Ddpg::actor_loss(const Tensors& weights, const Tensor& observations) cons
   return -mean(q_value(0, weights, observations, choose(weights, observations)));
 }
 
-std::pair<Transitions, Tensor> Ddpg::draw_minibatch() {
+std::pair<Transitions, Tensor> Ddpg::draw_minibatch(int64_t size) {
   // Replay holds raw observations, so that old ones follow the statistics.
-  Transitions batch = replay_.sample(options_.batch);
+  Transitions batch = replay_.sample(size);
   batch.observations = encoder_(batch.observations);
   batch.next_observations = encoder_(batch.next_observations);
   Operand smoothing = 0;
@@ -139,37 +141,41 @@ std::pair<Transitions, Tensor> Ddpg::draw_minibatch() {
 }
 
 Tensor Ddpg::train_critics() {
-  const auto [batch, targets] = draw_minibatch();
+  const auto [batch, targets] = draw_minibatch(options_.batch);
+  Tensor features = stop_gradient(vision_(weights_, batch.observations));
   const Tensors terms = critic_loss(weights_, batch, targets);
   check_finite(terms["critic_loss"], "the critic_loss");
-  means_.add("critic_gradient_norm",
-             critic_optimizer_.step(grad(terms["critic_loss"], weights_.starting_with("critic"))));
+  means_.add("critic_gradient_norm", critic_optimizer_.step(grad(terms["critic_loss"], critic_weights())));
   for (const auto& [name, term] : terms) means_.add(name, term);
-  return batch.observations;
+  return features;
 }
 
 void Ddpg::train_actor(const Tensor& observations) {
   const Tensor loss = actor_loss(weights_, observations);
   check_finite(loss, "the actor_loss");
-  means_.add("actor_gradient_norm", actor_optimizer_.step(grad(loss, weights_.starting_with("actor"))));
+  means_.add("actor_gradient_norm", actor_optimizer_.step(grad(loss, actor_weights())));
   means_.add("actor_loss", loss);
   blend(targets_, weights_, options_.tau);
 }
 
 std::vector<Loss> Ddpg::losses() {
   const auto minibatch =
-      without_changing({{"replay", replay_.state()["generator"]}, {"smoothing", smoothing_.state()}},
-                       [&] { return draw_minibatch(); });
-  const Variables critics = weights_.starting_with("critic");
+      without_changing({{"replay", replay_.state()["generator"]}, {"smoothing", smoothing_.state()}}, [&] {
+        return draw_minibatch(encoder_.has_images()
+                                  ? std::min(options_.batch, rows_to_inspect(encoder_.size()))
+                                  : options_.batch);
+      });
+  const Variables critics = critic_weights();
   const auto of_critics = [this, minibatch](const Tensors& weights) {
     const auto [batch, targets] = in_type_of(weights, minibatch);
     return critic_loss(weights, batch, targets).only({"critic_loss"});
   };
-  const auto of_actor = [this, minibatch, fixed_critics = frozen(critics)](Tensors weights) {
+  const auto of_actor = [this, features = stop_gradient(vision_(weights_, minibatch.first.observations)),
+                         fixed_critics = frozen(critics)](Tensors weights) {
     weights.add_all(in_type_of(weights, fixed_critics));
-    return Tensors{{"actor_loss", actor_loss(weights, in_type_of(weights, minibatch.first.observations))}};
+    return Tensors{{"actor_loss", actor_loss(weights, in_type_of(weights, features))}};
   };
-  return {{"critic_loss", critics, of_critics}, {"actor_loss", weights_.starting_with("actor"), of_actor}};
+  return {{"critic_loss", critics, of_critics}, {"actor_loss", actor_weights(), of_actor}};
 }
 
 // State
@@ -214,7 +220,9 @@ Variables Ddpg::state() const {
   return all;
 }
 
-Policy Ddpg::policy() const { return Policy::snapshot(actor_, weights_, encoder_, spec_, /*squashes=*/true); }
+Policy Ddpg::policy() const {
+  return Policy::snapshot(vision_.then(actor_), weights_, encoder_, spec_, /*squashes=*/true);
+}
 
 int64_t Ddpg::steps() const { return as_count(replay_.recorded().item()); }
 

@@ -19,6 +19,8 @@ struct DdpgOptions {
   bool layer_norm = false;
   Precision precision = Precision::float32;
   NetworkFactory network{};  ///< Your own, in the place of those MLPs
+  int64_t memory = 0;
+  bool convolve = true;
 
   int64_t replay = 200'000, warmup = 1000, batch = 128;
   double updates_per_step = 1;
@@ -75,7 +77,8 @@ class Ddpg final : public Agent {
   const Variables& weights() const { return weights_; }
   const Variables& targets() const { return targets_; }
 
-  /// These three take observations as the networks see them, which is after the encoder.
+  /// These three take observations as the networks see them, which is after the encoder. The actor's loss
+  /// takes images after the convolutions too.
   ///
   /// What the critics learn towards: a constant, from the target networks. `smoothing` is added to the next
   /// actions.
@@ -86,6 +89,8 @@ class Ddpg final : public Agent {
 
  private:
   Tensors initial_weights() const;
+  Variables critic_weights() const;
+  Variables actor_weights() const;
   int64_t steps() const;
   int64_t updates_due(int64_t steps) const;
   Tensor choose(const Tensors& weights, const Tensor& observations) const;
@@ -95,15 +100,16 @@ class Ddpg final : public Agent {
   Tensor explore(const Tensor& observations);
   void record(const Outcome& outcome);
   /// A minibatch, and its target values.
-  std::pair<Transitions, Tensor> draw_minibatch();
-  /// Returns the batch's observations, for the actor.
+  std::pair<Transitions, Tensor> draw_minibatch(int64_t size);
   void learn(bool trains_actor);
+  /// Returns the batch's features, for the actor.
   Tensor train_critics();
   void train_actor(const Tensor& observations);
 
   BatchSpec spec_;
   DdpgOptions options_;
   Encoder encoder_;
+  Network vision_;  ///< The critics train it, and the actor only reads it.
   Network actor_;
   std::vector<Network> critics_;
   Variables weights_, targets_;

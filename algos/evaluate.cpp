@@ -12,7 +12,7 @@ namespace {
 /// Scores episodes 0 ... episodes - 1, of which environment i plays i, i + count and so on.
 class Evaluator final : public Actor {
  public:
-  using Choose = std::function<Tensor(const Tensor& observations, std::span<float> states)>;
+  using Choose = detail::ChooseWithState;
 
   Evaluator(Envs& envs, Choose choose, int64_t state_size, const EvaluateOptions& options)
       : envs_(envs),
@@ -125,11 +125,14 @@ Evaluation evaluate(const Policy& policy, const EnvironmentType& environment,
 
 Evaluation evaluate(const std::function<Tensor(const Tensor&)>& choose, const EnvironmentType& environment,
                     const EvaluateOptions& options) {
+  const auto stateless = [&](const Tensor& observations, std::span<float>) { return choose(observations); };
+  return detail::evaluate_with_state(stateless, 0, environment, options);
+}
+
+Evaluation detail::evaluate_with_state(const ChooseWithState& choose, int64_t state_size,
+                                       const EnvironmentType& environment, const EvaluateOptions& options) {
   Envs envs = make_batch(environment, options);
-  return Evaluator(
-             envs, [&](const Tensor& observations, std::span<float>) { return choose(observations); }, 0,
-             options)
-      .run();
+  return Evaluator(envs, choose, state_size, options).run();
 }
 
 Evaluation detail::evaluate_in(Envs& envs, const Policy& policy, const EvaluateOptions& options) {

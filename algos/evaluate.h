@@ -40,6 +40,10 @@ Evaluation evaluate(const std::function<Tensor(const Tensor&)>& choose, const En
                     const EvaluateOptions& options = {});
 
 namespace detail {
+/// The same for a function that updates so many floats of state for each observation.
+using ChooseWithState = std::function<Tensor(const Tensor& observations, std::span<float> states)>;
+Evaluation evaluate_with_state(const ChooseWithState& choose, int64_t state_size,
+                               const EnvironmentType& environment, const EvaluateOptions& options);
 /// The same in environments that are in use, whose episodes give way to those of the options' tasks.
 Evaluation evaluate_in(Envs& envs, const Policy& policy, const EvaluateOptions& options);
 }  // namespace detail

@@ -33,6 +33,7 @@ HostLoop::HostLoop(Agent& agent, const BatchSpec& spec, Device device)
       device_(device),
       count_(spec.count),
       action_size_(spec.action.size()),
+      observation_(spec.observation),
       observations_(zeros({count_, spec.observation.size()})),
       outcome_{zeros({count_}), zeros({count_}, DType::boolean), zeros({count_}, DType::boolean),
                zeros_like(observations_)} {}
@@ -44,6 +45,10 @@ void HostLoop::act(std::span<const float> observations, std::span<float> actions
   require_rows("the observations", observations.size(), count_, width);
   require_rows("the actions", actions.size(), count_, action_size_);
   require_finite("observation", observations, width);
+  for (int64_t i = 0; i < count_; ++i) {
+    if (!observation_.allows(&observations[i * width]))
+      fail<InputError>("the action mask of environment ", i, " allows nothing");
+  }
 
   refill(observations_, observations);
   phase_ = Phase::between_steps;

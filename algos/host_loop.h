@@ -49,6 +49,7 @@ class HostLoop {
   Agent& agent_;
   Device device_;
   int64_t count_, action_size_;
+  Space observation_;
   Tensor observations_;
   Outcome outcome_;
   Phase phase_ = Phase::between_steps;

@@ -4,6 +4,7 @@
 #include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/inner_loop.h>
 #include <pullback/algos/options.h>
+#include <pullback/algos/vision.h>
 #include <pullback/engine/shards.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
@@ -12,10 +13,16 @@
 namespace pullback {
 namespace {
 
+Network make_actor(const MamlOptions& options, const Encoder& encoder, const ActionHead& head) {
+  const Network vision =
+      options.network ? Network::identity("actor", encoder.size()) : convolutions("actor", encoder);
+  return vision.then(make_network(options, "actor", vision.outputs(), head.outputs(), /*output_scale=*/0.1));
+}
+
 /// The first steps of each episode, with the weight of them all. Checking whole batches would take minutes.
 Trajectories opening_of(Trajectories batch) {
-  constexpr int64_t kMostRows = 1000;
-  const int64_t episodes = batch.shares.shape()[1], steps = std::max<int64_t>(kMostRows / episodes, 1);
+  const int64_t rows = std::min<int64_t>(1000, 4 * rows_to_inspect(batch.observations.shape()[-1]));
+  const int64_t episodes = batch.shares.shape()[1], steps = std::max<int64_t>(rows / episodes, 1);
   const Tensor whole = sum(batch.shares);
   for (Tensor* field : {&batch.observations, &batch.actions}) *field = slice(*field, 0, 0, steps * episodes);
   for (Tensor* field : {&batch.log_probs, &batch.advantages, &batch.shares})
@@ -35,10 +42,14 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       tasks_(spec_.task, options.held_out),
       encoder_(spec_.observation, options.normalize_observations, options.device),
       head_("actor", spec_.action, options.min_std),
-      network_(make_network(options, "actor", encoder_.size(), head_.outputs(), /*output_scale=*/0.1)),
+      network_(make_actor(options, encoder_, head_)),
       objective_(
-          [this](const Tensors& weights, const Tensor& observations) {
-            return head_.distribution(weights, network_(weights, observations));
+          [this](const Tensors& weights, const Tensor& seen) {
+            // See `EpisodeSampler::seen`.
+            const int64_t inputs = encoder_.size(), all = seen.shape()[-1];
+            const Tensor masks = all > inputs ? slice(seen, -1, inputs, all) == 0 : Tensor();
+            return head_.distribution(
+                weights, ActionHead::masked(network_(weights, slice(seen, -1, 0, inputs)), masks));
           },
           options),
       weights_(parameters(initial_weights())),

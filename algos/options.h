@@ -75,8 +75,16 @@ Options validated(Options options) {
 /// and `network`. The first puts their declarations before its `others`, unless it has a network of its own.
 template <class Options>
 std::vector<Option> with_network_options(Options& options, std::vector<Option> others) {
-  if (options.network) return others;
   constexpr Range kWidth{1, 16384};
+  if constexpr (requires { options.convolve; })
+    others.insert(others.begin(), {"convolve", &options.convolve,
+                                   "put images through convolutions, and store them as bytes"});
+  if constexpr (requires { options.memory; })
+    others.insert(others.begin(), {"memory",
+                                   &options.memory,
+                                   "width of a recurrent state, which only ppo can train; 0 is none",
+                                   {0, 16384}});
+  if (options.network) return others;
   std::vector<Option> all{{"hidden", &options.hidden, "widths of the hidden layers", kWidth}};
   if constexpr (requires { options.critic_hidden; })
     all.push_back(
@@ -89,6 +97,13 @@ std::vector<Option> with_network_options(Options& options, std::vector<Option> o
         "what layers of 64 by 64 or more round their operands to"}});
   others.insert(others.begin(), all.begin(), all.end());
   return others;
+}
+
+/// The spec as a learner with these options sees it.
+template <class AnySpec, class Options>
+AnySpec as_seen_with(const Options& options, AnySpec spec) {
+  if (!options.convolve) spec.observation = spec.observation.flattened();
+  return spec;
 }
 
 /// The options' own network, or else their MLP. One whose name begins with "critic" has `critic_hidden`.

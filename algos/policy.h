@@ -16,7 +16,7 @@ struct PolicyParts;
 }
 
 /// A trained agent's deterministic behaviour: raw observations in, the environment's actions out. A choice is
-/// its number, as one float.
+/// its number, as one float. If it was trained with action masks, each observation ends with its mask.
 ///
 /// It is a traced graph with its weights, and never changes, so any number of threads may use one at once,
 /// and copies are cheap. A program that only loads one and acts links none of the tensor engine.
@@ -39,8 +39,9 @@ class Policy {
     not_finite,  ///< An observation or a state holds an infinity or a NaN
     overflow,    ///< The observations are so large, or so far from their space, that an action would have no
                  ///< meaning
-    needs_scratch,  ///< `scratch` is shorter than `scratch_size()`
-    needs_state,    ///< It has memory, so call `step`
+    needs_scratch,   ///< `scratch` is shorter than `scratch_size()`
+    needs_state,     ///< It has memory, so call `step`
+    allows_nothing,  ///< A mask forbids every alternative of a choice
   };
 
   /// Throws `InputError` unless the parts fit each other, or if the network has an op that cannot be saved.
@@ -77,6 +78,8 @@ class Policy {
   int64_t observation_size() const noexcept;
   int64_t action_size() const noexcept;
   int64_t state_size() const noexcept;
+  /// How many of the observation's floats are the mask.
+  int64_t mask_size() const noexcept;
 
   // The library's own
   explicit Policy(std::shared_ptr<const detail::PolicyParts> parts);

@@ -8,8 +8,12 @@
 namespace pullback {
 
 Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
-  const auto [outputs, estimates] = networks_.both(weights, batch.observations);
-  const auto distribution = head_.distribution(weights, outputs);
+  const auto context = [&](const char* name) {
+    return batch.context.contains(name) ? batch.context[name] : Tensor();
+  };
+  const auto [outputs, values, states] =
+      networks_(weights, batch.observations, context("states"), context("starts"));
+  const auto distribution = head_.distribution(weights, ActionHead::masked(outputs, context("masks")));
   const Tensor log_probs = distribution->log_prob(batch.actions);
   require_same_shape("Ppo::loss", log_probs, batch.log_probs);
   require_same_shape("Ppo::loss", log_probs, batch.advantages);
@@ -17,7 +21,6 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
                clip_range = clip_.read(ratio.dtype());
   const Tensor policy_loss = -mean(clipped_surrogate(ratio, batch.advantages, clip_range));
 
-  const Tensor values = squeeze(estimates, -1);
   Tensor errors = squared_error(values, batch.returns);
   if (options_.value_clip > 0) {
     const Tensor held = batch.values + clip(values - batch.values, -options_.value_clip, options_.value_clip);
@@ -34,19 +37,49 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
           {"clip_share", mean(cast(abs(ratio - 1) > clip_range, ratio.dtype()))}};
 }
 
-Tensor Ppo::value(const Tensor& observations) const {
-  return squeeze(networks_.critic(weights_, encoder_(observations)), -1);
+Ppo::Networks::Result Ppo::Networks::operator()(const Tensors& weights, const Tensor& x, const Tensor& states,
+                                                const Tensor& starts) const {
+  const auto shared = trunk.apply(weights, x, trunk.state_within(states, 0), starts);
+  const auto acted =
+      actor.apply(weights, shared.output, actor.state_within(states, trunk.state_size()), starts);
+  const auto valued = critic.apply(weights, shared.output,
+                                   critic.state_within(states, state_size() - critic.state_size()), starts);
+  return {acted.output, squeeze(valued.output, -1), join_states({shared.state, acted.state, valued.state})};
+}
+
+Ppo::Networks::Result Ppo::evaluate(const Tensor& observations, const Tensor& states) const {
+  const NoGrad no_grad;
+  const Tensor x = encoder_(observations);
+  Networks::Result result = networks_(
+      weights_, x,
+      states.defined() ? states : zeros(x.shape().with(-1, networks_.state_size()), x.dtype(), x.device()));
+  result.outputs = ActionHead::masked(result.outputs, encoder_.masks(observations));
+  return result;
 }
 
 Tensor Ppo::values(const Tensor& observations) const {
-  const NoGrad no_grad;
-  return options_.normalize_rewards ? value(observations) / reward_scaler_.factor() : value(observations);
+  const Tensor scaled = evaluate(observations).values;
+  return options_.normalize_rewards ? scaled / reward_scaler_.factor() : scaled;
 }
 
 Tensor Ppo::sample_actions(const Tensor& observations, Generator& generator) const {
+  return sample_step(observations, {}, generator);
+}
+
+Tensor Ppo::sample_step(const Tensor& observations, std::span<float> states, Generator& generator) const {
   const NoGrad no_grad;
+  const Network actor = networks_.trunk.then(networks_.actor);
+  const Tensor x = encoder_(observations);
+  const Shape shape = x.shape().with(-1, actor.state_size());
+  if (std::ssize(states) != shape.count())
+    fail("this agent has ", actor.state_size(),
+         " floats of memory for each observation; give them to sample_step");
+  const auto [outputs, next] = actor.apply(
+      weights_, x, states.empty() ? Tensor() : tensor(std::span<const float>(states), shape, x.device()));
+  if (next.defined()) next.copy_to(states.data(), DType::float32);
   return head_.to_environment(
-      head_.distribution(weights_, networks_.actor(weights_, encoder_(observations)))->sample(generator));
+      head_.distribution(weights_, ActionHead::masked(outputs, encoder_.masks(observations)))
+          ->sample(generator));
 }
 
 // Collecting
@@ -63,11 +96,25 @@ Tensor Ppo::explore(const Tensor& observations) {
   if (const Shape expected{spec_.count, spec_.observation.size()}; observations.shape() != expected)
     fail("Ppo::act: the observations must be ", expected, ", but are ", describe(observations));
   const NoGrad no_grad;
-  const Tensor outputs = networks_.actor(weights_, encoder_(observations));
+  const auto [outputs, values, states] = evaluate(observations, has_memory() ? memory_.read() : Tensor());
   const Tensor samples = head_.distribution(weights_, outputs)->from_noise(rollout_.this_step_of(noise_));
   Tensor actions = head_.to_environment(samples);  // First, so that it fuses with the sampling
-  rollout_.record_actions(observations, samples, outputs);
+  rollout_.record_actions(observations, samples, outputs, recorded_with_actions(values, memory_));
+  if (has_memory()) next_memory_.assign(states);
   return actions;
+}
+
+Tensors Ppo::recorded_with_actions(const Tensor& values, const Tensor& states) const {
+  Tensors fields;
+  if (values_while_acting()) fields.add("values", values);
+  if (has_memory()) fields.add("states", states);
+  return fields;
+}
+
+void Ppo::record(const Outcome& outcome) {
+  rollout_.record_outcome(outcome);
+  if (has_memory())
+    memory_.assign(where(expand_dims(outcome.terminated | outcome.truncated, 1), 0, next_memory_));
 }
 
 void Ppo::observe(const Outcome& outcome) {
@@ -91,23 +138,32 @@ void Ppo::update() {
 PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
   const NoGrad no_grad;
   // A host program's own environments have been through no other check.
-  check_finite(rollout_.observations(), "an observation given to PPO");
+  if (!encoder_.has_images()) check_finite(rollout_.observations(), "an observation given to PPO");
   check_finite(rollout_.rewards(), "a reward given to PPO");
   const Endings endings = rollout_.endings();
   Tensor rewards =
       options_.normalize_rewards ? reward_scaler_.scale(rollout_.rewards(), endings) : rollout_.rewards();
-  const Tensor values = value(rollout_.observations());
+  const Tensor values =
+      values_while_acting() ? rollout_.all("values") : evaluate(rollout_.observations()).values;
   // At a goal that the critic cannot foresee, the drop to 0 would swamp the other advantages with noise.
   if (options_.bootstrap_success)
     rewards = rewards + where(endings.terminated & (rewards > 0), options_.gamma * mean(values), 0);
-  const Tensor next_values = rollout_.next_values(values, bootstrap_rows, std::bind_front(&Ppo::value, this));
+  // An episode that is cut short is valued with all that it had in memory.
+  const Tensor states = has_memory() ? evaluate(rollout_.at("observations", bootstrap_rows),
+                                                rollout_.at("states", bootstrap_rows))
+                                           .states
+                                     : Tensor();
+  const Tensor next_values = rollout_.next_values(
+      values, bootstrap_rows, [&](const Tensor& next) { return evaluate(next, states).values; });
   const auto [advantages, returns] = generalized_advantages(
       rewards, reshape(values, rewards.shape()), next_values, endings, options_.gamma, options_.lambda);
 
   if (!spec_.action.has_choices()) first_kl_.assign(maximum(first_kl_, change_of_std()));
   is_first_.assign(full_like(is_first_, true));
   means_.add("explained_variance", 1 - variance(advantages) / variance(returns));
-  return {.observations = encoder_(rollout_.observations()),
+  // Pixels stay bytes until a minibatch needs them.
+  return {.observations = encoder_.has_images() ? zeros({rollout_.rows(), 0}, DType::float32, options_.device)
+                                                : encoder_(rollout_.observations()),
           .actions = rollout_.actions(),
           .log_probs = head_.distribution(weights_, rollout_.outputs())->log_prob(rollout_.actions()),
           .values = values,
@@ -128,8 +184,8 @@ void Ppo::run_epochs(const PpoBatch& experience) {
   const bool has_shards = gains_from_ranks();
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
     shuffle_();
-    for (int64_t left = rollout_.rows(); left > 0; left -= options_.batch) {
-      const int64_t size = std::min(left, options_.batch);
+    for (int64_t left = order_.shape()[0]; left > 0; left -= sequences_in(options_.batch)) {
+      const int64_t size = std::min(left, sequences_in(options_.batch));
       const auto of_shard = [&](int64_t shard, size_t) { return shard_(experience, size, shard); };
       const Tensor kl = has_shards ? descend_(mean_over_shards({.ranks = spec_.ranks}, 2, of_shard), size)
                                    : learn_(experience, size);
@@ -139,14 +195,33 @@ void Ppo::run_epochs(const PpoBatch& experience) {
 }
 
 void Ppo::shuffle() {
-  order_.assign(shuffling_.permutation(rollout_.rows()));
+  order_.assign(shuffling_.permutation(order_.shape()[0]));
   position_.assign(zeros_like(position_));
 }
 
+// Each step's in turn. An environment's last sequence overlaps the one before, if the length leaves a
+// remainder.
+Tensor Ppo::rows_of(const Tensor& sequences) const {
+  if (length_ == 1) return sequences;
+  const Tensor first = minimum(floor_divide(sequences, spec_.count) * length_, options_.rollout - length_);
+  const Tensor steps = expand_dims(arange(length_, DType::int32, options_.device), 1) + expand_dims(first, 0);
+  return reshape(steps * spec_.count + sequences % spec_.count, {-1});
+}
+
 PpoBatch Ppo::minibatch(const PpoBatch& experience, int64_t size) const {
-  const Tensor rows = order_.read_rows(position_ + arange(size, DType::int32, options_.device));
+  const Tensor rows = rows_of(order_.read_rows(position_ + arange(size, DType::int32, options_.device)));
   PpoBatch batch = experience;
-  std::apply([&](auto&... fields) { ((fields = take(fields, rows, 0)), ...); }, batch.members());
+  for (Tensor* field : {&batch.observations, &batch.actions, &batch.log_probs, &batch.values,
+                        &batch.advantages, &batch.returns})
+    *field = take(*field, rows, 0);
+  if (encoder_.has_images()) batch.observations = encoder_(rollout_.at("observations", rows));
+  if (spec_.observation.mask_size() > 0)
+    batch.context.add("masks", encoder_.masks(rollout_.at("observations", rows)));
+  if (!has_memory()) return batch;
+  // A blank memory marks an episode's start, however the one before it ended.
+  const Tensor states = rollout_.at("states", rows);
+  batch.context.add_all({{"states", slice(states, 0, 0, size)},
+                         {"starts", reshape(max(abs(states), 1) == 0, {length_, size})}});
   return batch;
 }
 
@@ -176,7 +251,13 @@ Tensor Ppo::descend(const Tensors& results, int64_t size) {
 
 void Ppo::start_rollout() {
   // The statistics move only here, so that learning sees each observation exactly as acting did.
-  encoder_.update(rollout_.observations());
+  constexpr int64_t kMostImages = 64;
+  const int64_t images = std::min(rollout_.rows(), kMostImages);
+  encoder_.update(
+      encoder_.has_images()
+          ? rollout_.at("observations", arange(images, DType::int64, options_.device) *
+                                            ((rollout_.rows() - 1) / std::max<int64_t>(images - 1, 1)))
+          : rollout_.observations());
   head_.widen_to(minimum(min_std_.read(DType::float64), options_.initial_std), weights_);
   noise_.assign(draw_noise());
   rollout_.clear();
@@ -185,17 +266,31 @@ void Ppo::start_rollout() {
 // Inspection
 
 std::vector<Loss> Ppo::losses() {
-  constexpr int64_t kMostRows = 256;  // Inspecting keeps every value, and every run's report does it.
   if (!ready()) fail("Ppo::losses: the rollout is not full; wait until ready() is true");
   const PpoBatch batch = without_changing(state(), [&] {
     shuffle_();
     return minibatch(advantages_(rollout_.bootstrap_rows()),
-                     std::min({rollout_.rows(), options_.batch, kMostRows}));
+                     std::min(order_.shape()[0],
+                              sequences_in(std::min(options_.batch, rows_to_inspect(encoder_.size())))));
   });
   const auto terms = [this, batch](const Tensors& weights) {
     return loss(weights, in_type_of(weights, batch)).only({"loss", "policy_loss", "value_loss", "entropy"});
   };
-  return {{"loss", weights_, terms}};
+  return {{"loss", weights_, terms, has_memory() ? gradients_through_time(batch) : Loss::ThroughTime()}};
+}
+
+Loss::ThroughTime Ppo::gradients_through_time(const PpoBatch& batch) const {
+  const NoGrad recording(false);
+  const Tensor x = batch.observations.requires_grad(), &starts = batch.context["starts"];
+  const auto [outputs, values, states] =
+      networks_(frozen(weights_), x, batch.context["states"], zeros_like(starts));
+  Loss::ThroughTime all;
+  for (const auto& [name, y] : Tensors{{"actor", outputs}, {"critic", values}}) {
+    const Tensor last = slice(y, 0, -starts.shape()[1], y.shape()[0]);
+    const Tensor gradient = cast(grad(sum(square(last)), x, {.allow_unused = true}), DType::float64);
+    all[name] = flip(sqrt(sum(square(reshape(gradient, {length_, -1})), 1)), 0).to_vector<double>();
+  }
+  return all;
 }
 
 std::vector<std::string> Ppo::warnings() const {
@@ -226,6 +321,7 @@ Variables Ppo::state() const {
                 {"noise", noise_},
                 {"shuffle", shuffling_.state()},
                 {"return_carry", reward_scaler_.carry()}};
+  if (has_memory()) all.add("memory", memory_);
   all.add_all(learned());
   all.add_all(optimizer_.state(), "adam.");
   all.add_all(rollout_.state(), "rollout.");
@@ -233,6 +329,8 @@ Variables Ppo::state() const {
   return all;
 }
 
-Policy Ppo::policy() const { return Policy::snapshot(networks_.actor, weights_, encoder_, spec_); }
+Policy Ppo::policy() const {
+  return Policy::snapshot(networks_.trunk.then(networks_.actor), weights_, encoder_, spec_);
+}
 
 }  // namespace pullback

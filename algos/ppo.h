@@ -18,6 +18,8 @@ struct PpoOptions {
   bool layer_norm = false;
   Precision precision = Precision::float32;
   NetworkFactory network{};  ///< Your own, in the place of those MLPs
+  int64_t memory = 0, sequence = 64;
+  bool convolve = true;
   bool shared_network = false;
   double initial_std = 1;
   Schedule min_std = 0;
@@ -41,8 +43,11 @@ struct PpoOptions {
 /// Rows of experience, with everything that PPO holds constant while it learns from them.
 struct PpoBatch {
   Tensor observations, actions, log_probs, values, advantages, returns;
+  /// The action "masks", if there are any. With memory, the rows are those of sequences, with the "states"
+  /// and the "starts" that `Network::apply` takes.
+  Tensors context{};
 
-  auto members() { return std::tie(observations, actions, log_probs, values, advantages, returns); }
+  auto members() { return std::tie(observations, actions, log_probs, values, advantages, returns, context); }
 };
 
 /// Proximal policy optimisation (Schulman et al., 2017), for continuous or discrete actions.
@@ -57,6 +62,9 @@ class Ppo final : public Agent {
   void update() override;
   Tensor values(const Tensor& observations) const override;
   Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
+  Tensor sample_step(const Tensor& observations, std::span<float> states,
+                     Generator& generator) const override;
+  void restart_episodes() override { memory_.assign(zeros_like(memory_)); }
 
   void set_progress(double progress) override;
   int64_t updates() const override { return optimizer_.steps(); }
@@ -75,10 +83,16 @@ class Ppo final : public Agent {
   Tensors loss(const Tensors& weights, const PpoBatch& batch) const;
 
  private:
+  /// The actor and the critic both read the trunk.
   struct Networks {
-    Network actor, critic;
-    /// Both outputs, which is less work if they share layers.
-    std::function<std::pair<Tensor, Tensor>(const Tensors& weights, const Tensor& x)> both;
+    Network trunk, actor, critic;
+
+    struct Result {
+      Tensor outputs, values, states;
+    };
+    Result operator()(const Tensors& weights, const Tensor& x, const Tensor& states,
+                      const Tensor& starts = {}) const;
+    int64_t state_size() const { return trunk.state_size() + actor.state_size() + critic.state_size(); }
   };
 
   Networks make_networks() const;
@@ -86,7 +100,16 @@ class Ppo final : public Agent {
   std::vector<ParameterGroup<AdamOptions>> parameter_groups() const;
   bool gains_from_ranks() const;
   Tensor draw_noise() { return head_.blank(weights_, rollout_.rows(), options_.device)->noise(exploration_); }
-  Tensor value(const Tensor& observations) const;
+  bool has_memory() const { return networks_.state_size() > 0; }
+  /// Valuing a whole rollout at once is quicker, unless that would turn all its pixels into floats.
+  bool values_while_acting() const { return has_memory() || encoder_.has_images(); }
+  /// These take raw observations, and mask the outputs. With no states, episodes begin there.
+  Networks::Result evaluate(const Tensor& observations, const Tensor& states = {}) const;
+  Tensors recorded_with_actions(const Tensor& values, const Tensor& states) const;
+  void record(const Outcome& outcome);
+  Tensor rows_of(const Tensor& sequences) const;
+  int64_t sequences_in(int64_t rows) const { return std::max<int64_t>(rows / length_, 1); }
+  Loss::ThroughTime gradients_through_time(const PpoBatch& batch) const;
 
   Tensor explore(const Tensor& observations);
   PpoBatch estimate_advantages(const Tensor& bootstrap_rows);
@@ -109,16 +132,17 @@ class Ppo final : public Agent {
   RewardScaler reward_scaler_;
   Rollout rollout_;
   Generator exploration_, shuffling_;
-  Variable noise_;             ///< For each row of the rollout
-  Variable order_, position_;  ///< Of an epoch's rows
+  Variable noise_;                 ///< For each row of the rollout
+  int64_t length_;                 ///< Of a sequence. Without memory, each row is one.
+  Variable order_, position_;      ///< Of an epoch's sequences
+  Variable memory_, next_memory_;  ///< Each environment's, before its latest action and after
   Variable is_first_,
       first_kl_;  ///< Whether no minibatch has yet been learned from, and the largest KL at such a time
   Means means_;
   bool awaits_outcome_ = false;
 
   Compiled<Tensor(Tensor)> act_{std::bind_front(&Ppo::explore, this), {.name = "ppo.act"}};
-  Compiled<void(Outcome)> observe_{std::bind_front(&Rollout::record_outcome, &rollout_),
-                                   {.name = "ppo.observe"}};
+  Compiled<void(Outcome)> observe_{std::bind_front(&Ppo::record, this), {.name = "ppo.observe"}};
   Compiled<PpoBatch(Tensor)> advantages_{std::bind_front(&Ppo::estimate_advantages, this),
                                          {.name = "ppo.advantages"}};
   Compiled<void()> shuffle_{std::bind_front(&Ppo::shuffle, this), {.name = "ppo.shuffle"}};

@@ -14,6 +14,7 @@ struct RunContext {
   Device device{};
   ThreadPool* threads = nullptr;
   Ranks ranks{};
+  NetworkFactory network{};  ///< In the place of the options' own
 };
 
 /// A run that is to be scored.
@@ -84,6 +85,8 @@ NamedAlgorithm named_agent(std::string name, std::string summary, const Options&
       Options options = options_;
       options.seed = context.seed;
       options.device = context.device;
+      if constexpr (requires { options.network; })
+        options.network = context.network ? context.network : options.network;
       return options;
     }
 

@@ -10,11 +10,8 @@ namespace {
 
 /// For each step but the last, how often each environment has been cut short so far; and the most for any.
 std::pair<Tensor, Tensor> count_cuts(const ExperienceBuffer& buffer) {
-  const int64_t step = buffer.environments(), earlier = buffer.capacity() - step;
-  const Tensor differs = slice(buffer.all("next_observations"), 0, 0, earlier) !=
-                         slice(buffer.all("observations"), 0, step, buffer.capacity());
-  const Tensor is_cut = max(differs, 1) & !slice(buffer.all("terminated"), 0, 0, earlier);
-  const Tensor cuts = scan(cast(reshape(is_cut, {-1, step}), DType::float32), 1, Direction::forward);
+  const Tensor is_cut = reshape(buffer.is_cut_short(), {-1, buffer.environments()});
+  const Tensor cuts = scan(cast(is_cut, DType::float32), 1, Direction::forward);
   return {cuts, max(cuts[-1])};
 }
 
@@ -28,12 +25,18 @@ Tensor list_cuts(const Tensor& cuts, int64_t each) {
 
 }  // namespace
 
-Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs)
-    : buffer_(steps * spec.count, ExperienceBuffer::WhenFull::stops, spec,
-              {{"actions", actions}, {"outputs", outputs}}, actions.device()),
+Rollout::Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs,
+                 const Tensors& more)
+    : buffer_(steps * spec.count, ExperienceBuffer::WhenFull::stops, spec, fields(actions, outputs, more),
+              actions.device()),
       next_values_(Variable::zeros({rows()}, DType::float32, actions.device(), "next_values")),
       count_cuts_(std::bind_front(count_cuts, buffer_), {.name = "rollout.count_cuts"}),
       list_cuts_(list_cuts, {.name = "rollout.list_cuts"}) {}
+
+Tensors Rollout::fields(const Tensor& actions, const Tensor& outputs, Tensors more) {
+  more.add_all({{"actions", actions}, {"outputs", outputs}});
+  return more;
+}
 
 int64_t Rollout::steps_left() const {
   return rows() / buffer_.environments() - as_count(buffer_.position().item());

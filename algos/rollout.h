@@ -11,8 +11,10 @@ namespace pullback {
 /// log-probability.
 class Rollout {
  public:
-  /// `actions` and `outputs` are examples of one step's, for their shapes, types and device.
-  Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs);
+  /// `actions`, `outputs` and any `more` fields are examples of one step's, for their shapes, types and
+  /// device.
+  Rollout(int64_t steps, const BatchSpec& spec, const Tensor& actions, const Tensor& outputs,
+          const Tensors& more = {});
 
   /// Of a variable with as many rows as this, those of the step being recorded.
   Tensor this_step_of(const Variable& rows) const {
@@ -23,8 +25,9 @@ class Rollout {
   void clear() { buffer_.clear(); }
 
   /// The two halves of one step. The second counts it.
-  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs) {
-    buffer_.write(observations, {{"actions", actions}, {"outputs", outputs}});
+  void record_actions(const Tensor& observations, const Tensor& actions, const Tensor& outputs,
+                      const Tensors& more = {}) {
+    buffer_.write(observations, fields(actions, outputs, more));
   }
   void record_outcome(const Outcome& outcome) { buffer_.write(outcome); }
 
@@ -39,6 +42,9 @@ class Rollout {
   Tensor observations() const { return buffer_.all("observations"); }
   Tensor actions() const { return buffer_.all("actions"); }
   Tensor outputs() const { return buffer_.all("outputs"); }
+  /// Any field, of every row or of these.
+  Tensor all(std::string_view field) const { return buffer_.all(field); }
+  Tensor at(std::string_view field, const Tensor& rows) const { return buffer_.at(field, rows); }
   /// Where each step led, before any reset; or each of these rows.
   Tensor next_observations() const { return buffer_.all("next_observations"); }
   Tensor next_observations(const Tensor& rows) const { return buffer_.at("next_observations", rows); }
@@ -56,6 +62,7 @@ class Rollout {
   const Variables& state() const { return buffer_.state(); }
 
  private:
+  static Tensors fields(const Tensor& actions, const Tensor& outputs, Tensors more);
   Tensor by_steps(const Tensor& rows) const;
 
   ExperienceBuffer buffer_;

@@ -30,6 +30,8 @@ struct Explanation {
     cancelled,           ///< The gradients that meet at a tensor add up to exactly 0
     flat,                ///< Any other op whose slope is 0 at all its inputs
     not_finite,          ///< A NaN or an infinity arose
+    vanishes_in_time,    ///< Hardly any of it reaches the earlier steps of a sequence
+    explodes_in_time,    ///< It grows on the way there
   };
 
   /// One place where gradients are lost.
@@ -54,11 +56,16 @@ struct Explanation {
   std::map<std::string, double> terms;
   std::vector<Path> paths;  ///< For each term, each parameter
   std::vector<Finding> findings;
+  /// For each recurrence, the gradient by the input of 1 step earlier, of 2 and so on, as shares of the
+  /// first.
+  std::map<std::string, std::vector<double>> through_time{};
   /// The ops between the parameters and the terms, for Graphviz. Cut edges are dashed, and findings red.
   std::string dot;
 
   /// Throws if there is no such term or parameter.
   const Path& path(std::string_view term, std::string_view parameter) const;
+  /// Takes the norms of such gradients, from 0 steps earlier on, and adds what it finds in them.
+  void follow_through_time(const std::string& recurrence, const std::vector<double>& norms);
 };
 
 /// The enumerator's own name.

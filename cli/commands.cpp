@@ -9,7 +9,7 @@
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/thread_pool.h>
 #include <pullback/envs/built_in.h>
-#include <pullback/runs/export_c.h>
+#include <pullback/runs/export.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/run.h>
 
@@ -26,18 +26,14 @@ using PolicyWriter = std::function<void(const Policy&)>;
 
 /// Refuses a wrong format or place before any work is done.
 PolicyWriter policy_writer(const ExportArguments& arguments) {
-  const bool as_c = find_name("format", arguments.format, {"c", "safetensors"}) == 0;
-  if (as_c && arguments.out.empty()) fail<InputError>("--format c needs --out, the file to write");
-  if (!as_c && arguments.name != ExportArguments().name) fail<InputError>("--name is only for --format c");
-  if (is_run_file(arguments.out))
-    fail<InputError>(arguments.out, " is part of a run; export to another file");
-  if (std::filesystem::is_directory(arguments.out))
-    fail<InputError>(arguments.out, " is a folder; --out names the file to write");
-  return [=, file = std::filesystem::path(arguments.out)](const Policy& policy) {
-    if (file.has_parent_path()) create_folder(file.parent_path());
-    if (!as_c) return policy.save(file);
-    replace_file(file, [header = to_c_header(policy, arguments.name)](std::ostream& out) { out << header; });
-  };
+  const auto format = find_value<ExportFormat>("format", arguments.format, kExportFormatNames);
+  if (format != ExportFormat::safetensors && arguments.out.empty())
+    fail<InputError>("--format ", arguments.format, " needs --out, the file to write");
+  if (format != ExportFormat::c && arguments.name != ExportArguments().name)
+    fail<InputError>("--name is only for --format c");
+  require_place_for_export(arguments.out);
+  return
+      [=](const Policy& policy) { pullback::export_policy(policy, arguments.out, format, arguments.name); };
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ Json as_json(const ExplainedLoss& loss) {
                                   {"terms", finding.terms},
                                   {"parameters", finding.parameters}});
   }
+  if (!explanation.through_time.empty()) object["through_time"] = explanation.through_time;
   if (!loss.plan.empty()) object["plan"] = loss.plan;
   return object;
 }

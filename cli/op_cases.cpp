@@ -186,6 +186,10 @@ class Table {
     row("take a grid", OF_X(take(x[0], x[1], 0)), {real({5, 7}), grid}, {7, 7, 5, 7});
     row("take one", OF_X(take(x[0], x[1], -1)), {a, at[0]}, {3, 6});
     row("scatter_add", OF_X(scatter_add(x[0], x[1], -1, 3)), {a, at}, {2, 0, 4, 5, 0, 10});
+    const Tensor image = reshape(real({1, 2, 3, 4, 5, 6}), {1, 2, 3, 1}),
+                 filter = reshape(real({1, -2, 3, 5}), {2, 2, 1, 1});
+    row("conv2d", OF_X(conv2d(x[0], x[1])), {image, filter}, {34, 41});
+    row("conv2d with a stride and padding", OF_X(conv2d(x[0], x[1], 2, 1)), {image, filter}, {5, 21, -8, -7});
     row("flip", OF_X(flip(x[0], 1)), {a}, {3, 2, 1, 6, 5, 4});
     row("argmax", OF_X(weighted(argmax(x[0], 0), x[0])), {real({1, 2, 5})}, {2, 4, 10});
     row("slice many times", OF_X(many_pieces(x[0])),

@@ -40,6 +40,8 @@ pullback_require(JSON nlohmann_json::nlohmann_json HEADER nlohmann/json.hpp SAYS
                  GIT https://github.com/nlohmann/json.git v3.11.2 single_include)
 pullback_require(TOML tomlplusplus::tomlplusplus HEADER toml++/toml.h SAYS "TOMLPLUSPLUS_H"
                  GIT https://github.com/marzer/tomlplusplus.git v3.3.0 include)
+pullback_require(PROTOZERO pullback::protozero HEADER protozero/version.hpp SAYS "PROTOZERO_VERSION_MAJOR 1"
+                 GIT https://github.com/mapbox/protozero.git v1.7.1 include)
 if(PULLBACK_CLI)
   pullback_require(CLI11 CLI11::CLI11 HEADER CLI/CLI.hpp SAYS "#pragma once"
                    GIT https://github.com/CLIUtils/CLI11.git v2.1.2 include)

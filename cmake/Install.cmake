@@ -44,15 +44,15 @@ foreach(header IN ITEMS
     engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/shards engine/tensor
     engine/tensor_file engine/thread_pool engine/variable
     autodiff/derivatives autodiff/explain autodiff/grad autodiff/gradcheck
-    nn/activations nn/distributions nn/full_gaussian nn/layer_norm nn/losses nn/mlp nn/network nn/normalizer
+    nn/activations nn/distributions nn/full_gaussian nn/layer_norm nn/losses nn/min_gru nn/mlp nn/network nn/normalizer
     nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/any_environment envs/built_in envs/environment envs/envs envs/frame envs/space
     algos/action_head algos/advantages algos/agent algos/algorithm algos/buffer algos/collect algos/ddpg algos/encoder
     algos/evaluate algos/host_loop algos/learner algos/loss algos/means algos/noise algos/options algos/policy algos/ppo
-    algos/registry algos/replay algos/rollout
+    algos/registry algos/replay algos/rollout algos/vision algos/policy/import
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/spdl/weights_file algos/teacher
-    runs/agent_file runs/config/presets runs/export_c runs/guards runs/inspect runs/report/report runs/train
+    runs/agent_file runs/config/presets runs/export runs/export_c runs/guards runs/inspect runs/report/report runs/train
     walker/walker
     c/api mpi/communicator pullback)
   cmake_path(GET header PARENT_PATH folder)

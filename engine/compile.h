@@ -60,7 +60,7 @@ class Compiled<Result(Args...)> {
   Result operator()(const Args&... args) {
     note_signature(args...);
     if (signature_.must_run_inline()) return run_inline(args...);
-    if (!find_plan(args...)) return run_eagerly(args...);
+    if (!find_plan(/*repeats=*/false, args...)) return run_eagerly(args...);
     Entry& entry = plans_.front();
     const std::span<const Tensor> values = entry.plan.run(signature_.tensors);
     if constexpr (!std::is_void_v<Result>) {
@@ -74,7 +74,7 @@ class Compiled<Result(Args...)> {
   /// a rollout. If one call then fails, none commits an `assign`, though other rows may have been written.
   void repeat(int64_t times) requires(std::is_void_v<Result> && sizeof...(Args) == 0) {
     note_signature();
-    if (!signature_.must_run_inline() && times > 0 && find_plan())
+    if (!signature_.must_run_inline() && times > 0 && find_plan(/*repeats=*/true))
       return void(plans_.front().plan.run({}, times));
     while (times-- > 0) (*this)();
   }
@@ -93,6 +93,7 @@ class Compiled<Result(Args...)> {
 
   struct Entry {
     std::vector<int64_t> key;
+    bool repeats;
     Pattern pattern;  ///< The traced result, which has the structure of every later one
     detail::Plan plan;
   };
@@ -104,16 +105,17 @@ class Compiled<Result(Args...)> {
 
   /// Brings the one for the noted signature to the front, unless there is none and a trace has not been
   /// earned.
-  bool find_plan(const Args&... args) {
+  bool find_plan(bool repeats, const Args&... args) {
     credit_ = std::min(credit_ + 1, kMostCredit);
-    const auto found = std::ranges::find(plans_, signature_.key, &Entry::key);
+    const auto found = std::ranges::find_if(
+        plans_, [&](const Entry& entry) { return entry.repeats == repeats && entry.key == signature_.key; });
     if (found != plans_.end() && !found->plan.may_be_stale()) {
       plans_.splice(plans_.begin(), plans_, found);
       return true;
     }
     if (found != plans_.end()) plans_.erase(found);
     if (credit_ < kCallsPerTrace) return false;
-    trace(args...);
+    trace(repeats, args...);
     credit_ -= kCallsPerTrace;
     return true;
   }
@@ -150,7 +152,7 @@ class Compiled<Result(Args...)> {
     }
   }
 
-  void trace(const Args&... args) {
+  void trace(bool repeats, const Args&... args) {
     Pattern pattern{};
     const auto traced = [&](const detail::Plan::Substitute& placeholder) {
       if constexpr (std::is_void_v<Result>) {
@@ -162,10 +164,10 @@ class Compiled<Result(Args...)> {
       detail::for_each_tensor(pattern, [&](const Tensor& result) { results.push_back(result); });
       return results;
     };
-    detail::Plan plan(traced, options_);
+    detail::Plan plan(traced, options_, repeats);
     note_signature(args...);  // The function may have called itself.
     if (plans_.size() == kMaxPlans) plans_.pop_back();
-    plans_.push_front({signature_.key, std::move(pattern), std::move(plan)});
+    plans_.push_front({signature_.key, repeats, std::move(pattern), std::move(plan)});
   }
 
   std::function<Result(const Args&...)> function_;

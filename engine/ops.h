@@ -147,13 +147,17 @@ struct Transposed {
 /// for float32 operands, and for the products in their derivatives too.
 Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {},
               Precision precision = Precision::float32);
+/// Slides `filters`, of [height, width, channels, filters], over `images`, of [count, height, width,
+/// channels], without flipping them. `padding` zeros surround each image.
+Tensor conv2d(const Tensor& images, const Tensor& filters, int64_t stride = 1, int64_t padding = 0);
+
 /// The lower-triangular L with L Lᵀ = (a + aᵀ) / 2, for each matrix in the last two axes. It is all NaN for
 /// one that is not positive definite. This and its solve are plain loops, meant for small matrices.
 Tensor cholesky(const Tensor& a);
 /// The x for which `matmul(lower, x, {.a = transposed})` is `b`. Nothing above the diagonal is read.
 Tensor solve_triangular(const Tensor& lower, const Tensor& b, bool transposed = false);
 
-/// Bools are counted as int64.
+/// Bools and bytes are added as int64.
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 /// The population variance, which is 0 for one element.

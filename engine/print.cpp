@@ -13,7 +13,7 @@ template <class T>
 void print_axis(std::ostream& out, const std::vector<T>& values, const Shape& shape, int axis,
                 int64_t offset) {
   if (axis == shape.rank()) {
-    out << values[offset];
+    out << static_cast<std::conditional_t<std::is_same_v<T, std::uint8_t>, int, T>>(values[offset]);
     return;
   }
   const int64_t extent = shape[axis], stride = shape.count(axis + 1, shape.rank());

@@ -69,7 +69,12 @@ class Erased : public AnyEnvironment {
 
  public:
   template <class Make>
-  explicit Erased(Make& make) : environment_(make()) {}
+  explicit Erased(Make& make) : environment_(make()) {
+    if constexpr (HasMasks<Environment>) {
+      const Spec own = environment_.spec();
+      mask_size_ = Masked(own.observation, own.action).mask_size();
+    }
+  }
 
   /// Zeroed, so that what a constructor leaves unwritten is the same in every process.
   __attribute__((noinline)) static void* operator new(size_t size) {
@@ -77,10 +82,19 @@ class Erased : public AnyEnvironment {
   }
   static void operator delete(void* memory) { ::operator delete (memory, std::align_val_t{alignof(Erased)}); }
 
-  Spec spec() const override { return environment_.spec(); }
-  void reset(Rng& rng, Out observation) override { environment_.reset(rng, observation); }
+  Spec spec() const override {
+    Spec own = environment_.spec();
+    if (HasMasks<Environment>) own.observation = Masked(own.observation, own.action);
+    return own;
+  }
+  void reset(Rng& rng, Out observation) override {
+    environment_.reset(rng, before_mask(observation, mask_size_));
+    if constexpr (HasMasks<Environment>) environment_.action_masks(mask_of(observation, mask_size_));
+  }
   Step step(In action, Rng& rng, Out observation) override {
-    return environment_.step(action, rng, observation);
+    const Step result = environment_.step(action, rng, before_mask(observation, mask_size_));
+    if constexpr (HasMasks<Environment>) environment_.action_masks(mask_of(observation, mask_size_));
+    return result;
   }
   void set_task([[maybe_unused]] In task) override {
     if constexpr (requires { environment_.set_task(task); }) {
@@ -115,6 +129,7 @@ class Erased : public AnyEnvironment {
   static constexpr bool kIsPlain = std::is_trivially_copyable_v<Environment> && !Saves<Environment>;
 
   Environment environment_;
+  int64_t mask_size_ = 0;
 };
 
 /// One whose bytes a device can step too.

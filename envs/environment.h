@@ -18,6 +18,10 @@
 //
 //   void set_task(In task);  // A reset follows.
 //
+// Agents obey an action mask, which is asked for after each reset and each step:
+//
+//   void action_masks(Out allowed) const;  // For each alternative of each choice, 0 if it is forbidden
+//
 // With one more, a run's report shows the trained agent playing an episode:
 //
 //   void draw(Frame& frame) const;  // See frame.h.
@@ -97,5 +101,18 @@ class Row {
 using In = Row<const float>;
 /// An observation, every element of which must be written.
 using Out = Row<float>;
+
+namespace detail {
+
+template <class Environment>
+concept HasMasks = requires(Environment& environment, Out allowed) {
+  environment.action_masks(allowed);
+};
+
+/// A row without its mask, and the mask.
+PULLBACK_SHARED Out before_mask(Out row, int64_t mask_size) { return {row.begin(), row.size() - mask_size}; }
+PULLBACK_SHARED Out mask_of(Out row, int64_t mask_size) { return {row.end() - mask_size, mask_size}; }
+
+}  // namespace detail
 
 }  // namespace pullback

@@ -79,6 +79,8 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
     fail<InputError>(
         "an environment's spec() needs an observation space, an action space and max_steps of at least 0");
   }
+  if (spec_.observation.mask_size() > 0 && !spec_.observation.parts[1].has_layout_of(spec_.action))
+    fail<InputError>("an environment's mask must be of its own actions");
   can_draw_ = example.can_draw();
   action_shape_ = {count, spec_.action.size()};
   const bool is_plain = !example.members().empty();

@@ -32,11 +32,20 @@ struct Unpacked {
 /// These calls are nvcc's chance to refuse a member that is not PULLBACK_SHARED.
 template <class Environment>
 struct OnDevice : Unpacked<Environment> {
-  using Unpacked<Environment>::Unpacked;
-  __device__ void reset(Rng& rng, Out observation) { this->value.reset(rng, observation); }
-  __device__ Step step(In action, Rng& rng, Out observation) {
-    return this->value.step(action, rng, observation);
+  __device__ OnDevice(const float* packed, int64_t mask) : Unpacked<Environment>(packed), mask_size(mask) {}
+  __device__ void reset(Rng& rng, Out observation) {
+    this->value.reset(rng, detail::before_mask(observation, mask_size));
+    if constexpr (detail::HasMasks<Environment>)
+      this->value.action_masks(detail::mask_of(observation, mask_size));
   }
+  __device__ Step step(In action, Rng& rng, Out observation) {
+    const Step result = this->value.step(action, rng, detail::before_mask(observation, mask_size));
+    if constexpr (detail::HasMasks<Environment>)
+      this->value.action_masks(detail::mask_of(observation, mask_size));
+    return result;
+  }
+
+  int64_t mask_size;
 };
 
 __device__ inline bool is_valid(In action, const PackedStep& batch) {
@@ -64,7 +73,7 @@ struct StepRow {
     }
     Unpacked<Episode> packed(before);
     Episode& episode = packed.value;
-    OnDevice<Environment> environment(before + PackedRow::kState);
+    OnDevice<Environment> environment(before + PackedRow::kState, batch.mask_size);
     const Out next(row + at.next_observation(), at.observation_size),
         observation(row + at.observation(), at.observation_size);
     for (float& value : next) value = NAN;  // One that is left unwritten fails the batch's check.

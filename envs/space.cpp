@@ -18,18 +18,40 @@ int64_t checked_size(const char* kind, double size) {
 }  // namespace
 
 int64_t Space::size_of_parts() const {  // NOLINT(misc-no-recursion)
+  if (kind == Kind::masked) return parts[0].size() + choices;
   int64_t total = 0;
   for (const Space& part : parts) total += part.size();
   return total;
 }
 
 void Space::require_choices(const float* row, const char* what) const {  // NOLINT(misc-no-recursion)
+  if (kind == Kind::masked) return parts[0].require_choices(row, what);
   for (size_t i = 0; has_choices() && i < low.size(); ++i) {
     if (row[i] == std::floor(row[i]) && row[i] >= low[i] && row[i] <= high[i]) continue;
     fail<InputError>(what, " must be one of the choices from ", low[i], " to ", high[i], ", but is ", row[i]);
   }
   for (size_t i = 0; kind == Kind::parts && i < parts.size(); row += parts[i++].size())
     parts[i].require_choices(row, what);
+}
+
+bool Space::allows(const float* row, const float* action) const noexcept {
+  if (kind != Kind::masked) return true;
+  const Space& actions = parts[1];
+  const float* mask = row + parts[0].size();
+  for (int64_t i = 0; i < actions.size(); mask += actions.alternatives(i++)) {
+    const bool is_allowed = action != nullptr
+                                ? mask[static_cast<int64_t>(action[i] - actions.low[i])] != 0
+                                : std::any_of(mask, mask + actions.alternatives(i), std::identity());
+    if (!is_allowed) return false;
+  }
+  return true;
+}
+
+Space Space::flattened() const {  // NOLINT(misc-no-recursion)
+  Space flat = *this;
+  flat.is_flat = true;
+  for (Space& part : flat.parts) part = part.flattened();
+  return flat;
 }
 
 bool Space::has_layout_of(const Space& other) const {  // NOLINT(misc-no-recursion)
@@ -105,10 +127,28 @@ Dict::Dict(const std::vector<std::pair<std::string, Space>>& named) : Space{.kin
   for (const auto& [name, part] : named) {
     if (std::ranges::count(keys, name, &Key::name) > 0)
       fail<InputError>("Dict: there are two parts named '", name, '\'');
+    if (part.kind == Kind::masked) fail<InputError>("Dict: only a whole observation can have a mask");
     keys.push_back({name});
     parts.push_back(part);
   }
   checked_size("Dict", static_cast<double>(size()));
+}
+
+Tuple::Tuple(const std::vector<Space>& all) : Space{.kind = Kind::parts, .parts = all} {
+  for (size_t i = 0; i < all.size(); ++i) keys.push_back({std::to_string(i), /*is_number=*/true});
+  if (std::ranges::any_of(all, &Space::mask_size))
+    fail<InputError>("Tuple: only a whole observation can have a mask");
+  checked_size("Tuple", static_cast<double>(size()));
+}
+
+Masked::Masked(const Space& observation, const Space& action)
+    : Space{.kind = Kind::masked, .parts = {observation, action}} {
+  if (!action.has_choices())
+    fail<InputError>("only Discrete, MultiDiscrete and MultiBinary actions can have a mask");
+  if (observation.kind == Kind::masked) fail<InputError>("this observation has a mask already");
+  double size = 0;
+  for (int64_t i = 0; i < action.size(); ++i) size += static_cast<double>(action.alternatives(i));
+  choices = checked_size("Masked", size);
 }
 
 OneHot::OneHot(Space choices_to_spread) {

@@ -17,6 +17,7 @@ struct Space {
     multi_binary,
     parts,    ///< Its parts' rows, end to end
     one_hot,  ///< Its one part, with a float for each alternative of each choice
+    masked,   ///< Its first part's row, and then a mask of the actions that are its second
   };
 
   /// The name of a part, which for a Python Tuple is a number.
@@ -30,14 +31,23 @@ struct Space {
   Kind kind = Kind::box;
   std::vector<double> low{},
       high{};           ///< Of each float, unless it has parts. A choice is a whole number between them.
-  int64_t choices = 0;  ///< Those of a `Discrete`
+  int64_t choices = 0;  ///< Those of a `Discrete`, or the floats of a mask
   std::vector<int64_t> shape{};
   std::string dtype =
       "float32";  ///< A box's, by NumPy's name. A policy rounds its actions unless it is a float.
   std::vector<Key> keys{};
   std::vector<Space> parts{};
+  bool is_flat = false;  ///< Whether to take it as plain numbers, though it may look like an image
 
-  int64_t size() const { return kind == Kind::parts ? size_of_parts() : std::ssize(low); }
+  int64_t size() const {
+    return kind == Kind::parts || kind == Kind::masked ? size_of_parts() : std::ssize(low);
+  }
+  bool is_image() const {
+    return kind == Kind::box && shape.size() == 3 && size() > 0 && (dtype == "uint8" || dtype == "bool") &&
+           !is_flat;
+  }
+  int64_t mask_size() const { return kind == Kind::masked ? choices : 0; }
+  const Space& unmasked() const { return kind == Kind::masked ? parts[0] : *this; }
   bool is_discrete() const { return kind == Kind::discrete; }
   /// Whether each of its floats is a choice.
   bool has_choices() const {
@@ -52,6 +62,17 @@ struct Space {
 
   /// Throws `InputError`, in the name of `what`, if a choice in this row is not one of its alternatives.
   void require_choices(const float* row, const char* what) const;
+  /// Whether this row's mask, if it has one, allows this action; or without one, any.
+  bool allows(const float* row, const float* action = nullptr) const noexcept;
+  /// Calls `f` with each part that has no parts, or with itself, and where that begins in the row.
+  template <class F>
+  void for_each_leaf(const F& f, int64_t at = 0) const {  // NOLINT(misc-no-recursion)
+    if (kind == Kind::masked) return parts[0].for_each_leaf(f, at);
+    if (kind != Kind::parts) return f(*this, at);
+    for (size_t i = 0; i < parts.size(); at += parts[i++].size()) parts[i].for_each_leaf(f, at);
+  }
+  /// The same space, with its images taken as plain numbers.
+  Space flattened() const;
   /// Whether their floats mean the same, whatever their bounds and types.
   bool has_layout_of(const Space& other) const;
 
@@ -90,6 +111,17 @@ struct MultiBinary : Space {
 /// Named parts, in this order: `Dict({{"position", Box(3)}, {"gear", Discrete(5)}})`.
 struct Dict : Space {
   explicit Dict(const std::vector<std::pair<std::string, Space>>& named);
+};
+
+/// Parts without names, in this order.
+struct Tuple : Space {
+  explicit Tuple(const std::vector<Space>& all);
+};
+
+/// An observation that ends with an action mask: a float for each alternative of each choice, which forbids
+/// it if it is 0. An environment that has `action_masks` gets this unasked.
+struct Masked : Space {
+  Masked(const Space& observation, const Space& action);
 };
 
 /// A `Discrete` or a `MultiDiscrete` as Gymnasium flattens it, for an environment that does so itself.

@@ -1,5 +1,5 @@
-pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/map.cpp cpu/patterns.cpp cpu/routine.cpp
-               cpu/workspace.cpp
+pullback_layer(kernels SOURCES kernel.cpp cpu/expand.cpp cpu/indexed.cpp cpu/indexed_gemm.cpp cpu/map.cpp cpu/patterns.cpp
+               cpu/routine.cpp cpu/workspace.cpp
                APART cost.cpp cpu/dense.cpp cpu/kernel_set.cpp)
 
 # Compiles cpu/isa/ for one instruction set. Renaming Eigen keeps each copy's symbols apart, from each other

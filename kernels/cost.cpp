@@ -46,6 +46,8 @@ Cost cost_of(const Indexed& indexed) {
               product(indexed.count, size_of(indexed.index_dtype))};
 }
 
+Cost cost_of(const IndexedGemm& both) { return cost_of(both.gemm); }
+
 Cost cost_of(const Concatenate& concatenate) {
   const std::vector<int64_t>& widths = concatenate.row_bytes;
   return {0, product(2, concatenate.rows, std::accumulate(widths.begin(), widths.end(), int64_t{0}))};

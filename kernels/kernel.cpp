@@ -17,6 +17,15 @@ Layout::Layout(const std::vector<Axis>& axes) {
   }
 }
 
+int64_t IndexedGemm::offset(int argument, int64_t outer) const {
+  const int64_t matrix = outer / outers_in_matrix(), row = outer * rows_in_outer();
+  if (argument == (takes() ? 0 : gemm.inputs() + 1)) return outer * indexed.view.length * indexed.view.inner;
+  if (argument == 0) return row * gemm.k;
+  if (argument == 1) return gemm.transpose_a ? row * gemm.n : matrix * gemm.k * gemm.n;
+  if (argument == gemm.inputs() || (argument == 2 && gemm.addend == Gemm::Addend::row)) return 0;
+  return gemm.transpose_a ? matrix * gemm.m * gemm.n : row * gemm.n;
+}
+
 Map copy_kernel(DType dtype, int64_t count, Layout layout) {
   const Term load{.kind = Term::Kind::load, .dtype = dtype, .input = 0, .layout = std::move(layout)};
   return {.count = count, .inputs = 1, .terms = {load}, .stores = {0}};
@@ -43,7 +52,7 @@ void print(std::ostream& out, const Term& term) {
     case Term::Kind::literal:
       return with_type(term.dtype, [&](auto value) {
         std::memcpy(&value, &term.bits, sizeof value);
-        out << value;
+        out << +value;
       });
     case Term::Kind::formula: out << info(term.op).name; break;
     case Term::Kind::cast: out << name_of(term.dtype); break;
@@ -81,6 +90,12 @@ void print(std::ostream& out, const Reduce& reduce) {
 
 void print(std::ostream& out, const Indexed& indexed) {
   out << pick(indexed.kind, {"take ", "scatter_add ", "put "}) << indexed.count << " of " << indexed.view;
+}
+
+void print(std::ostream& out, const IndexedGemm& both) {
+  print(out, both.gemm);
+  out << (both.takes() ? " of take " : " into scatter_add ") << both.indexed.count << 'x'
+      << both.indexed.view.inner;
 }
 
 void print(std::ostream& out, const Concatenate& concatenate) { out << "concatenate " << concatenate.rows; }

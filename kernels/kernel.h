@@ -138,6 +138,22 @@ struct Indexed {
   bool operator==(const Indexed&) const = default;
 };
 
+/// A product whose a is a take, or whose c goes into a scatter_add, as in a convolution. The CPU works on a
+/// few of the outer slices at a time, which each make whole rows, so that what lies between stays in cache.
+/// Launched like the product, with the array in the place of that operand, and the indices before the output.
+struct IndexedGemm {
+  Indexed indexed;
+  Gemm gemm;
+
+  bool takes() const { return indexed.kind == Indexed::Kind::take; }
+  int64_t row_size() const { return !takes() ? gemm.n : gemm.transpose_a ? gemm.m : gemm.k; }
+  int64_t rows_in_outer() const { return indexed.count * indexed.view.inner / row_size(); }
+  int64_t outers_in_matrix() const { return indexed.view.outer / gemm.batch; }
+  /// The element of an argument at which the work on this outer slice begins.
+  int64_t offset(int argument, int64_t outer) const;
+  bool operator==(const IndexedGemm&) const = default;
+};
+
 /// Each of the output's rows is the inputs' rows, end to end.
 struct Concatenate {
   int64_t rows = 0;
@@ -218,8 +234,8 @@ struct Fused {
   bool operator==(const Fused&) const = default;
 };
 
-using Kernel = std::variant<Map, Gemm, Reduce, Indexed, Concatenate, Scan, Cholesky, SolveTriangular, Random,
-                            CheckFinite, External, Fused>;
+using Kernel = std::variant<Map, Gemm, Reduce, Indexed, IndexedGemm, Concatenate, Scan, Cholesky,
+                            SolveTriangular, Random, CheckFinite, External, Fused>;
 
 /// The map that copies `count` elements, read through `layout`.
 Map copy_kernel(DType dtype, int64_t count, Layout layout);

@@ -71,6 +71,10 @@ struct ScalarMath {
 /// A cast with no undefined cases: floats saturate to an integer's range, and NaN becomes 0.
 template <class To, class From>
 PULLBACK_SHARED To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, std::uint8_t>) {
+    value = value > 0 ? value : 0;
+    value = value < 255 ? value : 255;
+  }
   if constexpr (std::is_floating_point_v<From> && std::is_signed_v<To> && std::is_integral_v<To>) {
     constexpr auto kTop = static_cast<To>(~uint64_t{0} >> (65 - 8 * sizeof(To)));
     if (ScalarMath<From>::is_nan(value)) return 0;

@@ -13,6 +13,7 @@ PULLBACK_SHARED auto with_type(DType dtype, F&& f) {
     case DType::float64: return f(double{});
     case DType::int32: return f(int32_t{});
     case DType::int64: return f(int64_t{});
+    case DType::uint8: return f(std::uint8_t{});
     case DType::boolean: break;
   }
   return f(bool{});

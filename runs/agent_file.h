@@ -8,7 +8,7 @@
 namespace pullback {
 
 /// Gives a learner what a run has learned, from its folder or its best.safetensors. It must be built in the
-/// same way.
+/// same way. A file with only a policy gives the actor and the normaliser.
 void load_learned(Learner& learner, const std::filesystem::path& path);
 
 /// For a program that owns the loop: writes all that a learner needs to continue exactly. `Policy::load`

@@ -62,6 +62,7 @@ std::string to_c_header(const Policy& policy, const std::string& name) {
     fail<InputError>("in C, this policy would need ", stack, " bytes of stack, and the limit is ", kMostStack,
                      "; act through the library instead");
   const bool has_state = policy.state_size() > 0;
+  const int64_t mask = policy.mask_size();
   const auto define = [&](const char* what, int64_t size) {
     return text("#define ", capitals, '_', what, "_SIZE ", size, '\n');
   };
@@ -69,22 +70,26 @@ std::string to_c_header(const Policy& policy, const std::string& name) {
       "/* A policy exported by pullback. It uses no heap, about ", stack,
       " bytes of stack, and no state of its own. */\n", "#ifndef ", capitals, "_H_EXPORTED\n#define ",
       capitals, "_H_EXPORTED\n\n#include <math.h>\n#include <stdint.h>\n\n",
-      define("OBSERVATION", policy.observation_size()), define("ACTION", policy.action_size()),
-      has_state ? define("STATE", policy.state_size()) : "",
+      define("OBSERVATION", policy.observation_size() - mask), define("ACTION", policy.action_size()),
+      has_state ? define("STATE", policy.state_size()) : "", mask > 0 ? define("MASK", mask) : "",
       "\n/* Its spaces, as they are laid out in floats:\n",
-      layout_of(policy.observation_space(), "observation"), layout_of(policy.action_space(), "action"),
-      "*/\n\n", print_c(policy.parts().graph(), name),
+      layout_of(policy.observation_space().unmasked(), "observation"),
+      layout_of(policy.action_space(), "action"), "*/\n\n", print_c(policy.parts().graph(), name),
       "\n/* Takes a raw observation, gives the action in the environment's own units and bounds, and returns "
       "0.\n"
       "   It gives NaN and returns 1 if the observation is not finite, or 2 if it overflows the network.",
-      has_state ? "\n   It updates the state, which must be zeros at the start of each episode. */\n"
-                : " */\n",
-      "static inline int ", name,
-      has_state ? "_step(const float* observation, float* state, float* action) {\n"
-                : "_act(const float* observation, float* action) {\n",
-      "  return ", name,
-      has_state ? "_run(observation, state, action, state);\n" : "_run(observation, action);\n",
-      "}\n\n#endif\n");
+      has_state ? "\n   On success it updates the state, which must be zeros at the start of each episode."
+                : "",
+      mask > 0 ? "\n   The mask is 0 for each forbidden alternative of each choice. If it allows nothing, "
+                 "the status is 2."
+               : "",
+      " */\nstatic inline int ", name, has_state ? "_step" : "_act", "(const float* observation, ",
+      has_state ? "float* state, " : "", mask > 0 ? "const unsigned char* mask, " : "", "float* action) {\n",
+      mask > 0 ? text("  float allowed[", mask, "];\n  for (int i = 0; i < ", mask,
+                      "; ++i) allowed[i] = mask[i];\n")
+               : "",
+      "  return ", name, "_run(observation, ", has_state ? "state, " : "", mask > 0 ? "allowed, " : "",
+      "action", has_state ? ", state" : "", ");\n", "}\n\n#endif\n");
 }
 
 }  // namespace pullback

@@ -51,10 +51,17 @@ std::vector<CheckedCase> gradcheck(Algorithm& algorithm, const GradcheckOptions&
   return all;
 }
 
+Explanation explain(const Loss& loss) {
+  Explanation explanation = explain(loss.terms, loss.weights);
+  for (const auto& [recurrence, norms] : loss.through_time)
+    explanation.follow_through_time(recurrence, norms);
+  return explanation;
+}
+
 std::vector<ExplainedLoss> explain(Algorithm& algorithm, const ExplainOptions& options) {
   std::vector<ExplainedLoss> all;
   for (const Loss& loss : losses_of(algorithm, options.progress, options.updated))
-    all.push_back({loss.name, explain(loss.terms, loss.weights), options.plan ? plan_for(loss) : ""});
+    all.push_back({loss.name, explain(loss), options.plan ? plan_for(loss) : ""});
   return all;
 }
 

@@ -24,6 +24,9 @@ struct ExplainedLoss {
       plan{};  ///< The program for the loss's gradient, as traced and after each of the compiler's passes
 };
 
+/// Follows its terms to its weights, and through time.
+Explanation explain(const Loss& loss);
+
 /// At which moment to explain, and how fully.
 struct ExplainOptions {
   /// Updates on the data first, as if this were an update's last minibatch and not its first.

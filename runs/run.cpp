@@ -25,7 +25,7 @@ void clear_false_start(const fs::path& folder) {
 }
 
 RunContext context_of(const Config& config, uint64_t seed, const RunControl& control) {
-  return {config.environment_type(), seed, control.device, control.threads, control.ranks};
+  return {config.environment_type(), seed, control.device, control.threads, control.ranks, config.network};
 }
 
 std::shared_ptr<Algorithm> build_for(const Config& config, const RunControl& control) {

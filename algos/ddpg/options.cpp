@@ -1,5 +1,6 @@
 // DDPG's options, and how they become an agent.
 #include <pullback/algos/ddpg.h>
+#include <pullback/algos/vision.h>
 
 namespace pullback {
 namespace {
@@ -15,6 +16,8 @@ const BatchSpec& within_limits(const BatchSpec& spec, const DdpgOptions& options
     fail<InputError>("DDPG and TD3 need bounded actions, but element ", i, " has bounds [", action.low[i],
                      ", ", action.high[i], ']');
   }
+  if (options.memory > 0)
+    fail<InputError>("DDPG and TD3 cannot train memory, because they learn from single steps; use PPO");
   if (options.batch > options.replay)
     fail<InputError>("batch (", options.batch, ") is larger than replay (", options.replay, ')');
   return spec;
@@ -61,31 +64,48 @@ std::vector<Option> DdpgOptions::declare() {
 
 Ddpg::Ddpg(const BatchSpec& spec, const DdpgOptions& options)
     : Agent(settings_of(validated(options))),
-      spec_(within_limits(spec, options)),
+      spec_(as_seen_with(options, within_limits(spec, options))),
       options_(options),
-      encoder_(spec.observation, options.normalize_observations, options.device),
-      actor_(make_network(options, "actor", encoder_.size(), spec.action.size())),
-      critics_(make_critics(options, encoder_.size() + spec.action.size())),
+      encoder_(spec_.observation, options.normalize_observations, options.device),
+      vision_(options.network ? Network::identity("actor", encoder_.size())
+                              : convolutions("actor", encoder_)),
+      actor_(make_network(options, "actor", vision_.outputs(), spec.action.size())),
+      critics_(make_critics(options, vision_.outputs() + spec.action.size())),
       weights_(parameters(initial_weights())),
       targets_(variables(weights_)),
-      actor_optimizer_(weights_.starting_with("actor"), {.lr = options.actor_lr,
-                                                         .weight_decay = options.actor_weight_decay,
-                                                         .l2 = options.actor_l2,
-                                                         .max_norm = options.actor_max_norm}),
-      critic_optimizer_(weights_.starting_with("critic"), {.lr = options.critic_lr,
-                                                           .weight_decay = options.critic_weight_decay,
-                                                           .l2 = options.critic_l2,
-                                                           .max_norm = options.critic_max_norm}),
-      replay_(options.replay, spec, options.seed, options.device),
+      actor_optimizer_(actor_weights(), {.lr = options.actor_lr,
+                                         .weight_decay = options.actor_weight_decay,
+                                         .l2 = options.actor_l2,
+                                         .max_norm = options.actor_max_norm}),
+      critic_optimizer_(critic_weights(), {.lr = options.critic_lr,
+                                           .weight_decay = options.critic_weight_decay,
+                                           .l2 = options.critic_l2,
+                                           .max_norm = options.critic_max_norm}),
+      replay_(options.replay, spec_, options.seed, options.device),
       noise_({spec.count, spec.action.size()}, options.noise, options.seed, options.device),
       warmup_(options.seed, "warmup", options.device),
       smoothing_(options.seed, "smoothing", options.device),
       means_({"critic_loss", "actor_loss", "q", "critic_gradient_norm", "actor_gradient_norm"},
              options.device) {}
 
+Variables Ddpg::critic_weights() const {
+  Variables own = weights_.starting_with("critic");
+  if (!vision_.is_identity()) own.add_all(weights_.starting_with("actor.image"));
+  return own;
+}
+
+Variables Ddpg::actor_weights() const {
+  const Variables others = critic_weights();
+  Variables own;
+  for (const auto& [name, weight] : weights_) {
+    if (!others.contains(name)) own.add(name, weight);
+  }
+  return own;
+}
+
 Tensors Ddpg::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
-  Tensors initial = actor_.init(generator);
+  Tensors initial = vision_.then(actor_).init(generator);
   for (const Network& critic : critics_) initial.add_all(critic.init(generator));
   return initial;
 }

@@ -32,6 +32,7 @@ class MamlConfig final : public AlgorithmConfig {
     options.seed = context.seed;
     options.device = context.device;
     options.ranks = context.ranks;
+    options.network = context.network;
     auto maml = std::make_shared<Maml>(context.environment, options);
     maml->use_threads(context.threads);
     return maml;

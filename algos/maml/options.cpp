@@ -82,9 +82,10 @@ Spec within_limits(Spec spec, const MamlOptions& options) {
     fail<InputError>(
         "one episode of one step has nothing to be compared with, so every gradient would be 0; raise "
         "episodes");
+  if (options.memory > 0) fail<InputError>("MAML cannot train memory; use PPO");
   if (options.min_std >= options.initial_std)
     fail<InputError>("min_std must be below initial_std, or the deviation would never learn");
-  return spec;
+  return as_seen_with(options, spec);
 }
 
 }  // namespace pullback

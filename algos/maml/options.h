@@ -22,6 +22,8 @@ struct MamlOptions {
   bool layer_norm = false;
   Precision precision = Precision::float32;
   NetworkFactory network{};  ///< Your own, in the place of those MLPs
+  int64_t memory = 0;
+  bool convolve = true;
   double initial_std = 1, min_std = 0;
 
   int64_t tasks = 20, episodes = 20;

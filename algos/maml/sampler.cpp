@@ -8,12 +8,13 @@ EpisodeSampler::EpisodeSampler(Envs envs, Network network, ActionHead head, cons
     : envs_(std::move(envs)),
       steps_(envs_.spec().max_steps),
       episodes_(envs_.spec().count),
-      encoder_(envs_.spec().observation, options.normalize_observations, envs_.device()),
+      encoder_(as_seen_with(options, envs_.spec()).observation, options.normalize_observations,
+               envs_.device()),
       network_(std::move(network)),
       head_(std::move(head)),
       options_(std::move(options)),
       weights_(variables(weights)),
-      rollout_(steps_, envs_.spec(), head_.blank(weights_, 1, envs_.device())->mode(),
+      rollout_(steps_, as_seen_with(options_, envs_.spec()), head_.blank(weights_, 1, envs_.device())->mode(),
                zeros({1, head_.outputs()})),
       exploration_(0, "exploration", envs_.device()),
       noise_(draw_noise(), "noise"),
@@ -54,7 +55,8 @@ void EpisodeSampler::begin(const Tensors& weights, const Tensors& encoder_state)
 
 Tensor EpisodeSampler::explore(const Tensor& observations) {
   const NoGrad constants;
-  const Tensor outputs = network_(weights_, encoder_(observations));
+  const Tensor outputs =
+      ActionHead::masked(network_(weights_, encoder_(observations)), encoder_.masks(observations));
   const Tensor samples = head_.distribution(weights_, outputs)->from_noise(rollout_.this_step_of(noise_));
   rollout_.record_actions(observations, samples, outputs);
   return head_.to_environment(samples);
@@ -64,6 +66,11 @@ void EpisodeSampler::record(const Outcome& outcome) {
   lengths_.assign(lengths_ + cast(is_running_, DType::int32));
   is_running_.assign(is_running_ & !(outcome.terminated | outcome.truncated));
   rollout_.record_outcome(outcome);
+}
+
+Tensor EpisodeSampler::seen(const Tensor& observations) const {
+  const Tensor x = encoder_(observations), masks = encoder_.masks(observations);
+  return masks.defined() ? concatenate({x, cast(!masks, x.dtype())}, -1) : x;
 }
 
 Tensor EpisodeSampler::last_rows() const {
@@ -84,7 +91,7 @@ Tensor EpisodeSampler::forgone_returns(const Tensor& observations, const Tensor&
   const Tensor rates = summed(rewards) / where(real, summed(where(real | !is_cut, one, 0)), 1);
   const Tensor lengths = cast(lengths_, DType::float32);
   const Tensor fitted =
-      LinearFit(observations, rates, real)(encoder_(rollout_.next_observations(last_rows())), lengths);
+      LinearFit(observations, rates, real)(seen(rollout_.next_observations(last_rows())), lengths);
   // The last observations may be unlike any other.
   const Tensor rate = clip(fitted, min(where(real, rates, HUGE_VAL)), max(where(real, rates, -HUGE_VAL)));
   const Tensor next = minimum(lengths_, steps_ - 1);
@@ -95,8 +102,9 @@ Tensor EpisodeSampler::forgone_returns(const Tensor& observations, const Tensor&
 Tensors EpisodeSampler::moments_of(const Tensor& real) const {
   if (!options_.normalize_observations) return {};
   const Tensor counts = cast(reshape(real, {-1, 1}), DType::float64);
-  const Tensor x = counts * cast(encoder_.one_hot(rollout_.observations()), DType::float64);
-  return {{"mean", sum(x, 0) / sum(counts)}, {"square", sum(square(x), 0) / sum(counts)}};
+  const auto [means, variances] = encoder_.moments(rollout_.observations());
+  return {{"mean", sum(counts * means, 0) / sum(counts)},
+          {"square", sum(counts * (square(means) + variances), 0) / sum(counts)}};
 }
 
 Played EpisodeSampler::estimate_advantages(const Tensor& usual_return, bool bootstraps) const {
@@ -109,8 +117,7 @@ Played EpisodeSampler::estimate_advantages(const Tensor& usual_return, bool boot
   const auto blanked = [&](const Tensor& rows) {
     return where(rows.rank() == 1 ? reshape(real, {-1}) : reshape(real, {-1, 1}), rows, 0);
   };
-  const Tensor observations = blanked(encoder_(rollout_.observations())),
-               actions = blanked(rollout_.actions());
+  const Tensor observations = blanked(seen(rollout_.observations())), actions = blanked(rollout_.actions());
   const Tensor earned = where(real, rollout_.rewards(), 0), nothing = zeros_like(earned);
   const Tensor rewards = bootstraps
                              ? earned + where(times + 1 == lengths,

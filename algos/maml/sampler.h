@@ -47,6 +47,8 @@ class EpisodeSampler final : public Actor {
   /// Whether each episode was truncated before the time limit.
   Tensor cut_short() const;
   Tensor last_rows() const;
+  /// A network's inputs, and then 1 for each action that a mask forbids. A blank row so allows them all.
+  Tensor seen(const Tensor& observations) const;
   Tensor forgone_returns(const Tensor& observations, const Tensor& rewards, const Tensor& real) const;
   Tensors moments_of(const Tensor& real) const;
   Played estimate_advantages(const Tensor& usual_return, bool bootstraps) const;

@@ -30,7 +30,7 @@ void check_choices(const Space& space, const Tensor& observations) {  // NOLINT(
 Policy Policy::snapshot(const Live& live) {
   const Network& network = live.network;
   const Space observation = live.observation.size() > 0 ? live.observation : Box(network.inputs());
-  const Encoder encoder(observation, /*normalizes=*/false);
+  const Encoder encoder(observation.unmasked(), /*normalizes=*/false);
   const ActionHead head(network.name(), live.action);
   if (encoder.size() != network.inputs() || head.outputs() != network.outputs()) {
     fail<InputError>("the policy's network has ", network.inputs(), " inputs and ", network.outputs(),
@@ -49,21 +49,26 @@ Policy Policy::snapshot(const Live& live) {
   }
 
   const auto behave = [&](const std::vector<Tensor>& inputs) {
-    check_choices(observation, inputs[0]);
-    Tensor x = encoder(inputs[0]);
-    if (live.standardization) x = Standardization{named["observation_shift"], named["observation_scale"]}(x);
-    const auto [outputs, state] = network.apply(weights, x, inputs.size() > 1 ? inputs[1] : Tensor());
+    check_choices(observation.unmasked(), inputs[0]);
+    const Tensor x =
+        encoder(inputs[0], live.standardization ? std::optional(Standardization{named["observation_shift"],
+                                                                                named["observation_scale"]})
+                                                : std::nullopt);
+    const Tensor masks = observation.mask_size() > 0 ? inputs.back() != 0 : Tensor();
+    const auto [outputs, state] = network.apply(weights, x, network.state_size() > 0 ? inputs[1] : Tensor());
     std::vector results{
-        head.deterministic(live.squashes && !live.action.has_choices() ? tanh(outputs) : outputs)};
+        head.deterministic(live.squashes && !live.action.has_choices() ? tanh(outputs) : outputs, masks)};
     if (state.defined()) results.push_back(state);
     return results;
   };
-  std::vector<Shape> shapes{{1, observation.size()}};
+  std::vector<Shape> shapes{{1, observation.unmasked().size()}};
   if (network.state_size() > 0) shapes.push_back({1, network.state_size()});
+  if (observation.mask_size() > 0) shapes.push_back({1, observation.mask_size()});
 
-  std::map<std::string, std::string> description = network.description();
-  const bool is_plain_mlp =
-      description.size() == 1 && description.contains("activation") && encoder.size() == observation.size();
+  std::map<std::string, std::string> description = network.description;
+  const bool is_plain_mlp = description.size() == 1 && description.contains("activation") &&
+                            shapes.size() == 1 && encoder.size() == observation.size() &&
+                            !encoder.has_images();
   if (is_plain_mlp && live.action.is_discrete()) description["head"] = "argmax";
   if (is_plain_mlp && !live.action.has_choices()) description["head"] = live.squashes ? "tanh" : "clip";
   return Policy(std::make_shared<PolicyParts>(freeze(behave, shapes, named), Spaces{observation, live.action},
@@ -88,8 +93,11 @@ Tensor Policy::operator()(const Tensor& observations, std::span<float> states) c
       fail<NonFiniteError>("an observation given to the policy holds an infinity or a NaN");
     case Status::overflow:
       fail<NonFiniteError>("an observation is too large for this policy, or is none of its choices");
+    case Status::allows_nothing: fail<InputError>("an action mask given to the policy allows nothing");
     default:
-      fail("this policy has memory, and needs ", state_size(), " floats of state for each observation");
+      fail<InputError>(
+          state_size() > 0 ? "this policy has memory, and needs " : "this policy has no memory, and needs ",
+          state_size(), " floats of state for each observation");
   }
 }
 

@@ -1,5 +1,7 @@
 // PPO's options, and how they become an agent.
 #include <pullback/algos/ppo.h>
+#include <pullback/algos/vision.h>
+#include <pullback/nn/min_gru.h>
 
 namespace pullback {
 namespace {
@@ -17,15 +19,26 @@ const BatchSpec& within_limits(const BatchSpec& spec, const PpoOptions& options)
   return spec;
 }
 
-/// One more output of the actor's hidden layers.
-struct SharedCritic {
-  Mlp actor, head;
+/// An MLP's hidden layers, with the weights of its last one too.
+struct Torso {
+  Mlp mlp;
+  double output_scale;
 
-  Tensors init(Generator& generator) const { return head.init(generator); }
-  Tensor operator()(const Tensors& weights, const Tensor& x) const {
-    return head(weights, actor.features(weights, x));
-  }
+  Tensors init(Generator& generator) const { return Network(mlp, output_scale).init(generator); }
+  Tensor operator()(const Tensors& weights, const Tensor& x) const { return mlp.features(weights, x); }
 };
+
+struct LastLayer {
+  Mlp mlp;
+
+  static Tensors init(Generator&) { return {}; }
+  Tensor operator()(const Tensors& weights, const Tensor& x) const { return mlp.head(weights, x); }
+};
+
+Network memory_of(const std::string& name, int64_t inputs, int64_t width) {
+  if (width == 0) return Network::identity(name, inputs);
+  return {name, inputs, inputs + width, MinGru(name + ".memory", inputs, width)};
+}
 
 }  // namespace
 
@@ -34,6 +47,8 @@ std::vector<Option> PpoOptions::declare() {
   return with_network_options(
       *this,
       {
+          {"sequence", &sequence,
+           "with memory, the steps through which a gradient flows; at most rollout and batch", kCount},
           {"shared_network", &shared_network, "make the critic one more output of the actor's hidden layers"},
           {"initial_std", &initial_std,
            "a new policy's deviation of continuous actions, on a scale where the bounds are -1 and 1",
@@ -68,9 +83,9 @@ std::vector<Option> PpoOptions::declare() {
 
 Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
     : Agent(settings_of(validated(options))),
-      spec_(within_limits(spec, options)),
+      spec_(as_seen_with(options, within_limits(spec, options))),
       options_(options),
-      encoder_(spec.observation, options.normalize_observations, options.device),
+      encoder_(spec_.observation, options.normalize_observations, options.device),
       head_("actor", spec.action),
       networks_(make_networks()),
       weights_(parameters(initial_weights())),
@@ -78,13 +93,18 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
       clip_(options.clip, "clip", options.device),
       min_std_(options.min_std, "min_std", options.device),
       reward_scaler_(spec.count, options.gamma, options.device),
-      rollout_(options.rollout, spec, head_.blank(weights_, 1, options.device)->mode(),
-               zeros({1, head_.outputs()})),
+      rollout_(options.rollout, spec_, head_.blank(weights_, 1, options.device)->mode(),
+               zeros({1, head_.outputs()}),
+               recorded_with_actions(zeros({1}), zeros({1, networks_.state_size()}))),
       exploration_(options.seed, "exploration", options.device),
       shuffling_(options.seed, "shuffle", options.device),
       noise_(draw_noise(), "noise"),
-      order_(zeros({rollout_.rows()}, DType::int32, options.device), "order"),
+      length_(has_memory() ? std::min({options.sequence, options.rollout, options.batch}) : 1),
+      order_(zeros({(options.rollout + length_ - 1) / length_ * spec.count}, DType::int32, options.device),
+             "order"),
       position_(zeros({}, DType::int32, options.device), "position"),
+      memory_(zeros({spec.count, networks_.state_size()}, DType::float32, options.device), "memory"),
+      next_memory_(memory_.read(), "next_memory"),
       is_first_(tensor(false, options.device), "is_first"),
       first_kl_(tensor(0.0F, options.device), "first_kl"),
       means_(
@@ -94,26 +114,29 @@ Ppo::Ppo(const BatchSpec& spec, const PpoOptions& options)
 Ppo::Networks Ppo::make_networks() const {
   constexpr double kActorScale =
       0.01;  // Small last weights make the first policy nearly the same in every state.
-  const int64_t inputs = encoder_.size();
-  const Network actor = make_network(options_, "actor", inputs, head_.outputs(), kActorScale);
+  // A network of the user's own sees the pixels, unless memory stands before it.
+  const Network vision = options_.network && options_.memory == 0
+                             ? Network::identity("actor", encoder_.size())
+                             : convolutions("actor", encoder_);
+  const auto memory = [&](const char* name) { return memory_of(name, vision.outputs(), options_.memory); };
+  const int64_t inputs = vision.outputs() + options_.memory, outputs = head_.outputs();
   if (!options_.shared_network) {
-    const Network critic = make_network(options_, "critic", inputs, 1);
-    return {actor, critic, [=](const Tensors& weights, const Tensor& x) {
-              return std::pair{actor(weights, x), critic(weights, x)};
-            }};
+    return {vision, memory("actor").then(make_network(options_, "actor", inputs, outputs, kActorScale)),
+            memory("critic").then(make_network(options_, "critic", inputs, 1))};
   }
-  const Mlp torso("actor", inputs, options_.hidden, head_.outputs(), options_.activation, options_.precision,
-                  options_.layer_norm);
-  const SharedCritic critic{torso, Mlp("critic", torso.sizes()[torso.layers() - 1], {}, 1)};
-  return {actor, {"critic", inputs, 1, critic}, [critic](const Tensors& weights, const Tensor& x) {
-            const Tensor features = critic.actor.features(weights, x);
-            return std::pair{critic.actor.head(weights, features), critic.head(weights, features)};
-          }};
+  const Mlp mlp("actor", inputs, options_.hidden, outputs, options_.activation, options_.precision,
+                options_.layer_norm);
+  const int64_t features = mlp.sizes()[mlp.layers() - 1];
+  Network torso("actor", inputs, features, Torso{mlp, kActorScale});
+  torso.description = Network(mlp).description;
+  return {vision.then(memory("actor")).then(torso),
+          {"actor", features, outputs, LastLayer{mlp}},
+          Mlp("critic", features, {}, 1)};
 }
 
 Tensors Ppo::initial_weights() const {
   Generator generator(options_.seed, "weights", options_.device);
-  Tensors initial = networks_.actor.init(generator);
+  Tensors initial = networks_.trunk.then(networks_.actor).init(generator);
   initial.add_all(networks_.critic.init(generator));
   initial.add_all(head_.init(options_.initial_std, options_.device));
   return initial;
@@ -133,7 +156,8 @@ bool Ppo::gains_from_ranks() const {
   // A network's gradient must take far longer than sending it.
   constexpr int64_t kLeastProducts = 1 << 21, kLeastRows = 512;
   const int64_t rows = std::min(options_.batch, rollout_.rows());
-  if (spec_.ranks.size() == 1 || rows < kLeastRows || options_.shared_network || !options_.device.is_host())
+  if (spec_.ranks.size() == 1 || rows < kLeastRows || !networks_.trunk.is_identity() ||
+      !options_.device.is_host())
     return false;
   return rows * flatten(weights_.starting_with("critic.")).count() >= kLeastProducts;
 }

@@ -84,11 +84,12 @@ class SpdlConfig final : public AlgorithmConfig {
     const std::unique_ptr<Agent> agent = student().make_agent({spec, 1}, context);
     run.load_into(*agent);
     Generator generator(context.seed, "actions");
-    const auto sample = [&](const Tensor& observations) {
-      return agent->sample_actions(observations, generator);
+    const auto sample = [&](const Tensor& observations, std::span<float> states) {
+      return agent->sample_step(observations, states, generator);
     };
     test.gamma = teacher_.discount_factor;
-    result.details.add_all(pullback::evaluate(sample, context.environment, test).details);
+    result.details.add_all(
+        detail::evaluate_with_state(sample, run.policy.state_size(), context.environment, test).details);
     if (mastery_grid_ > 0)
       result.details.add_all(
           pullback::evaluate(run.policy, context.environment, on_grid(spec, options)).details);

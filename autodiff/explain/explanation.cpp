@@ -36,6 +36,32 @@ const Explanation::Path& Explanation::path(std::string_view term, std::string_vi
   return *found;
 }
 
+void Explanation::follow_through_time(const std::string& recurrence, const std::vector<double>& norms) {
+  constexpr double kFactor = 1e4;
+  if (norms.size() < 2) return;
+  std::vector<double>& shares = through_time[recurrence];
+  for (size_t lag = 1; lag < norms.size(); ++lag)
+    shares.push_back(norms[lag] == 0 ? 0 : norms[lag] / norms[1]);
+  const auto large = std::ranges::find_if(shares, [](double share) { return !(share < kFactor); });
+  const auto reach =
+      std::find_if(shares.rbegin(), shares.rend(), [](double share) { return share > 1 / kFactor; }).base();
+  if (large != shares.end()) {
+    findings.push_back(
+        {Cause::explodes_in_time,
+         text("Back through time, the gradient grows over 10,000 times within ", large - shares.begin() + 1,
+              " steps. A shorter sequence, or a state that is bounded and gated, would steady it."),
+         {recurrence}});
+  } else if (reach != shares.end()) {
+    findings.push_back(
+        {Cause::vanishes_in_time,
+         text(
+             "Back through time, under a 10,000th of the gradient goes beyond ", reach - shares.begin(),
+             " steps of the ", shares.size(),
+             ", so nothing older can be learned from. If the task needs no longer memory, nothing is wrong."),
+         {recurrence}});
+  }
+}
+
 const char* name_of(Explanation::Cause cause) {
   using enum Explanation::Cause;
   switch (cause) {
@@ -54,6 +80,8 @@ const char* name_of(Explanation::Cause cause) {
     case zero_factor: return "zero_factor";
     case cancelled: return "cancelled";
     case flat: return "flat";
+    case vanishes_in_time: return "vanishes_in_time";
+    case explodes_in_time: return "explodes_in_time";
     case not_finite: break;
   }
   return "not_finite";
@@ -71,6 +99,12 @@ std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
     }
   }
   print_table(out, rows);
+  for (const auto& [recurrence, shares] : explanation.through_time) {
+    out << "Through time, the " << recurrence << "'s gradient by steps back:";
+    for (size_t lag = 1; lag <= shares.size(); lag *= 2)
+      out << "  " << lag << ": " << rounded(shares[lag - 1]);
+    out << '\n';
+  }
   int number = 0;
   for (const Explanation::Finding& finding : explanation.findings) {
     out << '[' << ++number << "] " << finding.message << "\n    In " << join(finding.terms)

@@ -16,7 +16,10 @@ pullback_status pullback_agent_create(const pullback_config* config, pullback_ag
     if (config->hosted.spec.action.size() == 0)
       fail<pullback::InputError>(
           "the config has no actions; call pullback_config_set_continuous or _set_discrete");
-    *agent = new pullback_agent(config->hosted);
+    pullback::HostedConfig hosted = config->hosted;
+    if (config->is_masked)
+      hosted.spec.observation = pullback::Masked(hosted.spec.observation, hosted.spec.action);
+    *agent = new pullback_agent(hosted);
   });
 }
 

@@ -45,6 +45,16 @@ pullback_status pullback_config_set_continuous(pullback_config* config, const fl
                                                size_t size);
 /* An action is one float, which holds the index of a choice. */
 pullback_status pullback_config_set_discrete(pullback_config* config, size_t choices);
+/* An action is `size` floats, each the index of one of so many choices. A button has 2. */
+pullback_status pullback_config_set_multi_discrete(pullback_config* config, const size_t* choices,
+                                                   size_t size);
+/* An observation begins with the pixels of an image, as whole numbers from 0 to 255. The channels run
+ * fastest. */
+pullback_status pullback_config_set_image(pullback_config* config, size_t height, size_t width,
+                                          size_t channels);
+/* Each observation is followed by an action mask: a float for each alternative of each choice, which forbids
+ * it if it is 0. That holds for the agent and for its policies. */
+pullback_status pullback_config_set_masked(pullback_config* config);
 /* Sets one of the algorithm's options, "seed", "envs" or "threads", as --set does: "hidden" to "64,64", or
  * "lr" to "[1e-3, 0]". "envs" is how many environments step together. "threads" is how many share an update,
  * the caller's included, and changes no result. Both start as 1. */
@@ -103,13 +113,20 @@ pullback_status pullback_policy_load(const char* path, pullback_policy** policy)
 pullback_status pullback_policy_from_bytes(const void* bytes, size_t length, pullback_policy** policy);
 /* Writes the policy alone, as `pullback export --format safetensors` does. */
 pullback_status pullback_policy_save(const pullback_policy* policy, const char* path);
-/* The floats in one observation, and in one action. */
+/* The floats in one observation with any mask, and in one action. */
 pullback_status pullback_policy_sizes(const pullback_policy* policy, size_t* observation_size,
                                       size_t* action_size);
 /* Takes any number of observations, and writes as many actions. It never locks, and never allocates unless a
  * layer is over 2048 wide. If the network overflows, some of the actions may have been written. */
 pullback_status pullback_policy_act(const pullback_policy* policy, const float* observations,
                                     size_t observations_length, float* actions, size_t actions_length);
+/* The floats of memory for one observation, or 0. */
+pullback_status pullback_policy_state_size(const pullback_policy* policy, size_t* state_size);
+/* Acts with any policy. It updates the states, which begin an episode as zeros, and without memory may be
+ * NULL. */
+pullback_status pullback_policy_step(const pullback_policy* policy, const float* observations,
+                                     size_t observations_length, float* states, size_t states_length,
+                                     float* actions, size_t actions_length);
 /* Accepts NULL. */
 void pullback_policy_destroy(pullback_policy* policy);
 

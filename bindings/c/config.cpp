@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 
 #include <pullback/bindings/c/boundary.h>
@@ -41,6 +42,33 @@ pullback_status pullback_config_set_continuous(pullback_config* config, const fl
 pullback_status pullback_config_set_discrete(pullback_config* config, size_t choices) {
   return guarded(__func__, {{config, "config"}},
                  [&] { config->hosted.spec.action = pullback::Discrete(signed_size(choices)); });
+}
+
+pullback_status pullback_config_set_multi_discrete(pullback_config* config, const size_t* choices,
+                                                   size_t size) {
+  return guarded(__func__, {{config, "config"}, {choices, "choices"}}, [&] {
+    std::vector<int64_t> counts(pullback::Box(signed_size(size)).size());
+    std::transform(choices, choices + counts.size(), counts.begin(), signed_size);
+    config->hosted.spec.action = pullback::MultiDiscrete(counts);
+  });
+}
+
+pullback_status pullback_config_set_image(pullback_config* config, size_t height, size_t width,
+                                          size_t channels) {
+  return guarded(__func__, {{config, "config"}}, [&] {
+    pullback::Space& observation = config->hosted.spec.observation;
+    const pullback::Box image({signed_size(height), signed_size(width), signed_size(channels)}, {0}, {255},
+                              "uint8");
+    const int64_t rest = observation.size() - image.size();
+    if (rest < 0 || image.size() == 0)
+      pullback::fail<pullback::InputError>("an image of ", image.size(),
+                                           " elements does not fit an observation of ", observation.size());
+    observation = rest == 0 ? pullback::Space(image) : pullback::Tuple({image, pullback::Box(rest)});
+  });
+}
+
+pullback_status pullback_config_set_masked(pullback_config* config) {
+  return guarded(__func__, {{config, "config"}}, [&] { config->is_masked = true; });
 }
 
 pullback_status pullback_config_set(pullback_config* config, const char* name, const char* value) {

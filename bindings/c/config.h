@@ -4,4 +4,5 @@
 
 struct pullback_config {
   pullback::HostedConfig hosted;
+  bool is_masked = false;
 };

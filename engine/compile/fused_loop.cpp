@@ -87,7 +87,12 @@ class LoopFinder {
 
 bool fuse_into_loop(Program& program) {
   const auto is_argument = [](const Value& value) { return value.home == Home::argument; };
-  if (!program.results.empty() || std::ranges::any_of(program.values, is_argument)) return false;
+  // A kernel has the code of one environment.
+  if (std::ranges::count_if(program.steps,
+                            [](const Step& step) { return step.as<kernels::External>() != nullptr; }) > 1)
+    return false;
+  if (!program.repeats || !program.results.empty() || std::ranges::any_of(program.values, is_argument))
+    return false;
   for (const int64_t rows : row_counts(program)) {
     const std::optional<Fusion> fusion = LoopFinder(program, rows).find();
     if (!fusion) continue;

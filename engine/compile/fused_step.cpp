@@ -44,7 +44,7 @@ std::optional<Division> divide_any_length(const Program& program, const Step& st
       return std::nullopt;
   } else if (const auto* reduce = step.as<kernels::Reduce>()) {
     const auto [outer, length, inner] = reduce->view;
-    if (reduce->dtype == DType::boolean || length * inner == 0) return std::nullopt;
+    if (size_of(reduce->dtype) == 1 || length * inner == 0) return std::nullopt;
     const bool is_float_sum = reduce->kind == kernels::Reduce::Kind::sum && reduce->dtype == DType::float32;
     if (outer == 1)
       return is_float_sum && length % rows == 0 ? std::optional(Division{{length / rows * inner}})
@@ -230,7 +230,7 @@ bool suits_one_block(const Program& program, const Step& step) {
   if (const auto* map = step.as<kernels::Map>()) return is_small(map->count);
   if (const auto* check = step.as<kernels::CheckFinite>()) return is_small(check->count);
   if (const auto* reduce = step.as<kernels::Reduce>())
-    return reduce->dtype != DType::boolean &&
+    return size_of(reduce->dtype) > 1 &&
            is_small(reduce->view.outer * reduce->view.length * reduce->view.inner);
   if (const auto* random = step.as<kernels::Random>())
     return random->kind == kernels::Random::Kind::uniform && random->dtype != DType::float64 &&

@@ -43,6 +43,10 @@ Interval footprint(const Step& step, int argument, DType dtype) {
     return argument == 0
                ? kRest
                : Interval{0, take->count * (argument == 1 ? 1 : take->view.outer * take->view.inner)};
+  if (const auto* both = step.as<kernels::IndexedGemm>()) {
+    const int64_t end = both->offset(argument, both->indexed.view.outer);
+    return end > 0 ? Interval{0, end} : kRest;
+  }
   if (const auto* concatenate = step.as<kernels::Concatenate>()) {
     const std::vector<int64_t>& widths = concatenate->row_bytes;
     const int64_t bytes =

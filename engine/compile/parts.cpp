@@ -37,6 +37,8 @@ class Partitioner {
       steps_.push_back(step);
     } else if (gemm != nullptr) {
       gemm->batch > 1 ? by_matrices(step, *gemm, most) : by_tiles_or_turns(step, *gemm, most);
+    } else if (const auto* both = step.as<kernels::IndexedGemm>()) {
+      by_outers(step, *both, most);
     } else if (reduce != nullptr && reduce->view.outer == 1) {
       reduce->view.inner == 1 ? by_halves(step, *reduce, most)
                               : by_rows(step, most, reduce->view.length, Reduce::kRun);
@@ -106,6 +108,23 @@ class Partitioner {
       for (size_t input = gemm.addend == Gemm::Addend::row ? 3 : 2; input < part.inputs.size(); ++input)
         part.inputs[input].offset += first * gemm.m * gemm.n;
       part.outputs[0].offset += first * gemm.m * gemm.n;
+      add_part(std::move(part), index, count);
+    }
+  }
+
+  void by_outers(const Step& step, const kernels::IndexedGemm& both, int64_t most) {
+    const bool by_matrix = both.gemm.batch > 1 || both.gemm.transpose_a;
+    const int64_t unit = by_matrix ? both.outers_in_matrix() : 1, units = both.indexed.view.outer / unit;
+    const int64_t count = std::min(most, units);
+    for (int64_t index = 0; index < count; ++index) {
+      const auto [first, length] = piece(index, count, units, 1);
+      Step part = step;
+      auto& [indexed, gemm] = std::get<kernels::IndexedGemm>(part.kernel);
+      indexed.view.outer = length * unit;
+      by_matrix ? gemm.batch = length : gemm.m = length * both.rows_in_outer();
+      for (int input = 0; input <= gemm.inputs(); ++input)
+        part.inputs[input].offset += both.offset(input, first * unit);
+      part.outputs[0].offset += both.offset(gemm.inputs() + 1, first * unit);
       add_part(std::move(part), index, count);
     }
   }

@@ -20,6 +20,9 @@ void share_common_subexpressions(Program& program);
 /// Moves transposes into a product's flags, and a bias, activation or activation's slope into its epilogue.
 void fold_into_gemms(Program& program);
 
+/// On the CPU, joins a product to the take or scatter_add of a convolution's windows, which are then never
+/// stored.
+void fuse_windows(Program& program);
 /// Has each map that reads a large, cheap value work it out again, as tanh's slope from its output, so that
 /// fusion need never store it.
 void recompute_cheap_values(Program& program);

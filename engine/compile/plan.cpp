@@ -39,6 +39,7 @@ struct Plan::State {
   Tape tape;  ///< Keeps the variables and constants alive, and explains failures
   std::vector<Tensor> traced_results;
   CompileOptions options;
+  bool repeats = false;
   int threads = 0;  ///< The most that it has been offered
   Form form;
   /// Callers often hold one result while they ask for the next, so each has a spare.
@@ -59,6 +60,7 @@ constexpr Pass kPasses[] = {
     {"dead_code", compiler::remove_dead_code},
     {"common_subexpressions", compiler::share_common_subexpressions},
     {"gemm_folding", compiler::fold_into_gemms},
+    {"windows", compiler::fuse_windows},
     {"recompute", compiler::recompute_cheap_values},
     {"elementwise_fusion", compiler::fuse_maps},
     {"row_blocks", compiler::split_into_row_blocks},
@@ -67,12 +69,12 @@ constexpr Pass kPasses[] = {
     {"parts", compiler::split_into_parts},
 };
 /// From this one on, they depend on the number of threads.
-constexpr size_t kFirstLayoutPass = 5;
+constexpr size_t kFirstLayoutPass = 6;
 
 std::exception_ptr bare_failure(const compiler::Step& step) {
   if (step.is_check())
     return std::make_exception_ptr(NonFiniteError(step.origin->attributes.label + " is not finite."));
-  if (step.as<kernels::Indexed>() == nullptr) return nullptr;
+  if (!step.can_fail()) return nullptr;
   return std::make_exception_ptr(Error(text(name_of(step.origin->op), ": an index is out of range")));
 }
 
@@ -152,7 +154,7 @@ std::vector<std::string> pass_names() {
 bool is_tracing() { return Trace::current() != nullptr; }
 
 Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function,
-           const CompileOptions& options)
+           const CompileOptions& options, bool repeats)
     : state_(std::make_unique<State>()) {
   State& state = *state_;
   const Stopwatch compiling;
@@ -167,6 +169,7 @@ Plan::Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function
   for (Tensor& result : state.results) recycle(result);
   for (Tensor& spare : state.spares) recycle(spare);
   state.options = options;
+  state.repeats = repeats;
   build(compiling);
   state.options.listing = nullptr;  // The stream need not outlive this call.
   const std::vector used = std::move(state.tape.used);
@@ -183,6 +186,7 @@ bool Plan::may_be_stale() const {
 Plan::Form Plan::make_form(const CompileOptions& options, const Stopwatch* compiling) const {
   const State& state = *state_;
   Program program = compiler::import(state.tape, state.traced_results);
+  program.repeats = state.repeats;
   const TaskGraph tasks = optimise(program, options);
   Form form{.device = program.device,
             .arena = std::make_shared<Buffer>(program.device, program.arena_bytes),

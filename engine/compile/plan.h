@@ -18,7 +18,8 @@ class Plan {
 
   /// Traces `function`, which turns its arguments into placeholders with the `Substitute`, and returns
   /// results.
-  Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function, const CompileOptions& options);
+  Plan(const std::function<std::vector<Tensor>(const Substitute&)>& function, const CompileOptions& options,
+       bool repeats = false);
   Plan(Plan&&) noexcept;
   Plan& operator=(Plan&&) noexcept;
   ~Plan();

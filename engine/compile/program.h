@@ -44,7 +44,9 @@ struct Step {
   }
   bool is_check() const { return as<kernels::CheckFinite>() != nullptr; }
   bool is_put() const;
-  bool can_fail() const { return is_check() || as<kernels::Indexed>() != nullptr; }
+  bool can_fail() const {
+    return is_check() || as<kernels::Indexed>() != nullptr || as<kernels::IndexedGemm>() != nullptr;
+  }
 };
 
 struct Assignment {
@@ -62,7 +64,8 @@ struct Program {
   std::vector<Tensor> constants;
   std::vector<std::string> variable_names;
   int64_t arena_bytes = 0;
-  int threads = 1;  ///< How many it is laid out for. Any number can run it.
+  bool repeats = false;  ///< Whether it is for `repeat`, which may write rows after a check has failed
+  int threads = 1;       ///< How many it is laid out for. Any number can run it.
 
   int add_value(const Value& value);
   /// Appends a step that copies `from` into a new value with the given home.

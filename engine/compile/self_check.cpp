@@ -13,33 +13,32 @@ std::vector<double> numbers_of(const Tensor& x) {
 
 bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-/// How many elements either run changed, and how many of those are far apart.
+/// How many elements either run changed, and how many of those are far apart, or finite in only one.
 struct Tally {
-  int64_t changed = 0, apart = 0;
+  int64_t changed = 0, apart = 0, lost = 0;
 };
 
-/// A sign or a maximum may turn rounding into a large difference, but in few elements. A lone number may be
-/// what is left of a cancellation, so it is measured against 1 too.
+/// Elements are measured against the usual change, since a step is far smaller than the weights that take it.
+/// A lone number may be what is left of a cancellation, so it is measured against 1 too.
 Tally tally(const Tensor& before, const Tensor& plain, const Tensor& fast) {
-  constexpr double kShare = 0.01;
+  constexpr double kShare = 0.01, kRounding = 1e-6;
   constexpr int64_t kFew = 16;
   const auto expected = numbers_of(plain), actual = numbers_of(fast);
-  const auto old = before.defined() ? numbers_of(before) : std::vector<double>();
-  const auto is_changed = [&](size_t i) {
-    return old.empty() || !is_same(old[i], expected[i]) || !is_same(old[i], actual[i]);
-  };
+  const auto old = before.defined() ? numbers_of(before) : std::vector<double>(expected.size());
   Tally counts;
   double squares = 0;
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (!is_changed(i)) continue;
+    if (before.defined() && is_same(old[i], expected[i]) && is_same(old[i], actual[i])) continue;
     ++counts.changed;
-    if (std::isfinite(expected[i])) squares += expected[i] * expected[i];
+    if (const double change = expected[i] - old[i]; std::isfinite(change)) squares += change * change;
   }
   const double scale = std::sqrt(squares / std::max(static_cast<double>(counts.changed), 1.0)) +
                        (counts.changed < kFew ? 1 : 0);
-  for (size_t i = 0; i < expected.size(); ++i)
-    counts.apart +=
-        is_same(expected[i], actual[i]) || std::abs(expected[i] - actual[i]) <= kShare * scale ? 0 : 1;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double allowed = kShare * scale + kRounding * std::abs(expected[i]);
+    counts.apart += is_same(expected[i], actual[i]) || std::abs(expected[i] - actual[i]) <= allowed ? 0 : 1;
+    counts.lost += std::isfinite(expected[i]) == std::isfinite(actual[i]) ? 0 : 1;
+  }
   return counts;
 }
 
@@ -61,8 +60,9 @@ Verdict compare_runs(const std::vector<Variable>& written, const TrialRun& plain
 
   before.resize(expected->size());
   for (size_t i = 0; i < before.size(); ++i) {
-    const auto [changed, apart] = tally(before[i], (*expected)[i], (*actual)[i]);
-    if (4 * apart > changed)
+    const auto [changed, apart, lost] = tally(before[i], (*expected)[i], (*actual)[i]);
+    // A sign or a maximum may turn rounding into a large difference, but in fewer than one warp's share.
+    if (16 * apart > changed || lost > 0)
       return {true, text(apart, " of ", changed, " elements of ",
                          i < written.size() ? text('\'', written[i].name(), '\'') : "a result", " differed")};
   }

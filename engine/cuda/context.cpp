@@ -84,9 +84,11 @@ Routine Context::prepare(const kernels::Kernel& kernel) {
   const auto* gemm = std::get_if<kernels::Gemm>(&kernel);
   if (gemm == nullptr || products_ == Products::own ||
       (products_ == Products::by_width && gemm->is_one_launch) || !Cublas::accepts(*gemm)) {
-    const auto routine = [&]<class Kernel>(const Kernel& alternative) {
+    const auto routine = [&]<class Kernel>(const Kernel& alternative) -> Routine {
       if constexpr (std::is_same_v<Kernel, kernels::Fused>) {
         return cuda::prepare(*alternative.steps, most_shared_bytes_).value();
+      } else if constexpr (std::is_same_v<Kernel, kernels::IndexedGemm>) {
+        fail("only the CPU joins products to their windows");
       } else {
         return cuda::prepare(alternative);
       }

@@ -12,7 +12,7 @@ namespace pullback::safetensors {
 constexpr size_t kMaxHeaderBytes = size_t{4} << 20;
 constexpr const char* kMetadataKey = "__metadata__";
 /// In the order of DType
-constexpr std::string_view kTypeCodes[] = {"F32", "F64", "I32", "I64", "BOOL"};
+constexpr std::string_view kTypeCodes[] = {"F32", "F64", "I32", "I64", "BOOL", "U8"};
 
 // A header that pullback wrote opens with the checksum of the rest of itself, which holds that of the data.
 constexpr const char *kHeaderSumKey = "header_crc32", *kDataSumKey = "data_crc32";

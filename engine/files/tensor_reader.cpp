@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstring>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -26,19 +28,39 @@ uint64_t natural(const json& number) {
   return std::min<uint64_t>(number.get<uint64_t>(), INT64_MAX);
 }
 
+int64_t stored_size(const Entry& entry) { return entry.half == Entry::Half::none ? size_of(entry.dtype) : 2; }
+
+float widened(uint32_t bits, Entry::Half half) {
+  if (half == Entry::Half::bfloat16) return std::bit_cast<float>(bits << 16);
+  const auto exponent = static_cast<int>(bits >> 10 & 31);
+  const auto fraction = static_cast<float>(bits & 1023);
+  const float size = exponent == 0   ? std::ldexp(fraction, -24)
+                     : exponent < 31 ? std::ldexp(1024 + fraction, exponent - 25)
+                     : fraction == 0 ? INFINITY
+                                     : NAN;
+  return bits >> 15 == 0 ? size : -size;
+}
+
 Entry parse_entry(const std::string& name, const json& fields) {
   const auto code = fields.at("dtype").get<std::string>();
-  const auto* const found = std::ranges::find(kTypeCodes, code);
+  const auto half = code == "F16"    ? Entry::Half::float16
+                    : code == "BF16" ? Entry::Half::bfloat16
+                                     : Entry::Half::none;
+  const auto* const found = std::ranges::find(kTypeCodes, half == Entry::Half::none ? code : "F32");
   if (found == std::end(kTypeCodes))
-    fail("'", name, "' has type ", code, "; F32, F64, I32, I64 and BOOL can be read");
+    fail("'", name, "' has type ", code, "; F16, BF16, F32, F64, I32, I64, U8 and BOOL can be read");
   std::vector<int64_t> extents;
   for (const json& extent : fields.at("shape").get_ref<const json::array_t&>()) {
     extents.push_back(static_cast<int64_t>(natural(extent)));
   }
   const json& offsets = fields.at("data_offsets");
-  Entry entry{name, static_cast<DType>(found - kTypeCodes), Shape(extents), natural(offsets.at(0)),
-              natural(offsets.at(1))};
-  if (entry.end - entry.begin != static_cast<uint64_t>(entry.shape.count() * size_of(entry.dtype))) {
+  Entry entry{name,
+              static_cast<DType>(found - kTypeCodes),
+              Shape(extents),
+              natural(offsets.at(0)),
+              natural(offsets.at(1)),
+              half};
+  if (entry.end - entry.begin != static_cast<uint64_t>(entry.shape.count() * stored_size(entry))) {
     fail("the offsets of '", name, "' do not fit ", entry.dtype, entry.shape);
   }
   return entry;
@@ -90,8 +112,15 @@ void TensorReader::verify() {
 
 void TensorReader::read(const Entry& entry, std::span<std::byte> bytes, int64_t first) {
   verify();
-  if (!fetch(data_start_ + entry.begin + first * size_of(entry.dtype), bytes))
+  const size_t count = bytes.size() / size_of(entry.dtype);
+  if (!fetch(data_start_ + entry.begin + first * stored_size(entry), bytes.first(count * stored_size(entry))))
     refuse(text("reading '", entry.name, "' failed"));
+  for (size_t i = entry.half == Entry::Half::none ? 0 : count; i-- > 0;) {  // In place, so from the end
+    uint16_t bits = 0;
+    std::memcpy(&bits, &bytes[2 * i], sizeof bits);
+    const float value = widened(bits, entry.half);
+    std::memcpy(&bytes[4 * i], &value, sizeof value);
+  }
   if (entry.dtype == DType::boolean &&
       std::ranges::any_of(bytes, [](std::byte byte) { return byte > std::byte{1}; }))
     refuse(text('\'', entry.name, "' holds a bool that is neither 0 nor 1"));

@@ -20,6 +20,8 @@ class TensorReader {
     DType dtype;
     Shape shape;
     uint64_t begin, end;
+    /// One that is stored in 16 bits is read as float32.
+    enum class Half : std::uint8_t { none, float16, bfloat16 } half = Half::none;
   };
 
   explicit TensorReader(const std::filesystem::path& path);

@@ -94,8 +94,7 @@ class CPrinter {
     }
     source_ += text("  return 0;\n}\n\nstatic inline int $_run(", parameters.substr(2), ") {\n");
     line("const int status = $_compute(", arguments.substr(2), ");");
-    for (size_t i = 0; i < graph_.output_sizes().size(); ++i)
-      line("if (status != 0) $_blank(out", i, ", ", graph_.output_sizes()[i], ");");
+    line("if (status != 0) $_blank(out0, ", graph_.output_sizes()[0], ");");
     return source_ + "  return status;\n}\n";
   }
 

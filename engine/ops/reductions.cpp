@@ -27,7 +27,7 @@ Tensor reduce(Op op, const char* name, const Tensor& x, const Axes& axes, bool k
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce(Op::sum, "sum", x.dtype() == DType::boolean ? cast(x, DType::int64) : x, axes, keepdims);
+  return reduce(Op::sum, "sum", size_of(x.dtype()) == 1 ? cast(x, DType::int64) : x, axes, keepdims);
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
@@ -46,7 +46,8 @@ Tensor max(const Tensor& x, const Axes& axes, bool keepdims) {
   return reduce(Op::max, "max", x, axes, keepdims);
 }
 
-Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {  // NOLINT(misc-no-recursion)
+  if (x.dtype() == DType::uint8) return cast(min(cast(x, DType::int32), axes, keepdims), x.dtype());
   // Each of these reverses its type's order and is its own inverse.
   const auto reversed = [](const Tensor& y) {
     return is_float(y.dtype()) ? -y : is_integer(y.dtype()) ? -1 - y : !y;

@@ -61,6 +61,15 @@ Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop) {
   };
   const int64_t first = clamped(start), kept = std::max<int64_t>(clamped(stop) - first, 0);
   if (kept == length) return reshape(x, x.shape());
+  // A plan then never joins what is only taken apart again.
+  if (const Node& node = x.node();
+      node.op == Op::concatenate && node.attributes.axis == at && node.buffer == nullptr && !node.tracked) {
+    int64_t offset = 0;
+    for (const Tensor& part : node.inputs) {
+      if (offset == first && part.shape()[at] == kept && !part.tracked() && !part.node().severed) return part;
+      offset += part.shape()[at];
+    }
+  }
   return apply({Op::slice, x.shape().with(at, kept), x.dtype(), {x}, {.axis = at, .start = first}});
 }
 

@@ -183,6 +183,7 @@ class HostBatch final : public Batch {
 
   void advance(const float* actions) {
     const int64_t width = spec_.observation.size(), action_width = spec_.action.size();
+    const Tensor acted_on = spec_.observation.mask_size() > 0 ? observations_ : Tensor();
     auto* rewards = static_cast<float*>(recycle(outcome_.rewards));
     auto* terminated = static_cast<bool*>(recycle(outcome_.terminated));
     auto* truncated = static_cast<bool*>(recycle(outcome_.truncated));
@@ -204,10 +205,15 @@ class HostBatch final : public Batch {
                                });
       if (episodes_[index].length == 0)
         require_member("first observation", spec_.observation, observation.begin(), index);
+      if (acted_on.defined()) require_some_action(observation, index);
     };
     const auto step_own = [&] {
-      for (int64_t index = own_.first; index < own_.end; ++index)
+      for (int64_t index = own_.first; index < own_.end; ++index) {
         require_member("action", spec_.action, action_of(index).begin(), index);
+        if (acted_on.defined() &&
+            !spec_.observation.allows(&acted_on.data<float>()[index * width], action_of(index).begin()))
+          fail("environment ", index, " was given an action that its mask forbids");
+      }
       for (int64_t index = own_.first; index < own_.end; ++index)
         environments_[index]->expect_step(action_of(index));
       is_mid_step_ = true;
@@ -266,6 +272,14 @@ class HostBatch final : public Batch {
     const Out observation = blank_row(observations, index, spec_.observation.size());
     episodes_[index].begin(*environments_[index], observation);
     require_member("first observation", spec_.observation, observation.begin(), index);
+    require_some_action(observation, index);
+  }
+
+  void require_some_action(Out observation, int64_t index) const {
+    if (spec_.observation.allows(observation.begin())) return;
+    fail<InputError>("the action mask of environment ", index, " allows nothing at step ",
+                     episodes_[index].length,
+                     " of its episode; end the episode there, or allow one alternative of each choice");
   }
 
   void require_member(const char* what, const Space& space, const float* row, int64_t index) const {

@@ -27,14 +27,16 @@ struct PackedStep {
   PackedRow row;
   int64_t count, action_size, max_steps;
   int64_t least_choice, most_choice;  ///< The second is lower if an action is no choice.
+  int64_t mask_size;
 
-  static constexpr size_t kParameters = 7;
+  static constexpr size_t kParameters = 8;
 
   std::vector<int64_t> to_parameters() const {
-    return {row.state_bytes, row.observation_size, count, action_size, max_steps, least_choice, most_choice};
+    return {row.state_bytes, row.observation_size, count,       action_size,
+            max_steps,       least_choice,         most_choice, mask_size};
   }
   static PULLBACK_SHARED PackedStep from(const int64_t* p) {
-    return {{p[0], p[1]}, p[2], p[3], p[4], p[5], p[6]};
+    return {{p[0], p[1]}, p[2], p[3], p[4], p[5], p[6], p[7]};
   }
 };
 

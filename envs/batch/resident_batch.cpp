@@ -28,7 +28,8 @@ class ResidentBatch final : public Batch {
                                                 action.size(),
                                                 spec.max_steps,
                                                 choice(std::ranges::min(action.low), 1),
-                                                choice(std::ranges::max(action.high), 0)}
+                                                choice(std::ranges::max(action.high), 0),
+                                                spec.observation.mask_size()}
                                          .to_parameters();
     kernel_->parameters.insert(kernel_->parameters.begin(), own.begin(), own.end());
     kernel_->rows = count_;

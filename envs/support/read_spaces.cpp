@@ -113,8 +113,11 @@ Spaces read_spaces(const std::string& json, int64_t most_floats) {
     const Json fields = Json::parse(json);
     if (const auto version = fields.at("version").get<double>(); version > 1)
       fail<InputError>("they have version ", version, ", and this pullback reads up to 1");
-    return {SpaceReader(true, most_floats).read(fields.at("observation")),
-            SpaceReader(false, most_floats).read(fields.at("action"))};
+    Spaces spaces{SpaceReader(true, most_floats).read(fields.at("observation")),
+                  SpaceReader(false, most_floats).read(fields.at("action"))};
+    if (fields.contains("masked") && fields.at("masked").get<bool>())
+      spaces.observation = Masked(spaces.observation, spaces.action);
+    return spaces;
   } catch (const Json::exception& error) {
     fail<InputError>("the spaces are damaged: ", std::string_view(error.what()).substr(0, 200));
   } catch (const InputError& error) {

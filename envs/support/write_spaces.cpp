@@ -52,9 +52,10 @@ json fields_of(const Space& space, bool is_observed) {  // NOLINT(misc-no-recurs
 }  // namespace
 
 std::string write_spaces(const Spaces& spaces) {
-  const json fields{{"version", 1},
-                    {"observation", fields_of(spaces.observation, true)},
-                    {"action", fields_of(spaces.action, false)}};
+  json fields{{"version", 1},
+              {"observation", fields_of(spaces.observation.unmasked(), true)},
+              {"action", fields_of(spaces.action, false)}};
+  if (spaces.observation.mask_size() > 0) fields["masked"] = true;
   return fields.dump(-1, ' ', /*ensure_ascii=*/true, json::error_handler_t::replace);
 }
 

@@ -58,6 +58,18 @@ Routine copy_slices(const Indexed& kernel, Bytes bytes) {
   };
 }
 
+/// In chunks, which the compiler vectorises.
+template <class T>
+void add_run(const T* __restrict in, int64_t count, T* __restrict out) {
+  constexpr int64_t kChunk = 16;
+  int64_t i = 0;
+  for (; i + kChunk <= count; i += kChunk) {
+#pragma GCC unroll 16
+    for (int64_t j = 0; j < kChunk; ++j) out[i + j] += in[i + j];
+  }
+  for (; i < count; ++i) out[i] += in[i];
+}
+
 template <class Index, class T>
 Routine scatter_add(const Indexed& kernel) {
   return [kernel](Arguments arguments) {
@@ -66,7 +78,7 @@ Routine scatter_add(const Indexed& kernel) {
     const int64_t inner = kernel.view.inner;
     std::fill_n(array, kernel.view.outer * kernel.view.length * inner, T{});
     return for_each_slice<Index>(kernel, arguments, [=](int64_t to, int64_t from) {
-      for (int64_t i = 0; i < inner; ++i) array[to * inner + i] += slices[from * inner + i];
+      add_run(slices + from * inner, inner, array + to * inner);
     });
   };
 }

@@ -91,6 +91,10 @@ struct Preparer {
   }
   Routine operator()(const Reduce& kernel) const { return infallible(kernel, set.reduce); }
   Routine operator()(const Indexed& kernel) const { return prepare_indexed(kernel); }
+  Routine operator()(const IndexedGemm& kernel) const {
+    workspace();
+    return prepare_indexed_gemm(kernel, set);
+  }
   Routine operator()(const Concatenate& kernel) const { return infallible(kernel, concatenate); }
   Routine operator()(const Random& kernel) const { return infallible(kernel, set.random); }
   Routine operator()(const External& kernel) const { return infallible(kernel, call_out); }

@@ -20,11 +20,13 @@ auto with_width(int64_t bytes, F f) {
     case 8: return f(std::integral_constant<int64_t, 8>());
     case 12: return f(std::integral_constant<int64_t, 12>());
     case 16: return f(std::integral_constant<int64_t, 16>());
+    case 64: return f(std::integral_constant<int64_t, 64>());
     default: return f(bytes);
   }
 }
 
 Routine prepare_map(const Map& map, const KernelSet& set);
 Routine prepare_indexed(const Indexed& indexed);
+Routine prepare_indexed_gemm(const IndexedGemm& kernel, const KernelSet& set);
 
 }  // namespace pullback::kernels::cpu

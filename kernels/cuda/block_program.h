@@ -87,7 +87,7 @@ struct SumColumns {
 };
 
 struct BlockLaunch {
-  static constexpr int kMostArguments = 400, kMostParameters = 8;
+  static constexpr int kMostArguments = 400, kMostParameters = 9;
   static constexpr int kColumnsInBlock = 128;
 
   BlockProgram parts[2];  ///< For the rows, and the tail. One that is not wanted has no words.

@@ -142,7 +142,7 @@ struct MapLanes {
         if (lane < valid) to[first + lane] = as<std::remove_pointer_t<decltype(to)>>(pack.lanes[lane]);
       }
     };
-    if (store.bytes == 1) return store_lanes(static_cast<bool*>(memory));
+    if (store.bytes == 1) return store_lanes(static_cast<std::uint8_t*>(memory));
     if (store.bytes == 4) return store_lanes(static_cast<uint32_t*>(memory));
     store_lanes(static_cast<Slot*>(memory));
   }

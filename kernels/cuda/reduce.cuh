@@ -70,7 +70,7 @@ struct ReduceJob {
     T total = combine_rows(identity, in + (outer * view.length + first) * view.inner + column,
                            rows_at_once * view.inner,
                            column < view.inner ? (left + rows_at_once - 1) / rows_at_once : 0);
-    using Shuffled = std::conditional_t<std::is_same_v<T, bool>, int, T>;
+    using Shuffled = std::conditional_t<sizeof(T) == 1, int, T>;
     for (int distance = kWarp / 2; distance >= columns; distance /= 2)
       total = combine(total,
                       static_cast<T>(__shfl_down_sync(0xFFFFFFFF, static_cast<Shuffled>(total), distance)));

@@ -116,7 +116,8 @@ Config Config::load(const std::filesystem::path& file) {
   config.choose_environment(*environment);
   config.merge(contents, file.string());
   for (const Option& option : config.declare()) {
-    if (option.name == "normalize_observations" && !config.given_.contains(option.name))
+    if ((option.name == "normalize_observations" || option.name == "convolve") &&
+        !config.given_.contains(option.name))
       set_option(option, "false");
   }
   return config;

@@ -50,6 +50,7 @@ class Config {
   int64_t seed = 0, steps = 100'000, log_every = 2000;
   double checkpoint_seconds = 30;
   bool guards = true;
+  NetworkFactory network{};  ///< Like an environment from Python, it is in no file.
 
  private:
   explicit Config(const NamedAlgorithm& algorithm);

@@ -25,8 +25,8 @@ std::string HostedConfig::scheduled_option() const {
 }
 
 std::unique_ptr<Agent> HostedConfig::make_agent(Device device) const {
-  return options_->make_agent(spec,
-                              {.environment = {}, .seed = static_cast<uint64_t>(seed_), .device = device});
+  return options_->make_agent(
+      spec, {.environment = {}, .seed = static_cast<uint64_t>(seed_), .device = device, .network = network});
 }
 
 HostedAgent::HostedAgent(const HostedConfig& config, Device device)

@@ -21,9 +21,10 @@ class HostedConfig {
 
   BatchSpec spec;
   int64_t threads = 1;
+  NetworkFactory network{};
 
  private:
-  std::unique_ptr<AgentConfig> options_;
+  std::shared_ptr<AgentConfig> options_;  ///< Copies share them.
   int64_t seed_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/files/migration.h>
+#include <pullback/runs/files/policy_weights.h>
 
 namespace pullback {
 namespace {
@@ -45,6 +46,8 @@ void require_fit(const TensorReader& file, const Policy& stored, const Learner& 
       fail("the activations differ: it was trained with activation = ", notes.at(key).substr(0, 40),
            ", and this has ", value);
   }
+  if (wanted.parts().description.contains("activation") && !stored.parts().description.contains("activation"))
+    fail("it was trained with a network of your own; give the same one as network");
   const std::vector<std::string> had = layers_of(stored), has = layers_of(wanted);
   if (const auto [first, second] = std::ranges::mismatch(had, has); had != has) {
     fail("the layers differ: ", first == had.end() ? "nothing" : *first, " was stored where ",
@@ -64,7 +67,7 @@ void require_fit(const TensorReader& file, const Policy& stored, const Learner& 
   if (was.choices != is.choices ||
       (is_whole ? !has_bounds || was.is_integer() != is.is_integer() : !has_bounds && !is.is_discrete()))
     fail("the action spaces differ");
-  const Space &saw = stored.observation_space(), &sees = wanted.observation_space();
+  const Space &saw = stored.observation_space().unmasked(), &sees = wanted.observation_space().unmasked();
   if (saw.kind != Space::Kind::box && sees.kind != Space::Kind::box && !saw.has_layout_of(sees))
     fail("the observation spaces differ");
 }
@@ -151,7 +154,8 @@ void load_learned(Learner& learner, const std::filesystem::path& path) {
   const Policy policy = read_policy(file);
   try {
     require_fit(file, policy, learner);
-    read_agent(file, learner.learned(), /*whole=*/false);
+    file.metadata.contains("state_version") ? read_agent(file, learner.learned(), /*whole=*/false)
+                                            : take_policy_weights(learner, policy);
   } catch (const Error& error) {
     fail<InputError>("cannot start from ", file.source(),
                      ", whose agent is built differently: ", error.what());

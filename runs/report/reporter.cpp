@@ -34,7 +34,7 @@ void Reporter::inspect(const std::function<std::vector<ExplainedLoss>()>& explai
 void Reporter::inspect(Learner& learner) {
   inspect([&] {
     std::vector<ExplainedLoss> all;
-    for (const Loss& loss : learner.losses()) all.push_back({loss.name, explain(loss.terms, loss.weights)});
+    for (const Loss& loss : learner.losses()) all.push_back({loss.name, explain(loss)});
     return all;
   });
 }

@@ -1,4 +1,5 @@
 // Fused kernels, beside the plain ones and the CPU.
+#include <pullback/engine/compile/self_check.h>
 #include <pullback/pullback.h>
 #include <pullback/tests/support/expect.h>
 
@@ -122,6 +123,34 @@ TEST(Fused, ALoopDoesWhatSeparateCallsDoAndCommitsNothingIfOneFails) {
     EXPECT_EQ(there.turn.item(), 5);
     EXPECT_TRUE(all_close(there.places, here.places, 1e-5));
   }
+}
+
+TEST(Fused, OneCallThatFailsWritesNoLaterRows) {
+  const Tensor is_last = expand_dims(arange(96, DType::int64, device()) == 95, 1);
+  const Variable x(where(is_last, NAN, ones({96, 2}, DType::float32, device()))), path(zeros_like(x)),
+      turn(tensor<int64_t>(0, device()));
+  auto step = compile([&] {
+    const Tensor y = matmul(x, ones({2, 2}, DType::float32, device()));
+    check_finite(y, "the output");
+    path.write_block(turn, y);
+  });
+  EXPECT_TRUE(throws<NonFiniteError>([&] { step(); }, {"the output"}));
+  EXPECT_EQ(sum(path.read() != 0).item(), 0);
+}
+
+TEST(Fused, TheSelfCheckSeesASmallStepGoWrong) {
+  const Tensor start = 1 + arange(64, DType::float32), is_first = start == 1;
+  const Variable weights(start, "weights");
+  const auto fault = [&](const Tensor& step) {
+    const auto taking = [&](const Tensor& taken) {
+      return [&weights, taken] { return weights.assign(weights + taken), std::vector<Tensor>(); };
+    };
+    return compiler::compare_runs({weights}, taking(full({64}, 1e-3)), taking(step)).fault;
+  };
+  EXPECT_EQ(fault(full({64}, 1.001e-3)), "");
+  for (const Tensor& wrong : {full({64}, -1e-3), zeros({64}), where(is_first, NAN, full({64}, 1e-3)),
+                              where(start <= 8, 0, full({64}, 1e-3))})
+    EXPECT_NE(fault(wrong), "");
 }
 
 TEST(Fused, ABadIndexOrValueInAnyBlockFailsTheCallAndCommitsNothing) {

@@ -55,6 +55,25 @@ TEST(OwnEnvironment, CollectsARolloutInAFewLaunchesAndLearnsWhatItDoesOnTheCpu) 
       {"invalid action"}));
 }
 
+TEST(OwnEnvironment, TwoBatchesInOneLoopEachKeepTheirOwnCode) {
+  Envs own = sliders(device()), other = built_in_environment("Pendulum-v1").make(40, {.device = device()});
+  const Tensor actions = zeros({40, 1}, DType::float32, device());
+  compile([&] { own.step(actions), other.step(actions); }).repeat(13);
+  EXPECT_EQ(own.take_episodes().count, 2 * 40);
+  EXPECT_EQ(other.take_episodes().count, 0);
+}
+
+TEST(OwnEnvironment, ObeysItsMaskOnTheDevice) {
+  struct OnlyLeft : Slider {
+    PULLBACK_SHARED void action_masks(Out allowed) const { allowed[0] = 1, allowed[1] = allowed[2] = 0; }
+  };
+  Envs batch = environment_on_device([] { return OnlyLeft{Slider(false)}; }).make(8, {.device = device()});
+  const Tensor first = slice(batch.observations(), 1, 0, 1);
+  Ppo ppo(batch.spec(), {.hidden = {8}, .memory = 4, .rollout = 5, .device = device()});
+  Collector(batch, ppo).collect();
+  EXPECT_TRUE(all_close(slice(batch.observations(), 1, 0, 1), first - 5, 1e-5));
+}
+
 TEST(OwnEnvironment, AFusedKernelThatGoesWrongIsNoticedAndLeftOut) {
   Envs there = sliders(device(), /*is_planted=*/true), here = sliders(Device::cpu());
   const Variable seen(zeros({40, 1}, DType::float32, device()), "seen");

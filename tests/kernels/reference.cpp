@@ -244,6 +244,7 @@ bool plain(const Cholesky&, Arrays&) { std::abort(); }
 bool plain(const SolveTriangular&, Arrays&) { std::abort(); }
 
 bool plain(const External&, Arrays&) { std::abort(); }  // Each comes with tests of its own.
+bool plain(const kernels::IndexedGemm&, Arrays&) { std::abort(); }
 bool plain(const kernels::Fused&, Arrays&) { std::abort(); }
 
 bool plain(const CheckFinite&, Arrays& arrays) {

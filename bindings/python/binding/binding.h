@@ -12,6 +12,7 @@
 #include <pullback/algos/learner.h>
 #include <pullback/bindings/python/binding/native_call.h>
 #include <pullback/engine/support/hardware.h>
+#include <pullback/nn/network.h>
 #include <pullback/nn/schedule.h>
 
 // pullback._core passes calls on to the library as they are. NumPy's and Gymnasium's conventions are the
@@ -33,6 +34,9 @@ void bind_teacher(nb::module_& module);
 /// A `numpy.dtype`, and back.
 nb::handle numpy_type(DType dtype);
 std::optional<DType> find_dtype(nb::handle type);
+
+/// From a function of pullback/_networks.py, or None.
+NetworkFactory network_factory(nb::handle make);
 
 nb::dict by_name(const std::vector<Metric>& metrics);
 

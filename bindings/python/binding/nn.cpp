@@ -56,6 +56,9 @@ void bind_network(nb::module_& module) {
            "layer.")
       .def("__call__", &Mlp::operator(), "weights"_a, "x"_a, Unlocked(),
            "Acts on the last axis. The last layer has no activation.");
+  module.def("conv2d", conv2d, "images"_a, "filters"_a, "stride"_a = 1, "padding"_a = 0, Unlocked(),
+             "Slides filters of [height, width, channels, filters] over images of [count, height, width, "
+             "channels].");
   module.def("mean_squared_error", mean_squared_error, "prediction"_a, "target"_a,
              "For operands of exactly one shape: a loss never broadcasts.");
 }
@@ -128,6 +131,30 @@ void bind_optimizers(nb::module_& module) {
 }
 
 }  // namespace
+
+NetworkFactory network_factory(nb::handle make) {
+  using Init = std::function<Tensors(Generator*)>;
+  using Apply = std::function<std::vector<Tensor>(const Tensors&, const std::vector<Tensor>&)>;
+  // These functions take the GIL themselves, wherever they are called, copied or dropped.
+  struct Layers {
+    Init draw;
+    Apply apply;
+    int64_t size;
+
+    Tensors init(Generator& generator) const { return draw(&generator); }
+    int64_t state_size() const { return size; }
+    Network::Result operator()(const Tensors& weights, const Tensor& x, const Tensor& state) const {
+      const std::vector<Tensor> results = apply(weights, size > 0 ? std::vector{x, state} : std::vector{x});
+      return {results.at(0), size > 0 ? results.at(1) : Tensor()};
+    }
+  };
+  if (make.is_none()) return {};
+  using Make = std::function<std::tuple<Init, Apply, int64_t>(const std::string&, int64_t, int64_t)>;
+  return [call = nb::cast<Make>(make)](const std::string& name, int64_t inputs, int64_t outputs) {
+    const auto [init, apply, size] = call(name, inputs, outputs);
+    return Network(name, inputs, outputs, Layers{init, apply, size});
+  };
+}
 
 void bind_nn(nb::module_& module) {
   bind_generator(module);

@@ -110,6 +110,9 @@ void bind_config(nb::module_& module) {
       .def_prop_ro("environment", &Config::environment)
       .def_prop_ro("is_built_in", &Config::is_built_in)
       .def("merge", [](Config& config, const fs::path& file) { config.merge(file); })
+      .def(
+          "set_network", [](Config& config, nb::handle make) { config.network = network_factory(make); },
+          "make"_a.none())
       .def("set_all", &Config::set_all)
       .def("to_toml", [](const Config& config) { return config.to_toml(); })
       .def("supply", [](Config& config, const Spec& spec, const std::function<nb::object()>& make_player,

@@ -13,7 +13,8 @@ namespace {
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using AxisList = std::optional<std::vector<int>>;
 
-constexpr DType kTypes[] = {DType::float32, DType::float64, DType::int32, DType::int64, DType::boolean};
+constexpr DType kTypes[] = {DType::float32, DType::float64, DType::int32,
+                            DType::int64,   DType::boolean, DType::uint8};
 
 // Set on import, and never released.
 nb::handle numpy_types[std::size(kTypes)], numpy_empty;

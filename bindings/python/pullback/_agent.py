@@ -1,7 +1,9 @@
 """The library's agents, in a loop that the user owns."""
 
+import dataclasses
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,23 @@ import numpy as np
 
 from pullback import _core, _settings
 from pullback._core import InputError, Tensor, Variable
+from pullback._networks import MakeNetwork, for_library
 from pullback._origin import Origin, layers_of, refuse_statistics
+from pullback._players import mask_in, mask_method
 from pullback._policy import Policy, Trained
 from pullback._spaces import Box, Rows
 from pullback._spec import Spaces
 from pullback._vector import Vector
+
+
+def _mask_source(env: Any) -> Callable[[], Any] | None:
+    inner = getattr(env, "unwrapped", env)
+    if not hasattr(env, "num_envs") or not hasattr(inner, "call"):
+        return mask_method(env)
+    is_wrapped = hasattr(inner, "envs") or hasattr(inner, "processes")  # Gymnasium's own two
+    if not is_wrapped or not all(inner.call("has_wrapper_attr", "action_masks")):
+        return None
+    return lambda: np.stack(inner.call("action_masks"))
 
 
 class Agent:
@@ -30,6 +44,8 @@ class Agent:
 
     `options` are the algorithm's, as for `train`, but no preset applies. If one has a schedule, call
     `set_progress` before each update. `threads` share the updates; by default there is one for each core.
+
+    It obeys the environment's action_masks(). For masks from anywhere else, give `act` one at every step.
     """
 
     def __init__(
@@ -40,6 +56,7 @@ class Agent:
         seed: int = 0,
         threads: int | None = None,
         device: str = "cpu",
+        network: MakeNetwork | None = None,
         **options: Any,
     ) -> None:
         if _core.needs_tasks(algorithm):
@@ -61,17 +78,21 @@ class Agent:
             refuse_statistics(env)
             self._spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
             self._resetters = [each for each in layers_of(env) if type(each).__name__ == "Autoreset"]
+        self._ask_for_mask = None if isinstance(self._spaces.action, Box) else _mask_source(env)
+        self._spaces = dataclasses.replace(self._spaces, is_masked=self._ask_for_mask is not None)
+        self._is_new = True
+        own_network = for_library(network, options)
         self._count = self._batch[0] if self._batch else 1
         threads = _core.usable_cores() if threads is None else threads
         settings = _settings.as_text({"seed": seed, "threads": threads, **options})
         self._build: Callable[[Spaces], _core.Agent] = lambda spaces: _core.Agent(
-            algorithm, spaces.native(), self._count, settings, device
+            algorithm, spaces.native(), self._count, settings, device, own_network
         )
         self._agent: _core.Agent = self._build(self._spaces)
         self._acted_on: Rows = np.empty(0, np.float32)
         self._lock = threading.Lock()  # An update runs without the GIL.
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """An exploring action, in the form that env.step takes."""
         if any(wrapper.autoreset for wrapper in self._resetters):
             raise InputError(
@@ -79,12 +100,29 @@ class Agent:
                 "the agent would learn from as if it were real; call env.reset() first"
             )
         rows = self._spaces.observation.flatten(observation, self._batch, "the observation")
+        if mask is None and self._ask_for_mask is not None:
+            mask = self._ask_for_mask()
         with self._lock:
-            actions = self._agent.act(Tensor(rows.reshape(self._count, -1))).numpy()
-            self._acted_on = rows
+            self._fit_masks(is_masked=mask is not None)
+            given = self._spaces.with_mask(rows, mask)
+            actions = self._agent.act(Tensor(given.reshape(self._count, -1))).numpy()
+            self._acted_on, self._is_new = rows, False
         if self._vector is not None:
             self._vector.note_start_of_step()
         return self._spaces.action.unflatten(actions if self._batch else actions[0], self._batch)
+
+    def _fit_masks(self, *, is_masked: bool) -> None:
+        """The first step decides."""
+        if is_masked == self._spaces.is_masked:
+            return
+        if not self._is_new:
+            raise InputError(
+                f"this agent began {'without' if is_masked else 'with'} action masks, and must go on so"
+            )
+        spaces = dataclasses.replace(self._spaces, is_masked=is_masked)
+        agent = self._build(spaces)
+        agent.take_over(self._agent)
+        self._agent, self._spaces = agent, spaces
 
     def observe(
         self,
@@ -107,6 +145,16 @@ class Agent:
         )
         if self._vector is not None:
             self._vector.restore_last_observations(rows, self._acted_on, ended, cut, info, space)
+        if (
+            mask_in(info) is not None
+            and not self._spaces.is_masked
+            and not isinstance(self._spaces.action, Box)
+        ):
+            warnings.warn(
+                'the info has an action_mask; to obey it, call act(observation, info["action_mask"])',
+                stacklevel=2,
+            )
+        rows = self._spaces.with_mask(rows, None)  # No value depends on the mask.
         with self._lock:
             self._agent.observe(Tensor(rewards), Tensor(ended), Tensor(cut), Tensor(rows))
 
@@ -157,11 +205,15 @@ class Agent:
         """
         trained = Trained.load(Path(path))
         spaces = self._spaces.in_order_of(trained.spaces)
+        if not weights_only:
+            spaces = dataclasses.replace(spaces, is_masked=trained.spaces.is_masked)
         trained.require_fit(spaces, allow_changed)
         with self._lock:
             agent = self._agent if spaces == self._spaces else self._build(spaces)
             agent.load_weights(path) if weights_only else agent.load(path)
-            self._agent, self._spaces = agent, spaces
+            self._agent, self._spaces, self._is_new = agent, spaces, self._is_new and weights_only
+        if not spaces.is_masked:
+            self._ask_for_mask = None
 
     @property
     def state(self) -> dict[str, Variable]:

@@ -2,8 +2,10 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from pullback import _core
 from pullback._core import InputError
@@ -21,6 +23,15 @@ def _attribute(env: Any, name: str) -> Any:
         return env.get_wrapper_attr(name) if hasattr(env, "get_wrapper_attr") else getattr(env, name)
     except AttributeError:
         return None
+
+
+def mask_method(env: Any) -> Callable[[], Any] | None:
+    method = _attribute(env, "action_masks")
+    return method if callable(method) else None
+
+
+def mask_in(info: Any) -> Any:
+    return info.get("action_mask") if isinstance(info, Mapping) else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +83,8 @@ class Request:
     like: Spaces | None = None
     """Those of stored weights, whose parts may be in another order."""
     is_for_scoring: bool = False
+    is_same_run: bool = False
+    """A run goes on with masks, or without, as it began."""
 
 
 class Environments:
@@ -83,13 +96,16 @@ class Environments:
         self._spare = [] if description else [request.make()]
         try:
             self.description = description or self._describe(self._spare[0])
-        except InputError:
+        except BaseException:
             self.close()
             raise
 
     def _describe(self, env: Any) -> Description:
         found = Description.of(env, self._request.with_tasks)
-        return dataclasses.replace(found, spaces=found.spaces.in_order_of(self._request.like))
+        like = self._request.like
+        is_masked = like.is_masked if like and self._request.is_same_run else _gives_masks(env, found)
+        spaces = dataclasses.replace(found.spaces.in_order_of(like), is_masked=is_masked)
+        return dataclasses.replace(found, spaces=spaces)
 
     def player(self) -> "Player":
         return Player(self)
@@ -122,6 +138,29 @@ class Environments:
             _close(self._spare.pop() if self._spare else self._open.popitem()[1])
 
 
+def _gives_masks(env: Any, description: Description) -> bool:
+    """Only a reset can show whether there is one in the info."""
+    if isinstance(description.spaces.action, Box):
+        return False
+    if mask_method(env) is not None:
+        return True
+    if (tasks := description.tasks) is not None:
+        _set_task(env, tasks, [0] if isinstance(tasks, Discrete) else np.clip(0, tasks.low, tasks.high))
+    return mask_in(_reset(env, 0)[1]) is not None
+
+
+def _set_task(env: Any, tasks: Box | Discrete, task: Any) -> None:
+    chosen = tasks.unflatten(task)  # The library numbers tasks from 0.
+    _attribute(env, "set_task")(chosen + tasks.start if isinstance(tasks, Discrete) else chosen)
+
+
+def _reset(env: Any, seed: int) -> tuple[Any, dict[str, Any]]:
+    result = env.reset(seed=seed)
+    if not isinstance(result, tuple) or len(result) != 2 or not isinstance(result[1], dict):
+        raise InputError(f"reset() did not return (observation, info), as in {OLD_GYM}")
+    return result
+
+
 def _identity(env: Any) -> int:
     return id(getattr(env, "unwrapped", env))
 
@@ -138,25 +177,33 @@ class Player:
         self._environments = environments
         self._description = environments.description
         self._env: Any = None
+        self._ask_for_mask: Callable[[], Any] | None = None
 
     def _opened(self) -> Any:
         if self._env is None:
             self._env = self._environments.open()
+            self._ask_for_mask = mask_method(self._env)
         return self._env
 
     def set_task(self, task: list[float]) -> None:
-        tasks = self._description.tasks
-        assert tasks is not None
-        chosen = tasks.unflatten(task)  # The library numbers tasks from 0.
-        _attribute(self._opened(), "set_task")(
-            chosen + tasks.start if isinstance(tasks, Discrete) else chosen
-        )
+        assert self._description.tasks is not None
+        _set_task(self._opened(), self._description.tasks, task)
+
+    def _with_mask(self, rows: Rows, info: Any, source: str, *, has_ended: bool = False) -> Rows:
+        spaces = self._description.spaces
+        if not spaces.is_masked:
+            return rows
+        mask = mask_in(info)
+        if self._ask_for_mask is not None and not has_ended:  # Some have no answer once the game is over.
+            return spaces.with_mask(rows, self._ask_for_mask(), "the result of action_masks()")
+        if mask is None and not has_ended:
+            raise InputError(f"this run obeys action masks, but the info from {source} has no action_mask")
+        return spaces.with_mask(rows, mask, f"the action_mask from {source}")
 
     def reset(self, seed: int) -> Rows:
-        result = self._opened().reset(seed=seed)
-        if not isinstance(result, tuple) or len(result) != 2 or not isinstance(result[1], dict):
-            raise InputError(f"reset() did not return (observation, info), as in {OLD_GYM}")
-        return self._description.spaces.observation.flatten(result[0], (), "the observation from reset()")
+        observation, info = _reset(self._opened(), seed)
+        rows = self._description.spaces.observation.flatten(observation, (), "the observation from reset()")
+        return self._with_mask(rows, info, "reset()")
 
     def step(self, action: list[float]) -> Transition:
         spaces = self._description.spaces
@@ -165,13 +212,14 @@ class Player:
             raise InputError(
                 f"step() did not return (observation, reward, terminated, truncated, info), as in {OLD_GYM}"
             )
-        observation, reward, terminated, truncated, _ = result
-        return (
-            spaces.observation.flatten(observation, (), "the observation from step()"),
-            float(reward if isinstance(reward, float) else one_number(reward, "the reward")),
-            terminated if isinstance(terminated, bool) else bool(one_number(terminated, "terminated")),
-            truncated if isinstance(truncated, bool) else bool(one_number(truncated, "truncated")),
-        )
+        observation, reward, terminated, truncated, info = result
+        rows = spaces.observation.flatten(observation, (), "the observation from step()")
+        reward = float(reward if isinstance(reward, float) else one_number(reward, "the reward"))
+        ended = terminated if isinstance(terminated, bool) else bool(one_number(terminated, "terminated"))
+        cut = truncated if isinstance(truncated, bool) else bool(one_number(truncated, "truncated"))
+        if spaces.is_masked:
+            rows = self._with_mask(rows, info, "step()", has_ended=ended or cut)
+        return rows, reward, ended, cut
 
     def close(self) -> None:
         self._environments.release(self._env)

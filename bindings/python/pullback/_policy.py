@@ -2,13 +2,18 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from pullback import _core
 from pullback._core import InputError, Tensor
 from pullback._origin import Origin
+from pullback._spaces import Rows
 from pullback._spec import Spaces
 
 
@@ -54,11 +59,77 @@ class Policy:
         """Reads a run's folder, a policy such as its best.safetensors, or a file from `save`."""
         return Policy(_core.Policy.load(Path(path)), path)
 
-    def act(self, observation: Any) -> Any:
+    @staticmethod
+    def from_torch(
+        file: str | os.PathLike[str],
+        env: Any,
+        *,
+        activation: str,
+        layers: Sequence[str] = (),
+        squash: bool | None = None,
+        mean: ArrayLike = (),
+        variance: ArrayLike = (),
+    ) -> "Policy":
+        """Takes over an MLP of Stable-Baselines3's or PyTorch's, from its state dict as safetensors.
+
+        Args:
+            env: One environment, for its spaces.
+            activation: That of the hidden layers, which the file does not say.
+            layers: The linear layers' names in order, if the file holds others or their order is unclear.
+            squash: Whether the outputs pass through tanh and onto the bounds. By default they are clipped,
+                except those of Stable-Baselines3's DDPG, TD3 and SAC.
+            mean, variance: VecNormalize's obs_rms.mean and obs_rms.var, if it was trained behind that.
+        """
+        spec = Spaces.of(env.observation_space, env.action_space, Origin.of(env)).native()
+        statistics = (np.ravel(each).astype(float).tolist() for each in (mean, variance))
+        return Policy(
+            _core.Policy.from_torch(Path(file), spec, activation, list(layers), squash, *statistics)
+        )
+
+    @property
+    def state_size(self) -> int:
+        """The floats of memory for each observation, or 0."""
+        return self._policy.state_size
+
+    def _rows(self, observation: Any, mask: Any) -> Rows:
+        if mask is not None and not self._spaces.is_masked:
+            raise InputError("this policy was trained without action masks, so it takes none")
+        if mask is None and self._spaces.is_masked:
+            warnings.warn(
+                "this policy was trained with action masks; without mask=, it may choose any action",
+                stacklevel=3,
+            )
+        space = self._spaces.observation
+        return self._spaces.with_mask(
+            space.flatten(observation, space.batch_of(observation), "the observation"), mask
+        )
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The action for an observation, in the form that env.step takes. It takes a batch of them too."""
-        batch = self._spaces.observation.batch_of(observation)
-        rows = self._spaces.observation.flatten(observation, batch, "the observation")
-        return self._spaces.action.unflatten(self._policy.act(Tensor(rows)).numpy(), batch)
+        if self.state_size > 0:
+            raise InputError(
+                "this policy has memory, so call action, state = step(observation, state), with None as each episode's first state"
+            )
+        rows = self._rows(observation, mask)
+        return self._spaces.action.unflatten(self._policy.act(Tensor(rows)).numpy(), rows.shape[:-1])
+
+    def step(self, observation: Any, state: ArrayLike | None = None, mask: Any = None) -> tuple[Any, Rows]:
+        """The action and the next state, for any policy. A state of None, or a row of zeros, begins an episode."""
+        rows = self._rows(observation, mask)
+        shape = (*rows.shape[:-1], self.state_size)
+        states = np.zeros(shape, np.float32) if state is None else np.array(state, np.float32, order="C")
+        if states.shape != shape:
+            raise InputError(f"the state must have shape {shape}, but has shape {states.shape}")
+        return self._spaces.action.unflatten(
+            self._policy.step(Tensor(rows), states).numpy(), shape[:-1]
+        ), states
+
+    def export(self, file: str | os.PathLike[str], *, name: str = "policy") -> None:
+        """Writes it as .onnx, as .safetensors, or as a C header, .h, whose functions begin with `name`."""
+        formats = {".onnx": "onnx", ".h": "c", ".safetensors": "safetensors"}
+        if (suffix := Path(file).suffix.lower()) not in formats:
+            raise InputError(f"{file} must end in .onnx, .h or .safetensors, which says what to write")
+        self._policy.export(Path(file), formats[suffix], name)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes it as safetensors, which the C++ library and its C API load too."""

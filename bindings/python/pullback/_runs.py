@@ -20,9 +20,10 @@ from numpy.typing import ArrayLike, NDArray
 from pullback import _core, _exit, _settings
 from pullback._callbacks import Callback, Progress
 from pullback._core import Error, InputError
+from pullback._networks import MakeNetwork, for_library
 from pullback._players import Environments, MakeEnvironment, Request
 from pullback._policy import Policy, Trained
-from pullback._spaces import Box, Discrete
+from pullback._spaces import Box, Discrete, Rows
 from pullback._workers import Workers
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -31,7 +32,13 @@ _Source: TypeAlias = Environments | Workers
 
 @contextlib.contextmanager
 def _opened(
-    env: Any, algorithm: str, workers: int, trained: Trained | None, *, scores: bool = False
+    env: Any,
+    algorithm: str,
+    workers: int,
+    trained: Trained | None,
+    *,
+    scores: bool = False,
+    is_same_run: bool = False,
 ) -> Iterator[_Source | None]:
     """The environments that a function makes, or None for a built-in one."""
     if isinstance(env, str):
@@ -44,7 +51,9 @@ def _opened(
             f"env is a {type(env).__name__}, but must be a built-in name or a function that makes an "
             'environment, such as lambda: gymnasium.make("Hopper-v5")'
         )
-    request = Request(env, _core.needs_tasks(algorithm), None if trained is None else trained.spaces, scores)
+    request = Request(
+        env, _core.needs_tasks(algorithm), None if trained is None else trained.spaces, scores, is_same_run
+    )
     source = Environments(request) if workers == 0 else Workers(request, workers)
     with contextlib.closing(source):
         yield source
@@ -56,17 +65,29 @@ def _supply(config: _core.Config, source: _Source) -> None:
 
 @contextlib.contextmanager
 def _reopened(
-    folder: Path, env: Any, workers: int, allow_changed: Iterable[str], *, resumes: bool = False
+    folder: Path,
+    env: Any,
+    workers: int,
+    allow_changed: Iterable[str],
+    network: MakeNetwork | None,
+    *,
+    resumes: bool = False,
 ) -> Iterator[tuple[_core.Config, _Source | None]]:
     """A run's config, with its environments again."""
     config = _core.Config.of_run(folder)
+    config.set_network(for_library(network, {}))
     if isinstance(env, str) and _core.Config(config.algorithm, env).environment != config.environment:
         raise InputError(f"{folder} trained on {config.environment}, not on the built-in {env}")
     if config.is_built_in and callable(env):
         raise InputError(f"{folder} trained on the built-in {config.environment}, so it takes no env")
     trained = Trained.load(folder) if callable(env) else None
     with _opened(
-        config.environment if env is None else env, config.algorithm, workers, trained, scores=not resumes
+        config.environment if env is None else env,
+        config.algorithm,
+        workers,
+        trained,
+        scores=not resumes,
+        is_same_run=True,
     ) as source:
         if source is not None and trained is not None:
             trained.require_fit(source.description.spaces, allow_changed, is_same_run=resumes)
@@ -106,11 +127,12 @@ class Run:
         folder: Path,
         env: MakeEnvironment | str | None,
         allow_changed: Iterable[str] = (),
+        network: MakeNetwork | None = None,
         home: Path | None = None,
     ) -> None:
         self._named, self._found_at = folder, (home or Path.cwd()) / folder
         self.policy = Policy.load(self.folder)
-        self._env, self._allow_changed = env, allow_changed
+        self._env, self._allow_changed, self._network = env, allow_changed, network
 
     @property
     def folder(self) -> Path:
@@ -120,9 +142,17 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The deterministic action for an observation, in the form that env.step takes."""
-        return self.policy.act(observation)
+        return self.policy.act(observation, mask)
+
+    def step(self, observation: Any, state: ArrayLike | None = None, mask: Any = None) -> tuple[Any, Rows]:
+        """The same and the next state, for any policy. A state of None begins an episode."""
+        return self.policy.step(observation, state, mask)
+
+    def export(self, file: _Path, *, name: str = "policy") -> None:
+        """Writes the policy as .onnx, as .safetensors, or as a C header, .h, whose functions begin with `name`."""
+        self.policy.export(file, name=name)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -143,7 +173,7 @@ class Run:
 
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
-        with _reopened(self._found_at, self._env, workers, self._allow_changed) as (config, _):
+        with _reopened(self._found_at, self._env, workers, self._allow_changed, self._network) as (config, _):
             scores = _core.evaluate(config, self._found_at, episodes, seed, max_steps)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
@@ -160,7 +190,10 @@ class Run:
 
         With `measure` it plays more episodes after the last step, only to know their return.
         """
-        with _reopened(self._found_at, self._env, workers, self._allow_changed) as (config, source):
+        with _reopened(self._found_at, self._env, workers, self._allow_changed, self._network) as (
+            config,
+            source,
+        ):
             tasks = None if source is None else source.description.tasks
             numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
             policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed, measure)
@@ -227,7 +260,9 @@ class _Training:
                 self._stop, self._on_start, self._on_progress,
             )  # fmt: skip
 
-    def finish(self, env: MakeEnvironment | str | None, allow_changed: Iterable[str]) -> Run:
+    def finish(
+        self, env: MakeEnvironment | str | None, allow_changed: Iterable[str], network: MakeNetwork | None
+    ) -> Run:
         """Returns on all ranks or on none, so that a script goes on in step."""
         self.ranks.together(self._tell_of_end)
         # This passes on the signal that was held back, on any rank, while the run saved.
@@ -237,7 +272,7 @@ class _Training:
         if self._ended is None:
             raise Error("it was interrupted before training began")
         runs: list[Run] = []
-        self.ranks.together(lambda: runs.append(Run(self._folder, env, allow_changed, self.home)))
+        self.ranks.together(lambda: runs.append(Run(self._folder, env, allow_changed, network, self.home)))
         return runs[0]
 
     def _tell_of_end(self) -> None:
@@ -287,6 +322,7 @@ def train(
     out: _Path | None = None,
     config: _Path | None = None,
     init: _Path | None = None,
+    network: MakeNetwork | None = None,
     allow_changed: Iterable[str] = (),
     workers: int = 0,
     threads: int | None = None,
@@ -305,7 +341,9 @@ def train(
         steps: Environment steps, rounded up to whole iterations.
         out: A folder that holds no run yet; by default a new one under out/.
         config: A TOML file of settings. Keyword arguments go over it.
-        init: Another run's folder, to start from its weights.
+        init: Another run's folder, or a policy's file, to start from its weights.
+        network: Called with (name, inputs, outputs) for the actor and each critic, in the place of the MLP.
+            It returns an object with init(generator) and __call__(weights, x), as `Mlp` has.
         allow_changed: The wrappers, by name, in which `env` is meant to differ from that run's, and
             "observation_space" for other bounds or types. Any other difference in them is refused.
         workers: How many processes step the environments from Python. With 0, this one does.
@@ -324,13 +362,14 @@ def train(
             if trained is not None and source is not None:
                 trained.require_fit(source.description.spaces, allow_changed)
             settings = _new_config(algorithm, env, source)
+            settings.set_network(for_library(network, options))
             if config is not None:
                 settings.merge(training.home / config)
             _settings.apply(settings, options | _given(seed=seed, steps=steps))
             training.run(settings, source, out or "", init or "", False, device, threads)
 
     training.ranks.together(start)
-    return training.finish(env, ())
+    return training.finish(env, (), network)
 
 
 def resume(
@@ -338,6 +377,7 @@ def resume(
     env: MakeEnvironment | str | None = None,
     *,
     steps: int | None = None,
+    network: MakeNetwork | None = None,
     allow_changed: Iterable[str] = (),
     workers: int = 0,
     threads: int | None = None,
@@ -349,26 +389,30 @@ def resume(
     """Continues a run from its checkpoint, by default to its own total of steps. A finished one is left.
 
     A run on an environment from Python needs `env` again, with the same id, arguments and wrappers but for
-    those that `allow_changed` names. The other arguments are as for `train`.
+    those that `allow_changed` names. One with its own `network` needs that again. The other arguments are as for `train`.
     """
     training = _Training(comm, callbacks, progress)
 
     def go_on() -> None:
-        with _reopened(Path(folder), env, workers, allow_changed, resumes=True) as (config, source):
+        with _reopened(Path(folder), env, workers, allow_changed, network, resumes=True) as (config, source):
             _settings.apply(config, _given(steps=steps))
             training.run(config, source, folder, "", True, device, threads)
 
     training.ranks.together(go_on)
-    return training.finish(env, allow_changed)
+    return training.finish(env, allow_changed, network)
 
 
 def load(
-    folder: _Path, env: MakeEnvironment | str | None = None, *, allow_changed: Iterable[str] = ()
+    folder: _Path,
+    env: MakeEnvironment | str | None = None,
+    *,
+    network: MakeNetwork | None = None,
+    allow_changed: Iterable[str] = (),
 ) -> Run:
     """Opens a run's folder. Only `evaluate` and `adapt` need `env`, and only if it came from Python.
 
-    `allow_changed` is as for `train`.
+    They need the run's own `network` only to adapt, or to sample. `allow_changed` is as for `train`.
     """
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file, not a run's folder; Policy.load reads a policy from one")
-    return Run(Path(folder), env, allow_changed)
+    return Run(Path(folder), env, allow_changed, network)

@@ -6,10 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from pullback import _core
 from pullback._core import InputError
+from pullback._masks import mask_rows
 from pullback._origin import Origin
-from pullback._spaces import Action, Box, Choices, Discrete, Parts, Space, chosen_from, observed
+from pullback._spaces import Action, Box, Choices, Discrete, Parts, Rows, Space, chosen_from, observed
 
 
 def _written(space: Space) -> dict[str, Any]:
@@ -84,6 +87,7 @@ class Spaces:
     observation: Space
     action: Action
     origin: Origin | None = None
+    is_masked: bool = False
 
     @staticmethod
     def of(observation_space: Any, action_space: Any, origin: Origin | None = None) -> "Spaces":
@@ -98,13 +102,25 @@ class Spaces:
             if isinstance(action, Parts):
                 raise TypeError("an action cannot have parts")
             origin = json.loads(policy.origin or b"null")
-            return Spaces(observation, action, None if origin is None else Origin.from_fields(origin))
+            return Spaces(
+                observation,
+                action,
+                None if origin is None else Origin.from_fields(origin),
+                fields.get("masked", False),
+            )
         except (KeyError, ValueError, TypeError, RecursionError) as error:
             raise InputError(f"what {source} says of its environment is damaged: {error!r:.200}") from None
 
     def to_json(self) -> str:
         observation, action = _written(self.observation), _written(self.action)
-        return json.dumps({"version": 1, "observation": observation, "action": action})
+        masked = {"masked": True} if self.is_masked else {}
+        return json.dumps({"version": 1, "observation": observation, "action": action, **masked})
+
+    def with_mask(self, rows: Rows, mask: Any, what: str = "the mask") -> Rows:
+        """Flattened observations, as the library takes them."""
+        if not self.is_masked:
+            return rows
+        return np.concatenate([rows, mask_rows(mask, self.action, rows.shape[:-1], what)], -1)
 
     def native(self) -> _core.Spec:
         return _core.Spec(self.to_json(), json.dumps(self.origin and dataclasses.asdict(self.origin)))
