@@ -71,8 +71,9 @@ Options validated(Options options) {
   return options;
 }
 
-/// These two serve any struct of options with the members `hidden`, `activation`, `layer_norm`, `precision`
-/// and `network`. The first puts their declarations before its `others`, unless it has a network of its own.
+/// These two serve any struct of options with the members `hidden`, `activation`, `layer_norm`, `precision`,
+/// `network` and `device`. The first puts their declarations before its `others`, unless it has a network of
+/// its own.
 template <class Options>
 std::vector<Option> with_network_options(Options& options, std::vector<Option> others) {
   constexpr Range kWidth{1, 16384};
@@ -110,7 +111,7 @@ AnySpec as_seen_with(const Options& options, AnySpec spec) {
 template <class Options>
 Network make_network(const Options& options, const std::string& name, int64_t inputs, int64_t outputs,
                      double output_scale = 1) {
-  if (options.network) return options.network(name, inputs, outputs);
+  if (options.network) return with_separate_rows(options.network(name, inputs, outputs), options.device);
   const std::vector<int64_t>* hidden = &options.hidden;
   if constexpr (requires { options.critic_hidden; }) {
     if (name.starts_with("critic") && !options.critic_hidden.empty()) hidden = &options.critic_hidden;

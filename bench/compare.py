@@ -24,7 +24,13 @@ from timings import Timings, print_table
 
 TRAINING = ("ppo", "ddpg-small", "td3", "ppo-tanh", "ddpg-large", "ppo-large")
 ROWS = ("MetaGradient/point/1", "MetaGradient/cheetah/3", "EagerOp/forward_backward")  # On one core only
-WORKLOADS = (*TRAINING, "td3-cheetah", *ROWS)
+# These scripts time pullback's Python package too.
+SCRIPTS = {
+    "td3-cheetah": ("gym_rl.py", 1500, {"JAX": "jax", "Stable-Baselines3": "sb3"}),
+    "ppo-memory": ("recurrent_ppo.py", 10_240, {"Stable-Baselines3": "sb3"}),
+    "ppo-atari": ("atari_update.py", None, {"JAX": "jax", "PyTorch": "torch"}),
+}
+WORKLOADS = (*TRAINING, *SCRIPTS, *ROWS)
 MODULES = {"JAX": "jax", "RLtools": "rltools", "PyTorch": "torch", "Stable-Baselines3": "stable_baselines3"}
 STEPS = {"ddpg-large": 600}
 # Stable-Baselines3 would take half an hour, so it does this share of the updates and its time is scaled.
@@ -85,11 +91,12 @@ def training(args: argparse.Namespace, name: str) -> Contenders:
     return contenders
 
 
-def cheetah(args: argparse.Namespace) -> Contenders:
+def from_script(args: argparse.Namespace, name: str) -> Contenders:
     os.environ["PYTHONPATH"] = str(args.program.parents[1] / "python")
-    libraries = {"pullback": "pullback", "JAX": "jax", "Stable-Baselines3": "sb3"}
-    steps = f"--steps={args.steps or 1500}"
-    return {who: peer("gym_rl.py", f"--lib={lib}", steps, repeats=1) for who, lib in libraries.items()}
+    script, steps, peers = SCRIPTS[name]
+    flags = [f"--steps={args.steps or steps}"] if steps else []
+    libraries = {"pullback": "pullback"} | peers
+    return {who: peer(script, f"--lib={lib}", *flags, repeats=1) for who, lib in libraries.items()}
 
 
 def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:
@@ -116,9 +123,7 @@ def is_row(name: str) -> bool:
 def compare(args: argparse.Namespace, name: str, peers: list[str], cores: list[int]) -> list[str]:
     """A row of the table."""
     os.sched_setaffinity(0, cores)  # Children inherit it.
-    contenders = (
-        cheetah(args) if name == "td3-cheetah" else (benchmark_row if is_row(name) else training)(args, name)
-    )
+    contenders = (from_script if name in SCRIPTS else benchmark_row if is_row(name) else training)(args, name)
     times: dict[str, list[float]] = {who: [] for who in ("pullback", *peers) if who in contenders}
     for seed in range(args.rounds):
         for who, seconds in times.items():

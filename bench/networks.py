@@ -41,7 +41,7 @@ class Delayed(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Cue(gymnasium.Env[Any, Any]):
-    """Shows one of four cues, then 30 steps of noise, and pays 1 for naming it. Masks forbid one wrong answer."""
+    """Shows one of four cues, then 30 steps of noise, and pays for naming it. Masks forbid a wrong answer."""
 
     observation_space = spaces.Box(-1, 1, (7,))
     action_space: Any = spaces.Discrete(4)
@@ -82,7 +82,11 @@ class Gru:
         self._scale = 0.01 if name == "actor" else 1
 
     def init(self, generator: pb.Generator) -> dict[str, pb.Tensor]:
-        return self._gates.init(generator) | self._candidate.init(generator) | self._head.init(generator, self._scale)
+        return (
+            self._gates.init(generator)
+            | self._candidate.init(generator)
+            | self._head.init(generator, self._scale)
+        )
 
     def __call__(self, weights: dict[str, pb.Tensor], x: pb.Tensor, state: pb.Tensor) -> Any:
         gates = pb.sigmoid(self._gates(weights, pb.concatenate([x, state], -1)))
@@ -93,8 +97,14 @@ class Gru:
 
 TASKS: dict[str, tuple[Callable[[], Any], dict[str, Any]]] = {
     "CartPole": (functools.partial(without, "CartPole-v1", [1, 3]), {"memory": 64, "steps": 300_000}),
-    "Pendulum": (functools.partial(without, "Pendulum-v1", [2]), {"memory": 64, "steps": 300_000}),
-    "Delayed": (lambda: Delayed(gymnasium.make("Pendulum-v1")), {"memory": 64, "steps": 300_000}),
+    "Pendulum": (
+        functools.partial(without, "Pendulum-v1", [2]),
+        {"memory": 32, "steps": 200_000, "gamma": 0.95},
+    ),
+    "Delayed": (
+        lambda: Delayed(gymnasium.make("Pendulum-v1")),
+        {"memory": 32, "steps": 200_000, "gamma": 0.95},
+    ),
     "Cue": (Cue, {"memory": 64}),
     "Taxi": (functools.partial(gymnasium.make, "Taxi-v4"), {}),
     "Breakout": (breakout, {}),
@@ -118,7 +128,9 @@ def main() -> None:
         for seed in args.seeds:
             with tempfile.TemporaryDirectory() as folder:
                 start = time.perf_counter()
-                run = pb.train("ppo", make, seed=seed, out=folder, threads=args.threads, progress=False, **options)
+                run = pb.train(
+                    "ppo", make, seed=seed, out=folder, threads=args.threads, progress=False, **options
+                )
                 seconds.append(time.perf_counter() - start)
                 returns.append(f"{run.evaluate(300)['mean_return']:.4g}")
                 steps = run.config["steps"]

@@ -23,10 +23,11 @@ Network::Result MinGru::operator()(const Tensors& weights, const Tensor& x, cons
                                    const Tensor& starts) const {
   const Tensor embedded = relu(embedding_(weights, x));
   const Tensor gate = 0.5 + 0.5 * tanh(0.5 * gate_(weights, embedded));  // A sigmoid
-  const Tensor added = gate * candidate_(weights, embedded), kept = 1 - gate;
+  const Tensor candidate = candidate_(weights, embedded), added = gate * candidate, kept = 1 - gate;
+  const auto output = [&](const Tensor& states) { return concatenate({x, states, candidate - states}, -1); };
   if (!starts.defined()) {
     const Tensor next = added + kept * state;
-    return {concatenate({x, next}, -1), next};
+    return {output(next), next};
   }
   const Shape by_steps{starts.shape()[0], starts.shape()[1], state_size()};
   const Tensor first = expand_dims(state, 0),
@@ -34,7 +35,7 @@ Network::Result MinGru::operator()(const Tensors& weights, const Tensor& x, cons
   // The state stands in front as one more step, whose own decay is never read.
   const Tensor states = scan(concatenate({first, reshape(added, by_steps)}, 0),
                              concatenate({zeros_like(first), decay}, 0), Direction::forward);
-  return {concatenate({x, reshape(slice(states, 0, 1, by_steps[0] + 1), added.shape())}, -1), states[-1]};
+  return {output(reshape(slice(states, 0, 1, by_steps[0] + 1), added.shape())), states[-1]};
 }
 
 }  // namespace pullback

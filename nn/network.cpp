@@ -31,6 +31,19 @@ struct Chain {
 
 }  // namespace
 
+Network with_separate_rows(Network network, Device device) {
+  Generator generator(0, "rows", device);
+  const Tensors weights = network.init(generator);
+  const Tensor x = generator.normal({3, network.inputs()});
+  const Tensor state = network.state_within(generator.normal({2, network.state_size()}), 0);
+  const auto first_beside = [&](int64_t other) {
+    return network.apply(weights, stack({x[0], x[other]}, 0), state).output[0];
+  };
+  if (max(abs(first_beside(1) - first_beside(2)) > 0).item() == 0) return network;
+  fail<InputError>("the network '", network.name(),
+                   "' mixes its rows, as a mean over axis 0 would, but a policy acts on each row alone");
+}
+
 Tensor join_states(std::vector<Tensor> states) {
   std::erase_if(states, [](const Tensor& state) { return !state.defined(); });
   return states.empty() ? Tensor() : concatenate(states, -1);

@@ -84,6 +84,9 @@ class Network {
   Function apply_;
 };
 
+/// Throws `InputError` if one row's output depends on another's, since a policy acts on each alone.
+Network with_separate_rows(Network network, Device device);
+
 /// The states that there are, side by side, or none.
 Tensor join_states(std::vector<Tensor> states);
 

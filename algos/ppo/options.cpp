@@ -37,7 +37,8 @@ struct LastLayer {
 
 Network memory_of(const std::string& name, int64_t inputs, int64_t width) {
   if (width == 0) return Network::identity(name, inputs);
-  return {name, inputs, inputs + width, MinGru(name + ".memory", inputs, width)};
+  const MinGru memory(name + ".memory", inputs, width);
+  return {name, inputs, memory.outputs(), memory};
 }
 
 }  // namespace
@@ -119,7 +120,7 @@ Ppo::Networks Ppo::make_networks() const {
                              ? Network::identity("actor", encoder_.size())
                              : convolutions("actor", encoder_);
   const auto memory = [&](const char* name) { return memory_of(name, vision.outputs(), options_.memory); };
-  const int64_t inputs = vision.outputs() + options_.memory, outputs = head_.outputs();
+  const int64_t inputs = memory("actor").outputs(), outputs = head_.outputs();
   if (!options_.shared_network) {
     return {vision, memory("actor").then(make_network(options_, "actor", inputs, outputs, kActorScale)),
             memory("critic").then(make_network(options_, "critic", inputs, 1))};

@@ -14,7 +14,8 @@ from unittest import mock
 import gymnasium
 import numpy as np
 from pages import SNIPPETS
-from worlds import MPIRUN, Walk, run_script, train_briefly
+from safetensors.numpy import save_file
+from worlds import MPIRUN, Noise, Walk, run_script, train_briefly
 
 import pullback as pb
 
@@ -76,6 +77,33 @@ class Python(unittest.TestCase):
         inputs, targets = pb.tensor(np.ones((4, 3), np.float32)), pb.tensor(np.ones((4, 1), np.float32))
         first, second = (names["update"](inputs, targets).numpy() for _ in range(2))
         self.assertLess(second, first)
+
+    def test_memory_masks_and_a_network_of_ones_own(self) -> None:
+        def make() -> Noise:
+            return Noise(
+                gymnasium.spaces.Box(0, 255, (7, 7, 1), np.uint8), gymnasium.spaces.Discrete(3), True
+            )
+
+        observation, info = make().reset(seed=1)
+        names = run(
+            "networks/memory-images-masks-and-your-own-network.python",
+            make=make,
+            observation=observation,
+            info=info,
+        )
+        self.assertTrue(info["action_mask"][names["action"]])
+        self.assertTrue(Path("policy.onnx").exists())
+        self.assertIn(run("networks/your-own-network.python", make=Walk)["run"].act([0]), Walk().action_space)
+
+    def test_a_policy_comes_from_pytorch(self) -> None:
+        shapes = {
+            "mlp_extractor.policy_net.0": (64, 1),
+            "mlp_extractor.policy_net.2": (64, 64),
+            "action_net": (1, 64),
+        }
+        save_file({f"{name}.weight": np.eye(*shape) for name, shape in shapes.items()}, "sb3.safetensors")
+        policy = run("networks/a-policy-from-pytorch.python", make=Walk)["policy"]
+        self.assertAlmostEqual(policy.act([1])[0], np.tanh(np.tanh(1)), 5)
 
     def test_safetensors_reads_a_checkpoint(self) -> None:
         train_briefly(Walk, "out/walk", hidden=[8])

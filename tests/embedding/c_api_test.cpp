@@ -365,5 +365,50 @@ TEST_F(CApi, AHostCanTakeOverFromARun) {
   EXPECT_EQ(hosted.updates(), trained.updates());
 }
 
+TEST_F(CApi, TrainsAndActsWithMemoryAnImageButtonsAndMasks) {
+  pullback_config* config = nullptr;
+  pullback_agent* agent = nullptr;
+  pullback_policy* policy = nullptr;
+  const size_t choices[] = {3, 2};
+  EXPECT_OK(pullback_config_create("ppo", 4 * 4 + 1, &config));
+  EXPECT_OK(pullback_config_set_image(config, 4, 4, 1));
+  EXPECT_OK(pullback_config_set_multi_discrete(config, choices, 2));
+  EXPECT_OK(pullback_config_set_masked(config));
+  for (const char* option : {"memory", "rollout", "hidden"})
+    EXPECT_OK(pullback_config_set(config, option, "4"));
+  EXPECT_OK(pullback_config_set(config, "envs", "1"));
+  EXPECT_OK(pullback_agent_create(config, &agent));
+
+  std::array<float, 22> row{7, 255, 0, 31};
+  row[16] = -0.5;
+  row[19] = row[20] = 1;
+  const std::array<float, 2> only_allowed{2, 0};
+  std::array<float, 2> action{};
+  for (int step = 0; step < 4; ++step) {
+    const pullback_step outcome{1, 0, 0};
+    EXPECT_OK(pullback_agent_act(agent, row.data(), row.size(), action.data(), 2));
+    EXPECT_EQ(action, only_allowed);
+    EXPECT_OK(pullback_agent_observe(agent, &outcome, 1, row.data(), row.size()));
+  }
+  EXPECT_OK(pullback_agent_update(agent));
+  EXPECT_OK(pullback_agent_policy(agent, &policy));
+
+  size_t state_size = 0;
+  EXPECT_OK(pullback_policy_state_size(policy, &state_size));
+  std::vector<float> state(state_size);
+  EXPECT_OK(pullback_policy_step(policy, row.data(), row.size(), state.data(), 4, action.data(), 2));
+  EXPECT_EQ(action, only_allowed);
+  EXPECT_NE(state, std::vector<float>(4));
+  EXPECT_REFUSED(pullback_policy_step(policy, row.data(), row.size(), state.data(), 3, action.data(), 2),
+                 BAD_ARGUMENT, "state");
+  EXPECT_REFUSED(pullback_policy_act(policy, row.data(), row.size(), action.data(), 2), BAD_ARGUMENT,
+                 "pullback_policy_step");
+  row[19] = 0;
+  EXPECT_REFUSED(pullback_agent_act(agent, row.data(), row.size(), action.data(), 2), BAD_ARGUMENT, "mask");
+  pullback_policy_destroy(policy);
+  pullback_agent_destroy(agent);
+  pullback_config_destroy(config);
+}
+
 }  // namespace
 }  // namespace pullback::test

@@ -150,21 +150,30 @@ headers() {
   [[ -e $prefix/include/pullback/pullback.h ]] || fail "the main header is not installed"
 }
 
-# The exported policy, as firmware for a core with a floating-point unit and for one without.
+# An exported policy with memory, as firmware for a core with a floating-point unit and for one without.
 cortex_m() {
   needs arm-none-eabi-gcc
-  take tests/embedding/hosts/firmware.c
-  quietly "$prefix/bin/pullback" train ppo Pendulum-v1 --steps 1 --threads 1 --set hidden=64,64 --set activation=tanh --out run
+  needs qemu-system-arm
+  take tests/embedding/hosts/firmware{,_twin}.c
+  quietly "$prefix/bin/pullback" train ppo Pendulum-v1 --steps 20000 --set memory=32 --set activation=tanh --out run
   quietly "$prefix/bin/pullback" export run --format c --out policy.h
-  for core in 'm4 -mfloat-abi=hard -mfpu=fpv4-sp-d16' m0; do
-    read -ra flags <<<"-mcpu=cortex-$core"
-    arm-none-eabi-gcc "${flags[@]}" -mthumb -std=c99 -Os "${strict[@]}" -Wdouble-promotion -Wstack-usage=1024 \
-      --specs=nano.specs -nostartfiles -Wl,--gc-sections,--entry=reset firmware.c -lm -o firmware
-    arm-none-eabi-size firmware
+  local flags=() board
+  eval "flags=($(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs pullback))"
+  "$CC" firmware_twin.c "${flags[@]}" -o twin
+  LD_LIBRARY_PATH=$libdir ./twin >expected
+
+  for core in 'mps2-an386 -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16' 'microbit -mcpu=cortex-m0'; do
+    read -r board core <<<"$core"
+    read -ra flags <<<"$core"
+    arm-none-eabi-gcc "${flags[@]}" -mthumb -std=c99 -Os "${strict[@]}" -Wdouble-promotion --specs=nano.specs -nostartfiles \
+      -Wl,--gc-sections,--entry=reset,--undefined=vectors,--section-start=.vectors=0,-Ttext=8,-Tdata=0x20000000 firmware.c -lm -o firmware
     arm-none-eabi-nm firmware >symbols
-    grep -q ' tanhf$' symbols || fail "the policy was optimised away"
     forbid "the firmware uses a heap" 'alloc|free|sbrk' <symbols
     forbid "the firmware uses doubles" '__aeabi_(d|f2d)' <symbols
+    timeout 60 qemu-system-arm -machine "$board" -display none -semihosting -kernel firmware 2>printed
+    head -n 100 printed | paste - expected | awk '($1 - $2) ^ 2 <= 100 { ++good } END { exit good != 100 }' ||
+      fail "on the $board it acts otherwise than the library"
+    echo "$core: $(arm-none-eabi-size firmware | awk 'NR == 2 { print $1 + $2 }') bytes of flash, $(tail -n 1 printed) of stack"
   done
 }
 

@@ -1,6 +1,6 @@
 pullback_test(engine ON_EACH_DEVICE USES pullback::engine SOURCES generator_test.cpp matrices_test.cpp ops_test.cpp tensor_test.cpp variable_test.cpp)
 pullback_test(compile ON_EACH_DEVICE ON_EACH_KERNEL_SET AT_LENGTH USES pullback::autodiff
-              SOURCES compile_test.cpp passes_test.cpp profile_test.cpp random_program.cpp random_programs_test.cpp)
+              SOURCES compile_test.cpp convolution_test.cpp passes_test.cpp profile_test.cpp random_program.cpp random_programs_test.cpp)
 
 pullback_test(engine_host USES pullback::autodiff pullback_test_allocations
               SOURCES host_memory_test.cpp tensor_file_test.cpp)

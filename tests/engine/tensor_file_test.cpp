@@ -75,6 +75,16 @@ TEST_F(TensorFiles, TheBytesAreThoseOfTheFormat) {
                    data));
 }
 
+TEST_F(TensorFiles, HalfPrecisionIsReadAsFloat32) {
+  const auto read = [&](const char* type, const std::string& data) {
+    return load(framed('{' + entry("x", type, "[4]", 0, 8) + '}', data)).tensors["x"];
+  };
+  EXPECT_TRUE(same_bits(read("F16", {"\x00\xC1\xFF\x7B\x01\x00\x00\xFC", 8}),
+                        tensor({-2.5F, 65504.0F, 0x1p-24F, -HUGE_VALF})));
+  EXPECT_TRUE(same_bits(read("BF16", {"\x20\xC0\x80\x3F\x00\x80\x80\x7F", 8}),
+                        tensor({-2.5F, 1.0F, -0.0F, HUGE_VALF})));
+}
+
 TEST(Checksum, IsTheStandardCrc32HoweverTheBytesAreDivided) {
   const std::string_view bytes = "The quick brown fox jumps over the lazy dog";
   for (size_t cut = 0; cut <= bytes.size(); ++cut)
@@ -95,7 +105,7 @@ TEST_F(TensorFiles, MalformedOnesAreRefusedWithThePathAndTheCause) {
   EXPECT_TRUE(refuses(one(R"("[[[[\"[[[[":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("x":{})", ""), "dtype"));
   EXPECT_TRUE(refuses(one(R"("__metadata__":{"a":1})", ""), "string"));
-  EXPECT_TRUE(refuses(one(entry("x", "F16", "[1]", 0, 2), "ab"), "F16"));
+  EXPECT_TRUE(refuses(one(entry("x", "I16", "[1]", 0, 2), "ab"), "I16"));
   EXPECT_TRUE(refuses(one(entry("x", "F32", "[-1]", 0, 4), "abcd"), "whole number"));
   EXPECT_TRUE(refuses(one(entry("x", "F32", "[4294967296,4294967296]", 0, 0), ""), "2^40"));
   EXPECT_TRUE(refuses(one(entry("x", "F32", "[2]", 0, 4), "abcd"), "do not fit"));

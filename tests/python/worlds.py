@@ -1,5 +1,6 @@
 """Small environments, and what several test files do with them."""
 
+import copy
 import json
 import os
 import struct
@@ -46,8 +47,55 @@ class Walk(gymnasium.Env[Any, Any]):
         return self.position, -distance, distance > 2, self.steps == self.length, {}
 
 
+class Noise(gymnasium.Env[Any, Any]):
+    """Random observations, rewards and masks, in any spaces. It fails at an action that it forbade."""
+
+    def __init__(self, observation_space: Any, action_space: Any, is_masked: bool = False) -> None:
+        self.observation_space, self.action_space = copy.deepcopy(observation_space), action_space
+        counts = getattr(action_space, "nvec", [getattr(action_space, "n", 0)])
+        self.counts = [2] * action_space.n if isinstance(action_space, spaces.MultiBinary) else counts
+        self.is_masked = is_masked
+
+    def observe(self) -> tuple[Any, dict[str, Any]]:
+        if not self.is_masked:
+            return self.observation_space.sample(), {}
+        self.masks = [self.np_random.permutation(n) <= self.np_random.integers(n) for n in self.counts]
+        return self.observation_space.sample(), {"action_mask": np.concatenate(self.masks)}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.observation_space.seed(seed)
+        return self.observe()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        assert action in self.action_space
+        if self.is_masked:
+            chosen = np.ravel(action - getattr(self.action_space, "start", 0))
+            assert all(mask[choice] for mask, choice in zip(self.masks, chosen, strict=True))
+        observation, info = self.observe()
+        ending = self.np_random.integers(10)
+        return observation, self.np_random.normal(), ending == 0, ending == 1, info
+
+
+class Residual:
+    """A network of a user's own."""
+
+    def __init__(self, name: str, inputs: int, outputs: int) -> None:
+        self.block, self.head = (
+            pb.Mlp(f"{name}.block", inputs, [4], inputs),
+            pb.Mlp("head", inputs, [], outputs),
+        )
+
+    def init(self, generator: pb.Generator) -> dict[str, pb.Tensor]:
+        return self.block.init(generator) | self.head.init(generator, 0.1)
+
+    def __call__(self, weights: dict[str, pb.Tensor], x: pb.Tensor) -> pb.Tensor:
+        return self.head(weights, x + pb.sin(self.block(weights, x)))
+
+
 def train_briefly(env: Any, out: str = "run", steps: int = 96, **options: Any) -> pb.Run:
-    return pb.train("ppo", env, steps=steps, out=out, **BRIEF | options)
+    defaults = {name: value for name, value in BRIEF.items() if name != "hidden" or "network" not in options}
+    return pb.train("ppo", env, steps=steps, out=out, **defaults | options)
 
 
 def outcome(folder: str | Path) -> tuple[dict[str, bytes], str]:

@@ -46,6 +46,17 @@ class ThreadedPlans : public testing::Test {
   Generator generator_{1, "plans", device()};
 };
 
+TEST_F(ThreadedPlans, AConvolutionsGradientsMatchEager) {
+  const Tensor filters = normal({4, 4, 8, 32});
+  expect_same_bits(
+      [&](const Tensor& images) {
+        const Tensors inputs{{"x", images.requires_grad()}, {"w", filters.requires_grad()}};
+        const Tensors found = grad(sum(square(conv2d(inputs["x"], inputs["w"], 2))), inputs);
+        return Results{found["x"], found["w"]};
+      },
+      normal({32, 20, 20, 8}));
+}
+
 TEST_F(ThreadedPlans, RandomProgramsMatchEager) {
   constexpr uint64_t kCount = 24;
   const std::vector<std::string> passes = pass_names();

@@ -17,7 +17,7 @@ def alternatives(action: Action) -> list[int]:
 
 
 def mask_rows(mask: Any, action: Action, batch: Shape, what: str) -> Rows:
-    """Takes a flat mask, as sb3-contrib has it, or Gymnasium's tuple with one for each choice. None allows all."""
+    """Takes sb3-contrib's flat mask, or Gymnasium's tuple with one for each choice. None allows all."""
     counts = alternatives(action)
     shape = (*batch, sum(counts))
     if mask is None:

@@ -108,13 +108,14 @@ class Policy:
         """The action for an observation, in the form that env.step takes. It takes a batch of them too."""
         if self.state_size > 0:
             raise InputError(
-                "this policy has memory, so call action, state = step(observation, state), with None as each episode's first state"
+                "this policy has memory, so call action, state = step(observation, state), with None as each "
+                "episode's first state"
             )
         rows = self._rows(observation, mask)
         return self._spaces.action.unflatten(self._policy.act(Tensor(rows)).numpy(), rows.shape[:-1])
 
     def step(self, observation: Any, state: ArrayLike | None = None, mask: Any = None) -> tuple[Any, Rows]:
-        """The action and the next state, for any policy. A state of None, or a row of zeros, begins an episode."""
+        """The action and the next state, for any policy. None, or a row of zeros, begins an episode."""
         rows = self._rows(observation, mask)
         shape = (*rows.shape[:-1], self.state_size)
         states = np.zeros(shape, np.float32) if state is None else np.array(state, np.float32, order="C")

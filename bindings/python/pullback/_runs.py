@@ -151,7 +151,7 @@ class Run:
         return self.policy.step(observation, state, mask)
 
     def export(self, file: _Path, *, name: str = "policy") -> None:
-        """Writes the policy as .onnx, as .safetensors, or as a C header, .h, whose functions begin with `name`."""
+        """Writes the policy as .onnx, .safetensors or .h, a C header whose functions begin with `name`."""
         self.policy.export(file, name=name)
 
     @property
@@ -389,7 +389,8 @@ def resume(
     """Continues a run from its checkpoint, by default to its own total of steps. A finished one is left.
 
     A run on an environment from Python needs `env` again, with the same id, arguments and wrappers but for
-    those that `allow_changed` names. One with its own `network` needs that again. The other arguments are as for `train`.
+    those that `allow_changed` names. One with its own `network` needs that again. The other
+    arguments are as for `train`.
     """
     training = _Training(comm, callbacks, progress)
 
