@@ -5,7 +5,8 @@ set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/config.cpp maml/inner_lo
          maml/options.cpp maml/sampler.cpp maml/tasks.cpp)
 set(curricula curriculum.cpp spdl.cpp spdl/config.cpp spdl/options.cpp spdl/step.cpp spdl/weights_file.cpp teacher.cpp)
 set(playing algorithm.cpp collect.cpp evaluate.cpp)
-pullback_layer(algos ABOVE nn envs GROUPS common on_policy off_policy meta curricula playing
+# Their arithmetic runs in compiled plans.
+pullback_layer(algos ALL_COLD ABOVE nn envs GROUPS common on_policy off_policy meta curricula playing
                APART host_loop.cpp policy/act.cpp registry.cpp registry_of_all.cpp
                COLD options.cpp policy/import.cpp policy/migration.cpp policy/read.cpp policy/snapshot.cpp policy/write.cpp
                     ppo/options.cpp vision.cpp)

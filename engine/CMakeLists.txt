@@ -8,12 +8,12 @@ pullback_layer(
           profile.cpp support/interrupt.cpp support/require.cpp tensor.cpp thread_pool.cpp variable.cpp
           ops/composed.cpp ops/elementwise.cpp ops/indexing.cpp ops/matrices.cpp ops/reductions.cpp ops/rules.cpp
           ops/shapes.cpp
-          compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/hazards.cpp compile/import.cpp
-          compile/memory.cpp
-          compile/parts.cpp compile/plan.cpp compile/program.cpp compile/recompute.cpp compile/row_blocks.cpp
-          compile/rows.cpp compile/schedule.cpp compile/signature.cpp compile/simplify.cpp compile/timers.cpp
-  APART ranks.cpp shape.cpp files/checksum.cpp frozen/interpreter.cpp ranks/message.cpp shards.cpp threads/helpers.cpp
-  COLD compile/fuse_kernels.cpp compile/fused_loop.cpp compile/fused_step.cpp compile/self_check.cpp compile/windows.cpp
+          compile/plan.cpp compile/program.cpp compile/hazards.cpp compile/memory.cpp compile/schedule.cpp
+          compile/signature.cpp compile/timers.cpp
+  APART shape.cpp files/checksum.cpp frozen/interpreter.cpp ranks/message.cpp shards.cpp threads/helpers.cpp
+  COLD compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/import.cpp compile/parts.cpp
+       compile/recompute.cpp compile/row_blocks.cpp compile/rows.cpp compile/simplify.cpp ranks.cpp
+       compile/fuse_kernels.cpp compile/fused_loop.cpp compile/fused_step.cpp compile/self_check.cpp compile/windows.cpp
        frozen/onnx_printer.cpp ops/convolution.cpp tensor_file.cpp files/files.cpp files/npy.cpp files/read_tensors.cpp files/tensor_reader.cpp frozen/c_printer.cpp
        frozen/freeze.cpp frozen/graph.cpp frozen/text.cpp support/cpu_quota.cpp support/memory_limit.cpp support/names.cpp)
 # Under its own name, the linker could swap in the host's copy, which may be built to abort where ours throws.

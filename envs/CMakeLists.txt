@@ -2,6 +2,6 @@ pullback_layer(envs ABOVE engine HEADERS_OF nlohmann_json::nlohmann_json
                SOURCES built_in.cpp envs.cpp frame.cpp classic/drawings.cpp
                        batch/host_batch.cpp batch/replayed.cpp batch/resident_batch.cpp support/addresses.cpp
                        support/tasks.cpp
-               APART space.cpp COLD support/read_spaces.cpp support/write_spaces.cpp)
+               COLD space.cpp support/read_spaces.cpp support/write_spaces.cpp)
 # Renamed for the same reason as engine's JSON parser.
 target_compile_definitions(pullback_envs PRIVATE nlohmann=pullback_nlohmann)

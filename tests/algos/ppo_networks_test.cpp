@@ -55,7 +55,8 @@ struct Counter {
     return {{gain, ones({1}, DType::float32, generator.state().device())}};
   }
   Network::Result operator()(const Tensors& weights, const Tensor& x, const Tensor& state) const {
-    return {(state + x) * weights[gain], state + x};
+    const Tensor total = state + sum(x, 1, true);
+    return {total * weights[gain], total};
   }
   std::string gain;
 };

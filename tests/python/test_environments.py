@@ -57,7 +57,7 @@ ACTED = [
 
 @pytest.mark.parametrize(("observed", "acted"), list(zip(OBSERVED, ACTED, strict=True)))
 def test_each_space_trains_as_gymnasium_would_flatten_it(observed: Callable[[], Any], acted: Any) -> None:
-    run = train_briefly(lambda: Sampler(observed(), acted))
+    run = train_briefly(lambda: Sampler(observed(), acted), convolve=False)
     flat = train_briefly(lambda: gymnasium.wrappers.FlattenObservation(Sampler(observed(), acted)), "flat")
     assert outcome("run") == outcome("flat")
 

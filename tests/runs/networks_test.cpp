@@ -61,7 +61,7 @@ TEST_F(Networks, ExplainFollowsAGradientThroughTime) {
   const std::vector<double>& norms = loss.through_time.at("actor");
   ASSERT_EQ(norms.size(), 8);
   for (size_t back = 1; back < 8; ++back) EXPECT_NEAR(norms[back] / norms[back - 1], 0.01, 1e-6);
-  EXPECT_NE(text(explain(loss)).find("vanishes"), std::string::npos) << explain(loss);
+  EXPECT_NE(text(explain(loss)).find("nothing older can be learned"), std::string::npos) << explain(loss);
 }
 
 TEST_F(Networks, ACurriculumsStudentHasMemoryAndOtherAlgorithmsRefuseIt) {
