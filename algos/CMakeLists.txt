@@ -7,6 +7,5 @@ set(curricula curriculum.cpp spdl.cpp spdl/config.cpp spdl/options.cpp spdl/step
 set(playing algorithm.cpp collect.cpp evaluate.cpp)
 # Their arithmetic runs in compiled plans.
 pullback_layer(algos ALL_COLD ABOVE nn envs GROUPS common on_policy off_policy meta curricula playing
-               APART host_loop.cpp policy/act.cpp registry.cpp registry_of_all.cpp
-               COLD options.cpp policy/import.cpp policy/migration.cpp policy/read.cpp policy/snapshot.cpp policy/write.cpp
-                    ppo/options.cpp vision.cpp)
+               APART evaluate_several.cpp host_loop.cpp options.cpp policy/act.cpp policy/import.cpp policy/migration.cpp
+                     policy/read.cpp policy/snapshot.cpp policy/write.cpp ppo/options.cpp registry.cpp registry_of_all.cpp vision.cpp)

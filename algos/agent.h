@@ -31,6 +31,10 @@ class Agent : public Learner, public Actor {
   }
   /// Tells it that the episodes in progress were given up, so that it forgets what it remembers of them.
   virtual void restart_episodes() {}
+
+  /// For state that no `Variable` can hold, because its size changes. A run's checkpoint keeps it.
+  virtual Tensors save_rest() const { return {}; }
+  virtual void restore_rest(const Tensors& /*saved*/) {}
 };
 
 }  // namespace pullback

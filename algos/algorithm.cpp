@@ -31,7 +31,14 @@ Collected Play::collect(int64_t most_steps) {
   return collected;
 }
 
+Tensors Play::save() const {
+  Tensors all = envs_.save();
+  all.add_all(agent_.save_rest(), "rest.");
+  return all;
+}
+
 bool Play::restore(const Tensors& saved) {
+  agent_.restore_rest(saved.under("rest."));
   const bool continues = envs_.restore(saved);
   if (!continues) agent_.restart_episodes();
   if (continues && envs_.has_lost_state()) {

@@ -79,7 +79,7 @@ class Play : public Algorithm {
   Play(Agent& agent, Envs& envs) : Play(agent, envs, agent) {}
 
   Collected collect(int64_t most_steps) override;
-  Tensors save() const override { return envs_.save(); }
+  Tensors save() const override;
   bool restore(const Tensors& saved) override;
   Envs& envs() override { return envs_; }
 

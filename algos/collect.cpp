@@ -3,20 +3,6 @@
 
 namespace pullback {
 
-namespace {
-
-/// An interruption may have been turned into another exception on its way, as by Python.
-bool is_interrupted() {
-  try {
-    poll_interrupter();
-    return false;
-  } catch (...) {
-    return true;
-  }
-}
-
-}  // namespace
-
 Collector::Collector(Envs& envs, Actor& actor)
     : envs_(envs),
       actor_(actor),

@@ -45,8 +45,12 @@ class Evaluator final : public Actor {
     const Tensor rewards = outcome.rewards.to({}), terminated = outcome.terminated.to({}),
                  truncated = outcome.truncated.to({});
     for (int64_t i = 0; i < std::ssize(playing_); ++i) {
-      if (playing_[i].number < options_.episodes)
-        count_step(i, rewards.data<float>()[i], terminated.data<bool>()[i] || truncated.data<bool>()[i]);
+      const bool ends = terminated.data<bool>()[i], is_cut = truncated.data<bool>()[i];
+      if (ends && is_cut) {
+        begin(i, playing_[i].number);
+      } else if (playing_[i].number < options_.episodes) {
+        count_step(i, rewards.data<float>()[i], ends || is_cut);
+      }
     }
     if (!assignments_.empty()) envs_.start_tasks(std::exchange(assignments_, {}));
   }
@@ -95,7 +99,8 @@ class Evaluator final : public Actor {
 };
 
 Envs make_batch(const EnvironmentType& environment, const EvaluateOptions& options) {
-  return environment.make(std::min(std::max<int64_t>(options.episodes, 1), options.envs),
+  const int64_t count = std::min(std::max<int64_t>(options.episodes, 1), options.envs);
+  return environment.make(environment.fixed_count > 0 ? environment.fixed_count : count,
                           {.seed = options.seed});
 }
 

@@ -19,14 +19,18 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
   require_same_shape("Ppo::loss", log_probs, batch.advantages);
   const Tensor log_ratio = log_probs - batch.log_probs, ratio = exp(log_ratio),
                clip_range = clip_.read(ratio.dtype());
-  const Tensor policy_loss = -mean(clipped_surrogate(ratio, batch.advantages, clip_range));
+  const auto average = [is_real = context("is_real")](const Tensor& x) {
+    return is_real.defined() ? sum(where(is_real, x, 0)) / maximum(sum(cast(is_real, x.dtype())), 1)
+                             : mean(x);
+  };
+  const Tensor policy_loss = -average(clipped_surrogate(ratio, batch.advantages, clip_range));
 
   Tensor errors = squared_error(values, batch.returns);
   if (options_.value_clip > 0) {
     const Tensor held = batch.values + clip(values - batch.values, -options_.value_clip, options_.value_clip);
     errors = maximum(errors, squared_error(held, batch.returns));
   }
-  const Tensor value_loss = mean(errors), entropy = mean(distribution->entropy());
+  const Tensor value_loss = average(errors), entropy = average(distribution->entropy());
 
   const Tensor total = policy_loss + options_.value_weight * value_loss;
   return {{"loss", options_.entropy_weight > 0 ? total - options_.entropy_weight * entropy : total},
@@ -155,8 +159,13 @@ PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
                                      : Tensor();
   const Tensor next_values = rollout_.next_values(
       values, bootstrap_rows, [&](const Tensor& next) { return evaluate(next, states).values; });
-  const auto [advantages, returns] = generalized_advantages(
-      rewards, reshape(values, rewards.shape()), next_values, endings, options_.gamma, options_.lambda);
+  auto [advantages, returns] = generalized_advantages(rewards, reshape(values, rewards.shape()), next_values,
+                                                      endings, options_.gamma, options_.lambda);
+  if (spec_.has_idle_steps) {  // The loss leaves them out, and they must not move the others' mean.
+    const Tensor is_real = !(endings.terminated & endings.truncated);
+    advantages = where(is_real, advantages,
+                       sum(where(is_real, advantages, 0)) / maximum(sum(cast(is_real, DType::float32)), 1));
+  }
 
   if (!spec_.action.has_choices()) first_kl_.assign(maximum(first_kl_, change_of_std()));
   is_first_.assign(full_like(is_first_, true));
@@ -217,6 +226,8 @@ PpoBatch Ppo::minibatch(const PpoBatch& experience, int64_t size) const {
   if (encoder_.has_images()) batch.observations = encoder_(rollout_.at("observations", rows));
   if (spec_.observation.mask_size() > 0)
     batch.context.add("masks", encoder_.masks(rollout_.at("observations", rows)));
+  if (spec_.has_idle_steps)
+    batch.context.add("is_real", !(rollout_.at("terminated", rows) & rollout_.at("truncated", rows)));
   if (!has_memory()) return batch;
   // A blank memory marks an episode's start, however the one before it ended.
   const Tensor states = rollout_.at("states", rows);

@@ -43,8 +43,8 @@ struct PpoOptions {
 /// Rows of experience, with everything that PPO holds constant while it learns from them.
 struct PpoBatch {
   Tensor observations, actions, log_probs, values, advantages, returns;
-  /// The action "masks", if there are any. With memory, the rows are those of sequences, with the "states"
-  /// and the "starts" that `Network::apply` takes.
+  /// The action "masks", if there are any, and "is_real" if there are idle steps. With memory, the rows are
+  /// those of sequences, with the "states" and the "starts" that `Network::apply` takes.
   Tensors context{};
 
   auto members() { return std::tie(observations, actions, log_probs, values, advantages, returns, context); }

@@ -7,6 +7,10 @@
 // register as a user's do.
 namespace pullback {
 
+/// Makes an agent that is written in Python, from its options as a config file has them.
+using AgentFactory =
+    std::function<std::unique_ptr<Agent>(const BatchSpec&, uint64_t seed, const Settings& options)>;
+
 /// What a run gives its algorithm.
 struct RunContext {
   EnvironmentType environment{};
@@ -15,6 +19,8 @@ struct RunContext {
   ThreadPool* threads = nullptr;
   Ranks ranks{};
   NetworkFactory network{};  ///< In the place of the options' own
+  AgentFactory agent{};
+  Settings agent_options{};
 };
 
 /// A run that is to be scored.
@@ -33,6 +39,8 @@ class AlgorithmConfig {
   virtual std::shared_ptr<Algorithm> build(const RunContext& context) const = 0;
   virtual Evaluation evaluate(const RunContext& context, const TrainedRun& run,
                               EvaluateOptions options) const = 0;
+  /// The agent that it trains, with no environment. An algorithm that has none throws `InputError`.
+  virtual std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const = 0;
 };
 
 /// That of an agent, which plays in one batch of environments.
@@ -44,7 +52,6 @@ class AgentConfig : public AlgorithmConfig {
                       EvaluateOptions options) const override;
 
   Envs make_envs(const RunContext& context) const;
-  virtual std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const = 0;
   virtual Settings settings(const RunContext& context) const = 0;
   /// Opens no more scarce environments than training does.
   EvaluateOptions within_means(const RunContext& context, EvaluateOptions options) const;

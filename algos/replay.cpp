@@ -8,8 +8,11 @@ namespace pullback {
 Replay::Replay(int64_t capacity, const BatchSpec& spec, uint64_t seed, Device device)
     : buffer_(capacity, ExperienceBuffer::WhenFull::overwrites, spec,
               {{"actions", zeros({1, spec.action.size()})}}, device),
+      has_idle_steps_(spec.has_idle_steps),
       generator_(seed, "replay", device),
       state_(buffer_.state()) {
+  if (has_idle_steps_ && capacity < 2 * spec.count)
+    fail<InputError>("replay must hold two steps of all ", spec.count, " environments");
   state_.add("generator", generator_.state());
   state_.add_all(variables(
       {{"latest_observations", zeros({spec.count, spec.observation.size()}, DType::float32, device)},
@@ -31,9 +34,20 @@ void Replay::record_outcome(const Outcome& outcome) {
   buffer_.write(outcome);
 }
 
+// An idle step gives way to the one after it, which is real. So the newest step waits.
+Tensor Replay::draw_real_rows(int64_t count) {
+  const int64_t capacity = buffer_.capacity(), step = buffer_.environments();
+  const Tensor held = minimum(recorded(), capacity);
+  const Tensor rows =
+      (recorded() - held + generator_.integers({count}, where(held > step, held - step, held))) % capacity;
+  return where(buffer_.at("terminated", rows) & buffer_.at("truncated", rows), (rows + step) % capacity,
+               rows);
+}
+
 Transitions Replay::sample(int64_t count) {
   if (!is_tracing() && recorded().item() == 0) fail("Replay::sample: nothing has been recorded");
-  const Tensor rows = generator_.integers({count}, minimum(recorded(), buffer_.capacity()));
+  const Tensor rows = has_idle_steps_ ? draw_real_rows(count)
+                                      : generator_.integers({count}, minimum(recorded(), buffer_.capacity()));
   const auto drawn = [&](const char* field) { return buffer_.at(field, rows); };
   return {drawn("observations"), drawn("actions"), drawn("rewards"), drawn("terminated"),
           drawn("next_observations")};

@@ -27,7 +27,7 @@ class Replay {
   /// An int64 that counts every transition ever recorded.
   const Variable& recorded() const { return buffer_.position(); }
 
-  /// Draws with replacement, from the rows that have been filled. There must be one.
+  /// Draws with replacement, from the rows that have been filled and are not idle. There must be one.
   Transitions sample(int64_t count);
   /// The same for `length` successive steps of one environment, as in `ExperienceBuffer::windows`. They may
   /// span episodes.
@@ -37,7 +37,10 @@ class Replay {
   const Variables& state() const { return state_; }
 
  private:
+  Tensor draw_real_rows(int64_t count);
+
   ExperienceBuffer buffer_;
+  bool has_idle_steps_;
   Generator generator_;
   Variables state_;
 };

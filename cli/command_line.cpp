@@ -29,6 +29,10 @@ void declare_train(CLI::App& command, TrainArguments& arguments) {
           .add_option("--seeds", arguments.seeds,
                       "Train this many seeds, from --seed upwards, and score them")
           ->type_name("N"),
+      command
+          .add_option("--sweep", arguments.sweeps, "Train each of these values; repeated, every combination")
+          ->type_name("KEY=A,B,...")
+          ->allow_extra_args(false),
       command.add_option("--out", arguments.out, "The run's folder; by default a new one under out/")
           ->type_name("DIR"),
       command
@@ -93,8 +97,9 @@ void declare_report(CLI::App& command, ReportArguments& arguments) {
 }
 
 void declare_gradcheck(CLI::App& command, GradcheckArguments& arguments) {
-  command.add_option("ALGO", arguments.algorithm,
-                     "Check this algorithm's losses on real data, and not the ops");
+  command.add_option(
+      "ALGO", arguments.algorithm,
+      "Check this algorithm's losses on real data, or those of this run's folder, and not the ops");
   command.add_option("ENV", arguments.environment, "The environment that the data come from");
   command.add_option("--order", arguments.order, "The highest derivative to check")
       ->check(CLI::Range(1, GradcheckOptions::kMaxOrder))
@@ -115,6 +120,23 @@ void declare_explain(CLI::App& command, ExplainArguments& arguments) {
                    "List each gradient's program after each of the compiler's passes");
   command.add_option("--device", arguments.device, "cpu or cuda")->type_name("NAME");
   command.add_flag("--json", arguments.json, "Print the findings as JSON");
+}
+
+void declare_python(const CLI::App& app, Outside::Flags& flags, EvalArguments& to_eval) {
+  for (const char* name : {"train", "eval", "adapt", "report", "gradcheck", "explain"}) {
+    CLI::App& command = *app.get_subcommand(name);
+    command
+        .add_option("--env", flags.environment,
+                    "A run's environment, unless it is a registered id with nothing changed")
+        ->type_name("ENV");
+    command
+        .add_option("--workers", flags.workers,
+                    "Processes for a Gymnasium environment; by default, as many as pay")
+        ->type_name("N");
+  }
+  app.get_subcommand("eval")
+      ->add_option("--video", to_eval.video, "Film an episode, as .webm, .mp4 or .gif")
+      ->type_name("FILE");
 }
 
 /// Words that nothing took are let through the parser, so that the nearest valid one can be named here.
@@ -160,6 +182,7 @@ int run(int argc, char** argv, const Host& host) {
                     to_check);
   declare_explain(*app.add_subcommand("explain", "Show where a run's gradients go, and where they are lost"),
                   to_explain);
+  if (host.has_python) declare_python(app, host.outside.flags, to_eval);
   // An unset shell variable gives an empty word, which must not pass for an option that was left out.
   for (int i = 1; i < argc; ++i) {
     if (*argv[i] == '\0') fail<InputError>("the argument after '", argv[i - 1], "' is empty");
@@ -174,10 +197,10 @@ int run(int argc, char** argv, const Host& host) {
   if (app.got_subcommand("train")) return train(to_train, host);
   if (!host.ranks.is_first()) return kDone;
   if (app.got_subcommand("list")) return list(host);
-  if (app.got_subcommand("eval")) return eval(to_eval);
+  if (app.got_subcommand("eval")) return eval(to_eval, host);
   if (app.got_subcommand("export")) return export_policy(to_export);
-  if (app.got_subcommand("adapt")) return adapt(to_adapt);
-  if (app.got_subcommand("report")) return report(to_report);
+  if (app.got_subcommand("adapt")) return adapt(to_adapt, host);
+  if (app.got_subcommand("report")) return report(to_report, host);
   if (app.got_subcommand("gradcheck")) return gradcheck(to_check, host);
   if (app.got_subcommand("explain")) return explain(to_explain, host);
   std::cerr << app.help();
@@ -190,8 +213,10 @@ int run(int argc, char** argv, const Host& host) {
 int pullback::command_line(int argc, char** argv, const Program& program) {
   const Ranks& ranks = program.ranks;
   const bool is_own = !program.environments.empty() || !program.algorithms.empty();
+  Outside nothing;
   const cli::Host host{is_own && argc > 0 ? std::filesystem::path(argv[0]).filename().string() : "pullback",
-                       program.cuda, ranks};
+                       program.cuda, ranks, program.outside != nullptr ? *program.outside : nothing,
+                       program.outside != nullptr};
   if (!ranks.is_first()) {
     for (std::ostream* stream : {&std::cout, &std::cerr}) stream->setstate(std::ios::badbit);
   }
@@ -212,7 +237,12 @@ int pullback::command_line(int argc, char** argv, const Program& program) {
       }
       require_same(ranks, "their versions", PULLBACK_VERSION);
       require_same(ranks, "their arguments", join({argv + 1, argv + argc}, "\n"));
-      status = cli::run(argc, argv, host);
+      try {
+        status = cli::run(argc, argv, host);
+      } catch (...) {
+        host.outside.translate_error();
+        throw;
+      }
     });
     if (ranks.is_first() && !std::cout.flush()) fail("cannot write to standard output");
     return status;

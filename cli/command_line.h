@@ -3,6 +3,7 @@
 #include <pullback/algos/registry.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/config/presets.h>
+#include <pullback/runs/outside.h>
 
 namespace pullback {
 
@@ -14,6 +15,7 @@ struct Program {
   Device (*cuda)(const Ranks&) = nullptr;  ///< `Device::cuda`, if it links `pullback::cuda`
   /// They share `train`. Rank 0 alone runs any other command, and alone prints.
   Ranks ranks{};
+  Outside* outside = nullptr;  ///< Python's
 };
 
 /// Registers those, runs a command of docs/training.md, and returns its exit status. Link `pullback::cli` to

@@ -48,6 +48,7 @@ ExitStatus list(const Host& host) {
   std::cout << "Environments\n";
   for (const BuiltInEnvironment& environment : built_in_environments())
     row(environment.name, environment.summary);
+  if (host.has_python) row("ID or module:function", "any of Gymnasium's, or a function that makes one");
   std::cout << "Devices\n";
   row(cpu.name(), cpu.description());
   try {
@@ -58,17 +59,20 @@ ExitStatus list(const Host& host) {
   return kDone;
 }
 
-ExitStatus eval(const EvalArguments& arguments) {
+ExitStatus eval(const EvalArguments& arguments, const Host& host) {
   int64_t episodes = 0, seed = 0;
   set_option({"episodes", &episodes, {}, {1}}, arguments.episodes);
   set_option({"seed", &seed, {}}, arguments.seed);
   ThreadPool threads(usable_cores());
   if (!seed_folders(arguments.folder).empty()) {
-    const SeedScores scores = evaluate_seeds(arguments.folder, episodes, seed, threads);
+    if (!arguments.video.empty()) refuse_several_seeds(arguments.folder);
+    const SweepScores scores = evaluate_sweep(arguments.folder, episodes, seed, threads, host);
     arguments.json ? print_json(to_json(scores)) : print(scores);
     return kDone;
   }
-  const Evaluation result = evaluate_run(arguments.folder, episodes, seed, &threads);
+  if (!arguments.video.empty()) host.outside.record(arguments.folder, arguments.video);
+  const Evaluation result = evaluate_run(host.outside.open(arguments.folder, /*resumes=*/false),
+                                         arguments.folder, episodes, seed, &threads);
   if (arguments.json) {
     print_json(to_json(result.by_name()));
   } else {
@@ -87,24 +91,34 @@ ExitStatus export_policy(const ExportArguments& arguments) {
   return kDone;
 }
 
-ExitStatus adapt(const AdaptArguments& arguments) {
+ExitStatus adapt(const AdaptArguments& arguments, const Host& host) {
   int64_t seed = 0;
   set_option({"seed", &seed, {}}, arguments.seed);
   const PolicyWriter write = policy_writer(arguments.result);
   const std::filesystem::path& folder = arguments.result.folder;
-  const auto [policy, returns] =
-      adapt_run(run_config(folder), folder, arguments.task, {arguments.steps, static_cast<uint64_t>(seed)});
+  const auto [policy, returns] = adapt_run(host.outside.open(folder, /*resumes=*/false), folder,
+                                           arguments.task, {arguments.steps, static_cast<uint64_t>(seed)});
   if (!arguments.result.out.empty()) write(policy);
   arguments.json ? print_json({{"return_after_steps", returns}})
                  : print_numbers("return_after_steps", returns);
   return kDone;
 }
 
-ExitStatus report(const ReportArguments& arguments) {
+void report_with_video(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& file,
+                       const Host& host) {
+  const bool lacks_video =
+      folders.size() == 1 && exists(config_path(folders[0])) && !exists(video_path(folders[0]));
+  const std::string failure = lacks_video ? host.outside.record(folders[0]) : "";
+  std::vector<std::string> notes = write_report(folders, file, host.outside);
+  if (!failure.empty()) notes.push_back(failure);
+  for (const std::string& note : notes) std::cerr << "Warning: " << note << '\n';
+}
+
+ExitStatus report(const ReportArguments& arguments, const Host& host) {
   const std::vector<std::filesystem::path> folders(arguments.folders.begin(), arguments.folders.end());
   std::filesystem::path file = arguments.out;
   if (file.empty()) file = report_path(folders.size() == 1 ? folders[0] : "");
-  for (const std::string& note : write_report(folders, file)) std::cerr << "Warning: " << note << '\n';
+  report_with_video(folders, file, host);
   std::cout << "Wrote " << file.string() << '\n';
   return kDone;
 }

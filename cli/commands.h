@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <pullback/engine/support/hardware.h>
+#include <pullback/runs/outside.h>
 
 namespace pullback::cli {
 
@@ -17,6 +18,8 @@ struct Host {
   std::string name;  ///< As its user types it
   Device (*cuda)(const Ranks&);
   Ranks ranks;
+  Outside& outside;
+  bool has_python;
 
   Device device(const std::string& device_name, const Ranks& sharing = {}) const {
     return find_device(device_name, sharing, cuda);
@@ -24,7 +27,7 @@ struct Host {
 };
 
 struct EvalArguments {
-  std::string folder;
+  std::string folder, video;
   std::string episodes = std::to_string(kEvalEpisodes), seed = "0";
   bool json = false;
 };
@@ -47,9 +50,11 @@ struct ReportArguments {
 };
 
 ExitStatus list(const Host& host);
-ExitStatus eval(const EvalArguments& arguments);
+ExitStatus eval(const EvalArguments& arguments, const Host& host);
 ExitStatus export_policy(const ExportArguments& arguments);
-ExitStatus adapt(const AdaptArguments& arguments);
-ExitStatus report(const ReportArguments& arguments);
+ExitStatus adapt(const AdaptArguments& arguments, const Host& host);
+ExitStatus report(const ReportArguments& arguments, const Host& host);
+void report_with_video(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& file,
+                       const Host& host);
 
 }  // namespace pullback::cli

@@ -17,9 +17,13 @@ std::vector<CheckedCase> run_checks(const GradcheckArguments& arguments, const H
   const Device device = host.device(arguments.device);
   if (arguments.algorithm.empty() && arguments.settings.empty())
     return gradcheck_ops(arguments.order, device);
+  if (arguments.environment.empty() && arguments.settings.empty() &&
+      std::filesystem::is_directory(arguments.algorithm))
+    return gradcheck_run(host.outside.open(arguments.algorithm, /*resumes=*/true), arguments.algorithm,
+                         {.order = arguments.order, .compiled = true}, device);
   if (arguments.environment.empty())
     fail<InputError>("to check an algorithm, name it and an environment; '", host.name, " list' shows them");
-  Config config(arguments.algorithm, arguments.environment);
+  Config config = host.outside.configure(arguments.algorithm, arguments.environment, {});
   config.set_all(arguments.settings);
   return pullback::gradcheck(*build_algorithm(config, device), {.order = arguments.order, .compiled = true});
 }
@@ -108,7 +112,8 @@ ExitStatus gradcheck(const GradcheckArguments& arguments, const Host& host) {
 
 ExitStatus explain(const ExplainArguments& arguments, const Host& host) {
   const std::vector<ExplainedLoss> losses =
-      explain_run(arguments.folder, {arguments.updated, arguments.plan}, host.device(arguments.device));
+      explain_run(host.outside.open(arguments.folder, /*resumes=*/true), arguments.folder,
+                  {arguments.updated, arguments.plan}, host.device(arguments.device));
   if (!arguments.dot.empty()) write_dot(losses, arguments.dot);
   if (arguments.json) {
     print_json({{"losses", as_json(losses)}});

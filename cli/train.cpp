@@ -72,34 +72,52 @@ void amend(Config& config, const TrainArguments& arguments) {
   if (arguments.steps) config.set("steps=" + *arguments.steps);
 }
 
-Config config_of(const TrainArguments& arguments) {
-  const bool resumes = !arguments.resume.empty();
-  Config config = resumes ? run_config(arguments.resume) : Config(arguments.algorithm, arguments.environment);
+Config config_of(const TrainArguments& arguments, const Outside& outside) {
+  Config config = arguments.resume.empty()
+                      ? outside.configure(arguments.algorithm, arguments.environment, arguments.init)
+                      : outside.open(arguments.resume, /*resumes=*/true);
   amend(config, arguments);
   return config;
 }
 
-RunResult train_one(const TrainArguments& arguments, const RunControl& control) {
-  const Config config = config_of(arguments);
+RunResult train_one(const TrainArguments& arguments, const RunControl& control, const Outside& outside) {
+  const Config config = config_of(arguments, outside);
   return arguments.resume.empty() ? start_run(config, arguments.out, arguments.init, control)
                                   : resume_run(config, arguments.resume, control);
 }
 
-RunResult train_seeds(const TrainArguments& arguments, const RunControl& control) {
+/// Values are parted by the commas that are outside brackets.
+Grid grid_of(const std::vector<std::string>& sweeps) {
+  Grid grid;
+  for (const std::string& sweep : sweeps) {
+    const size_t sign = sweep.find('=');
+    if (sign == std::string::npos) fail<InputError>("--sweep takes KEY=A,B,..., but got '", sweep, '\'');
+    std::vector<std::string>& values = grid.emplace_back(sweep.substr(0, sign), 1).second;
+    int depth = 0;
+    for (const char c : sweep.substr(sign + 1)) {
+      depth += c == '[' ? 1 : c == ']' ? -1 : 0;
+      c == ',' && depth == 0 ? values.emplace_back() : values.back() += c;
+    }
+  }
+  return grid;
+}
+
+RunResult train_seeds(const TrainArguments& arguments, const RunControl& control, const Outside& outside) {
   if (arguments.profile) fail<InputError>("--profile times one run, and not several seeds");
   std::filesystem::path folder = arguments.resume;
-  if (arguments.seeds) {
+  if (folder.empty()) {
     int64_t count = 0;
-    set_option({"seeds", &count, {}, {1, kMostSeeds}}, *arguments.seeds);
-    folder = create_seeds(config_of(arguments), count, arguments.out, arguments.init, control);
+    set_option({"seeds", &count, {}, {1, kMostSeeds}}, arguments.seeds.value_or("1"));
+    folder = create_seeds(config_of(arguments, outside), count, arguments.out, arguments.init, control,
+                          grid_of(arguments.sweeps));
   }
   const auto extend = [&](Config& config) {
     if (arguments.steps) config.set("steps=" + *arguments.steps);
   };
-  return {folder, resume_seeds(folder, extend, control)};
+  return {folder, resume_seeds(folder, extend, control, outside)};
 }
 
-void print_summary(const RunResult& run, const std::optional<SeedScores>& scores, bool as_json,
+void print_summary(const RunResult& run, const std::optional<SweepScores>& scores, bool as_json,
                    const Host& host) {
   const auto& [folder, progress] = run;
   if (as_json) {
@@ -123,6 +141,9 @@ void print_summary(const RunResult& run, const std::optional<SeedScores>& scores
 ExitStatus train(const TrainArguments& arguments, const Host& host) {
   if (arguments.resume.empty() && arguments.environment.empty())
     fail<InputError>("train needs an algorithm and an environment; '", host.name, " list' shows them");
+  if (arguments.resume.empty() && !host.outside.flags.environment.empty())
+    fail<InputError>("--env is for a run that exists; a new one takes ENV");
+  host.outside.flags.threads = arguments.threads;
   const Ranks& ranks = host.ranks;
   stop_on_signals();
   ProgressLine line;
@@ -132,10 +153,12 @@ ExitStatus train(const TrainArguments& arguments, const Host& host) {
                            .stop = &interrupted,
                            .threads = &threads,
                            .ranks = ranks};
-  const bool has_seeds = arguments.seeds || !seed_folders(arguments.resume).empty();
+  const bool has_seeds =
+      arguments.seeds || !arguments.sweeps.empty() || !seed_folders(arguments.resume).empty();
   RunResult run;
   const auto work = [&] {
-    run = has_seeds ? train_seeds(arguments, control) : train_one(arguments, control);
+    run = has_seeds ? train_seeds(arguments, control, host.outside)
+                    : train_one(arguments, control, host.outside);
   };
   Profile plans;
   if (arguments.profile) {
@@ -149,9 +172,15 @@ ExitStatus train(const TrainArguments& arguments, const Host& host) {
   if (progress.restarted_episodes && progress.steps > progress.resumed_steps)
     std::cerr << "The episodes in progress could not be continued, so the run resumed with new ones.\n";
   if (arguments.profile) print_profile(progress, plans);
-  std::optional<SeedScores> scores;
+  std::optional<SweepScores> scores;
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);  // Nothing is left to save.
-  if (has_seeds && progress.finished()) scores = evaluate_seeds(folder, kEvalEpisodes, 0, threads, ranks);
+  if (has_seeds && progress.finished()) {
+    constexpr int64_t kSlowEpisodes = 20;
+    const bool is_built_in = run_config(seed_folders(folder).at(0)).is_built_in();
+    scores = evaluate_sweep(folder, is_built_in ? kEvalEpisodes : kSlowEpisodes, 0, threads, host, ranks);
+  } else if (progress.finished() && host.has_python && !run_config(folder).is_built_in()) {
+    report_with_video({folder}, report_path(folder), host);
+  }
   print_summary(run, scores, arguments.json, host);
   if (progress.finished()) return kDone;
   std::cerr << "Saved at step " << progress.steps << ". To continue: " << host.name << " train --resume "

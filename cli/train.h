@@ -7,7 +7,7 @@ namespace pullback::cli {
 
 struct TrainArguments {
   std::string algorithm, environment, config, out, init, resume, device = "cpu";
-  std::vector<std::string> settings;
+  std::vector<std::string> settings, sweeps;
   std::optional<std::string> seed, seeds,
       steps;  ///< As text, so that 1e6 means what it does in a config file
   int threads = 0;

@@ -35,6 +35,7 @@ class EachTask final : public SharedWork {
         task_(index);
       } catch (...) {
         failure.note(index, std::current_exception());
+        if (is_interrupted()) return;
       }
     }
   }

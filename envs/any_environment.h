@@ -37,8 +37,14 @@ class AnyEnvironment {
   /// A kernel that can step its bytes on this device, or null.
   virtual std::shared_ptr<kernels::External> kernel(Device /*device*/) const { return nullptr; }
 
-  /// An environment that lives in another process may begin its work on hearing these. A batch tells all its
-  /// environments before it calls the first one's `step`, or the `reset` that follows `set_task`.
+  /// Whether its next step will only finish a reset, as an episode of its own that counts for nothing.
+  virtual bool is_idle() const { return false; }
+  /// From its next reset on, its rewards are a score, and must not be rescaled for learning.
+  virtual void begin_scoring() {}
+
+  /// Environments that step together, in a vector or in other processes, learn of their work from these. A
+  /// batch tells all of them before it calls the first one's `step`, or a `reset` that follows no episode's
+  /// end.
   virtual void expect_step(In /*action*/) {}
   virtual void expect_reset(Rng /*rng*/) {}
 };

@@ -60,6 +60,8 @@ struct Spec {
   /// For one of Gymnasium's: its id and its wrappers, in words that only Python reads. Its policies carry
   /// them.
   std::string origin{};
+  /// For a vector environment that resets in a step of its own. See `Outcome`.
+  bool has_idle_steps = false;
 };
 
 /// A member of a task space: one setting of an environment's parameters.

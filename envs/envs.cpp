@@ -129,6 +129,12 @@ void Envs::start_tasks(std::span<const TaskAssignment> assignments, std::optiona
   batch_->start_tasks(assignments, seed);
 }
 
+void Envs::restart_for_scoring(uint64_t seed) {
+  std::vector<TaskAssignment> all;
+  for (int64_t index = 0; index < spec_.count; ++index) all.push_back({index, {}});
+  batch_->start_tasks(all, seed);
+}
+
 void Envs::use_threads(ThreadPool* pool) { batch_->use_threads(pool); }
 
 bool Envs::has_lost_state() const { return batch_->has_lost_state(); }

@@ -15,10 +15,11 @@ struct BatchSpec : Spec {
   Ranks ranks{};      ///< Each steps a share of them, and sees what all of them do
 };
 
-/// What followed one action in each environment.
+/// What followed one action in each environment. If the spec `has_idle_steps`, a step with both flags was
+/// spent on a reset, and nothing may be learned from it.
 struct Outcome {
   Tensor rewards;                ///< float32[count]
-  Tensor terminated, truncated;  ///< bool[count]. A step that terminates is never also truncated.
+  Tensor terminated, truncated;  ///< bool[count]. A real step that terminates is never also truncated.
   Tensor next_observations;      ///< Where the action led, even if that ended the episode
 
   auto members() { return std::tie(rewards, terminated, truncated, next_observations); }
@@ -73,6 +74,9 @@ class Envs {
   /// remains.
   void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed = {});
 
+  /// Gives up the episodes in progress for new ones, which depend on the seed and will be scored.
+  void restart_for_scoring(uint64_t seed);
+
   /// Lets environments that are slow enough to gain from it step at the same time, so they must share nothing
   /// that changes. The results are the same. The pool must outlive its use here, and null ends that.
   void use_threads(ThreadPool* pool);
@@ -113,6 +117,7 @@ struct EnvironmentType {
   detail::MakeEnvironment make_one;
   /// Whether more may be made than training has. Any other may be scarce, as a machine or a licence is.
   bool is_plentiful = false;
+  int64_t fixed_count = 0;  ///< For a vector environment: how many every batch has
 
   Spec spec() const { return make_one()->spec(); }
   /// A batch of `count` of them.

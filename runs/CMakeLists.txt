@@ -1,10 +1,10 @@
 include(report/Page.cmake)
-set(training files/best_policy.cpp files/metrics_file.cpp files/run_state.cpp guards.cpp save_schedule.cpp
+set(training evaluation.cpp files/best_policy.cpp files/metrics_file.cpp files/run_state.cpp guards.cpp save_schedule.cpp
              score_record.cpp statistics.cpp train.cpp)
 set(reporting report/animation.cpp report/curves.cpp report/details.cpp report/groups.cpp report/json.cpp report/page.cpp
               report/reporter.cpp report/summary.cpp)
 set(hosted config/hosted_agent.cpp config/option_text.cpp)
-set(configured config/config.cpp config/presets.cpp report/report.cpp run.cpp seeds.cpp)
+set(configured config/config.cpp config/presets.cpp outside.cpp report/report.cpp run.cpp seeds.cpp)
 pullback_layer(
   runs ALL_COLD
   ABOVE algos

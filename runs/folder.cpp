@@ -7,9 +7,32 @@ namespace pullback {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+bool is_run(const fs::path& folder) {
+  std::error_code no_folder;
+  return exists(config_path(folder), no_folder) || exists(metrics_path(folder), no_folder);
+}
+
+std::vector<fs::path> folders_in(const fs::path& folder, bool (*is_wanted)(const fs::path&)) {
+  std::vector<fs::path> found;
+  std::error_code no_folder;
+  if (is_run(folder)) return found;
+  for (const fs::path& inner : fs::directory_iterator(folder, no_folder)) {
+    if (is_wanted(inner)) found.push_back(inner);
+  }
+  // Of two numbers, the shorter is the smaller.
+  std::ranges::sort(found, {}, [](const fs::path& inner) { return std::pair(inner.native().size(), inner); });
+  return found;
+}
+
+bool is_seed(const fs::path& run) { return run.filename().string().starts_with(kSeedPrefix) && is_run(run); }
+
+}  // namespace
+
 std::vector<fs::path> run_files(const fs::path& folder) {
-  return {config_path(folder), checkpoint_path(folder), metrics_path(folder), best_path(folder),
-          spaces_path(folder)};
+  return {config_path(folder), checkpoint_path(folder), metrics_path(folder),    best_path(folder),
+          spaces_path(folder), timing_path(folder),     evaluation_path(folder), unscored_path(folder)};
 }
 
 bool is_run_file(const fs::path& file) {
@@ -19,18 +42,16 @@ bool is_run_file(const fs::path& file) {
          (std::ranges::count(run_files(folder), same) > 0 || same == report_path(folder));
 }
 
+std::vector<fs::path> setting_folders(const fs::path& folder) {
+  return folders_in(folder, [](const fs::path& inner) {
+    return inner.filename().string().find('=') != std::string::npos && !folders_in(inner, is_seed).empty();
+  });
+}
+
 std::vector<fs::path> seed_folders(const fs::path& folder) {
-  std::vector<fs::path> runs;
-  std::error_code no_folder;
-  const auto is_run = [&](const fs::path& run) {
-    return exists(config_path(run), no_folder) || exists(metrics_path(run), no_folder);
-  };
-  if (is_run(folder)) return runs;
-  for (const fs::path& run : fs::directory_iterator(folder, no_folder)) {
-    if (run.filename().string().starts_with(kSeedPrefix) && is_run(run)) runs.push_back(run);
-  }
-  // Of two numbers, the shorter is the smaller.
-  std::ranges::sort(runs, {}, [](const fs::path& run) { return std::pair(run.native().size(), run); });
+  std::vector<fs::path> runs = folders_in(folder, is_seed);
+  for (const fs::path& setting : setting_folders(folder))
+    std::ranges::move(folders_in(setting, is_seed), std::back_inserter(runs));
   return runs;
 }
 

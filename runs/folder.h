@@ -26,16 +26,31 @@ inline std::filesystem::path best_path(const std::filesystem::path& folder) {
 inline std::filesystem::path spaces_path(const std::filesystem::path& folder) {
   return folder / "spaces.json";
 }
+inline std::filesystem::path timing_path(const std::filesystem::path& folder) {
+  return folder / "timing.csv";
+}
+inline std::filesystem::path evaluation_path(const std::filesystem::path& folder) {
+  return folder / "evaluation.csv";
+}
+inline std::filesystem::path unscored_path(const std::filesystem::path& folder) {
+  return folder / "unscored.safetensors";
+}
+inline std::filesystem::path video_path(const std::filesystem::path& folder) {
+  return folder / "episode.webm";
+}
 inline std::filesystem::path report_path(const std::filesystem::path& folder) {
   return folder / "report.html";
 }
 
-/// All that a run may have written but its report, which can be made again.
+/// All that a run may have written but its report and video, which can be made again.
 std::vector<std::filesystem::path> run_files(const std::filesystem::path& folder);
 /// Whether this is one of a run's own files, its report included.
 bool is_run_file(const std::filesystem::path& file);
 
-/// The runs of a folder of several seeds, in the order of those. Any other path has none.
+/// A sweep's folders of seeds, one for each setting. Any other path has none.
+std::vector<std::filesystem::path> setting_folders(const std::filesystem::path& folder);
+/// The runs of a folder of several seeds, in the order of those, or all of a sweep's. Any other path has
+/// none.
 std::vector<std::filesystem::path> seed_folders(const std::filesystem::path& folder);
 /// Throws `InputError` for a folder of several seeds.
 void refuse_several_seeds(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stream_key.h>
+#include <pullback/envs/support/spaces_json.h>
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/files/run_state.h>
@@ -25,7 +26,14 @@ void clear_false_start(const fs::path& folder) {
 }
 
 RunContext context_of(const Config& config, uint64_t seed, const RunControl& control) {
-  return {config.environment_type(), seed, control.device, control.threads, control.ranks, config.network};
+  return {config.environment_type(),
+          seed,
+          control.device,
+          control.threads,
+          control.ranks,
+          config.network,
+          config.agent,
+          config.agent_options()};
 }
 
 std::shared_ptr<Algorithm> build_for(const Config& config, const RunControl& control) {
@@ -56,6 +64,13 @@ std::shared_ptr<Algorithm> prepared(const RunControl& control,
   return algorithm;
 }
 
+void write_spaces_of(const Config& config, const fs::path& folder) {
+  const Spec spec = config.environment_type().spec();
+  replace_file(spaces_path(folder), [&](std::ostream& out) {
+    out << write_spaces({spec.observation, spec.action});
+  });
+}
+
 TrainOptions options_for(const Config& config, const fs::path& folder, const RunControl& control,
                          bool resume) {
   return {.steps = config.steps,
@@ -64,10 +79,13 @@ TrainOptions options_for(const Config& config, const fs::path& folder, const Run
           .log_every = config.log_every,
           .checkpoint_seconds = config.checkpoint_seconds,
           .guards = config.guards,
+          .evaluation = {config.is_evaluated() ? config.eval_episodes : 0, config.eval_every,
+                         config.stop_return, config.environment_type(), static_cast<uint64_t>(config.seed)},
           .metadata = {{"algorithm", config.algorithm()}, {"environment", config.environment()}},
           .on_start =
               [&] {
                 write_config(config, control.home / folder);
+                if (!config.is_built_in()) write_spaces_of(config, control.home / folder);
                 if (control.on_start) control.on_start(folder);
               },
           .on_progress = control.on_progress,
@@ -184,7 +202,27 @@ Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& t
 
 std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options,
                                        Device device) {
-  const Config config = run_config(folder);
+  return explain_run(run_config(folder), folder, options, device);
+}
+
+std::vector<CheckedCase> gradcheck_run(const Config& config, const fs::path& folder,
+                                       const GradcheckOptions& options, Device device) {
+  const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, device);
+  restore(*algorithm, folder);
+  return gradcheck(*algorithm, options);
+}
+
+std::unique_ptr<Agent> trained_agent(const Config& config, const fs::path& folder) {
+  const Policy policy = Policy::load(folder);
+  std::unique_ptr<Agent> agent =
+      config.algorithm_config().make_agent({{policy.observation_space(), policy.action_space()}, 1},
+                                           context_of(config, config.seed, {.home = {}}));
+  load_learned(*agent, folder);
+  return agent;
+}
+
+std::vector<ExplainedLoss> explain_run(const Config& config, const fs::path& folder, ExplainOptions options,
+                                       Device device) {
   const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, device);
   const auto steps = static_cast<double>(restore(*algorithm, folder).steps);
   // At the very end a schedule may be 0, which no update used.

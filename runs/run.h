@@ -68,6 +68,14 @@ Evaluation evaluate_run(const Config& config, const std::filesystem::path& folde
 /// `explain`, from where a run's checkpoint left off. Nothing in the folder changes.
 std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options = {},
                                        Device device = {});
+std::vector<ExplainedLoss> explain_run(const Config& config, const std::filesystem::path& folder,
+                                       ExplainOptions options = {}, Device device = {});
+/// The same for `gradcheck`.
+std::vector<CheckedCase> gradcheck_run(const Config& config, const std::filesystem::path& folder,
+                                       const GradcheckOptions& options, Device device = {});
+
+/// A run's agent with what it has learned, for sampling. It needs no environment.
+std::unique_ptr<Agent> trained_agent(const Config& config, const std::filesystem::path& folder);
 
 /// Adapts a meta-learner's policy to a task.
 Adaptation adapt_run(const Config& config, const std::filesystem::path& folder, const Task& task,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include <pullback/engine/files/files.h>
@@ -33,23 +34,71 @@ fs::path extension_path(const fs::path& folder) { return folder / "extension.tom
 void unstage(const fs::path& folder) {
   const fs::path staging = staging_folder(folder);
   if (!exists(staging)) return;
-  for (const fs::path& run : seed_folders(staging)) move_into_place(run, folder / run.filename());
+  const std::vector<fs::path> settings = setting_folders(staging);
+  for (const fs::path& part : settings.empty() ? seed_folders(staging) : settings)
+    move_into_place(part, folder / part.filename());
   remove_all(staging);
 }
 
-void stage(Config& config, int64_t count, const fs::path& folder, const fs::path& init,
-           const RunControl& control) {
+struct Setting {
+  std::string name;  ///< Of its folder
+  std::vector<std::string> assignments;
+};
+
+std::string for_a_name(const std::string& value) {
+  std::string name;
+  for (const unsigned char c : value) {
+    if (std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ',')
+      name += c == ',' ? '_' : static_cast<char>(c);
+  }
+  return name;
+}
+
+std::vector<Setting> settings_of(const Grid& grid, int64_t seeds) {
+  std::vector<Setting> all(1);
+  std::set<std::string> keys{"seed"};
+  for (const auto& [key, values] : grid) {
+    if (!keys.insert(key).second)
+      fail<InputError>("a sweep takes each option once, and its seeds as a count, so not ", key);
+    if (values.empty()) fail<InputError>("the sweep has no values for ", key);
+    if (std::ssize(all) * std::ssize(values) * seeds > kMostSeeds)
+      fail<InputError>("a sweep may have at most ", kMostSeeds, " runs");
+    std::vector<Setting> longer;
+    for (const Setting& before : all) {
+      for (const std::string& value : values) {
+        Setting& setting = longer.emplace_back(before);
+        setting.name += text(before.name.empty() ? "" : ",", for_a_name(key), '=', for_a_name(value));
+        setting.assignments.push_back(text(key, '=', value));
+      }
+    }
+    all = std::move(longer);
+  }
+  return all;
+}
+
+void stage(Config& config, int64_t count, const std::vector<Setting>& settings, const fs::path& folder,
+           const fs::path& init, const RunControl& control) {
   const fs::path staging = staging_folder(folder);
   remove_all(staging);  // What a kill left
   const StopDeadline deadline(control.stop);
+  const int64_t first = config.seed;
   try {
-    for (int64_t i = 0, first = config.seed; i < count; ++i) {
-      if (deadline.is_waiting()) throw Interrupted();
-      config.seed = first + i;
-      const std::string name = text(kSeedPrefix, config.seed);
-      if (const fs::path place = folder / name; exists(place) && !(is_directory(place) && is_empty(place)))
-        fail<InputError>(folder.string(), " already holds ", name, "; choose another folder");
-      create_run(config, staging / name, init, control);
+    std::set<std::string> seen;
+    for (const auto& [setting, assignments] : settings) {
+      config.seed = first;
+      config.set_all(assignments);
+      if (!seen.insert(config.to_toml()).second || !seen.insert(setting).second)
+        fail<InputError>("the sweep has the setting ", setting, " twice");
+      for (int64_t i = 0; i < count; ++i) {
+        if (deadline.is_waiting()) throw Interrupted();
+        config.seed = first + i;
+        const fs::path name = fs::path(setting) / text(kSeedPrefix, config.seed);
+        if (const fs::path place = folder / *name.begin();
+            exists(place) && !(is_directory(place) && is_empty(place)))
+          fail<InputError>(folder.string(), " already holds ", name.begin()->string(),
+                           "; choose another folder");
+        create_run(config, staging / name, init, control);
+      }
     }
   } catch (...) {
     std::error_code ignored;
@@ -58,16 +107,17 @@ void stage(Config& config, int64_t count, const fs::path& folder, const fs::path
   }
 }
 
-fs::path create_all(Config& config, int64_t count, fs::path folder, const fs::path& init,
+fs::path create_all(Config& config, int64_t count, const Grid& grid, fs::path folder, const fs::path& init,
                     const RunControl& control) {
   if (config.seed > std::numeric_limits<int64_t>::max() - (count - 1))
     fail<InputError>("there are not ", count, " seeds from ", config.seed, " upwards");
+  const std::vector<Setting> settings = settings_of(grid, count);
   require_vacant(folder);
   const bool is_new = folder.empty() || create_folder(folder);
   if (folder.empty()) folder = claim_numbered_folder(config, control.home);
   const FolderLock lock(folder);
   try {
-    stage(config, count, folder, init, control);
+    stage(config, count, settings, folder, init, control);
   } catch (const InputError&) {
     if (is_new && is_empty(folder)) remove(folder);
     throw;
@@ -91,7 +141,7 @@ class Seeds {
       // A stop may come before its turn. If its checkpoint is damaged, resuming it will say so.
       const RunState saved = saved_run_state(run).value_or(RunState());
       each_.push_back({.steps = saved.steps,
-                       .total_steps = config.steps,
+                       .total_steps = saved.total_cut_short == config.steps ? saved.steps : config.steps,
                        .updates = saved.updates,
                        .resumed_steps = saved.steps});
     }
@@ -120,7 +170,7 @@ class Seeds {
             subgroup(ranks, Share::of(ranks.size(), group, groups))};
   }
 
-  void resume(Share own, const Ranks& group) {
+  void resume(Share own, const Ranks& group, const Outside& outside) {
     ThreadPool pool(concurrent_runs(own.size(), control_));
     pool.for_each(own.size(), [&](int64_t index) {
       const int64_t run = own.first + index;
@@ -136,7 +186,7 @@ class Seeds {
         if (control_.on_progress) control_.on_progress(sum(own));
       };
       try {
-        const Progress end = resume_run(configs_[run], runs_[run], control).progress;
+        const Progress end = outside.resume(configs_[run], runs_[run], control);
         if (group.is_first()) control.on_progress(end);
       } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): it had not begun, and stays as it was.
       } catch (const NonFiniteError& error) {
@@ -189,7 +239,8 @@ class Seeds {
 
   void record(int64_t run, const Progress& progress) {
     for (size_t i = each_[run].warnings.size(); i < progress.warnings.size(); ++i)
-      warnings_.push_back(text("in ", runs_[run].filename().string(), ", ", progress.warnings[i]));
+      warnings_.push_back(
+          text("in ", runs_[run].lexically_relative(folder_).string(), ", ", progress.warnings[i]));
     each_[run] = progress;
   }
 
@@ -202,7 +253,7 @@ class Seeds {
       sum.total_steps += std::max(one.total_steps, one.steps);
       sum.resumed_steps += one.resumed_steps;
       sum.updates += one.updates;
-      sum.restarted_episodes |= one.restarted_episodes;
+      sum.restarted_episodes |= one.restarted_episodes && one.resumed_steps > 0;
       returns += one.mean_return.value_or(0);
       with_return += one.mean_return ? 1 : 0;
     }
@@ -233,17 +284,17 @@ void report_on(const fs::path& folder, Progress& progress, const RunControl& con
 
 }  // namespace
 
-fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::path& init,
-                      RunControl control) {
+fs::path create_seeds(Config config, int64_t count, fs::path folder, const fs::path& init, RunControl control,
+                      const Grid& grid) {
   Option{"seeds", &count, {}, {1, kMostSeeds}}.validate();
   require_same_run(config, control);
   const Ranks ranks = std::exchange(control.ranks, {});
-  return from_first(ranks,
-                    [&] { return create_all(config, count, std::move(folder), init, control).string(); });
+  return from_first(
+      ranks, [&] { return create_all(config, count, grid, std::move(folder), init, control).string(); });
 }
 
 Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>& amend,
-                      const RunControl& control) {
+                      const RunControl& control, const Outside& outside) {
   const Ranks& ranks = control.ranks;
   Progress sum;
   ranks.together([&] {
@@ -262,7 +313,7 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
     std::exception_ptr failure;
     const auto [own, group] = seeds.divide();
     try {
-      seeds.resume(own, group);
+      seeds.resume(own, group, outside);
     } catch (...) {
       failure = std::current_exception();
     }
@@ -274,10 +325,12 @@ Progress resume_seeds(const fs::path& folder, const std::function<void(Config&)>
 }
 
 SeedScores evaluate_seeds(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool& threads,
-                          const Ranks& ranks) {
+                          const Ranks& ranks, const Outside& outside) {
   const std::vector<fs::path> runs = seed_folders(folder);
-  const Tensors scores = mean_over_shards({&threads, ranks}, std::ssize(runs), [&](int64_t run, size_t) {
-    const Evaluation result = evaluate_run(runs[run], episodes, seed);
+  ThreadPool* const pool = run_config(runs.at(0)).is_built_in() ? &threads : nullptr;
+  const Tensors scores = mean_over_shards({pool, ranks}, std::ssize(runs), [&](int64_t run, size_t) {
+    const Evaluation result =
+        evaluate_run(outside.open(runs[run], /*resumes=*/false), runs[run], episodes, seed);
     Tensors score{{text(run, ".return"), tensor(result.mean_return)}};
     score.add_all(result.details, text(run, ".details."));
     return score;

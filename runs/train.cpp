@@ -6,6 +6,7 @@
 #include <pullback/engine/ops.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/ranks/message.h>
+#include <pullback/runs/evaluation.h>
 #include <pullback/runs/files/best_policy.h>
 #include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/files/run_state.h>
@@ -66,6 +67,9 @@ class Trainer {
         deadline_(options.stop),
         saves_(learner_, options.checkpoint_seconds) {
     if (options.steps < 1) fail<InputError>("steps must be at least 1, but is ", options.steps);
+    if (RunEvaluation::is_live(options.evaluation) &&
+        (options.evaluation.episodes < 1 || !options.evaluation.environment.make_one))
+      fail<InputError>("eval_every and stop_return need an environment, and eval_episodes of at least 1");
     require_same(ranks_, "their CPU kernels", Device::cpu().description());
     require_same(ranks_, "their options for training",
                  text("steps = ", options.steps, "\nlog_every = ", options.log_every, '\n',
@@ -99,6 +103,7 @@ class Trainer {
 
   Progress run() {
     if (!open()) return progress_;
+    if (options_.evaluation.episodes > 0) evaluation_.emplace(algorithm_, options_, folder_, state_.steps);
     if (options_.guards && ranks_.is_first()) guards_.emplace(learner_);
     try {
       for (bool stops = false; !stops && !finished();) {
@@ -127,12 +132,13 @@ class Trainer {
       if (reporter_) reporter_->write(nullptr, current());
       fail<NonFiniteError>(failure, metrics_ ? left : "");
     }
+    if (evaluation_ && finished() && !finish_evaluation()) return abandon();
     if (reporter_) write_report();
     return current();
   }
 
  private:
-  bool finished() const { return state_.steps >= options_.steps; }
+  bool finished() const { return state_.steps >= options_.steps || state_.total_cut_short == options_.steps; }
   bool has_folder() const { return !folder_.empty(); }
 
   /// The shortest intervals are meant for iterations, and not for each of their pauses.
@@ -161,6 +167,18 @@ class Trainer {
     progress_.updates = saved_.updates;
     if (reporter_) reporter_->write_unfinished(progress_);
     return progress_;
+  }
+
+  /// Returns false if it was interrupted. Like a report, it must never cost a run.
+  bool finish_evaluation() {
+    try {
+      return interruptibly([&] { evaluation_.value().finish(); });
+    } catch (const std::exception& error) {
+      if (ranks_.size() > 1) throw;
+      progress_.warnings.push_back(text("the run's policies were not evaluated: ", error.what()));
+      tell(current());
+      return true;
+    }
   }
 
   void tell(const Progress& progress) {
@@ -196,6 +214,7 @@ class Trainer {
                " rows that were written before the checkpoint; the run goes on after them"));
       state_.rows = rows;
     }
+    timing_.emplace(timing_path(folder_), state_.steps);
   }
 
   /// Collects for a moment, and learns if that completes an iteration.
@@ -234,7 +253,7 @@ class Trainer {
 
   /// This comes before the update, so that a score goes to the policy that has just played.
   void count_episodes(const Episodes& ended) {
-    state_.count(ended, best_ && !score_metric_);
+    state_.count(ended, best_ && !score_metric_ && !RunEvaluation::is_live(options_.evaluation));
     if (BestPolicy::share_of_score(state_.unscored) < 1) return;
     // Earlier policies played most of them, so the latest must be good too.
     note_score(mean_return(std::exchange(state_.unscored, {})), show_no_collapse(ended));
@@ -264,19 +283,40 @@ class Trainer {
 
   const Progress& current() {
     progress_.steps = steps_so_far(state_, options_.steps);
+    if (finished()) progress_.total_steps = std::min(options_.steps, progress_.steps);
     progress_.mean_return = state_.mean_return;
     progress_.updates = learner_.updates();
     progress_.seconds = since_start_.seconds();
     return progress_;
   }
 
+  void note_evaluation(double score) {
+    note_score(score);
+    if (ranks_.any(score >= options_.evaluation.stop_return.value_or(HUGE_VAL)))
+      state_.total_cut_short = options_.steps;
+  }
+
+  /// Times have a file of their own, so that the others are the same in every run.
+  void log_time() {
+    std::vector<double> before = timing_.value().last_kept();
+    before.resize(4);
+    timing_.value().append({{"steps", state_.steps}},
+                           {{"seconds", before[1] + progress_.seconds},
+                            {"collect_seconds", before[2] + progress_.collect_seconds},
+                            {"update_seconds", before[3] + progress_.update_seconds}});
+  }
+
   void log() {
-    state_.logged_steps = state_.steps;
+    const int64_t earlier_steps = std::exchange(state_.logged_steps, state_.steps);
+    const std::optional<double> score =
+        evaluation_ ? evaluation_->note_row(earlier_steps, state_.steps) : std::nullopt;
+    if (score) note_evaluation(*score);
     ++state_.rows;
     const Episodes episodes = std::exchange(state_.unlogged, {});
     const double count = episodes.count > 0 ? static_cast<double>(episodes.count) : std::nan("");
     if (episodes.count > 0) state_.mean_return = episodes.total_return / count;
     Progress row = current();
+    row.eval_return = score;
     row.metrics = {{"return", episodes.total_return / count}, {"length", episodes.total_length / count}};
     std::ranges::move(algorithm_.take_metrics(), std::back_inserter(row.metrics));
     for (const auto& [name, value] : row.metrics) {
@@ -288,6 +328,7 @@ class Trainer {
         progress_.warnings.push_back(
             text("metrics.csv was begun without a column for ", name, ", so that is left out"));
       row.warnings = progress_.warnings;
+      log_time();
     }
     row.policy = [this] { return learner_.policy(); };
     tell(row);
@@ -302,6 +343,9 @@ class Trainer {
       if (best_ && finished() && state_.scores.is_doing_well() && show_no_collapse(state_.unscored))
         best_->keep(learner_, state_.steps, best_->score());
       if (best_) best_->save(learner_, state_.steps);
+      if (evaluation_) evaluation_->save(finished());
+      std::error_code no_video;
+      if (metrics_) remove(video_path(folder_), no_video);  // It shows an earlier policy.
       save_checkpoint();
     } catch (const Error& error) {
       fail(error.what(), "\nThe run in ", as_seen_from_here(folder_).string(),
@@ -362,7 +406,8 @@ class Trainer {
   SaveSchedule saves_;
   int64_t steps_at_once_ = 1;
   std::optional<FolderLock> lock_;
-  std::optional<MetricsFile> metrics_;
+  std::optional<MetricsFile> metrics_, timing_;
+  std::optional<RunEvaluation> evaluation_;
   std::optional<BestPolicy> best_;
   std::optional<Guards> guards_;
   std::optional<report::Reporter> reporter_;

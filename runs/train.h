@@ -12,6 +12,7 @@ struct Progress {
   int64_t steps = 0, total_steps = 0, updates = 0;
   /// The mean over the latest row of metrics in which an episode finished.
   std::optional<double> mean_return{};
+  std::optional<double> eval_return{};  ///< In a call that brings a row, if a policy has just been scored
   /// The means in the latest row of metrics. It is empty in a call that only brings a warning.
   std::vector<Metric> metrics{};
   /// During a call that brings a row, this gives the policy as it is now.
@@ -24,6 +25,17 @@ struct Progress {
   detail::Traffic collect_traffic{}, update_traffic{};  ///< With other ranks, in those two parts
 
   bool finished() const { return steps >= total_steps; }
+};
+
+/// How a run scores its deterministic policy, on episodes that leave no trace in training. Unless `every` or
+/// `stop_return` is set, ten policies are kept, and scored after training within a twentieth of its steps.
+struct EvaluationOptions {
+  int64_t episodes = 0;                 ///< For each policy; 0 is off
+  int64_t every = 0;                    ///< Steps between scores that are taken at once
+  std::optional<double> stop_return{};  ///< The run ends with a score of at least this
+  /// For scoring at once, it makes one more. Otherwise it uses training's own, unless they are plentiful.
+  EnvironmentType environment{};
+  uint64_t seed = 0;
 };
 
 /// How long `train` goes on, what it writes, and whom it tells.
@@ -40,6 +52,7 @@ struct TrainOptions {
   double checkpoint_seconds = 30;
   bool guards = true;  ///< Whether to watch for the signs of not learning that `Guards` knows
   bool report = true;  ///< Whether to end by writing report.html in `out`. A failure there is only a warning.
+  EvaluationOptions evaluation{};
   /// Stored in the checkpoint, for those who read it.
   std::map<std::string, std::string> metadata{};
 

@@ -26,6 +26,10 @@ class MamlConfig final : public AlgorithmConfig {
             {{"return_after_steps", tensor(curve.returns)}}};
   }
 
+  std::unique_ptr<Agent> make_agent(const BatchSpec& /*spec*/, const RunContext& /*context*/) const override {
+    fail<InputError>("a meta-learner samples only while it adapts to a task");
+  }
+
  private:
   std::shared_ptr<Maml> make(const RunContext& context) const {
     MamlOptions options = options_;

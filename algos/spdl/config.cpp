@@ -96,6 +96,10 @@ class SpdlConfig final : public AlgorithmConfig {
     return result;
   }
 
+  std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const override {
+    return student().make_agent(spec, context);
+  }
+
  private:
   AgentConfig& student() const { return *students_[student_]; }
 

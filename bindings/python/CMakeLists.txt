@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 3 CONFIG REQUIRED)
 
-set(sources agents environments gradients module native_call nn ranks runs teacher tensors)
+set(sources agents batches environments gradients module native_call nn own_agent ranks runs teacher tensors)
 list(TRANSFORM sources REPLACE .+ binding/\\0.cpp)
 nanobind_add_module(pullback_python NB_SUPPRESS_WARNINGS ${sources})
 pullback_configure(pullback_python)
@@ -23,7 +23,6 @@ target_compile_options(nanobind-static PRIVATE -O1)
 
 if(SKBUILD)
   install(TARGETS pullback_python LIBRARY DESTINATION pullback COMPONENT python)
-  install(TARGETS pullback RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
 else()
   file(MAKE_DIRECTORY ${package})
   file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/pullback CONFIGURE_DEPENDS pullback/*.*)

@@ -37,4 +37,14 @@ inline void poll_interrupter() {
   if (Interrupter* interrupter = Interrupter::current()) interrupter->poll();
 }
 
+/// Whether polling would throw. An interruption may have been turned into another exception, as by Python.
+inline bool is_interrupted() {
+  try {
+    poll_interrupter();
+    return false;
+  } catch (...) {
+    return true;
+  }
+}
+
 }  // namespace pullback

@@ -22,6 +22,7 @@ class detail::Batch {
   virtual ~Batch() = default;
   virtual const Tensor& observations() = 0;
   virtual const Outcome& step(const Tensor& actions) = 0;
+  /// An empty task begins scoring instead.
   virtual void start_tasks(std::span<const TaskAssignment> assignments, std::optional<uint64_t> seed) = 0;
   virtual void use_threads(ThreadPool*) {}
   virtual bool is_fresh() const = 0;

@@ -39,6 +39,7 @@ class HostBatch final : public Batch {
     auto* observations = static_cast<float*>(recycle(observations_));
     for (int64_t index = 0; index < spec.count; ++index) episodes_.push_back({stream(seed, index)});
     const auto begin_own = [&] {
+      expect_resets();
       for (int64_t index = own_.first; index < own_.end; ++index) begin_episode(index, observations);
     };
     share(begin_own, [&](int64_t index, auto& carry) { carry(row(observations, index)); });
@@ -64,7 +65,8 @@ class HostBatch final : public Batch {
       for (const auto& [index, task] : assignments) {
         if (!own_.contains(index)) continue;
         if (seed) episodes_[index].rng = stream(*seed, index);
-        environments_[index]->set_task({task.data(), std::ssize(task)});
+        task.empty() ? environments_[index]->begin_scoring()
+                     : environments_[index]->set_task({task.data(), std::ssize(task)});
         environments_[index]->expect_reset(episodes_[index].rng);
       }
       for (const TaskAssignment& assignment : assignments) {
@@ -115,12 +117,14 @@ class HostBatch final : public Batch {
     auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(state.observations, observations);
     std::atomic<bool> continues = true;
+    const bool has_states = keeps_states() && !state.states.empty();
     const auto load = [&](int64_t index) {
-      if (keeps_states() && !state.states.empty() && environments_[index]->load(state.states[index])) return;
+      if (has_states && environments_[index]->load(state.states[index])) return;
       continues = false;
       begin_episode(index, observations);
     };
     const auto load_own = [&] {
+      if (!has_states) expect_resets();
       ThreadPool alone(1);
       (pool_ != nullptr && spec_.resume == Resume::replay ? *pool_ : alone)
           .for_each(own_.size(), [&](int64_t i) { load(own_.first + i); });
@@ -152,6 +156,11 @@ class HostBatch final : public Batch {
     auto* observations = static_cast<float*>(recycle(observations_));
     std::ranges::copy(before.data<float>(), observations);
     return observations;
+  }
+
+  void expect_resets() {
+    for (int64_t index = own_.first; index < own_.end; ++index)
+      environments_[index]->expect_reset(episodes_[index].rng);
   }
 
   bool keeps_states() const { return spec_.resume != Resume::restart; }
@@ -192,11 +201,12 @@ class HostBatch final : public Batch {
     const auto action_of = [&](int64_t index) { return In(actions + index * action_width, action_width); };
     const auto step_one = [&](int64_t index) {
       const Out led_to = blank_row(next, index, width), observation(observations + index * width, width);
+      const bool is_idle = spec_.has_idle_steps && environments_[index]->is_idle();
       episodes_[index].advance(*environments_[index], action_of(index), spec_.max_steps, led_to, observation,
                                [&](const Step& step) {
                                  rewards[index] = static_cast<float>(step.reward);
                                  terminated[index] = step.terminated;
-                                 truncated[index] = step.truncated;
+                                 truncated[index] = step.truncated || is_idle;
                                  require_member("observation", spec_.observation, led_to.begin(), index);
                                  require_finite("reward", rewards + index, 1, index);
                                  if (!step.terminated && !step.truncated) return;
@@ -234,7 +244,7 @@ class HostBatch final : public Batch {
     });
     // In a fixed order, so that the totals do not depend on the threads or the ranks.
     for (int64_t index = 0; index < spec_.count; ++index) {
-      if (!terminated[index] && !truncated[index]) continue;
+      if (terminated[index] == truncated[index]) continue;
       ++finished_.count;
       finished_.total_return += ended_[index].episode_return;
       finished_.total_length += static_cast<double>(ended_[index].length);

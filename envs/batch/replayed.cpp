@@ -67,6 +67,7 @@ class Replayed final : public AnyEnvironment {
   Spec spec() const override { return environment_->spec(); }
   bool can_draw() const override { return environment_->can_draw(); }
   void draw(Frame& frame) override { environment_->draw(frame); }
+  void begin_scoring() override { environment_->begin_scoring(); }
   void expect_step(In action) override { environment_->expect_step(action); }
   void expect_reset(Rng rng) override { environment_->expect_reset(rng); }
   bool has_lost_state() const override { return has_lost_state_; }

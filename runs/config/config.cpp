@@ -38,20 +38,40 @@ EnvironmentType find_environment(std::string_view name) {
   require_plain_name("environment", name);
   const auto refuse =
       [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<detail::AnyEnvironment> {
-    fail<InputError>("this needs the environment ", own,
-                     ", which only Python can make. There, use pullback.load(folder, env).evaluate() or "
-                     "pullback.resume(folder, env), where env is the function that makes it");
+    fail<InputError>(
+        "this needs the environment ", own,
+        ", which only Python can make. Use the pullback command that pip installs, with --env ENV, or "
+        "pullback.load(folder, env).evaluate() and pullback.resume(folder, env)");
   };
   return {refuse};
+}
+
+class PythonAgentConfig final : public AgentConfig {
+ public:
+  std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const override {
+    if (!context.agent)
+      fail<InputError>("this needs the run's own agent; in Python, give its class again as agent=");
+    return context.agent(spec, context.seed, context.agent_options);
+  }
+  Settings settings(const RunContext& context) const override { return context.agent_options; }
+
+ private:
+  std::vector<Option> declare_agent() override { return {}; }
+};
+
+NamedAlgorithm any_algorithm(std::string_view name) {
+  if (!name.starts_with(kFromPython)) return find_algorithm(name);
+  require_plain_name("algorithm", name);
+  return {std::string(name), {}, [] { return std::make_unique<PythonAgentConfig>(); }};
 }
 
 }  // namespace
 
 Config::Config(const NamedAlgorithm& algorithm)
-    : algorithm_(algorithm.name), options_(algorithm.defaults()) {}
+    : algorithm_(algorithm.name), options_(algorithm.defaults()), is_evaluated_(!algorithm.needs_tasks) {}
 
 Config::Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions)
-    : Config(find_algorithm(algorithm)) {
+    : Config(any_algorithm(algorithm)) {
   choose_environment(environment);
   takes_presets_ = true;
   has_discrete_actions_ = has_discrete_actions;
@@ -68,6 +88,23 @@ void Config::choose_environment(std::string_view name) {
 }
 
 bool Config::is_built_in() const { return !environment().starts_with(kFromPython); }
+
+bool Config::has_own_agent() const { return algorithm_.starts_with(kFromPython); }
+
+void Config::supply(detail::MakeEnvironment make_one, int64_t fixed_count) {
+  environment_.make_one = std::move(make_one);
+  environment_.fixed_count = fixed_count;
+}
+
+bool Config::take_for_agent(const TomlEntry& entry) {
+  if (!has_own_agent() || entry.key == "algorithm" || entry.key == "environment") return false;
+  const std::vector<Option> options = declare();
+  if (std::ranges::count(options, entry.key, &Option::name) > 0) return false;
+  require_plain_name("option", entry.key);
+  if (entry.value.empty()) fail<InputError>(entry.key, " must be a number, a bool, text or a list");
+  agent_options_[entry.key] = entry.value;
+  return true;
+}
 
 std::string_view Config::preset_for(std::string_view algorithm) const {
   if (is_built_in()) return preset(algorithm, environment());
@@ -112,7 +149,7 @@ Config Config::load(const std::filesystem::path& file) {
   }
   if (!algorithm || !environment)
     fail<InputError>(file.string(), " does not name an algorithm and an environment");
-  Config config(find_algorithm(*algorithm));
+  Config config(any_algorithm(*algorithm));
   config.choose_environment(*environment);
   config.merge(contents, file.string());
   for (const Option& option : config.declare()) {
@@ -120,6 +157,7 @@ Config Config::load(const std::filesystem::path& file) {
         !config.given_.contains(option.name))
       set_option(option, "false");
   }
+  if (!config.given_.contains("eval_episodes")) config.eval_episodes = 0;
   return config;
 }
 
@@ -132,6 +170,19 @@ std::vector<Option> Config::declare() {
        "time between checkpoints; a large one waits until it takes at most 2% of the time"},
       {"guards", &guards, "warn of gradients that stay zero, and of other signs of not learning"},
   };
+  if (is_evaluated_) {  // An algorithm with tasks has tests of its own.
+    options.insert(
+        options.end(),
+        {{"eval_episodes",
+          &eval_episodes,
+          "the most episodes for each row of evaluation.csv; 0 is off",
+          {0, 1e6}},
+         {"eval_every",
+          &eval_every,
+          "steps between evaluations in one more environment; with 0, ten policies are scored after training",
+          {0, 1e15}},
+         {"stop_return", &stop_return, "end the run once such an evaluation reaches this", kAnyNumber}});
+  }
   std::ranges::move(options_->declare(), std::back_inserter(options));
   return options;
 }
@@ -149,13 +200,14 @@ void Config::merge(std::string_view toml, const std::string& source) {
     for (const TomlEntry& entry : entries) {
       if (is_selector(entry.key, options) != selectors) continue;
       try {
+        if (take_for_agent(entry)) continue;
         const size_t index = find_name("option", entry.key, names);
         const std::string& name = names[index];
         if (std::ranges::count(seen, name) > 0)
           fail<InputError>(name, " is set twice, in different letter cases");
         seen.push_back(name);
         if (name == "algorithm") {
-          const std::string named = find_algorithm(entry.word.value_or("")).name;
+          const std::string named = any_algorithm(entry.word.value_or("")).name;
           if (named != algorithm_) fail<InputError>("these settings are for ", named, ", not ", algorithm_);
         } else if (name == "environment") {
           find_environment(entry.word.value_or(""));
@@ -173,6 +225,8 @@ void Config::set(std::string_view assignment) {
   const size_t sign = assignment.find('=');
   if (sign == std::string_view::npos) fail<InputError>("a setting is KEY=VALUE, but got '", assignment, '\'');
   const std::vector<Option> options = declare();
+  if (has_own_agent() && std::ranges::count(options, key_of(assignment), &Option::name) == 0)
+    return merge(assignment, "an option of the agent's");
   const Option& option = find_named("option", key_of(assignment), options);
   change(option, [&] { set_option(option, trimmed(assignment.substr(sign + 1))); });
 }
@@ -191,6 +245,7 @@ std::string Config::to_toml() const {
   // Declaring needs write access, but nothing here writes through it.
   for (const Option& option : const_cast<Config*>(this)->declare())
     toml += text(option.name, " = ", value_text(option), "  # ", option.help, '\n');
+  for (const auto& [name, value] : agent_options_) toml += text(name, " = ", value, '\n');
   return toml;
 }
 

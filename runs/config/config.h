@@ -43,14 +43,23 @@ class Config {
   const std::string& environment() const { return environment_name_; }
   const EnvironmentType& environment_type() const { return environment_; }
   bool is_built_in() const;
+  bool is_evaluated() const { return is_evaluated_; }
   /// Says how to make the environment. Until then, making one that is not built in throws `InputError`.
-  void supply(detail::MakeEnvironment make_one) { environment_.make_one = std::move(make_one); }
+  /// A vector environment has a `fixed_count`.
+  void supply(detail::MakeEnvironment make_one, int64_t fixed_count = 0);
+  /// An agent from Python is named as in "python.Sac", and takes any options beside the run's own.
+  bool has_own_agent() const;
+  const Settings& agent_options() const { return agent_options_; }
   const AlgorithmConfig& algorithm_config() const { return *options_; }
 
   int64_t seed = 0, steps = 100'000, log_every = 2000;
   double checkpoint_seconds = 30;
   bool guards = true;
-  NetworkFactory network{};  ///< Like an environment from Python, it is in no file.
+  int64_t eval_episodes = 10, eval_every = 0;
+  std::optional<double> stop_return{};
+  /// Like an environment from Python, these are in no file.
+  NetworkFactory network{};
+  AgentFactory agent{};
 
  private:
   explicit Config(const NamedAlgorithm& algorithm);
@@ -59,6 +68,8 @@ class Config {
   std::string_view preset_for(std::string_view algorithm) const;
   std::vector<Option> declare();
   void merge(std::string_view toml, const std::string& source);
+  /// Returns false if the key is one of the declared options, or the agent is not from Python.
+  bool take_for_agent(const TomlEntry& entry);
   /// Has `write` give the option a value.
   void change(const Option& option, const std::function<void()>& write);
   /// Takes the preset of what was chosen, and over it everything that was given before.
@@ -67,7 +78,8 @@ class Config {
   std::string algorithm_, environment_name_;
   EnvironmentType environment_;
   std::unique_ptr<AlgorithmConfig> options_;
-  bool takes_presets_ = false, has_discrete_actions_ = false;
+  Settings agent_options_;
+  bool is_evaluated_, takes_presets_ = false, has_discrete_actions_ = false;
   std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
 };
 

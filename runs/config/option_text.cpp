@@ -130,6 +130,19 @@ toml::table parse_value(std::string_view value, const Option& option) {
   return toml::table{{"value", std::string(value)}};
 }
 
+std::string on_one_line(const toml::node& node) {  // NOLINT(misc-no-recursion)
+  if (const toml::array* list = node.as_array()) {
+    std::vector<std::string> items;
+    for (const toml::node& item : *list) items.push_back(on_one_line(item));
+    return '[' + join(items) + ']';
+  }
+  double number = node.value_or(0.0);
+  if (node.is_floating_point() && std::isfinite(number)) return value_text({{}, &number, {}});
+  std::ostringstream out;
+  out << toml::toml_formatter(node, toml::format_flags::none);
+  return out.str();
+}
+
 template <class T>
 std::function<void()> way_back(T* target) {
   return [target, before = *target] { *target = before; };
@@ -160,7 +173,7 @@ std::vector<TomlEntry> parse_entries(std::string_view toml, const std::string& s
   for (const auto& entry : *table) {
     const toml::node* const node = &entry.second;
     entries.push_back({std::string(entry.first.str()), entry.first.source().begin.line,
-                       node->value<std::string>(),
+                       node->is_table() ? "" : on_one_line(*node), node->value<std::string>(),
                        [table, node](const Option& option) { read(*node, option); }});
   }
   return entries;

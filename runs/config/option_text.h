@@ -17,6 +17,7 @@ void set_option(const Option& option, std::string_view value);
 struct TomlEntry {
   std::string key;
   int64_t line;
+  std::string value;                ///< As TOML on one line, or empty for a table
   std::optional<std::string> word;  ///< The value, if it is a string
   std::function<void(const Option&)> give_to;
 };

@@ -54,7 +54,7 @@ MetricsFile::Part MetricsFile::part_up_to(const std::filesystem::path& path, int
   std::ifstream in = open_file(path);
   Part kept;
   int64_t bytes = 0;
-  std::string header;
+  std::string header, last;
   bool is_in_quotes = false;  // A heading may hold a line break.
   // A last line with no end was cut short.
   for (std::string line; std::getline(in, line) && !in.eof();) {
@@ -65,12 +65,17 @@ MetricsFile::Part MetricsFile::part_up_to(const std::filesystem::path& path, int
     if (is_row && step <= last_step) {
       ++kept.rows;
       kept.bytes = bytes;
+      last = line;
     }
     if (!is_row && kept.rows == 0) header += line;
     if (kept.rows == 0) is_in_quotes ^= std::ranges::count(line, '"') % 2 == 1;
   }
   if (in.bad()) fail("cannot read ", path.string());
   if (kept.rows > 0) kept.header = header;
+  std::ranges::replace(last, ',', ' ');
+  std::istringstream cells(last);
+  cells.imbue(std::locale::classic());
+  for (double number = 0; cells >> number;) kept.last.push_back(number);
   return kept;
 }
 

@@ -1,6 +1,7 @@
 #include <pullback/algos/support/packing.h>
 #include <pullback/engine/files/read_tensors.h>
 #include <pullback/engine/ops.h>
+#include <pullback/engine/support/counts.h>
 #include <pullback/runs/files/run_state.h>
 #include <pullback/runs/folder.h>
 
@@ -8,6 +9,7 @@ namespace pullback {
 namespace {
 
 constexpr std::string_view kScores = "scores.";
+constexpr const char* kCutShort = "total_cut_short";
 
 void operator+=(Episodes& total, const Episodes& more) {
   total = {total.count + more.count, total.total_return + more.total_return,
@@ -41,6 +43,7 @@ void RunState::count(const Episodes& ended, bool are_to_be_scored) {
 Tensors RunState::save() const {
   Tensors all = counts_of(*this);
   all.add_all(Packer::pack(scores), std::string(kScores));
+  if (total_cut_short > 0) all.add(kCutShort, tensor(total_cut_short));
   return all;
 }
 
@@ -48,7 +51,7 @@ Tensors RunState::save() const {
 RunState RunState::load(const Tensors& saved) {
   Tensors counts;
   for (const auto& [name, value] : saved) {
-    if (!name.starts_with(kScores)) counts.add(name, value);
+    if (!name.starts_with(kScores) && name != kCutShort) counts.add(name, value);
   }
   if (!counts.contains("pending_steps")) counts.add("pending_steps", tensor<int64_t>(0));
   assign(variables(counts_of({})), counts);  // Checks every name, type and shape.
@@ -73,6 +76,7 @@ RunState RunState::load(const Tensors& saved) {
           .unlogged = episodes("unlogged"),
           .unscored = episodes("unscored"),
           .scores = scores.size() > 0 ? Packer::unpack<ScoreRecord>(scores) : ScoreRecord(),
+          .total_cut_short = saved.contains(kCutShort) ? as_count(saved[kCutShort].item()) : 0,
           .is_first_version = scores.size() == 0};
 }
 

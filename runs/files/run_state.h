@@ -15,6 +15,7 @@ struct RunState {
   std::optional<double> mean_return{};
   Episodes unlogged{}, unscored{};
   ScoreRecord scores{};
+  int64_t total_cut_short = 0;    ///< The total of steps that it no longer needs, having reached its target
   bool is_first_version = false;  ///< That of state had no scores.
 
   void count(const Episodes& ended, bool are_to_be_scored);

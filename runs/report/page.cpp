@@ -1,5 +1,6 @@
 #include <pullback/engine/files/files.h>
 #include <pullback/kernels/error.h>
+#include <pullback/runs/folder.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/summary.h>
 
@@ -13,6 +14,22 @@ namespace {
 // The version changes whenever the scripts could misread earlier details.
 constexpr std::string_view kGroupsTag = R"(<script id="groups" type="application/json">)";
 constexpr std::string_view kDetailsTag = R"(<script id="exhibits" type="application/json" data-version="1">)";
+constexpr std::string_view kVideoTag = R"(<script id="video" type="text/plain">)";
+
+/// In base64, or nothing.
+std::string video_of(const std::filesystem::path& file) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::error_code missing;
+  if (!is_regular_file(file, missing) || file_size(file, missing) > kLargestVideo) return {};
+  std::ifstream in = open_file(file);
+  std::string digits;
+  for (unsigned char three[3]{}; in.read(reinterpret_cast<char*>(three), 3).gcount() > 0;
+       std::ranges::fill(three, 0)) {
+    const int bits = three[0] << 16 | three[1] << 8 | three[2];
+    for (int i = 0; i < 4; ++i) digits += i <= in.gcount() ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
+  }
+  return digits;
+}
 
 }  // namespace
 
@@ -24,12 +41,15 @@ void write_page(const std::vector<Group>& groups, const std::string& details,
                text(kGroupsTag, inert(summarize(groups)), "</script>\n", kDetailsTag, details, "</script>"));
   if (page.size() >= kLargestPage)
     fail<InputError>("the runs' names and settings would make ", file.string(), " larger than 2 MB");
+  const std::string video = groups.size() == 1 ? video_of(video_path(groups[0].runs[0].folder)) : "";
+  if (!video.empty()) page.insert(page.find(kGroupsTag), text(kVideoTag, video, "</script>\n"));
   replace_file(file, [&](std::ostream& out) { out << page; });
 }
 
 DetailsLine read_details(const std::filesystem::path& file) {
   std::error_code missing;
-  if (!is_regular_file(file, missing) || file_size(file, missing) >= kLargestPage) return {};
+  if (!is_regular_file(file, missing) || file_size(file, missing) >= kLargestPage + 2 * kLargestVideo)
+    return {};
   std::ifstream in(file, std::ios::binary);
   for (std::string line; std::getline(in, line);) {
     if (!line.starts_with(kDetailsTag)) continue;

@@ -7,7 +7,7 @@
 // The file itself: web/ with two lines of data, one for the groups and one for a run's details.
 namespace pullback::report {
 
-constexpr size_t kLargestPage = 2'000'000;
+constexpr size_t kLargestPage = 2'000'000, kLargestVideo = 3'000'000;  ///< The first is without the second.
 
 /// A run's details, and the state of the run that they show.
 struct DetailsLine {

@@ -1,10 +1,10 @@
 #include <set>
 
 #include <pullback/engine/files/files.h>
+#include <pullback/runs/outside.h>
 #include <pullback/runs/report/page.h>
 #include <pullback/runs/report/report.h>
 #include <pullback/runs/report/reporter.h>
-#include <pullback/runs/run.h>
 
 namespace pullback {
 namespace {
@@ -38,10 +38,10 @@ std::vector<fs::path> distinct_runs(const std::vector<fs::path>& folders) {
 }
 
 /// Brings the learner back from its checkpoint, as `--resume` would.
-std::string fresh_details(const fs::path& folder, std::vector<std::string>& notes) {
-  const Config config = run_config(folder);
+std::string fresh_details(const fs::path& folder, const Outside& outside, std::vector<std::string>& notes) {
+  const Config config = outside.open(folder, /*resumes=*/true);
   report::Reporter reporter(folder);
-  reporter.inspect([&] { return explain_run(folder); });
+  reporter.inspect([&] { return explain_run(config, folder); });
   const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, Device::cpu());
   Progress progress = restore(*algorithm, folder);
   progress.total_steps = config.steps;
@@ -52,7 +52,7 @@ std::string fresh_details(const fs::path& folder, std::vector<std::string>& note
 
 /// The run's own report has them unless the run has gone on since. It is also the only source for a learner
 /// that another program made.
-std::string details_of(const report::Group& group, std::vector<std::string>& notes) {
+std::string details_of(const report::Group& group, const Outside& outside, std::vector<std::string>& notes) {
   const fs::path& folder = group.runs[0].folder;
   const report::DetailsLine earlier = report::read_details(report_path(folder));
   std::error_code not_a_file;
@@ -60,8 +60,8 @@ std::string details_of(const report::Group& group, std::vector<std::string>& not
       earlier.metrics_bytes == static_cast<int64_t>(file_size(metrics_path(folder), not_a_file));
   if (is_current || group.settings.empty()) return earlier.json;
   try {
-    return fresh_details(folder, notes);
-  } catch (const Error& error) {
+    return fresh_details(folder, outside, notes);
+  } catch (const std::exception& error) {
     notes.push_back(text("the report shows no new episode or gradients: ", error.what()));
     return earlier.json;
   }
@@ -76,10 +76,16 @@ void require_free(const fs::path& file) {
 }  // namespace
 
 std::vector<std::string> write_report(const std::vector<fs::path>& folders, const fs::path& file) {
+  return write_report(folders, file, {});
+}
+
+std::vector<std::string> write_report(const std::vector<fs::path>& folders, const fs::path& file,
+                                      const Outside& outside) {
   const std::vector<report::Group> groups = report::group_runs(distinct_runs(folders));
   require_free(file);
   std::vector<std::string> notes;
-  const std::string details = groups.size() == 1 ? details_of(groups[0], notes) : report::DetailsLine().json;
+  const std::string details =
+      groups.size() == 1 ? details_of(groups[0], outside, notes) : report::DetailsLine().json;
   if (file.has_parent_path()) create_folder(file.parent_path());
   report::write_page(groups, details, file);
   return notes;

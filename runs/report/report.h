@@ -5,6 +5,8 @@
 
 namespace pullback {
 
+class Outside;
+
 /// Writes one self-contained page on these runs, which may still be going. A folder may also hold the runs of
 /// several seeds. Returns what had to be left out, and why. docs/reports.md gives the limits.
 ///
@@ -12,5 +14,8 @@ namespace pullback {
 /// run's files.
 std::vector<std::string> write_report(const std::vector<std::filesystem::path>& folders,
                                       const std::filesystem::path& file);
+/// The same, for runs whose environments it may have to be given.
+std::vector<std::string> write_report(const std::vector<std::filesystem::path>& folders,
+                                      const std::filesystem::path& file, const Outside& outside);
 
 }  // namespace pullback

@@ -65,6 +65,9 @@ void Reporter::write_unfinished(const Progress& progress) {
   write(nullptr, progress);
 }
 
-bool Reporter::is_written(int64_t steps) const { return read_details(report_path(folder_)).steps == steps; }
+bool Reporter::is_written(int64_t steps) const {
+  const DetailsLine details = read_details(report_path(folder_));
+  return details.steps == steps && details.metrics_bytes >= 0;
+}
 
 }  // namespace pullback::report

@@ -35,21 +35,26 @@ std::vector<double> resampled(const Curves& run, const std::string& name, const 
 }
 
 struct Band {
-  std::vector<double> mean, low, high, count;
+  std::vector<double> mean, low, high, margin, count;
 };
 
-/// It has a point wherever the longest run has one.
-Band band_of(const std::vector<Curves>& runs, const Curves& longest, const Curves::Metric& metric) {
-  Band band{metric.values, metric.values, metric.values, std::vector<double>(longest.steps.size(), 1)};
+Band band_of(const std::vector<Curves>& runs, const std::string& name, const std::vector<double>& steps) {
+  std::vector<std::vector<double>> points(steps.size());
   for (const Curves& run : runs) {
-    if (&run == &longest) continue;
-    const std::vector<double> values = resampled(run, metric.name, longest.steps);
+    const std::vector<double> values = resampled(run, name, steps);
     for (size_t i = 0; i < values.size(); ++i) {
-      if (!std::isfinite(values[i])) continue;
-      band.mean[i] += (values[i] - band.mean[i]) / ++band.count[i];
-      band.low[i] = std::min(band.low[i], values[i]);
-      band.high[i] = std::max(band.high[i], values[i]);
+      if (std::isfinite(values[i])) points[i].push_back(values[i]);
     }
+  }
+  Band band;
+  for (std::vector<double>& values : points) {
+    band.count.push_back(static_cast<double>(values.size()));
+    if (values.empty()) values.push_back(std::nan(""));
+    const Interval interval = confidence_interval(values);
+    band.mean.push_back(interval.mean);
+    band.margin.push_back(interval.high - interval.mean);
+    band.low.push_back(std::ranges::min(values));
+    band.high.push_back(std::ranges::max(values));
   }
   return band;
 }
@@ -64,24 +69,65 @@ std::string score_name(const Curves& curves) {
 
 double last_step(const Curves& run) { return run.steps.empty() ? 0 : run.steps.back(); }
 
+/// A curve has a point wherever the longest run has one.
+Band band_of(const std::vector<Curves>& runs, const Curves& longest, const Curves::Metric& metric) {
+  Band band = band_of(runs, metric.name, longest.steps);
+  for (size_t i = 0; i < band.mean.size(); ++i)
+    band.mean[i] = std::isfinite(metric.values[i]) ? band.mean[i] : metric.values[i];
+  return band;
+}
+
+Json metric_of(const std::string& name, const Band& band, bool is_alone) {
+  Json metric{{"name", shortened(name, 80)}, {"mean", numbers(band.mean)}};
+  if (!is_alone)
+    metric.update({{"low", numbers(band.low)},
+                   {"high", numbers(band.high)},
+                   {"margin", numbers(band.margin)},
+                   {"count", numbers(band.count)}});
+  return metric;
+}
+
+/// Each run's table of this name. Older runs have none.
+std::vector<Curves> tables_of(const Group& group,
+                              std::filesystem::path (*path_of)(const std::filesystem::path&),
+                              size_t most_values) {
+  std::vector<Curves> tables;
+  for (const Group::Run& run : group.runs)
+    tables.push_back(exists(path_of(run.folder)) ? read_curves(path_of(run.folder), most_values) : Curves());
+  return tables;
+}
+
+/// When these steps were reached, on average.
+Json seconds_at(const std::vector<Curves>& timings, const std::vector<double>& steps) {
+  return numbers(band_of(timings, "seconds", steps).mean);
+}
+
+Json evaluation_of(const Group& group, const std::vector<Curves>& timings, size_t most_values) {
+  const std::vector<Curves> runs = tables_of(group, evaluation_path, most_values);
+  const Curves& fullest =
+      *std::ranges::max_element(runs, {}, [](const Curves& run) { return run.steps.size(); });
+  return {{"steps", numbers(fullest.steps)},
+          {"seconds", seconds_at(timings, fullest.steps)},
+          {"metrics",
+           Json::array({metric_of("return", band_of(runs, "return", fullest.steps), runs.size() == 1)})}};
+}
+
 Json summary_of(const Group& group, size_t most_values) {
   const bool is_alone = group.runs.size() == 1;
   const size_t values_each =
-      is_alone ? most_values : std::min(most_values / 4, kValuesInMemory / group.runs.size());
+      is_alone ? most_values : std::min(most_values / 5, kValuesInMemory / group.runs.size());
   std::vector<Curves> runs;
   for (const Group::Run& run : group.runs) runs.push_back(read_curves(metrics_path(run.folder), values_each));
   const Curves& longest = *std::ranges::max_element(runs, {}, last_step);
   const std::string score = score_name(longest);
+  const std::vector<Curves> timings = tables_of(group, timing_path, values_each);
 
   Json metrics = Json::array(), settings = Json::array(), listed = Json::array();
   Trend trend = trend_of({}, {});
   for (const Curves::Metric& metric : longest.metrics) {
     const Band band = band_of(runs, longest, metric);
     if (metric.name == score) trend = trend_of(longest.steps, band.mean);
-    metrics.push_back({{"name", shortened(metric.name, 80)}, {"mean", numbers(band.mean)}});
-    if (!is_alone)
-      metrics.back().update(
-          {{"low", numbers(band.low)}, {"high", numbers(band.high)}, {"count", numbers(band.count)}});
+    metrics.push_back(metric_of(metric.name, band, is_alone));
   }
   std::vector<double> finals;
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -109,6 +155,8 @@ Json summary_of(const Group& group, size_t most_values) {
             {"last", number(last.mean)},
             {"margin", number(last.high - last.mean)}}},
           {"steps", numbers(longest.steps)},
+          {"seconds", seconds_at(timings, longest.steps)},
+          {"evaluation", evaluation_of(group, timings, values_each / 10)},
           {"rows_per_point", longest.rows_per_point},
           {"metrics", std::move(metrics)},
           {"metrics_left_out", longest.metrics_left_out}};

@@ -45,11 +45,14 @@ class Python(unittest.TestCase):
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
 
     def test_a_run_trains_acts_and_resumes(self) -> None:
-        def without_mujoco(name: str) -> Walk:
-            self.assertIn(name, gymnasium.registry)
-            return Walk()
-
-        with mock.patch("gymnasium.make", without_mujoco), contextlib.redirect_stdout(io.StringIO()) as out:
+        without_mujoco = {
+            "Hopper-v5": gymnasium.envs.registration.EnvSpec("Hopper-v5", Walk, disable_env_checker=True)
+        }
+        self.assertIn("Hopper-v5", gymnasium.registry)
+        with (
+            mock.patch.dict(gymnasium.registry, without_mujoco),
+            contextlib.redirect_stdout(io.StringIO()) as out,
+        ):
             names = run("python/python.python", observation=np.zeros(1))
         self.assertLess(float(out.getvalue()), 0)
         self.assertIn(names["action"], Walk().action_space)
@@ -104,6 +107,14 @@ class Python(unittest.TestCase):
         save_file({f"{name}.weight": np.eye(*shape) for name, shape in shapes.items()}, "sb3.safetensors")
         policy = run("networks/a-policy-from-pytorch.python", make=Walk)["policy"]
         self.assertAlmostEqual(policy.act([1])[0], np.tanh(np.tanh(1)), 5)
+
+    def test_a_sweep_scores_each_setting(self) -> None:
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            run("experiments/evaluation-seeds-and-sweeps.python", make=Walk)
+        self.assertRegex(out.getvalue(), r"^lr=0.001,gamma=0.99 \[-\S+, -\S+\]\nlr=0.0003")
+
+    def test_an_agent_in_python_trains(self) -> None:
+        self.assertIn("loss", run("agents/an-agent-in-python.python", make=Walk, np=np)["run"].metrics)
 
     def test_safetensors_reads_a_checkpoint(self) -> None:
         train_briefly(Walk, "out/walk", hidden=[8])

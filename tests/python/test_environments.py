@@ -186,12 +186,12 @@ SIZES = iter(range(1, 99))
             "'b'",
         ),
         (lambda: Sampler(spaces.Discrete(next(SIZES)), spaces.Discrete(2)), "different spaces"),
-        (lambda: gymnasium.make_vec("CartPole-v1", 2), "not a vector"),
+        (lambda: gymnasium.make_vec("CartPole-v1", 2), "vector environment has 2"),
         (lambda: None, "NoneType, which has no observation_space"),
         (lambda: ONE, "same environment twice"),
         (ONE, "a function that makes"),
         (None, "a function that makes"),
-        ("Pendulum-v0", "mean 'Pendulum-v1'"),
+        ("Pendulun-v1", "mean 'Pendulum-v1'"),
     ],
 )
 def test_refuses_by_name(env: Any, words: str) -> None:

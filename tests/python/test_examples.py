@@ -30,6 +30,11 @@ def test_sac_learns() -> None:
     assert "Mean return" in run_example("sac.py")
 
 
+@needs("optuna")
+def test_optuna_searches() -> None:
+    assert "The best return" in run_example("search.py", "--steps", "5000", "--trials", "7")
+
+
 @needs("stable_baselines3")
 def test_the_teacher_updates_from_a_stable_baselines3_student() -> None:
     assert "step    12288: the gate is at" in run_example("spdl_sb3.py", "--steps", "14000")

@@ -9,7 +9,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <pullback/algos/learner.h>
+#include <pullback/algos/registry.h>
 #include <pullback/bindings/python/binding/native_call.h>
 #include <pullback/engine/support/hardware.h>
 #include <pullback/nn/network.h>
@@ -37,6 +37,8 @@ std::optional<DType> find_dtype(nb::handle type);
 
 /// From a function of pullback/_networks.py, or None.
 NetworkFactory network_factory(nb::handle make);
+/// From a function of pullback/_own_agent.py, or None.
+AgentFactory agent_factory(nb::handle make);
 
 nb::dict by_name(const std::vector<Metric>& metrics);
 

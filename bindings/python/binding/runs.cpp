@@ -1,11 +1,17 @@
 #include <csignal>
 
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+
 #include <pullback/bindings/python/binding/environments.h>
+#include <pullback/bindings/python/binding/outside.h>
+#include <pullback/cli/command_line.h>
 #include <pullback/cli/progress_line.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/thread_pool.h>
-#include <pullback/runs/run.h>
+#include <pullback/runs/report/report.h>
+#include <pullback/runs/seeds.h>
 #include <pullback/version.h>
 
 namespace pullback::python {
@@ -68,38 +74,65 @@ class StopRequest {
   std::atomic<int> received_ = 0;
 };
 
-/// Gives nothing if it was interrupted before there was a run.
-std::optional<std::pair<fs::path, Progress>> train_run(const Config& config, const fs::path& home,
-                                                       const fs::path& folder, const fs::path& init,
-                                                       bool resumes, const std::string& device,
-                                                       std::optional<int> threads, const Ranks& ranks,
-                                                       bool shows_progress, const StopRequest& stop,
-                                                       const std::function<void(const fs::path&)>& on_start,
-                                                       const std::function<void(Progress)>& on_progress) {
-  require_same(ranks, "their versions", PULLBACK_VERSION);
-  require_same(ranks, "their calls", text(resumes ? "resume" : "train", "\ndevice=", device));
-  ThreadPool pool(threads.value_or(own_cores(ranks)));
-  ProgressLine line;
-  const RunControl control{.device = find_device(device, ranks),
-                           .on_progress =
-                               [&](const Progress& progress) {
-                                 if (shows_progress) line(progress);
-                                 on_progress(progress);
-                               },
-                           .stop = stop.flag(),
-                           .threads = &pool,
-                           .on_start = on_start,
-                           .ranks = ranks,
-                           .home = home};
-  try {
-    const RunResult result =
-        resumes ? resume_run(config, folder, control) : start_run(config, folder, init, control);
-    if (shows_progress) line.finish(result.progress);
-    return std::pair(result.folder, result.progress);
-  } catch (const Interrupted&) {
-    return std::nullopt;
+/// One call that trains, with all that it may be told but what to train.
+struct Training {
+  fs::path home;
+  std::string device;
+  std::optional<int> threads;
+  Ranks ranks;
+  bool shows_progress;
+  const StopRequest* stop;
+  std::function<void(const fs::path&)> on_start;
+  std::function<void(Progress)> on_progress;
+
+  /// Gives nothing if it was interrupted before there was a run.
+  std::optional<std::pair<fs::path, Progress>> run(
+      const char* call, const std::function<RunResult(const RunControl&)>& work) const {
+    require_same(ranks, "their versions", PULLBACK_VERSION);
+    require_same(ranks, "their calls", text(call, "\ndevice=", device));
+    ThreadPool pool(threads.value_or(own_cores(ranks)));
+    ProgressLine line;
+    const auto tell = [&](const Progress& progress) {
+      if (shows_progress) line(progress);
+      on_progress(progress);
+    };
+    try {
+      const RunResult result =
+          work({find_device(device, ranks), tell, stop->flag(), &pool, on_start, ranks, home});
+      if (shows_progress) line.finish(result.progress);
+      return std::pair(result.folder, result.progress);
+    } catch (const Interrupted&) {
+      return std::nullopt;
+    }
   }
-}
+
+  auto start(const Config& config, const fs::path& folder, const fs::path& init) const {
+    return run("train", [&](const RunControl& control) { return start_run(config, folder, init, control); });
+  }
+  auto resume(const Config& config, const fs::path& folder) const {
+    return run("resume", [&](const RunControl& control) { return resume_run(config, folder, control); });
+  }
+  auto create_sweep(Config& config, const Grid& grid, int64_t seeds, const fs::path& folder,
+                    const fs::path& init) const {
+    return run("sweep", [&](const RunControl& control) {
+      return RunResult{create_seeds(std::move(config), seeds, folder, init, control, grid), {}};
+    });
+  }
+  auto resume_sweep(const fs::path& folder, std::optional<std::string> steps, nb::handle outside) const {
+    const auto extend = [&](Config& config) {
+      if (steps) config.set("steps=" + *steps);
+    };
+    return run("sweep", [&](const RunControl& control) {
+      return RunResult{folder, resume_seeds(folder, extend, control, PythonOutside(outside))};
+    });
+  }
+};
+
+/// A trained agent's distribution of actions.
+struct Sampler {
+  std::unique_ptr<Agent> agent;
+  Generator generator;
+};
 
 void bind_config(nb::module_& module) {
   nb::class_<Config>(module, "Config")
@@ -115,10 +148,14 @@ void bind_config(nb::module_& module) {
           "make"_a.none())
       .def("set_all", &Config::set_all)
       .def("to_toml", [](const Config& config) { return config.to_toml(); })
-      .def("supply", [](Config& config, const Spec& spec, const std::function<nb::object()>& make_player,
-                        bool is_remote) { config.supply(from_players(spec, make_player, is_remote)); });
-  module.def("needs_tasks",
-             [](const std::string& algorithm) { return find_algorithm(algorithm).needs_tasks; });
+      .def(
+          "set_agent", [](Config& config, nb::handle make) { config.agent = agent_factory(make); },
+          "make"_a.none())
+      .def("supply", [](Config& config, const Spec& spec, const std::function<nb::object(int64_t)>& open,
+                        int64_t fixed_count) { config.supply(from_batches(spec, open), fixed_count); });
+  module.def("needs_tasks", [](const std::string& algorithm) {
+    return !algorithm.starts_with(kFromPython) && find_algorithm(algorithm).needs_tasks;
+  });
   module.def("describe_options", [](const std::string& algorithm) {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, value, help, allowed] : Config::describe_options(find_algorithm(algorithm)))
@@ -128,12 +165,26 @@ void bind_config(nb::module_& module) {
 }
 
 void bind_training(nb::module_& module) {
+  using Told =
+      std::tuple<int64_t, int64_t, int64_t, int64_t, std::optional<double>, bool, std::vector<std::string>>;
   nb::class_<StopRequest>(module, "StopRequest", nb::is_weak_referenceable())
       .def(nb::init<>())
       .def("make", &StopRequest::make)
       .def("listen", &StopRequest::listen)
       .def("stop_listening", &StopRequest::stop_listening);
   nb::class_<Progress>(module, "Progress")
+      .def("__getstate__",
+           [](const Progress& p) {
+             return Told(p.steps, p.total_steps, p.resumed_steps, p.updates, p.mean_return,
+                         p.restarted_episodes, p.warnings);
+           })
+      .def("__setstate__",
+           [](Progress* p, const Told& told) {
+             new (p) Progress;
+             std::tie(p->steps, p->total_steps, p->resumed_steps, p->updates, p->mean_return,
+                      p->restarted_episodes, p->warnings) = told;
+           })
+      .def_ro("eval_return", &Progress::eval_return)
       .def_ro("steps", &Progress::steps)
       .def_ro("total_steps", &Progress::total_steps)
       .def_ro("resumed_steps", &Progress::resumed_steps)
@@ -144,14 +195,19 @@ void bind_training(nb::module_& module) {
       .def("policy", [](const Progress& progress) { return progress.policy(); })
       .def_ro("warnings", &Progress::warnings)
       .def_prop_ro("metrics", [](const Progress& progress) { return by_name(progress.metrics); });
-  module.def("train", train_run, "config"_a, "home"_a, "folder"_a, "init"_a, "resumes"_a, "device"_a,
-             "threads"_a.none(), "ranks"_a, "shows_progress"_a, "stop"_a, "on_start"_a, "on_progress"_a,
-             Uninterrupted());
+  nb::class_<Training>(module, "Training")
+      .def(nb::init<fs::path, std::string, std::optional<int>, Ranks, bool, const StopRequest*,
+                    std::function<void(const fs::path&)>, std::function<void(Progress)>>(),
+           "home"_a, "device"_a, "threads"_a.none(), "ranks"_a, "shows_progress"_a, "stop"_a, "on_start"_a,
+           "on_progress"_a)
+      .def("start", &Training::start, Uninterrupted())
+      .def("resume", &Training::resume, Uninterrupted())
+      .def("create_sweep", &Training::create_sweep, Uninterrupted())
+      .def("resume_sweep", &Training::resume_sweep, "folder"_a, "steps"_a.none(), "outside"_a,
+           Uninterrupted());
+  module.def("seed_folders", seed_folders);
   module.def("usable_cores", usable_cores);
   module.def("is_run_file", is_run_file);
-  module.def("replace_file", [](const fs::path& file, const std::string& contents) {
-    replace_file(file, [&](std::ostream& out) { out << contents; });
-  });
 }
 
 void bind_scoring(nb::module_& module) {
@@ -170,6 +226,51 @@ void bind_scoring(nb::module_& module) {
         return std::pair(result.policy, result.returns);
       },
       "config"_a, "folder"_a, "task"_a, "steps"_a.none(), "seed"_a, "measure"_a, Unlocked());
+  nb::class_<Sampler>(module, "Sampler")
+      .def("__init__",
+           [](Sampler* self, const Config& config, const fs::path& folder, uint64_t seed) {
+             new (self) Sampler{trained_agent(config, folder), Generator(seed, "actions")};
+           })
+      .def("reseed", [](Sampler& sampler, uint64_t seed) { sampler.generator.reseed(seed); })
+      .def("step", [](Sampler& sampler, const Tensor& observations,
+                      nb::ndarray<float, nb::c_contig, nb::device::cpu> states) {
+        return sampler.agent->sample_step(observations, {states.data(), states.size()}, sampler.generator);
+      });
+}
+
+void bind_inspecting(nb::module_& module) {
+  module.def(
+      "explain_run",
+      [](const Config& config, const fs::path& folder, bool updated) {
+        std::vector<std::pair<std::string, Explanation>> all;
+        for (const ExplainedLoss& loss : explain_run(config, folder, {updated}))
+          all.emplace_back(loss.name, loss.explanation);
+        return all;
+      },
+      Unlocked());
+  module.def(
+      "gradcheck_run",
+      [](const Config& config, const fs::path& folder, int order) {
+        std::vector<std::pair<std::string, Gradcheck>> all;
+        for (const auto& [name, result] : gradcheck_run(config, folder, {.order = order, .compiled = true}))
+          all.emplace_back(name, result);
+        return all;
+      },
+      Unlocked());
+  module.def(
+      "write_report",
+      [](const std::vector<fs::path>& folders, const fs::path& file, nb::handle outside) {
+        return write_report(folders, file, PythonOutside(outside));
+      },
+      Unlocked());
+  module.def("command_line", [](const std::vector<nb::bytes>& words, nb::handle outside) {
+    std::vector<char*> arguments;
+    for (const nb::bytes& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+    const WithoutGil unlocked;
+    PythonOutside python(outside);
+    return command_line(static_cast<int>(arguments.size()), arguments.data(),
+                        {.cuda = Device::cuda, .outside = &python});
+  });
 }
 
 }  // namespace
@@ -184,6 +285,7 @@ void bind_runs(nb::module_& module) {
   bind_config(module);
   bind_training(module);
   bind_scoring(module);
+  bind_inspecting(module);
 }
 
 }  // namespace pullback::python

@@ -1,6 +1,6 @@
 """Fast training of small reinforcement-learning agents, with gradients of any order that you can check.
 
-run = pullback.train("ppo", lambda: gymnasium.make("Hopper-v5"), steps=1_000_000)
+run = pullback.train("ppo", "Hopper-v5", steps=1_000_000)
 action = run.act(observation)
 """
 
@@ -82,11 +82,14 @@ from pullback._ops import (
     where,
     zeros,
 )
+from pullback._own_agent import Spec, Transitions
 from pullback._policy import Policy
-from pullback._runs import Adaptation, Run, load, resume, train
+from pullback._run import Adaptation, Run, load, report
 from pullback._settings import options
+from pullback._sweeps import Sweep, resume_sweep, sweep
 from pullback._teacher import PercentageAlphaFunction, SelfPacedTeacher
-from pullback._workers import WorkerError
+from pullback._training import resume, train
+from pullback._travel import WorkerError
 
 __version__: str = _core.version
 
@@ -112,9 +115,12 @@ __all__ = [
     "Run",
     "SelfPacedTeacher",
     "Sgd",
+    "Spec",
+    "Sweep",
     "Tensor",
     "TensorBoard",
     "TensorLike",
+    "Transitions",
     "Variable",
     "WorkerError",
     "abs",
@@ -157,8 +163,10 @@ __all__ = [
     "options",
     "parameters",
     "relu",
+    "report",
     "reshape",
     "resume",
+    "resume_sweep",
     "scan",
     "sigmoid",
     "sin",
@@ -171,6 +179,7 @@ __all__ = [
     "stack",
     "stop_gradient",
     "sum",
+    "sweep",
     "tanh",
     "tensor",
     "train",

@@ -12,23 +12,13 @@ import numpy as np
 
 from pullback import _core, _settings
 from pullback._core import InputError, Tensor, Variable
+from pullback._description import mask_in, mask_method
 from pullback._networks import MakeNetwork, for_library
 from pullback._origin import Origin, layers_of, refuse_statistics
-from pullback._players import mask_in, mask_method
 from pullback._policy import Policy, Trained
 from pullback._spaces import Box, Rows
 from pullback._spec import Spaces
-from pullback._vector import Vector
-
-
-def _mask_source(env: Any) -> Callable[[], Any] | None:
-    inner = getattr(env, "unwrapped", env)
-    if not hasattr(env, "num_envs") or not hasattr(inner, "call"):
-        return mask_method(env)
-    is_wrapped = hasattr(inner, "envs") or hasattr(inner, "processes")  # Gymnasium's own two
-    if not is_wrapped or not all(inner.call("has_wrapper_attr", "action_masks")):
-        return None
-    return lambda: np.stack(inner.call("action_masks"))
+from pullback._vector import Vector, masks_method, spaces_of
 
 
 class Agent:
@@ -72,13 +62,17 @@ class Agent:
         self._resetters: list[Any] = []
         if hasattr(env, "num_envs"):
             self._vector, self._batch = Vector(env), (env.num_envs,)
-            origin = Origin.of(env) if hasattr(getattr(env, "unwrapped", env), "envs") else None
-            self._spaces = Spaces.of(env.single_observation_space, env.single_action_space, origin)
+            self._vector.refuse_idle_steps()
+            self._spaces = spaces_of(env)
         else:
             refuse_statistics(env)
             self._spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
             self._resetters = [each for each in layers_of(env) if type(each).__name__ == "Autoreset"]
-        self._ask_for_mask = None if isinstance(self._spaces.action, Box) else _mask_source(env)
+        self._ask_for_mask = (
+            None
+            if isinstance(self._spaces.action, Box)
+            else (masks_method if self._batch else mask_method)(env)
+        )
         self._spaces = dataclasses.replace(self._spaces, is_masked=self._ask_for_mask is not None)
         self._is_new = True
         own_network = for_library(network, options)

@@ -26,6 +26,8 @@ class Progress:
     """The row's means by name, with NaN where there was nothing to measure."""
     policy: Policy = None  # type: ignore[assignment]
     """As it is now. A run always gives it."""
+    eval_return: float | None = None
+    """With `eval_every` or `stop_return`, in the rows for which the policy was evaluated."""
 
 
 Callback: TypeAlias = Callable[[Progress], object]
@@ -47,8 +49,8 @@ class TensorBoard:
             folder = progress.folder.absolute() / "tensorboard" if self._log_dir is None else self._log_dir
             # Hides the rows that a killed run logged after its last checkpoint, which will come again.
             self._writer = self._open(os.fspath(folder), purge_step=progress.steps, flush_secs=10)
-        for name, value in progress.metrics.items():
-            if math.isfinite(value):
+        for name, value in (progress.metrics | {"eval_return": progress.eval_return}).items():
+            if value is not None and math.isfinite(value):
                 self._writer.add_scalar(name, value, progress.steps)
 
     def close(self) -> None:

@@ -22,6 +22,9 @@ def mask_rows(mask: Any, action: Action, batch: Shape, what: str) -> Rows:
     shape = (*batch, sum(counts))
     if mask is None:
         return np.ones(shape, np.float32)
+    is_bytes = type(mask) is np.ndarray and mask.shape == shape and mask.dtype.char in "?bB"
+    if is_bytes and not mask.tobytes().translate(None, b"\0\1"):
+        return np.asarray(mask, np.float32)
     try:
         is_in_parts = isinstance(mask, tuple | list) and not batch and len(mask) > 0 and np.ndim(mask[0]) > 0
         array = np.concatenate([np.ravel(part) for part in mask]) if is_in_parts else np.asarray(mask)

@@ -1,7 +1,7 @@
 """A network of the user's own, as the library calls it."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from pullback import _core
@@ -10,6 +10,10 @@ from pullback._operands import tensor
 
 MakeNetwork: TypeAlias = Callable[[str, int, int], Any]
 _MLP_OPTIONS = ("hidden", "critic_hidden", "activation", "layer_norm", "precision")
+
+
+def within(network: str, name: str) -> str:
+    return name if name.startswith(network + ".") else f"{network}.{name}"
 
 
 class _Adapter:
@@ -31,8 +35,7 @@ class _Adapter:
             raise InputError(
                 f"a network's init must return a dict of weights, not a {type(weights).__name__}"
             )
-        prefix = self._name + "."
-        self._names = {own: own if own.startswith(prefix) else prefix + own for own in weights}
+        self._names = {own: within(self._name, own) for own in weights}
         device = generator.state.device
         return {
             self._names[own]: tensor(value, dtype="float32", device=device) for own, value in weights.items()
@@ -47,7 +50,7 @@ class _Adapter:
         return results
 
 
-def for_library(make: MakeNetwork | None, options: Mapping[str, Any]) -> Callable[..., Any] | None:
+def for_library(make: MakeNetwork | None, options: Iterable[str]) -> Callable[..., Any] | None:
     if make is None:
         return None
     if not callable(make):

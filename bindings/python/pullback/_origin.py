@@ -6,7 +6,7 @@ import re
 import sys
 import types
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from pullback import _core
 from pullback._core import InputError
 
 _LONGEST_NAME = 100
+_HOW_IT_IS_RUN = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs")
 _CODE = f"function, in Python {sys.version_info.major}.{sys.version_info.minor}"
 
 # These change nothing that an agent sees, does or earns.
@@ -57,30 +58,53 @@ def refuse_statistics(env: Any) -> None:
             raise statistics_refusal(type(layer).__name__)
 
 
-def unscale_rewards(env: Any) -> None:
-    """Under NormalizeReward, any policy's score would be a small number that means nothing."""
-    for layer in layers_of(env):
-        if "return_rms" in vars(layer) and hasattr(layer, "update_running_mean"):
-            layer.update_running_mean = False
-            layer.return_rms.var = np.float64(1 - getattr(layer, "epsilon", 0))
+def unscale_rewards(env: Any) -> Callable[[], None]:
+    """Under NormalizeReward, a score would be a small number that means nothing. Returns the way back."""
+    scalers = [
+        (layer, layer.update_running_mean, layer.return_rms.var)
+        for layer in layers_of(env)
+        if "return_rms" in getattr(layer, "__dict__", ()) and hasattr(layer, "update_running_mean")
+    ]
+    for layer, _, _ in scalers:
+        layer.update_running_mean, layer.return_rms.var = False, np.float64(1 - getattr(layer, "epsilon", 0))
+
+    def scale_again() -> None:
+        for layer, updates, variance in scalers:
+            layer.update_running_mean, layer.return_rms.var = updates, variance
+
+    return scale_again
+
+
+def plain_name(*parts: str) -> str:
+    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:_LONGEST_NAME]
 
 
 def name_of(env: Any) -> str:
     """Its id, and after that whatever sets it apart from what gymnasium.make gives for the id alone."""
     import gymnasium
 
-    spec = getattr(env, "spec", None)
+    spec, outer = getattr(env, "spec", None), []
+    if hasattr(env, "num_envs"):  # A vector goes by its members' name.
+        *wrappers, env = layers_of(env)
+        outer = [type(each).__name__ for each in reversed(wrappers) if type(each).__name__ not in _WATCHERS]
+        spec = (
+            env.call("spec")[0]
+            if isinstance(env, gymnasium.vector.SyncVectorEnv | gymnasium.vector.AsyncVectorEnv)
+            else env.spec
+        )
+        env = getattr(env, "envs", [env])[0]
     if not isinstance(spec, gymnasium.envs.registration.EnvSpec):
         parts = [type(getattr(env, "unwrapped", env)).__name__]
         parts += ["own"] * (parts[0] in _core.built_in_environments())  # A class's name earns no preset.
     else:
         registered = gymnasium.registry.get(spec.id, spec)
         usual = {name: repr(value) for name, value in registered.kwargs.items()}
+        usual.setdefault("max_episode_steps", repr(registered.max_episode_steps))  # A vector's argument
         changed = [name for name, value in spec.kwargs.items() if repr(value) != usual.get(name)]
-        parts = [spec.id, *(name for name in changed if name != "render_mode")]
+        parts = [spec.id, *(name for name in changed if name not in _HOW_IT_IS_RUN)]
         parts += ["TimeLimit"] * (spec.max_episode_steps != registered.max_episode_steps)
         parts += [wrapper.name for wrapper in spec.additional_wrappers if wrapper.name not in _WATCHERS]
-    return "python." + re.sub(r"[^A-Za-z0-9._+-]", "_", "+".join(parts))[:_LONGEST_NAME]
+    return plain_name(*parts, *outer)
 
 
 def _plain(value: Any) -> Any:

@@ -30,7 +30,7 @@ class Trained:
     @staticmethod
     def load(path: Path) -> "Trained":
         policy, environment = _core.load_with_environment(path)
-        spaces = Spaces.of_policy(policy, path)
+        spaces = Spaces.from_json(policy.spaces, policy.origin, path)
         origin = spaces.origin or (Origin.from_name(environment) if environment else None)
         return Trained(path, spaces, origin, bool(policy.origin))
 
@@ -52,7 +52,7 @@ class Policy:
 
     def __init__(self, policy: _core.Policy, source: object = "the policy") -> None:
         self._policy = policy
-        self._spaces = Spaces.of_policy(policy, source)
+        self._spaces = Spaces.from_json(policy.spaces, policy.origin, source)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Policy":
@@ -91,6 +91,11 @@ class Policy:
         """The floats of memory for each observation, or 0."""
         return self._policy.state_size
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether it was trained with action masks."""
+        return self._spaces.is_masked
+
     def _rows(self, observation: Any, mask: Any) -> Rows:
         if mask is not None and not self._spaces.is_masked:
             raise InputError("this policy was trained without action masks, so it takes none")
@@ -116,13 +121,18 @@ class Policy:
 
     def step(self, observation: Any, state: ArrayLike | None = None, mask: Any = None) -> tuple[Any, Rows]:
         """The action and the next state, for any policy. None, or a row of zeros, begins an episode."""
-        rows = self._rows(observation, mask)
+        return self._stepped(self._policy, self._rows(observation, mask), state)
+
+    def _stepped(
+        self, chooser: _core.Policy | _core.Sampler, rows: Rows, state: ArrayLike | None
+    ) -> tuple[Any, Rows]:
         shape = (*rows.shape[:-1], self.state_size)
         states = np.zeros(shape, np.float32) if state is None else np.array(state, np.float32, order="C")
         if states.shape != shape:
             raise InputError(f"the state must have shape {shape}, but has shape {states.shape}")
+        actions = chooser.step(Tensor(rows.reshape(-1, rows.shape[-1])), states).numpy()
         return self._spaces.action.unflatten(
-            self._policy.step(Tensor(rows), states).numpy(), shape[:-1]
+            actions.reshape(*shape[:-1], actions.shape[-1]), shape[:-1]
         ), states
 
     def export(self, file: str | os.PathLike[str], *, name: str = "policy") -> None:

@@ -1,5 +1,6 @@
 """Keyword arguments as a run's settings, which the library declares and checks."""
 
+import json
 import keyword
 import tomllib
 from collections.abc import Mapping
@@ -10,22 +11,31 @@ import numpy as np
 from pullback import _core
 
 
-def _as_toml(value: Any) -> str:
+def as_toml(value: Any, quotes: bool = False) -> str:
+    """The library knows which of its own options take words, but not which of a user's agent do."""
+    if quotes and isinstance(value, str):
+        if "#" in value or not value.isascii():
+            raise _core.InputError(f"an option's text must be ASCII without #, but is {value!r:.100}")
+        return json.dumps(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.ravel().tolist() if value.ndim > 0 else value.item()
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_as_toml, value))}]"
+        return f"[{', '.join(as_toml(each, quotes) for each in value)}]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def as_text(options: Mapping[str, Any]) -> dict[str, str]:
+def as_text(options: Mapping[str, Any], quotes: bool = False) -> dict[str, str]:
+    return {key_of(name): as_toml(value, quotes) for name, value in options.items()}
+
+
+def key_of(name: str) -> str:
     """An option whose name Python reserves may be written with an underscore, as in lambda_."""
-    names = (name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name for name in options)
-    return dict(zip(names, map(_as_toml, options.values()), strict=True))
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
 
 
 def apply(config: _core.Config, options: Mapping[str, Any]) -> None:
-    config.set_all([f"{name}={value}" for name, value in as_text(options).items()])
+    texts = as_text(options, quotes=config.algorithm.startswith("python."))
+    config.set_all([f"{name}={value}" for name, value in texts.items()])
 
 
 class _Defaults(dict[str, Any]):

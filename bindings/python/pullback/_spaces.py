@@ -37,7 +37,7 @@ def one_number(value: Any, what: str) -> Any:
     return array.item()
 
 
-def _numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
+def checked_numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
     array = _as_array(value)
     if array.dtype.kind not in "fiub":
         raise InputError(f"{what} must be numbers of shape {shape}, but is {value!r:.200}")
@@ -65,7 +65,9 @@ class Box:
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
         # Always a copy, because an environment may write its next observation over this one.
         return (
-            _numbers(value, batch + self.shape, what).astype(np.float32, order="C").reshape(*batch, self.size)
+            checked_numbers(value, batch + self.shape, what)
+            .astype(np.float32, order="C")
+            .reshape(*batch, self.size)
         )
 
     def unflatten(self, rows: Any, batch: Shape = ()) -> NDArray[Any]:
@@ -95,7 +97,16 @@ class Discrete:
         return _as_array(value).shape
 
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
-        chosen = _numbers(value, batch, what)[..., None]
+        if (
+            self.is_one_hot
+            and not batch
+            and isinstance(value, int | np.integer)
+            and 0 <= int(value) - self.start < self.n
+        ):
+            row = np.zeros(self.n, np.float32)
+            row[int(value) - self.start] = 1
+            return row
+        chosen = checked_numbers(value, batch, what)[..., None]
         is_chosen = chosen == np.arange(self.start, self.start + self.n)
         if not is_chosen.any(axis=-1).all():
             raise InputError(
@@ -175,6 +186,11 @@ class Parts:
 
 Action: TypeAlias = Box | Discrete | Choices
 Space: TypeAlias = Action | Parts
+
+
+def floats_in(space: Action) -> int:
+    """As an action or a task, where a choice is its number."""
+    return 1 if isinstance(space, Discrete) else math.prod(space.shape)
 
 
 def _refusal(space: object, what: str, supported: str) -> InputError:

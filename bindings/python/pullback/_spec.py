@@ -10,7 +10,7 @@ import numpy as np
 
 from pullback import _core
 from pullback._core import InputError
-from pullback._masks import mask_rows
+from pullback._masks import alternatives, mask_rows
 from pullback._origin import Origin
 from pullback._spaces import Action, Box, Choices, Discrete, Parts, Rows, Space, chosen_from, observed
 
@@ -95,13 +95,13 @@ class Spaces:
         return Spaces(observation, chosen_from(action_space, "the action space"), origin)
 
     @staticmethod
-    def of_policy(policy: _core.Policy, source: object) -> "Spaces":
-        fields = json.loads(policy.spaces)
+    def from_json(spaces: str, stored_origin: bytes = b"", source: object = "") -> "Spaces":
+        fields = json.loads(spaces)
         observation, action = _read(fields["observation"]), _read(fields["action"])
         try:
             if isinstance(action, Parts):
                 raise TypeError("an action cannot have parts")
-            origin = json.loads(policy.origin or b"null")
+            origin = json.loads(stored_origin or b"null")
             return Spaces(
                 observation,
                 action,
@@ -110,6 +110,11 @@ class Spaces:
             )
         except (KeyError, ValueError, TypeError, RecursionError) as error:
             raise InputError(f"what {source} says of its environment is damaged: {error!r:.200}") from None
+
+    @property
+    def row_size(self) -> int:
+        """The floats of an observation and its mask."""
+        return self.observation.size + (sum(alternatives(self.action)) if self.is_masked else 0)
 
     def to_json(self) -> str:
         observation, action = _written(self.observation), _written(self.action)

@@ -2,14 +2,17 @@
 
 import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pullback._core import InputError
-from pullback._origin import layers_of, refuse_statistics, statistics_refusal
+from pullback._description import mask_method
+from pullback._origin import Origin, layers_of, refuse_statistics, statistics_refusal
 from pullback._spaces import Rows, Space
+from pullback._spec import Spaces
 
 _ASK_FOR = "make it with autoreset_mode=gymnasium.vector.AutoresetMode."
 
@@ -45,23 +48,43 @@ def _final_observation(info: Any, position: int) -> Any:
     return _member(info["final_obs"], position)
 
 
+def spaces_of(env: Any) -> Spaces:
+    origin = Origin.of(env) if hasattr(getattr(env, "unwrapped", env), "envs") else None
+    return Spaces.of(env.single_observation_space, env.single_action_space, origin)
+
+
+def masks_method(env: Any) -> Callable[[], Any] | None:
+    """What gives a mask for each of its environments."""
+    inner = getattr(env, "unwrapped", env)
+    if not hasattr(inner, "envs") and not hasattr(inner, "processes"):  # Gymnasium's own two
+        return mask_method(env)
+    return (
+        partial(inner.call, "action_masks") if all(inner.call("has_wrapper_attr", "action_masks")) else None
+    )
+
+
 class Vector:
     """Refuses one whose steps could not be told from its resets."""
 
     def __init__(self, env: Any) -> None:
         import gymnasium
 
+        if not hasattr(env, "single_action_space"):
+            raise InputError(
+                f"a {type(env).__name__} is not one of Gymnasium's vector environments; give the function "
+                "that makes one environment instead, and their number as envs"
+            )
+        if getattr(env, "is_async", False):
+            raise InputError(
+                "this EnvPool returns only some of its environments at a time; leave out batch_size"
+            )
         *wrappers, self._inner = layers_of(env)
         # Before Gymnasium 1.3, all vectors of one class of environment share their metadata.
         declared = getattr(env, "metadata", {}).get("autoreset_mode", "NextStep")
         has_own_metadata = any(getattr(each, "_metadata", None) is not None for each in wrappers)
         mode = _name_of(declared if has_own_metadata else getattr(self._inner, "autoreset_mode", declared))
-        if mode not in ("SameStep", "Disabled"):
-            raise InputError(
-                "this vector environment resets in a step of its own, which the agent would learn from as if "
-                f"it were real; {_ASK_FOR}SAME_STEP"
-            )
-        self._resets_itself = mode == "SameStep"
+        self._resets_itself, self.needs_resets = mode == "SameStep", mode == "Disabled"
+        self.has_idle_steps = not self._resets_itself and not self.needs_resets
         self._is_remote = isinstance(self._inner, gymnasium.vector.AsyncVectorEnv)
         self._is_gymnasiums = self._is_remote or isinstance(self._inner, gymnasium.vector.SyncVectorEnv)
         for wrapper in wrappers:
@@ -86,6 +109,13 @@ class Vector:
         self._coincidences = (
             0.0  # Of a last observation with the next episode's first, while there is no other
         )
+
+    def refuse_idle_steps(self) -> None:
+        if self.has_idle_steps:
+            raise InputError(
+                "this vector environment resets in a step of its own, which the agent would learn from as if "
+                f"it were real; give it to train(), or {_ASK_FOR}SAME_STEP"
+            )
 
     def note_start_of_step(self) -> None:
         self._handed_out = list(getattr(self._inner, "_env_obs", ()))

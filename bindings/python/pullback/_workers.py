@@ -1,111 +1,85 @@
-"""Plays environments in worker processes.
+"""Plays environments in worker processes, which share the batch's table.
 
-The library announces a step to all its environments before it asks for the first result, so each worker gets
-one message for each step of the batch, and they all work at the same time.
+For each step of a batch, one byte goes to each worker and one comes back.
 """
 
-import collections
 import contextlib
 import dataclasses
 import functools
 import itertools
+import mmap
 import multiprocessing
 import os
-import pickle
+import select
 import signal
 import sys
+import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from multiprocessing.connection import Connection, wait
-from typing import Any, TypeAlias
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 
-from pullback._core import Error, InputError
-from pullback._players import Description, Environments, Player, Request, Transition
-from pullback._spaces import Rows
+import numpy as np
+
+from pullback._core import InputError
+from pullback._description import Description, Request
+from pullback._players import Environments, Player
 from pullback._streams import SharedStreams, global_state
+from pullback._table import Batch, Table
+from pullback._travel import Failure, WorkerError, death, packed, unpacked
 
-# A player's number, a method's name, and its arguments
-_Call: TypeAlias = tuple[int, str, tuple[Any, ...]]
-
-_MOST_WORKERS = 256
+MOST_WORKERS = 256
 _SECONDS_TO_CLOSE, _SECONDS_TO_SAVE = 5, 60
+_SECONDS_AWAKE = 300e-6  # Waking a core takes longer than choosing actions usually does.
+_BARE, _WITH_MESSAGE = b".", b"+"
 
 
-class WorkerError(Error):
-    """A worker process died, or this is the traceback of an exception that was raised in one."""
+def _send(connection: Connection, message: Any = None) -> None:
+    os.write(connection.fileno(), _BARE if message is None else _WITH_MESSAGE)
+    if message is not None:
+        connection.send(message)
 
 
-def _dumps(value: object) -> bytes:
-    """Unlike pickle, this copes with lambdas and closures."""
-    import cloudpickle  # It comes with Gymnasium.
-
-    return bytes(cloudpickle.dumps(value))
+def _receive(connection: Connection) -> Any:
+    return None if os.read(connection.fileno(), 1) == _BARE else connection.recv()
 
 
-class _Failure:
-    """An exception on its way from a worker."""
-
-    def __init__(self, error: BaseException) -> None:
-        self._traceback = "".join(traceback.format_exception(error))
-        self._pickled = b""
-        with contextlib.suppress(Exception):
-            self._pickled = _dumps(error)
-
-    def raise_here(self) -> None:
-        origin = WorkerError(f"an environment failed in a worker process:\n{self._traceback}")
-        try:
-            error = pickle.loads(self._pickled)
-        except Exception:
-            raise origin from None
-        raise error from origin
+def _mapped(path: str, size: int) -> mmap.mmap:
+    with Path(path).open("r+b") as file:
+        return mmap.mmap(file.fileno(), size)
 
 
 @dataclasses.dataclass
-class _Order:
+class _Brief:
     """What a worker is started with."""
 
     request: Request
     description: Description | None
     """The first worker finds it, so that the others open no environment that they do not play."""
     entropy: int
-    registered: list[bytes] = dataclasses.field(default_factory=list)
 
     def __getstate__(self) -> bytes:
-        """A process that is not forked needs lambdas and closures by value, and ids that were registered."""
-        registered = []
-        for spec in list(getattr(sys.modules.get("gymnasium"), "registry", {}).values()):
-            with contextlib.suppress(Exception):  # It may never be needed.
-                registered.append(_dumps(spec))
-        return _dumps(vars(self) | {"registered": registered})
+        return packed(vars(self))
 
-    def __setstate__(self, pickled: bytes) -> None:
-        import gymnasium
-
-        vars(self).update(pickle.loads(pickled))
-        for each in self.registered:
-            with contextlib.suppress(Exception):
-                spec = pickle.loads(each)
-                gymnasium.registry.setdefault(spec.id, spec)
+    def __setstate__(self, data: bytes) -> None:
+        vars(self).update(unpacked(data))
 
 
-class _EagerPlayer(Player):
-    def __init__(self, environments: Environments, streams: SharedStreams, entropy: int) -> None:
-        super().__init__(environments)
-        self._reseed: Callable[[int], None] | None = functools.partial(streams.reseed, entropy)
+class _ReseedingPlayer(Player):
+    """Making its environment may have seeded a global stream, in every worker alike."""
 
-    def reset(self, seed: int) -> Rows:
-        if self._reseed is not None:  # Making it may have seeded a global stream, in every worker alike.
-            self._opened()
-            self._reseed(seed)
-            self._reseed = None
-        return super().reset(seed)
+    def __init__(
+        self, environments: Environments, table: Table, row: int, reseed: Callable[[int], None]
+    ) -> None:
+        super().__init__(environments, table, row)
+        self._reseeds = [reseed]
 
-    def step_and_reset(self, action: list[float], seed: int | None) -> tuple[Transition, Rows | None]:
-        """Begins the next episode at once, so that the other workers need not wait for it."""
-        transition = self.step(action)
-        return transition, self.reset(seed) if seed is not None and any(transition[2:]) else None
+    def begin_episode(self, seed: int) -> None:
+        if self._reseeds:
+            self._reseeds.pop()(seed)
+        super().begin_episode(seed)
 
 
 def _outlive_signals(parent: Connection) -> None:
@@ -126,7 +100,29 @@ def _outlive_signals(parent: Connection) -> None:
     os.register_at_fork(after_in_child=restore)
 
 
-def _serve(parent: Connection, inherited: list[Connection], order: _Order) -> None:
+def _follow(parent: Connection, environments: Environments, reseed: Callable[[int], None]) -> None:
+    """A message opens a batch or closes one. Without one, there are orders."""
+    batches: dict[int, list[Player]] = {}
+    waiting = select.poll()
+    waiting.register(parent, select.POLLIN)
+    while True:
+        deadline = time.perf_counter() + _SECONDS_AWAKE
+        while not waiting.poll(0) and time.perf_counter() < deadline:
+            os.sched_yield()
+        match _receive(parent):
+            case None:
+                for players in batches.values():
+                    for player in players:
+                        player.obey()
+            case (key, path, count, rows):
+                table = Table(environments.description, count, functools.partial(_mapped, path))
+                batches[key] = [_ReseedingPlayer(environments, table, row, reseed) for row in rows]
+            case key:
+                environments.release(batches.pop(key))
+        _send(parent)
+
+
+def _serve(parent: Connection, inherited: list[Connection], brief: _Brief) -> None:
     _outlive_signals(parent)
     multiprocessing.current_process().daemon = False  # Or its environments could start no process.
     if torch := sys.modules.get("torch"):
@@ -137,67 +133,56 @@ def _serve(parent: Connection, inherited: list[Connection], order: _Order) -> No
     with contextlib.ExitStack() as stack:
         try:
             streams = SharedStreams()
-            streams.reseed(order.entropy)
-            environments = Environments(order.request, order.description)
+            streams.reseed(brief.entropy)
+            first = None if brief.description else brief.request.make()
+            environments = Environments(brief.request, first, brief.description)
             stack.callback(environments.close)
-            players: dict[int, _EagerPlayer] = collections.defaultdict(
-                lambda: _EagerPlayer(environments, streams, order.entropy)
-            )
-            parent.send(environments.description)
-            while True:
-                results = []
-                for number, method, arguments in parent.recv():
-                    player = players.pop(number, None) if method == "close" else players[number]
-                    results.append(player and getattr(player, method)(*arguments))
-                parent.send(results)
+            _send(parent, environments.description)
+            _follow(parent, environments, functools.partial(streams.reseed, brief.entropy))
         except Exception as error:
             with contextlib.suppress(OSError):  # The parent has hung up, which is how it says stop.
-                parent.send(_Failure(error))
+                _send(parent, Failure(error))
 
 
 class _Worker:
-    def __init__(self, order: _Order, siblings: list["_Worker"]) -> None:
-        self.connection, theirs = multiprocessing.Pipe()
+    def __init__(self, context: Any, brief: _Brief, siblings: list["_Worker"]) -> None:
+        self.connection, theirs = context.Pipe()
         inherited = [self.connection, *(sibling.connection for sibling in siblings)]
-        self.process = multiprocessing.Process(target=_serve, args=(theirs, inherited, order), daemon=True)
+        self.process = context.Process(target=_serve, args=(theirs, inherited, brief), daemon=True)
         self.process.start()
         theirs.close()
-        self.calls: list[_Call] = []
-        self.players = 0
 
-    def send(self) -> None:
+    def send(self, message: Any = None) -> None:
         with contextlib.suppress(OSError):  # If it has died, receive() will say so.
-            self.connection.send(self.calls)
+            _send(self.connection, message)
 
     def receive(self) -> Any:
         try:
-            reply = self.connection.recv()
+            reply = _receive(self.connection)
         except (EOFError, OSError):
             raise self.death() from None
-        if isinstance(reply, _Failure):
+        if isinstance(reply, Failure):
             reply.raise_here()
         return reply
 
     def death(self) -> WorkerError:
         self.process.join(1)
-        code = self.process.exitcode
-        how = (
-            f"from signal {-code} ({signal.strsignal(-code)})"
-            if code and code < 0
-            else f"with exit code {code}"
-        )
-        return WorkerError(f"worker process {self.process.pid} died {how}")
+        return death(self.process.pid, self.process.exitcode)
 
 
-def _replies(workers: list[_Worker]) -> dict[_Worker, Any]:
-    replies: dict[_Worker, Any] = {}
-    while waiting := [worker for worker in workers if worker not in replies]:
-        ready = wait([worker.connection for worker in waiting], timeout=0.5)
-        for worker in waiting:
-            if worker.connection in ready:
-                replies[worker] = worker.receive()
+def _replies(workers: list[_Worker]) -> list[Any]:
+    """In the order of their coming."""
+    waiting, pipes, replies = {worker.connection.fileno(): worker for worker in workers}, select.poll(), []
+    for pipe in waiting:
+        pipes.register(pipe, select.POLLIN)
+    while waiting:
+        ready = pipes.poll(500)
+        for pipe, _ in ready:
+            pipes.unregister(pipe)
+            replies.append(waiting.pop(pipe).receive())
+        for worker in () if ready else waiting.values():
             # A child of its own can hold a dead worker's pipe open.
-            elif not ready and not worker.process.is_alive() and not worker.connection.poll():
+            if not worker.process.is_alive() and not worker.connection.poll():
                 raise worker.death()
     return replies
 
@@ -205,21 +190,25 @@ def _replies(workers: list[_Worker]) -> dict[_Worker, Any]:
 class Workers:
     """Like `Environments`, but spread over processes."""
 
-    def __init__(self, request: Request, count: int) -> None:
-        if not 1 <= count <= _MOST_WORKERS:
-            raise InputError(f"workers must be from 0 to {_MOST_WORKERS}, but is {count}")
+    def __init__(
+        self,
+        request: Request,
+        count: int,
+        description: Description | None = None,
+        start_method: str | None = None,
+    ) -> None:
+        if not 1 <= count <= MOST_WORKERS:
+            raise InputError(f"workers must be from 0 to {MOST_WORKERS}, but is {count}")
         self._workers: list[_Worker] = []
-        self._numbers = itertools.count()
-        self._results: dict[int, Any] = {}
+        self._keys = itertools.count()
         self._failure: BaseException | None = None
-        self._has_released = False
+        context, entropy = multiprocessing.get_context(start_method), global_state()
         try:
-            entropy = global_state()
-            self._workers.append(_Worker(_Order(request, None, entropy), []))
-            self.description: Description = _replies(self._workers)[self._workers[0]]
+            self._workers.append(_Worker(context, _Brief(request, description, entropy), []))
+            self.description: Description = _replies(self._workers)[0]
             for number in range(1, count):
                 self._workers.append(
-                    _Worker(_Order(request, self.description, entropy + number), self._workers)
+                    _Worker(context, _Brief(request, self.description, entropy + number), self._workers)
                 )
             _replies(self._workers[1:])
         except BaseException as error:
@@ -227,38 +216,37 @@ class Workers:
             self.close()
             raise
 
-    def player(self) -> "RemotePlayer":
-        if self._has_released and self._failure is None:  # One must be closed before the next is opened.
-            self._has_released = False
-            self._exchange()
-        return RemotePlayer(self, min(self._workers, key=lambda worker: worker.players), next(self._numbers))
+    def open(self, count: int) -> Batch:
+        key, busy = next(self._keys), self._workers[:count]
+        with tempfile.NamedTemporaryFile(prefix="pullback-") as file:
 
-    def release(self, worker: _Worker, number: int) -> None:
-        worker.calls.append((number, "close", ()))
-        self._has_released = True
+            def allocate(size: int) -> mmap.mmap:
+                file.write(bytes(size))  # A full disk is then an error here, and no crash later.
+                file.flush()
+                return _mapped(file.name, size)
 
-    def result(self, number: int) -> Any:
-        """That of a player's latest call. If it is not here yet, all workers make the calls that wait."""
+            table = Table(self.description, count, allocate)
+            shares = np.array_split(range(count), len(busy))
+            self._exchange(busy, [(key, file.name, count, rows.tolist()) for rows in shares])
+
+        def close() -> None:
+            if self._failure is None and not busy[0].connection.closed:
+                self._exchange(busy, [key] * len(busy))
+
+        return Batch(
+            table, [functools.partial(self._exchange, busy, [None] * len(busy))] * count, True, close
+        )
+
+    def _exchange(self, workers: list[_Worker], messages: list[Any]) -> None:
         if self._failure is not None:
             raise self._failure
-        if number not in self._results:
-            self._exchange()
-        return self._results.pop(number)
-
-    def _exchange(self) -> None:
-        busy = [worker for worker in self._workers if worker.calls]
         try:
-            for worker in busy:
-                worker.send()
-            replies = _replies(busy)
+            for worker, message in zip(workers, messages, strict=True):
+                worker.send(message)
+            _replies(workers)
         except BaseException as error:
             self._failure = error  # Replies that are still on their way would answer the wrong calls.
             raise
-        for worker, results in replies.items():
-            for (caller, _, _), result in zip(worker.calls, results, strict=True):
-                if result is not None:
-                    self._results[caller] = result
-            worker.calls = []
 
     def close(self) -> None:
         for worker in self._workers:
@@ -272,51 +260,3 @@ class Workers:
             for worker in self._workers:
                 worker.process.kill()
                 worker.process.join()
-
-
-class RemotePlayer:
-    """Like `Player`, but it can be told what it will be asked next."""
-
-    def __init__(self, workers: Workers, worker: _Worker, number: int) -> None:
-        self._workers, self._worker, self._number = workers, worker, number
-        self._is_expecting = False
-        self._first_observation: Rows | None = None  # Of an episode that the worker has already begun
-        self._next_seed = 0
-        worker.players += 1
-
-    def _call(self, method: str, *arguments: Any) -> None:
-        self._worker.calls.append((self._number, method, arguments))
-
-    def set_task(self, task: list[float]) -> None:
-        self._first_observation = None
-        self._call("set_task", task)
-
-    def expect_reset(self, seed: int) -> None:
-        self._is_expecting = True
-        self._call("reset", seed)
-
-    def expect_step(self, action: list[float], next_seed: int) -> None:
-        self._is_expecting, self._next_seed = True, next_seed
-        self._call("step_and_reset", action, next_seed)
-
-    def reset(self, seed: int) -> Rows:
-        observation, self._first_observation = self._first_observation, None
-        if not self._is_expecting:
-            if observation is not None and seed == self._next_seed:
-                return observation
-            self.expect_reset(seed)
-        self._is_expecting = False
-        result: Rows = self._workers.result(self._number)
-        return result
-
-    def step(self, action: list[float]) -> Transition:
-        if not self._is_expecting:  # A resumed run plays each episode again by itself.
-            self._call("step_and_reset", action, None)
-        self._is_expecting = False
-        result: tuple[Transition, Rows | None] = self._workers.result(self._number)
-        transition, self._first_observation = result
-        return transition
-
-    def close(self) -> None:
-        self._worker.players -= 1
-        self._workers.release(self._worker, self._number)

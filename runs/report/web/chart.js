@@ -144,11 +144,11 @@ function addReadout(box, lines, nameOf, currentAxes) {
 function chart(
   label,
   allLines,
-  { height = 140, levels = [], nameOf = (steps) => plural(steps, "step") } = {},
+  { height = 140, levels = [], nameOf = (steps) => plural(steps, "step"), leastXStep = 1 } = {},
 ) {
   const measured = allLines.filter((line) => line.points.length > 0);
   if (measured.length === 0) return html("p", { class: "soft" }, "Nothing has been measured yet.");
-  const xs = [0, 1.01 * Math.max(1, ...measured.map((line) => line.points.at(-1).x))];
+  const xs = [0, 1.01 * Math.max(leastXStep, ...measured.map((line) => line.points.at(-1).x))];
   const flat = levels.map((level) => ({
     ...level,
     isLevel: true,
@@ -161,7 +161,7 @@ function chart(
   );
   let axes;
   const box = plot(label, height, (canvas, width) => {
-    axes = drawAxes(canvas, { xs, ys, width, height, leastXStep: 1 });
+    axes = drawAxes(canvas, { xs, ys, width, height, leastXStep });
     for (const line of [...lines].reverse()) drawLine(canvas, line, axes);
   });
   addReadout(box, lines, nameOf, () => axes);

@@ -21,29 +21,32 @@ const MEANINGS = new Map([
 
 const metricOf = (group, name) => group.metrics.find((metric) => metric.name === name);
 
-function pointsOf(group, name) {
+function pointsOf(group, name, axis = "steps") {
   const metric = metricOf(group, name);
   const points = (metric?.mean ?? []).map((y, i) => {
-    if (!metric.count) return { x: group.steps[i], y };
-    const [low, high] = [metric.low[i], metric.high[i]];
+    if (!metric.count) return { x: group[axis][i], y };
+    const [low, high] =
+      view.band === "range" ? [metric.low[i], metric.high[i]] : [y - metric.margin[i], y + metric.margin[i]];
     return {
-      x: group.steps[i],
+      x: group[axis][i],
       y,
       low,
       high,
       note: `${rounded(low)} to ${rounded(high)} over ${plural(metric.count[i], "seed")}`,
     };
   });
-  return points.filter((point) => point.y !== null);
+  return points.filter((point) => point.x !== null && point.y !== null);
 }
 
+const viewedPoints = (group, name) => smoothed(pointsOf(group, name, view.axis));
+
 const groupLines = (groups, nameIn) =>
-  groups.map((group, i) => ({ ...pen(i), label: group.label, points: pointsOf(group, nameIn(group)) }));
+  groups.map((group, i) => ({ ...pen(i), label: group.label, points: viewedPoints(group, nameIn(group)) }));
 
 /** One group's score with the return that gives it context, or each group's score. */
 function scoreLines(groups) {
   if (groups.length > 1) return groupLines(groups, (group) => group.score.name);
-  const line = (name, label, look) => ({ ...look, label, points: pointsOf(groups[0], name) });
+  const line = (name, label, look) => ({ ...look, label, points: viewedPoints(groups[0], name) });
   if (groups[0].score.name === "target_return")
     return [
       line("target_return", "on the target's tasks", pen(0)),
@@ -51,22 +54,33 @@ function scoreLines(groups) {
     ];
   if (metricOf(groups[0], "return_before"))
     return [line("return", "after adapting", pen(0)), line("return_before", "before adapting", GREY)];
-  return [line("return", "return", pen(0))];
+  const evaluated = viewedPoints(groups[0].evaluation, "return");
+  if (evaluated.length === 0) return [line("return", "return", pen(0))];
+  return [line("return", "in training", pen(0)), { ...pen(1), label: "evaluated", points: evaluated }];
 }
 
 function learningCurve(groups) {
   const lines = scoreLines(groups);
   const rows = Math.max(...groups.map((group) => group.rows_per_point));
-  const caption = [
-    "By environment steps.",
-    groups.some((group) => group.count > 1) && "A band runs from the lowest seed to the highest.",
-    rows > 1 && `A point is the mean of up to ${plural(rows, "row")}.`,
-  ];
   return card(
     "Return",
-    caption.filter(Boolean).join(" "),
+    rows > 1 && `A point is the mean of up to ${plural(rows, "row")}.`,
     lines.length > 1 && legend(lines),
-    chart("Return", lines, { height: 300 }),
+    viewedChart("Return", () => scoreLines(groups), { height: 300 }),
+    viewControls(groups),
+  );
+}
+
+/** For a comparison, whose training curves leave no room for these. */
+function evaluationCurves(groups) {
+  const lines = () =>
+    groupLines(
+      groups.map((group) => ({ ...group.evaluation, label: group.label })),
+      () => "return",
+    );
+  return (
+    lines().some((line) => line.points.length > 0) &&
+    card("Evaluation", "The deterministic policy, on episodes of its own", viewedChart("Evaluation", lines, { height: 300 }))
   );
 }
 
@@ -74,9 +88,9 @@ function learningCurve(groups) {
 function diagnostics(groups, isShown) {
   const names = new Set(groups.flatMap((group) => group.metrics.map((metric) => metric.name)));
   const cards = [...names].flatMap((name) => {
-    const lines = groupLines(groups, () => name);
-    const isEmpty = lines.every((line) => line.points.length === 0);
-    return isEmpty || isShown(name) ? [] : card(name, MEANINGS.get(name), chart(name, lines));
+    const lines = () => groupLines(groups, () => name);
+    const isEmpty = lines().every((line) => line.points.length === 0);
+    return isEmpty || isShown(name) ? [] : card(name, MEANINGS.get(name), viewedChart(name, lines));
   });
   const leftOut = Math.max(...groups.map((group) => group.metrics_left_out));
   const caption = leftOut > 0 && `metrics.csv has ${plural(leftOut, "more column")}.`;

@@ -29,8 +29,9 @@ function groupHeadline(group, details) {
     group.steps.at(-1) ?? 0,
     Number(settingOf(group, "steps") ?? details.total_steps),
   ];
+  const why = details.steps >= details.total_steps && Number.isFinite(Number(settingOf(group, "stop_return"))) ? "when it reached its target" : "unfinished";
   const length =
-    steps < planned ? `${exact(steps)} of ${plural(planned, "step")}, unfinished` : plural(steps, "step");
+    steps < planned ? `${exact(steps)} of ${plural(planned, "step")}, ${why}` : plural(steps, "step");
   const about =
     group.count > 1
       ? [plural(group.count, "seed")]
@@ -72,8 +73,19 @@ function episode(details, origin) {
   return card("An episode", task + origin, player(scene));
 }
 
+function video(origin) {
+  const data = document.getElementById("video")?.textContent;
+  if (!data) return false;
+  const element = html("video", { src: `data:video/webm;base64,${data}`, controls: "", loop: "" });
+  element.muted = true;
+  element.autoplay = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+  return card("An episode", origin, element);
+}
+
 function layOut(groups, details) {
   const [first] = groups;
+  // The interval of two seeds would dwarf its curve.
+  if (groups.every((group) => group.count > 2)) view.band = "interval";
   const isComparison = groups.length > 1;
   const { about, summary } = isComparison ? comparisonHeadline(groups) : groupHeadline(first, details);
   const origin = `After ${plural(details.steps ?? 0, "step")}${first.count > 1 ? ` of seed ${first.runs[0].seed}` : ""}.`;
@@ -101,7 +113,7 @@ function layOut(groups, details) {
         "div",
         { class: "pair" },
         learningCurve(groups),
-        details.scenes?.length > 0 && episode(details, origin),
+        isComparison ? evaluationCurves(groups) : details.scenes?.length > 0 ? episode(details, origin) : video(origin),
       ),
       isComparison && scores(groups),
     ),

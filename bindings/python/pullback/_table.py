@@ -1,0 +1,58 @@
+"""The memory through which the library and a batch of environments talk, in one process or across several.
+
+The library writes an order in an environment's row, and calls that row's obeyer.
+binding/batches.cpp is its side.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from pullback._description import Description
+from pullback._spaces import floats_in
+
+ORDER, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE = range(6)  # The columns of the notes
+# A step that has a seed is followed by a reset, if it ends the episode.
+SCORE, TASK, RESET, STEP = 1, 2, 4, 8
+
+
+class Table:
+    def __init__(
+        self, description: Description, count: int, allocate: Callable[[int], Any] = bytearray
+    ) -> None:
+        spaces = description.spaces
+        widths = (
+            16,
+            floats_in(spaces.action),
+            0 if description.tasks is None else floats_in(description.tasks),
+            2 * spaces.row_size,
+        )
+        *starts, end = (count * each for each in itertools.accumulate(widths))
+        notes, actions, tasks, observations = np.split(np.frombuffer(allocate(4 * end), np.float32), starts)
+        self.notes = notes.view(np.float64).reshape(count, -1)
+        self.actions, self.tasks = actions.reshape(count, widths[1]), tasks.reshape(count, widths[2])
+        self.observations = observations.reshape(2, count, -1)
+        """Where each step led, and then each new episode's first. Any mask follows each."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    table: Table
+    obeyers: list[Callable[[], None]]
+    steps_together: bool
+    """If so, any obeyer carries out every row's order."""
+    close: Callable[[], None]
+
+
+class Source(Protocol):
+    """Makes batches of one kind of environment."""
+
+    @property
+    def description(self) -> Description: ...
+
+    def open(self, count: int) -> Batch: ...
+
+    def close(self) -> None: ...
