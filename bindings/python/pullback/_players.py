@@ -19,9 +19,22 @@ from pullback._description import (
 )
 from pullback._masks import mask_rows
 from pullback._origin import refuse_statistics, unscale_rewards
-from pullback._spaces import OLD_GYM, Box, Discrete, one_number
+from pullback._spaces import OLD_GYM, Rows, one_number
 from pullback._spec import Spaces, without_bounds
-from pullback._table import ORDER, REWARD, SCORE, SEED, STEP, TASK, TERMINATED, TRUNCATED, Batch, Table
+from pullback._table import (
+    ORDER,
+    REWARD,
+    SCORE,
+    SEED,
+    STEP,
+    TASK,
+    TERMINATED,
+    TRUNCATED,
+    Batch,
+    Place,
+    Table,
+    reader_of,
+)
 
 _NUMBERS, _FLAGS = (float, int, np.floating), (bool, np.bool_)
 
@@ -81,17 +94,6 @@ class Environments:
             close(self.spare.pop() if self.spare else self._open.popitem()[1])
 
 
-class _Place:
-    """Where a table takes one observation, and its mask."""
-
-    def __init__(self, spaces: Spaces, row: Any, source: str) -> None:
-        space = spaces.observation
-        self.flat, self.mask = row[: space.size], row[space.size :]
-        self.shape = space.shape if isinstance(space, Box) else None
-        self.shaped = self.flat.reshape(-1 if self.shape is None else self.shape)
-        self.source = source
-
-
 class Player:
     """Carries out one row's orders, in an environment that is made when it is first needed."""
 
@@ -100,18 +102,11 @@ class Player:
         self._environments, self._spaces = environments, environments.description.spaces
         self._notes: Any = table.notes[row].data  # Far quicker to index than an array
         self._task = table.tasks[row]
-        self._led_to = _Place(self._spaces, table.observations[0, row], "step()")
-        self._first = _Place(self._spaces, table.observations[1, row], "reset()")
+        space, (led_to, first) = self._spaces.observation, table.observations[:, row]
+        self._led_to, self._mask = Place(space, led_to[: space.size], (), "step()"), led_to[space.size :]
+        self._first, self._first_mask = Place(space, first[: space.size], (), "reset()"), first[space.size :]
         self._ask_for_mask: Callable[[], Any] | None = None
-        self._action = self._reader_of(table.actions[row])
-
-    def _reader_of(self, row: Any) -> Callable[[], Any]:
-        space, numbers = self._spaces.action, row.data
-        if isinstance(space, Discrete):
-            return lambda: int(numbers[0])
-        if isinstance(space, Box) and space.dtype == "float32":
-            return partial(np.ndarray.copy, row.reshape(space.shape))
-        return lambda: space.unflatten(numbers.tolist())
+        self._action = reader_of(self._spaces.action, table.actions[row])
 
     def obey(self) -> None:
         notes = self._notes
@@ -133,7 +128,10 @@ class Player:
             set_task(self.env, tasks, self._task.tolist())
 
     def begin_episode(self, seed: int) -> None:
-        self._write(self._first, *reset(self.env, seed), False)
+        observation, info = reset(self.env, seed)
+        self._first.write(observation)
+        if self._spaces.is_masked:
+            self._first_mask[:] = self._mask_after("reset()", info, has_ended=False)
 
     def _step(self) -> bool:
         """Returns whether the episode ended."""
@@ -150,28 +148,15 @@ class Player:
         )
         notes[TRUNCATED] = truncated if isinstance(truncated, _FLAGS) else one_number(truncated, "truncated")
         has_ended = bool(notes[TERMINATED] or notes[TRUNCATED])
-        self._write(self._led_to, observation, info, has_ended)
+        self._led_to.write(observation)
+        if self._spaces.is_masked:
+            self._mask[:] = self._mask_after("step()", info, has_ended=has_ended)
         return has_ended
 
-    def _write(self, place: _Place, observation: Any, info: Any, has_ended: bool) -> None:
-        spaces = self._spaces
-        if (
-            type(observation) is np.ndarray
-            and observation.shape == place.shape
-            and observation.dtype.kind in "fiub"
-        ):
-            place.shaped[...] = observation
-        else:
-            place.flat[:] = spaces.observation.flatten(
-                observation, (), f"the observation from {place.source}"
-            )
-        if not spaces.is_masked:
-            return
-        mask, what = mask_in(info), f"the action_mask from {place.source}"
+    def _mask_after(self, source: str, info: Any, *, has_ended: bool) -> Rows:
+        mask, what = mask_in(info), f"the action_mask from {source}"
         if self._ask_for_mask is not None and not has_ended:  # Some have no answer once the game is over.
             mask, what = self._ask_for_mask(), "the result of action_masks()"
         elif mask is None and not has_ended:
-            raise InputError(
-                f"this run obeys action masks, but the info from {place.source} has no action_mask"
-            )
-        place.mask[:] = mask_rows(mask, spaces.action, (), what)
+            raise InputError(f"this run obeys action masks, but the info from {source} has no action_mask")
+        return mask_rows(mask, self._spaces.action, (), what)

@@ -38,7 +38,7 @@ def one_number(value: Any, what: str) -> Any:
 
 
 def checked_numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
-    array = _as_array(value)
+    array = value if type(value) is np.ndarray else _as_array(value)
     if array.dtype.kind not in "fiub":
         raise InputError(f"{what} must be numbers of shape {shape}, but is {value!r:.200}")
     if array.shape != shape:

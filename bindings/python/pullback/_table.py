@@ -5,6 +5,7 @@ binding/batches.cpp is its side.
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -12,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pullback._description import Description
-from pullback._spaces import floats_in
+from pullback._spaces import Action, Box, Discrete, Shape, Space, floats_in
 
 ORDER, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE = range(6)  # The columns of the notes
 # A step that has a seed is followed by a reset, if it ends the episode.
@@ -36,6 +37,33 @@ class Table:
         self.actions, self.tasks = actions.reshape(count, widths[1]), tasks.reshape(count, widths[2])
         self.observations = observations.reshape(2, count, -1)
         """Where each step led, and then each new episode's first. Any mask follows each."""
+
+
+def reader_of(space: Action, rows: Any, batch: Shape = ()) -> Callable[[], Any]:
+    """What gives the actions in these rows of a table, as env.step takes them."""
+    if isinstance(space, Discrete) and not batch:
+        numbers = rows.data
+        return lambda: int(numbers[0])
+    if isinstance(space, Discrete):
+        return functools.partial(rows[:, 0].astype, np.int64)
+    if isinstance(space, Box) and space.dtype == "float32":
+        return functools.partial(np.ndarray.copy, rows.reshape(batch + space.shape))
+    return lambda: space.unflatten(rows.astype(np.float64), batch)
+
+
+class Place:
+    """Where a table takes observations. The usual kind goes straight there."""
+
+    def __init__(self, space: Space, rows: Any, batch: Shape, source: str) -> None:
+        self._space, self._rows, self._batch, self._source = space, rows, batch, source
+        self._shape = batch + space.shape if isinstance(space, Box) else None
+        self._shaped = rows if self._shape is None else rows.reshape(self._shape)
+
+    def write(self, value: Any) -> None:
+        if type(value) is np.ndarray and value.shape == self._shape and value.dtype.kind in "fiub":
+            self._shaped[...] = value
+        else:
+            self._rows[...] = self._space.flatten(value, self._batch, f"the observation from {self._source}")
 
 
 @dataclasses.dataclass(frozen=True)

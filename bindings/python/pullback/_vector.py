@@ -83,13 +83,13 @@ class Vector:
         declared = getattr(env, "metadata", {}).get("autoreset_mode", "NextStep")
         has_own_metadata = any(getattr(each, "_metadata", None) is not None for each in wrappers)
         mode = _name_of(declared if has_own_metadata else getattr(self._inner, "autoreset_mode", declared))
-        self._resets_itself, self.needs_resets = mode == "SameStep", mode == "Disabled"
-        self.has_idle_steps = not self._resets_itself and not self.needs_resets
+        self.resets_itself, self.needs_resets = mode == "SameStep", mode == "Disabled"
+        self.has_idle_steps = not self.resets_itself and not self.needs_resets
         self._is_remote = isinstance(self._inner, gymnasium.vector.AsyncVectorEnv)
         self._is_gymnasiums = self._is_remote or isinstance(self._inner, gymnasium.vector.SyncVectorEnv)
         for wrapper in wrappers:
             changes_observations = isinstance(wrapper, gymnasium.vector.VectorObservationWrapper)
-            if changes_observations and self._resets_itself:
+            if changes_observations and self.resets_itself:
                 raise InputError(
                     f"the wrapper {type(wrapper).__name__} may not reach the last observation of an episode; "
                     f"wrap each environment instead, or {_ASK_FOR}DISABLED"
@@ -124,7 +124,7 @@ class Vector:
         self, rows: Rows, before: Rows, terminated: Any, truncated: Any, info: Any, space: Space
     ) -> None:
         """Puts them in the place of the next episodes' first. `before` are those that were acted on."""
-        if not self._resets_itself:
+        if not self.resets_itself:
             return
         if info is None:
             raise InputError(

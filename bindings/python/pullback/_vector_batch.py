@@ -12,7 +12,20 @@ from pullback._description import Description, Request, close, mask_in
 from pullback._masks import mask_rows
 from pullback._origin import name_of, unscale_rewards
 from pullback._spaces import Box, checked_numbers
-from pullback._table import IS_IDLE, ORDER, REWARD, SCORE, SEED, STEP, TERMINATED, TRUNCATED, Batch, Table
+from pullback._table import (
+    IS_IDLE,
+    ORDER,
+    REWARD,
+    SCORE,
+    SEED,
+    STEP,
+    TERMINATED,
+    TRUNCATED,
+    Batch,
+    Place,
+    Table,
+    reader_of,
+)
 from pullback._vector import Vector, masks_method, spaces_of
 
 
@@ -38,60 +51,66 @@ def _gives_masks(env: Any) -> bool:
 
 class _VectorPlayer:
     def __init__(self, env: Any, description: Description, table: Table, undo: contextlib.ExitStack) -> None:
-        self._env, self._vector, self._table, self._undo = env, Vector(env), table, undo
+        self._env, self._vector, self._undo = env, Vector(env), undo
         self._spaces, self._shape = description.spaces, (len(table.notes),)
         self._ask_for_masks = masks_method(env) if self._spaces.is_masked else None
         size = self._spaces.observation.size
         self._led_to, self._next = table.observations[:, :, :size]
         self._masks = table.observations[:, :, size:]
-        self._is_idle = np.zeros(self._shape, bool)
+        self._orders, self._seeds, self._rewards, self._terminated, self._truncated, self._is_idle = (
+            table.notes[:, column] for column in (ORDER, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE)
+        )
+        self._has_idle = False
+        self._actions = reader_of(self._spaces.action, table.actions, self._shape)
+        self._place = Place(self._spaces.observation, self._led_to, self._shape, "step()")
 
     def obey(self) -> None:
-        notes = self._table.notes
-        order, notes[:, ORDER] = int(notes[0, ORDER]), 0
+        order = self._orders[0]
+        self._orders.fill(0)
         if order == STEP:
             self._step()
-        else:
-            if order & SCORE:
-                self._undo.callback(unscale_rewards(self._env))
-            observations, info = _reset(self._env, int(notes[0, SEED]))
-            self._next[:] = self._flat(observations, "reset()")
-            self._is_idle[:] = False
-            self._take_masks(info, ~self._is_idle)
-        notes[:, IS_IDLE] = self._is_idle
+            return
+        if int(order) & SCORE:
+            self._undo.callback(unscale_rewards(self._env))
+        observations, info = _reset(self._env, int(self._seeds[0]))
+        self._next[:] = self._first_of(observations)
+        self._is_idle.fill(0)
+        self._take_masks(info, np.ones(self._shape, bool))
 
-    def _flat(self, observations: Any, source: str) -> Any:
-        return self._spaces.observation.flatten(observations, self._shape, f"the observations from {source}")
+    def _first_of(self, observations: Any) -> Any:
+        return self._spaces.observation.flatten(observations, self._shape, "the observation from reset()")
 
     def _step(self) -> None:
-        vector, notes = self._vector, self._table.notes
-        vector.note_start_of_step()
-        observations, rewards, *flags, info = self._env.step(
-            self._spaces.action.unflatten(self._table.actions, self._shape)
-        )
-        notes[:, REWARD] = checked_numbers(rewards, self._shape, "the rewards")
-        terminated, truncated = (
-            checked_numbers(each, self._shape, "terminated or truncated").astype(bool) for each in flags
-        )
-        ended = terminated | truncated
-        rows = self._flat(observations, "step()")
+        vector, shape = self._vector, self._shape
+        if vector.resets_itself:
+            vector.note_start_of_step()
+        observations, rewards, terminated, truncated, info = self._env.step(self._actions())
+        self._rewards[...] = checked_numbers(rewards, shape, "the reward")
+        self._terminated[...] = terminated = checked_numbers(terminated, shape, "terminated")
+        self._truncated[...] = truncated = checked_numbers(truncated, shape, "truncated")
+        self._place.write(observations)
+        if self._has_idle or self._spaces.is_masked or any(terminated.tobytes() + truncated.tobytes()):
+            self._begin_episodes(terminated != 0, truncated != 0, info)
+        elif vector.resets_itself:
+            self._next[...] = self._led_to
+
+    def _begin_episodes(self, terminated: Any, truncated: Any, info: Any) -> None:
+        vector, ended, seen = self._vector, terminated | truncated, self._led_to.copy()
         if vector.has_idle_steps:
             # The step that was a reset ends an episode of its own, and the next begins where it led.
-            notes[self._is_idle, REWARD] = 0
-            terminated |= self._is_idle
-            self._is_idle = ended & ~self._is_idle
-        notes[:, TERMINATED], notes[:, TRUNCATED] = terminated, truncated
-        self._led_to[:] = rows
-        has_ends = ended.any()
-        if has_ends:
+            was_idle = self._is_idle != 0
+            self._rewards[was_idle], self._terminated[was_idle] = 0, 1
+            self._is_idle[...] = ended = ended & ~was_idle
+            self._has_idle = any(ended.tobytes())
+        elif vector.resets_itself:
             vector.restore_last_observations(
                 self._led_to, self._next, terminated, truncated, info, self._spaces.observation
             )
-        self._next[:] = rows
-        self._take_masks(info, ~(ended if vector.needs_resets else self._is_idle))
-        if has_ends and vector.needs_resets:
+        self._next[...] = seen
+        self._take_masks(info, ~ended | vector.resets_itself)
+        if vector.needs_resets and ended.any():
             observations, info = self._env.reset(options={"reset_mask": ended.copy()})
-            self._next[ended] = self._flat(observations, "reset()")[ended]
+            self._next[ended] = self._first_of(observations)[ended]
             self._take_masks(info, ended)
 
     def _take_masks(self, info: Any, wanted: Any) -> None:

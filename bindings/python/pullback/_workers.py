@@ -32,7 +32,7 @@ from pullback._travel import Failure, WorkerError, death, packed, unpacked
 
 MOST_WORKERS = 256
 _SECONDS_TO_CLOSE, _SECONDS_TO_SAVE = 5, 60
-_SECONDS_AWAKE = 300e-6  # Waking a core takes longer than choosing actions usually does.
+_SECONDS_AWAKE = 2e-3  # Waking a core is slow, and the others and the next actions seldom take longer.
 _BARE, _WITH_MESSAGE = b".", b"+"
 
 
