@@ -22,6 +22,7 @@
 #include <pullback/algos/registry.h>
 #include <pullback/algos/replay.h>
 #include <pullback/algos/rollout.h>
+#include <pullback/algos/sac.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/algos/spdl/weights_file.h>
 #include <pullback/algos/teacher.h>

@@ -1,6 +1,6 @@
 set(common action_head.cpp advantages.cpp buffer.cpp encoder.cpp loss.cpp means.cpp)
 set(on_policy ppo.cpp rollout.cpp)
-set(off_policy ddpg.cpp ddpg/options.cpp noise.cpp replay.cpp)
+set(off_policy ddpg.cpp noise.cpp off_policy.cpp replay.cpp sac.cpp)
 set(meta maml.cpp maml/adapt.cpp maml/baseline.cpp maml/config.cpp maml/inner_loop.cpp maml/objective.cpp
          maml/options.cpp maml/sampler.cpp maml/tasks.cpp)
 set(curricula curriculum.cpp spdl.cpp spdl/config.cpp spdl/options.cpp spdl/step.cpp spdl/weights_file.cpp teacher.cpp)

@@ -1,6 +1,7 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/ppo.h>
 #include <pullback/algos/registry.h>
+#include <pullback/algos/sac.h>
 
 namespace pullback {
 
@@ -10,6 +11,7 @@ std::vector<NamedAlgorithm>& agents() {
       named_agent<Ddpg, DdpgOptions>("ddpg",
                                      "deep deterministic policy gradient, for bounded continuous actions"),
       named_agent<Ddpg>("td3", "DDPG with two critics, a delayed actor and smoothed targets", td3()),
+      named_agent<Sac, SacOptions>("sac", "soft actor-critic, for bounded continuous actions"),
   };
   return all;
 }

@@ -27,6 +27,7 @@ ROWS = ("MetaGradient/point/1", "MetaGradient/cheetah/3", "EagerOp/forward_backw
 # These scripts time pullback's Python package too.
 SCRIPTS = {
     "td3-cheetah": ("gym_rl.py", 1500, {"JAX": "jax", "Stable-Baselines3": "sb3"}),
+    "sac-cheetah": ("gym_rl.py --algo=sac", 1500, {"JAX": "jax", "Stable-Baselines3": "sb3"}),
     "ppo-memory": ("recurrent_ppo.py", 10_240, {"Stable-Baselines3": "sb3"}),
     "ppo-atari": ("atari_update.py", None, {"JAX": "jax", "PyTorch": "torch"}),
 }
@@ -96,7 +97,7 @@ def from_script(args: argparse.Namespace, name: str) -> Contenders:
     script, steps, peers = SCRIPTS[name]
     flags = [f"--steps={args.steps or steps}"] if steps else []
     libraries = {"pullback": "pullback"} | peers
-    return {who: peer(script, f"--lib={lib}", *flags, repeats=1) for who, lib in libraries.items()}
+    return {who: peer(*script.split(), f"--lib={lib}", *flags, repeats=1) for who, lib in libraries.items()}
 
 
 def benchmark_row(args: argparse.Namespace, name: str) -> Contenders:

@@ -18,6 +18,9 @@ Tensor expectation(const Tensor& log_probs, const Tensor& values) {
   return sum(exp(log_probs) * where(log_probs == kMasked, 0, values), -1);
 }
 
+/// log(1 - tanh^2)
+Tensor log_slope_of_tanh(const Tensor& x) { return 2 * (std::numbers::ln2 - x - softplus(-2 * x)); }
+
 }  // namespace
 
 Gaussian::Gaussian(Tensor mean, const Tensor& log_std) : mean_(std::move(mean)), log_std_(log_std) {
@@ -46,8 +49,13 @@ Tensor Gaussian::entropy() const {
 }
 
 Gaussian::Squashed Gaussian::squash(const Tensor& sample) const {
-  const Tensor log_slope = 2 * (std::numbers::ln2 - sample - softplus(-2 * sample));  // log(1 - tanh^2)
-  return {tanh(sample), log_prob(sample) - sum(log_slope, -1)};
+  return {tanh(sample), log_prob(sample) - sum(log_slope_of_tanh(sample), -1)};
+}
+
+Gaussian::Squashed Gaussian::squash_noise(const Tensor& noise) const {
+  const Tensor sample = from_noise(noise);
+  return {tanh(sample),
+          -sum(0.5 * square(noise) + (log_std_ + kLogRootTwoPi) + log_slope_of_tanh(sample), -1)};
 }
 
 Tensor kl_divergence(const Gaussian& p, const Gaussian& q) {

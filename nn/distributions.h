@@ -39,6 +39,8 @@ class Gaussian final : public Distribution {
   };
   /// tanh of a sample, and the log-density of that. It stays exact where tanh saturates.
   Squashed squash(const Tensor& sample) const;
+  /// The same for the sample that this noise gives. It stays exact however narrow the distribution is.
+  Squashed squash_noise(const Tensor& noise) const;
 
   friend Tensor kl_divergence(const Gaussian& p, const Gaussian& q);
 

@@ -1,4 +1,4 @@
-"""TD3 on a real Gymnasium environment at the usual sizes: 256-256 ReLU, batch 256, and an update a step.
+"""TD3 or SAC on a Gymnasium environment at the usual sizes: 256-256 ReLU, batch 256, and an update a step.
 
 Each library does a short and a long run. Their difference leaves out starting, compiling and the warm-up.
 """
@@ -21,32 +21,33 @@ Trainer: TypeAlias = Callable[[int], object]  # Takes the steps
 WARMUP, WIDTH, BATCH, REPLAY, LR, GAMMA, TAU = 1000, 256, 256, 100_000, 3e-4, 0.99, 0.005
 
 
-def pullback_trainer(name: str) -> Trainer:
+def pullback_trainer(algorithm: str, name: str) -> Trainer:
     import pullback as pb
 
     def train(steps: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             pb.train(
-                "td3", partial(gymnasium.make, name), steps=steps, envs=1, hidden=[WIDTH] * 2,
+                algorithm, partial(gymnasium.make, name), steps=steps, envs=1, hidden=[WIDTH] * 2,
                 activation="relu", batch=BATCH, warmup=WARMUP, updates_per_step=1, replay=REPLAY,
                 actor_lr=LR, critic_lr=LR, normalize_observations=False, threads=THREADS, progress=False,
-                out=folder,
+                out=folder, eval_episodes=0,
             )  # fmt: skip
 
     return train
 
 
-def sb3_trainer(name: str) -> Trainer:
+def sb3_trainer(algorithm: str, name: str) -> Trainer:
     import torch
-    from stable_baselines3 import TD3
+    from stable_baselines3 import SAC, TD3
 
     torch.set_num_threads(THREADS)
     sizes = {"buffer_size": REPLAY, "learning_starts": WARMUP, "batch_size": BATCH}
     settings = {"learning_rate": LR, "policy_kwargs": {"net_arch": [WIDTH] * 2}, "device": "cpu"}
-    return lambda steps: TD3("MlpPolicy", gymnasium.make(name), **sizes, **settings).learn(steps)
+    kind = SAC if algorithm == "sac" else TD3
+    return lambda steps: kind("MlpPolicy", gymnasium.make(name), **sizes, **settings).learn(steps)
 
 
-def jax_trainer(name: str) -> Trainer:
+def jax_trainer(algorithm: str, name: str) -> Trainer:
     """An update and the next action are one jitted call. The replay is a NumPy array."""
     import jax
     import jax.numpy as jnp
@@ -91,13 +92,39 @@ def jax_trainer(name: str) -> Trainer:
             )
         return state, jnp.clip(jnp.tanh(mlp(state["actor"], latest)) + 0.1 * noise[0], -1, 1)
 
-    jitted = jax.jit(update, static_argnums=4, donate_argnums=0)
+    def draw(actor: Tree, seen: Tree, noise: Tree) -> Tree:
+        mean, log_std = jnp.split(mlp(actor, seen), 2, -1)
+        log_std = log_std.clip(-20, 2)
+        sample = mean + jnp.exp(log_std) * noise
+        log_slope = 2 * (jnp.log(2) - sample - jax.nn.softplus(-2 * sample))
+        return jnp.tanh(sample), -(0.5 * (noise**2 + jnp.log(2 * jnp.pi)) + log_std + log_slope).sum(-1)
+
+    def soft_update(state: Tree, batch: Tree, noise: Tree, latest: Tree, _: bool) -> Tree:
+        seen, action, following = batch[:, :n], batch[:, n : n + m], batch[:, n + m : -2]
+        alpha = jnp.exp(state["actor"][1])
+        chosen, log_probs = draw(state["actor"][0], following, noise[1 : 1 + BATCH])
+        future = q_values(state["targets"], following, chosen).min(0) - alpha * log_probs
+        goal = batch[:, -2] + GAMMA * batch[:, -1] * future
+        state = descend(state, "critics", lambda c: ((q_values(c, seen, action) - goal) ** 2).mean(1).sum())
+
+        def actor_loss(actor: Tree) -> Tree:
+            chosen, log_probs = draw(actor[0], seen, noise[1 + BATCH :])
+            tuning = -actor[1] * (jax.lax.stop_gradient(log_probs) - m)
+            return (alpha * log_probs - q_values(state["critics"], seen, chosen).min(0) + tuning).mean()
+
+        state = descend(state, "actor", actor_loss)
+        state["targets"] = optax.incremental_update(state["critics"], state["targets"], TAU)
+        return state, draw(state["actor"][0], latest, noise[0])[0]
+
+    is_soft = algorithm == "sac"
+    jitted = jax.jit(soft_update if is_soft else update, static_argnums=4, donate_argnums=0)
 
     def train(steps: int) -> None:
         keys, rng = jax.random.split(jax.random.key(0), 3), np.random.default_rng(0)
-        state = {"actor": init(keys[0], n, m), "critics": [init(key, n + m, 1) for key in keys[1:]]}
+        actor = (init(keys[0], n, 2 * m), jnp.zeros(())) if is_soft else init(keys[0], n, m)
+        state = {"actor": actor, "critics": [init(key, n + m, 1) for key in keys[1:]]}
         state |= {f"{part}_adam": adam.init(weights) for part, weights in state.items()}
-        state["targets"] = jax.tree.map(jnp.copy, (state["critics"], state["actor"]))
+        state["targets"] = jax.tree.map(jnp.copy, state["critics"] if is_soft else (state["critics"], actor))
         replay, observation = np.zeros((steps, 2 * n + m + 2), np.float32), env.reset(seed=0)[0]
         for step in range(steps):
             if step < WARMUP:
@@ -105,9 +132,11 @@ def jax_trainer(name: str) -> Trainer:
             else:
                 batch, noise = (
                     replay[rng.integers(step, size=BATCH)],
-                    rng.standard_normal((1 + BATCH, m), np.float32),
+                    rng.standard_normal((1 + BATCH * (1 + is_soft), m), np.float32),
                 )
-                state, chosen = jitted(state, batch, noise, observation.astype(np.float32), step % 2 == 0)
+                state, chosen = jitted(
+                    state, batch, noise, observation.astype(np.float32), is_soft or step % 2 == 0
+                )
                 action = np.asarray(chosen)
             following, reward, terminated, truncated, _ = env.step(action * env.action_space.high)
             replay[step] = np.concatenate([observation, action, following, [reward, not terminated]])
@@ -120,11 +149,12 @@ def main() -> None:
     trainers = {"pullback": pullback_trainer, "jax": jax_trainer, "sb3": sb3_trainer}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lib", choices=trainers, required=True)
+    parser.add_argument("--algo", choices=["td3", "sac"], default="td3")
     parser.add_argument("--env", default="HalfCheetah-v5")
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
-    train = trainers[args.lib](args.env)
+    train = trainers[args.lib](args.algo, args.env)
 
     def seconds(steps: int) -> float:
         return timed(partial(train, WARMUP + 20 + steps)).wall_s

@@ -101,6 +101,22 @@ constexpr const char* kPointMassOffPolicy = R"(
   noise_std = 0.3
 )";
 
+constexpr const char* kPointMassSac = R"(
+  steps = 409_600
+  log_every = 10_240
+  test_every = 51_200
+  hidden = [64, 64]
+  replay = 100_000
+  warmup = 10_000
+  batch = 64
+  updates_per_step = 0.125
+  actor_lr = [1e-3, 0]
+  critic_lr = [2e-3, 0]
+  gamma = 0.95
+  tau = 0.02
+  initial_temperature = 0.05
+)";
+
 std::deque<Preset>& presets() {
   static std::deque<Preset> all{
       // For any other environment from Python. Its steps cost more than updates do, so it learns more from
@@ -125,6 +141,19 @@ std::deque<Preset>& presets() {
       {"ddpg", "Pendulum-v1", kPendulumOffPolicy},
       {"td3", "MountainCarContinuous-v0", kMountainCarOffPolicy},
       {"td3", "Pendulum-v1", kPendulumOffPolicy},
+      {"sac", "Pendulum-v1", R"(
+      steps = 20_000
+      envs = 1
+      hidden = [64, 64]
+      replay = 20_000
+      warmup = 500
+      batch = 100
+      actor_lr = [3e-3, 0]
+      critic_lr = [3e-3, 0]
+      gamma = 0.98
+      tau = 0.02
+      actor_delay = 2
+    )"},
       {"maml", "Bandit", R"(
       steps = 800_000
       hidden = [32, 32]
@@ -198,6 +227,8 @@ std::deque<Preset>& presets() {
       {"spdl ddpg", "PointMass3D", kPointMassOffPolicy},
       {"spdl td3", "PointMass2D", kPointMassOffPolicy},
       {"spdl td3", "PointMass3D", kPointMassOffPolicy},
+      {"spdl sac", "PointMass2D", kPointMassSac},
+      {"spdl sac", "PointMass3D", kPointMassSac},
       // The teacher is as in TeachMyAgent's benchmark, with its easy start. The student is the walker's.
       {"spdl", "StumpTracks", R"(
       steps = 10_000_000

@@ -1,3 +1,4 @@
+#include <pullback/algos/sac.h>
 #include <pullback/envs/classic/pendulum.h>
 #include <pullback/pullback.h>
 #include <pullback/runs/files/checkpoint.h>
@@ -115,6 +116,18 @@ TEST_F(Training, Td3LearnsWhatItLearnsOnTheCpu) {
                                   .batch = 8,
                                   .noise = {.kind = NoiseKind::ornstein_uhlenbeck},
                                   .device = where}));
+    EXPECT_EQ(train(agent, batch, {.steps = 30}).updates, 20);
+    return agent.learned();
+  };
+  const Tensors actual = learned_on(device());
+  for (const auto& [name, expected] : learned_on(Device::cpu()))
+    EXPECT_TRUE(all_close(actual[name], expected, 1e-4)) << name;
+}
+
+TEST_F(Training, SacLearnsWhatItLearnsOnTheCpu) {
+  const auto learned_on = [](Device where) -> Tensors {
+    Envs batch = built_in_environment("Pendulum-v1").make(2, {.seed = 3, .device = where});
+    Sac agent(batch.spec(), {.hidden = {12}, .replay = 20, .warmup = 10, .batch = 8, .device = where});
     EXPECT_EQ(train(agent, batch, {.steps = 30}).updates, 20);
     return agent.learned();
   };

@@ -41,7 +41,7 @@ def expand(script: str) -> list[list[str]]:
 def made_brief(words: list[str]) -> list[str]:
     """The same arguments of pullback, for the CPU and a fraction of a second."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    is_off_policy = any(word.endswith(("ddpg", "td3")) for word in words)
+    is_off_policy = any(word.endswith(("ddpg", "td3", "sac")) for word in words)
     if words[0] == "train" and "--steps" not in words:
         words += [
             "--steps",

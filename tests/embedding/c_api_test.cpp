@@ -13,7 +13,7 @@ namespace {
 
 using CApi = InScratchFolder;
 
-constexpr const char* kAlgorithms[] = {"ppo", "choosing ppo", "ddpg", "td3"};
+constexpr const char* kAlgorithms[] = {"ppo", "choosing ppo", "ddpg", "td3", "sac"};
 
 testing::AssertionResult refused(pullback_status status, pullback_status expected, std::string_view cause) {
   const std::string_view message = pullback_last_error();
@@ -227,7 +227,7 @@ TEST_F(CApi, AHandleThatCannotBeMadeIsNull) {
   pullback_agent* agent = host.agent;
   EXPECT_REFUSED(pullback_config_create("pop", 1, &config), BAD_ARGUMENT, "did you mean 'ppo'");
   EXPECT_EQ(config, nullptr);
-  EXPECT_REFUSED(pullback_config_create("maml", 1, &config), BAD_ARGUMENT, "are ppo, ddpg, td3.");
+  EXPECT_REFUSED(pullback_config_create("maml", 1, &config), BAD_ARGUMENT, "are ppo, ddpg, td3, sac.");
   EXPECT_REFUSED(pullback_config_create("ppo", SIZE_MAX, &config), BAD_ARGUMENT, "size");
   expect_nulls_refused(pullback_config_create, "ppo", 1, &config);
 

@@ -20,7 +20,8 @@ struct CHost {
     const bool chooses = algorithm == "choosing ppo";
     settings.merge(Settings{{"envs", "2"}, {"hidden", "8"}, {"batch", "4"}});
     settings.merge(algorithm.ends_with("ppo") ? Settings{{"rollout", "4"}, {"epochs", "2"}}
-                                              : Settings{{"replay", "16"}, {"warmup", "6"}, {"noise", "ou"}});
+                                              : Settings{{"replay", "16"}, {"warmup", "6"}});
+    if (algorithm == "ddpg" || algorithm == "td3") settings.merge(Settings{{"noise", "ou"}});
     const float low = -1, high = 1;
     EXPECT_OK(pullback_config_create(chooses ? "ppo" : algorithm.c_str(), 2, &config));
     EXPECT_OK(chooses ? pullback_config_set_discrete(config, 3)

@@ -101,8 +101,8 @@ pkg_config() {
 
   "$CXX" -std=c++11 -fno-exceptions -fno-rtti "${strict[@]}" -x c++ main.c "${flags[@]}" -o no_exceptions
   ./no_exceptions ppo 1 agent.safetensors
-  ./no_exceptions sac 2>message && fail "an unknown algorithm was accepted"
-  grep "unknown algorithm 'sac'" message
+  ./no_exceptions a2c 2>message && fail "an unknown algorithm was accepted"
+  grep "unknown algorithm 'a2c'" message
 
   "$CC" -std=c99 "${strict[@]}" act.c "${flags[@]}" -o act
   ./act agent.safetensors

@@ -27,7 +27,8 @@ std::vector<Pair> small_pairs() {
   return {{"ppo", "Pendulum-v1", ppo, 4},
           {"ppo", "CartPole-v1", ppo, 4},
           {"ddpg", "Pendulum-v1", ddpg, 2},
-          {"td3", "Pendulum-v1", ddpg, 2}};
+          {"td3", "Pendulum-v1", ddpg, 2},
+          {"sac", "Pendulum-v1", ddpg, 3}};
 }
 
 TEST(Losses, OfEveryAlgorithmMatchFiniteDifferences) {

@@ -1,6 +1,7 @@
 #include <pullback/algos/ddpg.h>
 #include <pullback/algos/maml/objective.h>
 #include <pullback/algos/ppo.h>
+#include <pullback/algos/sac.h>
 #include <pullback/algos/spdl/step.h>
 #include <pullback/autodiff/derivatives.h>
 #include <pullback/tests/support/expect.h>
@@ -76,6 +77,27 @@ TEST(Jax, AgreesOnTheCriticsAndActorsOfDdpgAndTd3) {
       const Tensors data = in_type_of(weights, recorded);
       weights.add_all(data.under("critic.weights."));
       return ddpg.actor_loss(weights, data["observations"]);
+    });
+  }
+}
+
+TEST(Jax, AgreesOnSacsThreeLosses) {
+  const Sac sac(spec_with(Box(2, -1, 1)),
+                {.hidden = {4}, .activation = Activation::tanh, .replay = 1, .batch = 1, .device = device()});
+  const Tensors recorded = recorded_by_jax("sac.");
+  const std::vector<std::string> parts{"critic", "actor", "temperature"};
+  for (const std::string& part : parts) {
+    expect_as_in_jax(text("sac.", part, '.'), [&](Tensors weights) {
+      const Tensors data = in_type_of(weights, recorded);
+      for (const std::string& other : parts) {
+        if (other != part) weights.add_all(data.under(other + ".weights."));
+      }
+      if (part != "critic") return sac.actor_terms(weights, data["observations"], data)[part + "_loss"];
+      const Transitions batch{data["observations"], data["actions"], data["rewards"], data["terminated"] > 0,
+                              data["next_observations"]};
+      return sac.critic_loss(
+          weights, batch,
+          sac.target_values(weights, data.under("targets."), batch, data["noise"]))["critic_loss"];
     });
   }
 }

@@ -177,6 +177,46 @@ def spdl() -> None:
     record_loss("spdl", objective, {"teacher": theta})
 
 
+def sac() -> None:
+    """Haarnoja et al. (2018), with a target entropy of -1 for each of two elements."""
+    seen, following, actions = draw(ROWS, OBSERVATIONS), draw(ROWS, OBSERVATIONS), jnp.tanh(draw(ROWS, 2))
+    rewards, terminated, noise = draw(ROWS), 1.0 * (draw(ROWS) > 0.7), draw(ROWS, 2)
+    actor, temperature = network("actor", OBSERVATIONS, 4), {"log_temperature": draw(scale=0.5)}
+    critics, targets = (
+        network("critic0", OBSERVATIONS + 2, 1) | network("critic1", OBSERVATIONS + 2, 1) for _ in range(2)
+    )
+    alpha = jnp.exp(temperature["log_temperature"])
+
+    def choose(w: Tree, x: Array) -> tuple[Array, Array]:
+        mean, log_std = jnp.split(forward(w, "actor", x), 2, -1)
+        sample = mean + jnp.exp(log_std) * noise
+        return jnp.tanh(sample), (
+            norm.logpdf(sample, mean, jnp.exp(log_std)) + 2 * jnp.log(jnp.cosh(sample))
+        ).sum(-1)
+
+    def q_values(w: Tree, x: Array, chosen: Array) -> Array:
+        return jnp.stack([forward(w, f"critic{i}", jnp.hstack([x, chosen]))[:, 0] for i in range(2)])
+
+    def actor_loss(w: Tree) -> Array:
+        chosen, log_probs = choose(w, seen)
+        return (alpha * log_probs - q_values(critics, seen, chosen).min(0)).mean()
+
+    next_actions, next_log_probs = choose(actor, following)
+    goals = rewards + 0.99 * (1 - terminated) * (
+        q_values(targets, following, next_actions).min(0) - alpha * next_log_probs
+    )
+    record("sac", {"observations": seen, "actions": actions, "rewards": rewards, "terminated": terminated})
+    record("sac", {"next_observations": following, "noise": noise})
+    record("sac.targets", targets)
+    record_loss("sac.critic", lambda w: ((q_values(w, seen, actions) - goals) ** 2).mean(1).sum(), critics)
+    record_loss("sac.actor", actor_loss, actor)
+    record_loss(
+        "sac.temperature",
+        lambda w: -(w["log_temperature"] * (choose(actor, seen)[1] - 2)).mean(),
+        temperature,
+    )
+
+
 def main() -> None:
     print(f"// Written by record_jax.py, with JAX {jax.__version__}.")
     ppo("ppo_box", {"actor.log_std": draw(2, scale=0.2)})
@@ -185,6 +225,7 @@ def main() -> None:
     ddpg("td3", count=2, noise=0.5)
     maml()
     spdl()
+    sac()
 
 
 if __name__ == "__main__":

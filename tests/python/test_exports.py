@@ -93,9 +93,10 @@ def test_exports_act_as_the_library_does_for_a_thousand_steps(case):
     assert len(taken) > 3
 
 
-def test_onnx_takes_batches_and_gives_no_action_for_a_row_that_is_not_finite():
+@pytest.mark.parametrize("algorithm", ["td3", "sac"])
+def test_onnx_takes_batches_and_gives_no_action_for_a_row_that_is_not_finite(algorithm):
     run = pb.train(
-        "td3",
+        algorithm,
         lambda: gymnasium.make("Pendulum-v1"),
         steps=40,
         warmup=20,

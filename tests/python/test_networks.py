@@ -119,6 +119,7 @@ def test_every_algorithm_trains_a_users_network_and_acts_without_it():
     options = {
         "ppo": {"steps": 32, "envs": 2, "rollout": 8},
         "td3": OFF_POLICY,
+        "sac": OFF_POLICY,
         "maml": {"steps": 1, "tasks": 2, "episodes": 2},
         "spdl": {"steps": 32, "envs": 2, "rollout": 8, "test_episodes": 1},
     }

@@ -37,6 +37,10 @@ def test_a_built_in_name_gives_the_commands_own_run() -> None:
         ("ppo", {"steps": 12_000, "rollout": 64}),
         ("ddpg", {"steps": 2500, "hidden": [16], "batch": 32}),
         ("td3", {"steps": 3500, "hidden": [16], "batch": 32}),
+        (
+            "sac",
+            {"steps": 3500, "hidden": [16], "batch": 32, "warmup": 500, "actor_lr": 3e-3, "critic_lr": 3e-3},
+        ),
     ],
 )
 def test_each_algorithm_learns_to_stay_near_the_goal(algorithm: str, options: dict[str, Any]) -> None:

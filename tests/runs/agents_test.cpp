@@ -70,13 +70,15 @@ TEST_F(AtLength, EveryAlgorithmResumesExactlyInEveryEnvironment) {
          std::vector<std::pair<std::string, std::string>>{{"ppo", "seed=1"},
                                                           {"ddpg", "seed=1"},
                                                           {"td3", "seed=1"},
+                                                          {"sac", "seed=1"},
                                                           {"maml", "outer=promp"},
                                                           {"maml", "outer=trpo"},
                                                           {"spdl", "curriculum=self_paced"},
                                                           {"spdl", "curriculum=random"},
-                                                          {"spdl", "student=td3"}}) {
+                                                          {"spdl", "student=td3"},
+                                                          {"spdl", "student=sac"}}) {
       const bool needs_tasks = algorithm == "maml" || algorithm == "spdl",
-                 is_off_policy = algorithm == "ddpg" || algorithm == "td3" || setting == "student=td3";
+                 is_off_policy = (algorithm != "ppo" && !needs_tasks) || setting.starts_with("student");
       if ((needs_tasks && spec.task.size() == 0) || (is_off_policy && spec.action.is_discrete())) continue;
       EXPECT_TRUE(resumes_exactly(short_run(algorithm, environment.name, setting)))
           << algorithm << ' ' << environment.name << ' ' << setting;

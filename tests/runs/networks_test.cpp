@@ -70,7 +70,7 @@ TEST_F(Networks, ACurriculumsStudentHasMemoryAndOtherAlgorithmsRefuseIt) {
   start_run(config, "run", {}, {});
   EXPECT_EQ(Policy::load("run").state_size(), 4);
   EXPECT_TRUE(std::isfinite(evaluate_run("run", 2, 1).mean_return));
-  for (const char* algorithm : {"ddpg", "td3", "maml"}) {
+  for (const char* algorithm : {"ddpg", "td3", "sac", "maml"}) {
     EXPECT_TRUE(throws<InputError>(
         [&] {
           Config other = short_run(algorithm);

@@ -21,11 +21,12 @@ inline Config short_run(const std::string& algorithm, std::string environment = 
   if (algorithm == "spdl")
     config.set_all(
         {"teacher_update_offset=0", "teacher_update_frequency=64", "test_every=100", "test_episodes=1"});
-  if (algorithm == "ppo" || (algorithm == "spdl" && choice != "student=td3")) {
+  if (algorithm == "ppo" || (algorithm == "spdl" && !choice.starts_with("student"))) {
     config.set_all({"rollout=32", "epochs=2", "max_kl=0", "lr=[1e-3, 0]"});
   } else {
-    config.set_all({"warmup=50", "replay=100", "updates_per_step=1", "noise=ou", "noise_decay=0.99",
-                    "actor_lr=[1e-3, 0]", "critic_lr=[1e-3, 0]"});
+    config.set_all(
+        {"warmup=50", "replay=100", "updates_per_step=1", "actor_lr=[1e-3, 0]", "critic_lr=[1e-3, 0]"});
+    if (algorithm != "sac" && choice != "student=sac") config.set_all({"noise=ou", "noise_decay=0.99"});
   }
   return config;
 }
