@@ -19,8 +19,10 @@ void Algorithm::warn(const std::string& warning) {
 }
 
 Play::Play(Agent& agent, Envs& envs, Actor& actor)
-    : Algorithm(agent,
-                {envs.spec().ranks, {{"envs", text(envs.spec().count)}, {"envs_seed", text(envs.seed())}}}),
+    : Algorithm(agent, {envs.spec().ranks,
+                        {{"envs", text(envs.spec().count)},
+                         {"envs_seed", text(envs.seed())},
+                         {"resets_in_a_step_of_its_own", envs.spec().has_idle_steps ? "true" : "false"}}}),
       agent_(agent),
       envs_(envs),
       collector_(envs, actor) {}

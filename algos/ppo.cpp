@@ -37,8 +37,8 @@ Tensors Ppo::loss(const Tensors& weights, const PpoBatch& batch) const {
           {"policy_loss", policy_loss},
           {"value_loss", value_loss},
           {"entropy", entropy},
-          {"kl", mean(ratio - 1 - log_ratio)},  // An unbiased estimate that is never negative
-          {"clip_share", mean(cast(abs(ratio - 1) > clip_range, ratio.dtype()))}};
+          {"kl", average(ratio - 1 - log_ratio)},  // An unbiased estimate that is never negative
+          {"clip_share", average(cast(abs(ratio - 1) > clip_range, ratio.dtype()))}};
 }
 
 Ppo::Networks::Result Ppo::Networks::operator()(const Tensors& weights, const Tensor& x, const Tensor& states,

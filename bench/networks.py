@@ -107,7 +107,7 @@ TASKS: dict[str, tuple[Callable[[], Any], dict[str, Any]]] = {
     ),
     "Cue": (Cue, {"memory": 64}),
     "Taxi": (functools.partial(gymnasium.make, "Taxi-v4"), {}),
-    "Breakout": (breakout, {}),
+    "Breakout": (breakout, {"steps": 3_000_000}),
 }
 
 

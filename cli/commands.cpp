@@ -108,7 +108,8 @@ void report_with_video(const std::vector<std::filesystem::path>& folders, const 
                        const Host& host) {
   const bool lacks_video =
       folders.size() == 1 && exists(config_path(folders[0])) && !exists(video_path(folders[0]));
-  const std::string failure = lacks_video ? host.outside.record(folders[0]) : "";
+  const std::string failure =
+      lacks_video && !host.outside.flags.skips_video ? host.outside.record(folders[0]) : "";
   std::vector<std::string> notes = write_report(folders, file, host.outside);
   if (!failure.empty()) notes.push_back(failure);
   for (const std::string& note : notes) std::cerr << "Warning: " << note << '\n';

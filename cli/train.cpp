@@ -37,7 +37,7 @@ void stop_on_signals() {
 /// A path as it must be typed into a shell.
 std::string shell_word(const std::string& path) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
+    return std::isalnum(c) != 0 || std::string_view("/._-:").find(c) != std::string_view::npos;
   };
   if (std::ranges::all_of(path, is_plain)) return path;
   std::string word = "'";
@@ -118,7 +118,7 @@ RunResult train_seeds(const TrainArguments& arguments, const RunControl& control
 }
 
 void print_summary(const RunResult& run, const std::optional<SweepScores>& scores, bool as_json,
-                   const Host& host) {
+                   const Host& host, const std::string& again) {
   const auto& [folder, progress] = run;
   if (as_json) {
     nlohmann::json summary{{"steps", progress.steps},
@@ -132,7 +132,8 @@ void print_summary(const RunResult& run, const std::optional<SweepScores>& score
     print(*scores);
   } else if (progress.finished()) {
     std::cout << "Trained for " << progress.steps << " steps and " << progress.updates
-              << " updates. To score it: " << host.name << " eval " << shell_word(folder.string()) << '\n';
+              << " updates. To score it: " << host.name << " eval " << shell_word(folder.string()) << again
+              << '\n';
   }
 }
 
@@ -181,10 +182,13 @@ ExitStatus train(const TrainArguments& arguments, const Host& host) {
   } else if (progress.finished() && host.has_python && !run_config(folder).is_built_in()) {
     report_with_video({folder}, report_path(folder), host);
   }
-  print_summary(run, scores, arguments.json, host);
+  const std::string& named =
+      arguments.resume.empty() ? arguments.environment : host.outside.flags.environment;
+  const std::string again = named.find(':') != std::string::npos ? " --env " + shell_word(named) : "";
+  print_summary(run, scores, arguments.json, host, again);
   if (progress.finished()) return kDone;
   std::cerr << "Saved at step " << progress.steps << ". To continue: " << host.name << " train --resume "
-            << shell_word(folder.string()) << '\n';
+            << shell_word(folder.string()) << again << '\n';
   return kInterrupted;
 }
 

@@ -44,6 +44,14 @@ std::vector<std::string> unpack_states(const Tensor& words, const Tensor& sizes)
   return states;
 }
 
+bool is_same_start(const BatchState& a, const BatchState& b) {
+  const auto is_same = [](const Episode& x, const Episode& y) {
+    return x.length + y.length == 0 && std::bit_cast<Stream>(x.rng) == std::bit_cast<Stream>(y.rng);
+  };
+  return a.finished.count + b.finished.count == 0 && a.observations == b.observations &&
+         std::ranges::equal(a.episodes, b.episodes, is_same);
+}
+
 /// Roughly the most memory that so many will take.
 double bytes_for_envs(const Spec& spec, int64_t count) {
   // A step holds a few copies of each observation, and a save a few of each state.
@@ -141,6 +149,11 @@ bool Envs::has_lost_state() const { return batch_->has_lost_state(); }
 
 std::shared_ptr<AnyEnvironment> Envs::lend_one_to_draw() { return batch_->lend_one_to_draw(); }
 
+Envs Envs::lend(int64_t most) {
+  const auto lent = batch_->lend(most);
+  return {stand_ins(lent), std::ssize(*lent), {}};
+}
+
 bool Envs::is_fresh() const { return batch_->is_fresh(); }
 
 Episodes Envs::take_episodes() { return batch_->take_episodes(); }
@@ -185,6 +198,8 @@ bool Envs::restore(const Tensors& saved) {
   if (!is_count(state.finished.count) || !std::ranges::all_of(lengths, is_count) ||
       (!state.states.empty() && std::ssize(state.states) != count))
     fail("the environments' counts are damaged");
+  // A run that was saved before its first step has nothing to restart.
+  if (spec_.resume == Resume::restart && is_same_start(state, batch_->save())) return true;
   return batch_->restore(state);
 }
 

@@ -98,6 +98,9 @@ class Envs {
   /// The library's own: one of them, or null if they cannot draw themselves. When the handle goes, that one
   /// returns to its episode as it would on resuming.
   std::shared_ptr<detail::AnyEnvironment> lend_one_to_draw();
+  /// The library's own: a batch on the host, of up to so many of this rank's. When it goes, they start new
+  /// episodes here.
+  Envs lend(int64_t most);
 
  private:
   friend struct EnvironmentType;

@@ -73,6 +73,10 @@ RunEvaluation::RunEvaluation(Algorithm& algorithm, const TrainOptions& options, 
     return;
   }
   if (writes_) file_.emplace(evaluation_path(folder_), steps);
+  const EnvironmentType& type = asked.environment;
+  if (steps < options.steps)
+    envs_ = type.make(
+        std::max<int64_t>(type.fixed_count, type.is_plentiful ? std::min<int64_t>(asked.episodes, 64) : 1));
 }
 
 std::optional<double> RunEvaluation::note_row(int64_t earlier_steps, int64_t steps) {
@@ -84,14 +88,11 @@ std::optional<double> RunEvaluation::note_row(int64_t earlier_steps, int64_t ste
     has_changed_ = writes_;
     return std::nullopt;
   }
-  const EnvironmentType& type = asked.environment;
-  if (!envs_)
-    envs_ = type.make(
-        std::max<int64_t>(type.fixed_count, type.is_plentiful ? std::min<int64_t>(asked.episodes, 64) : 1));
-  const int64_t longest = std::max(envs_->spec().max_steps, kLongestWithoutLimit);
-  const Evaluation score = evaluate_several({algorithm_.learner().policy()}, *envs_,
+  Envs& envs = envs_.value();
+  const int64_t longest = std::max(envs.spec().max_steps, kLongestWithoutLimit);
+  const Evaluation score = evaluate_several({algorithm_.learner().policy()}, envs,
                                             {asked.episodes, stream_key(asked.seed, "evaluation in training"),
-                                             (asked.episodes + 1) * envs_->spec().count * longest})[0];
+                                             (asked.episodes + 1) * envs.spec().count * longest})[0];
   if (score.episodes < asked.episodes)
     fail<InputError>("evaluation's episodes do not end within ", longest,
                      " steps; give the environment a time limit");
@@ -120,7 +121,7 @@ void RunEvaluation::save(bool is_finished) {
 }
 
 void RunEvaluation::finish() {
-  if (folder_.empty() || !algorithm_.traits().ranks.any(writes_ && exists(unscored_path(folder_)))) return;
+  if (!writes_ || !exists(unscored_path(folder_))) return;
   const Tensors file = TensorFile::load(unscored_path(folder_)).tensors;
   const std::map<int64_t, Tensors> kept = by_step(file, INT64_MAX);
   if (kept.empty() || !file.contains(kBestSteps)) return;
@@ -137,13 +138,17 @@ void RunEvaluation::finish() {
   const int64_t length = usual_length(folder_), latest = kept.rbegin()->first;
   const int64_t steps =
       length > 0 ? std::min(latest, latest - kept.begin()->first + interval_) / kStepsForOneScored : 0;
-  if (asked.environment.is_plentiful && steps > 0)
-    envs_ = asked.environment.make(std::clamp<int64_t>(steps / length / kPoints, 1, 16));
-  const std::vector<Evaluation> scores =
-      evaluate_several(policies, envs_ ? *envs_ : algorithm_.envs(),
-                       {asked.episodes, stream_key(asked.seed, "evaluation in training"), steps, length});
-  algorithm_.traits().ranks.any(true);  // All have read the file before it goes.
-  if (!writes_) return;
+  const EnvironmentType& type = asked.environment;
+  // Few enough that those which wait for the last episode take little of the time
+  const int64_t count = type.fixed_count > 0
+                            ? type.fixed_count
+                            : std::clamp<int64_t>(steps / std::max<int64_t>(length, 1) / kPoints, 1, 16);
+  std::vector<Evaluation> scores(policies.size());
+  if (count * length < steps) {
+    Envs envs = type.is_plentiful ? type.make(count) : algorithm_.envs().lend(count);
+    scores = evaluate_several(
+        policies, envs, {asked.episodes, stream_key(asked.seed, "evaluation in training"), steps, length});
+  }
 
   file_.emplace(evaluation_path(folder_), kept.begin()->first - 1);
   size_t best = std::ranges::find(all, best_steps, [](const auto& each) { return each.first; }) - all.begin();

@@ -13,6 +13,7 @@ class Outside {
     std::string environment{};  ///< That of a run which exists
     std::optional<int> workers{};
     int threads = 0;
+    bool skips_video = false;
   } flags;
 
   virtual ~Outside() = default;

@@ -174,7 +174,6 @@ class Trainer {
     try {
       return interruptibly([&] { evaluation_.value().finish(); });
     } catch (const std::exception& error) {
-      if (ranks_.size() > 1) throw;
       progress_.warnings.push_back(text("the run's policies were not evaluated: ", error.what()));
       tell(current());
       return true;

@@ -33,7 +33,8 @@ struct EvaluationOptions {
   int64_t episodes = 0;                 ///< For each policy; 0 is off
   int64_t every = 0;                    ///< Steps between scores that are taken at once
   std::optional<double> stop_return{};  ///< The run ends with a score of at least this
-  /// For scoring at once, it makes one more. Otherwise it uses training's own, unless they are plentiful.
+  /// For scoring at once, it makes one more. Otherwise it uses training's own, which then start new episodes,
+  /// unless they are plentiful.
   EnvironmentType environment{};
   uint64_t seed = 0;
 };

@@ -103,6 +103,12 @@ Policy convert(const Tensors& file, const Spec& spec, const ImportOptions& optio
     if (name.find("features_extractor.") != std::string::npos && options.layers.empty())
       fail("it has a features extractor with weights, such as '", name, "', and only an MLP can be imported");
   }
+  if (file.contains("actor.log_std"))
+    fail("it is SAC with state-dependent exploration, whose means pass through a layer that an MLP lacks");
+  if (file.contains("log_std") && file["log_std"].rank() == 2 && !options.squashes)
+    fail(
+        "it has state-dependent exploration, and the file does not say whether squash_output was set; give "
+        "that as squash");
   const auto [names, usually_squashes] =
       options.layers.empty() ? find_layers(file) : std::pair(options.layers, false);
   const bool squashes = options.squashes.value_or(usually_squashes);

@@ -32,6 +32,7 @@ class detail::Batch {
   virtual bool restore(const BatchState& state) = 0;
   virtual bool has_lost_state() const { return false; }
   virtual std::shared_ptr<AnyEnvironment> lend_one_to_draw() = 0;
+  virtual std::shared_ptr<std::vector<AnyEnvironment*>> lend(int64_t most) = 0;
 };
 using detail::Batch;
 
@@ -40,6 +41,9 @@ int64_t longest_replay(const Spec& spec);
 
 /// Gives an environment a `save` and a `load`, by recording its episode in progress.
 std::unique_ptr<AnyEnvironment> replayed(std::unique_ptr<AnyEnvironment> environment);
+
+/// Each call gives a stand-in for the next of those.
+MakeEnvironment stand_ins(std::shared_ptr<std::vector<AnyEnvironment*>> lent);
 
 /// Steps the environments on the host, and hands their tensors over on `device`. Other ranks' are null.
 std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> environments,

@@ -39,7 +39,7 @@ class HostBatch final : public Batch {
     auto* observations = static_cast<float*>(recycle(observations_));
     for (int64_t index = 0; index < spec.count; ++index) episodes_.push_back({stream(seed, index)});
     const auto begin_own = [&] {
-      expect_resets();
+      expect_resets(own_);
       for (int64_t index = own_.first; index < own_.end; ++index) begin_episode(index, observations);
     };
     share(begin_own, [&](int64_t index, auto& carry) { carry(row(observations, index)); });
@@ -124,7 +124,7 @@ class HostBatch final : public Batch {
       begin_episode(index, observations);
     };
     const auto load_own = [&] {
-      if (!has_states) expect_resets();
+      if (!has_states) expect_resets(own_);
       ThreadPool alone(1);
       (pool_ != nullptr && spec_.resume == Resume::replay ? *pool_ : alone)
           .for_each(own_.size(), [&](int64_t i) { load(own_.first + i); });
@@ -150,6 +150,23 @@ class HostBatch final : public Batch {
     return {&lent, put_back};
   }
 
+  std::shared_ptr<std::vector<AnyEnvironment*>> lend(int64_t most) override {
+    const Share lent{own_.first, own_.first + std::min(most, own_.size())};
+    const auto take_back = [this, lent](std::vector<AnyEnvironment*>* all) {
+      delete all;
+      const Interrupter::Scope uninterrupted(nullptr);
+      try {
+        expect_resets(lent);
+        for (int64_t index = lent.first; index < lent.end; ++index)
+          begin_episode(index, writable_observations());
+      } catch (...) {  // NOLINT(bugprone-empty-catch): as above
+      }
+    };
+    const std::shared_ptr<std::vector<AnyEnvironment*>> all(new std::vector<AnyEnvironment*>, take_back);
+    for (int64_t index = lent.first; index < lent.end; ++index) all->push_back(environments_[index].get());
+    return all;
+  }
+
  private:
   float* writable_observations() {
     const Tensor before = observations_;
@@ -158,8 +175,8 @@ class HostBatch final : public Batch {
     return observations;
   }
 
-  void expect_resets() {
-    for (int64_t index = own_.first; index < own_.end; ++index)
+  void expect_resets(Share some) {
+    for (int64_t index = some.first; index < some.end; ++index)
       environments_[index]->expect_reset(episodes_[index].rng);
   }
 

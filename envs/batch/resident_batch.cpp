@@ -91,6 +91,7 @@ class ResidentBatch final : public Batch {
   }
 
   std::shared_ptr<AnyEnvironment> lend_one_to_draw() override { return host_->lend_one_to_draw(); }
+  std::shared_ptr<std::vector<AnyEnvironment*>> lend(int64_t most) override { return host_->lend(most); }
 
  private:
   void upload() {

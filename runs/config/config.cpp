@@ -40,7 +40,7 @@ EnvironmentType find_environment(std::string_view name) {
       [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<detail::AnyEnvironment> {
     fail<InputError>(
         "this needs the environment ", own,
-        ", which only Python can make. Use the pullback command that pip installs, with --env ENV, or "
+        ", which only Python can make. Name it again: as --env ENV to the command that pip installs, or in "
         "pullback.load(folder, env).evaluate() and pullback.resume(folder, env)");
   };
   return {refuse};
@@ -70,11 +70,11 @@ NamedAlgorithm any_algorithm(std::string_view name) {
 Config::Config(const NamedAlgorithm& algorithm)
     : algorithm_(algorithm.name), options_(algorithm.defaults()), is_evaluated_(!algorithm.needs_tasks) {}
 
-Config::Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions)
+Config::Config(std::string_view algorithm, std::string_view environment, std::string_view kind)
     : Config(any_algorithm(algorithm)) {
   choose_environment(environment);
   takes_presets_ = true;
-  has_discrete_actions_ = has_discrete_actions;
+  kind_ = kind;
   merge(preset_for(algorithm_), text("the preset of ", algorithm_, " for ", environment_name_));
   given_.clear();
   for (const Option& option : declare()) {
@@ -110,7 +110,7 @@ std::string_view Config::preset_for(std::string_view algorithm) const {
   if (is_built_in()) return preset(algorithm, environment());
   const std::string_view shared = preset(algorithm, environment().substr(kFromPython.size()));
   if (!shared.empty()) return shared;
-  return preset(algorithm, has_discrete_actions_ ? "python.discrete" : "python.continuous");
+  return preset(algorithm, text(kFromPython, kind_));
 }
 
 void Config::follow(const Option& selector) {

@@ -21,8 +21,8 @@ class Config {
  public:
   /// The defaults, and over them the preset for this pair. Names may be in any letter case. The environment
   /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`. Its preset may
-  /// then depend on the kind of its actions.
-  Config(std::string_view algorithm, std::string_view environment, bool has_discrete_actions = false);
+  /// then depend on its kind: "continuous", "discrete", or "images" with discrete actions.
+  Config(std::string_view algorithm, std::string_view environment, std::string_view kind = "continuous");
   /// From a file that names its own algorithm and environment, as a run's config.toml does. No preset
   /// applies, and an option that is newer than the file gets the value that changes nothing.
   static Config load(const std::filesystem::path& file);
@@ -75,11 +75,11 @@ class Config {
   /// Takes the preset of what was chosen, and over it everything that was given before.
   void follow(const Option& selector);
 
-  std::string algorithm_, environment_name_;
+  std::string algorithm_, environment_name_, kind_;
   EnvironmentType environment_;
   std::unique_ptr<AlgorithmConfig> options_;
   Settings agent_options_;
-  bool is_evaluated_, takes_presets_ = false, has_discrete_actions_ = false;
+  bool is_evaluated_, takes_presets_ = false;
   std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
 };
 

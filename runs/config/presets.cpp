@@ -101,6 +101,16 @@ constexpr const char* kPointMassOffPolicy = R"(
   noise_std = 0.3
 )";
 
+// Standardising 500 states that are each seldom seen would make every one an outlier.
+constexpr const char* kTaxi = R"(
+  steps = 700_000
+  epochs = 4
+  lr = [3e-3, 0]
+  gamma = 0.95
+  entropy_weight = 0.05
+  normalize_observations = false
+)";
+
 constexpr const char* kPointMassSac = R"(
   steps = 409_600
   log_every = 10_240
@@ -135,6 +145,17 @@ std::deque<Preset>& presets() {
       lr = [1e-3, 0]
       gamma = 0.995
       lambda = 0.95
+      entropy_weight = 0.01
+    )"},
+      // Convolutions make an update dear, so it learns less from each step.
+      {"ppo", "python.images", R"(
+      envs = 16
+      hidden = [128]
+      activation = "relu"
+      rollout = 128
+      epochs = 3
+      batch = 256
+      lr = [1e-3, 0]
       entropy_weight = 0.01
     )"},
       {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
@@ -209,6 +230,15 @@ std::deque<Preset>& presets() {
       lr = [1e-3, 0]
       entropy_weight = 0.01
     )"},
+      {"ppo", "LunarLander-v3", R"(
+      steps = 800_000
+      envs = 16
+      epochs = 6
+      lr = [1e-3, 0]
+      gamma = 0.997
+      lambda = 0.97
+      entropy_weight = 0.005
+    )"},
       {"ppo", "Pendulum-v1", R"(
       steps = 500_000
       envs = 16
@@ -219,6 +249,8 @@ std::deque<Preset>& presets() {
       gamma = 0.95
       normalize_observations = false
     )"},
+      {"ppo", "Taxi-v3", kTaxi},
+      {"ppo", "Taxi-v4", kTaxi},
       {"spdl", "PointMass2D", kPointMass2D},
       {"spdl", "PointMass3D", kPointMass3D},
       {"spdl ppo", "PointMass2D", kPointMassPpo},

@@ -212,3 +212,29 @@ def test_callbacks_see_evaluations_and_a_target_stops_the_run():
         Walk, steps=960, eval_every=48, stop_return=-1e9, callbacks=lambda now: seen.append(now.eval_return)
     )
     assert seen == [None, pytest.approx(run.evaluations["return"][0], rel=1e-5)]
+
+
+def test_evaluation_leaves_a_global_stream_as_it_was():
+    class Gusty(Walk):
+        def step(self, action):
+            return super().step(action + np.random.normal())
+
+    for out, every in (("watched", 24), ("alone", 0)):
+        np.random.seed(1)
+        train_briefly(Gusty, out, eval_every=every)
+    assert outcome("watched") == outcome("alone")
+
+
+def test_timing_an_environment_leaves_no_trace_in_the_run():
+    def make():
+        return gymnasium.wrappers.NormalizeReward(gymnasium.make("Pendulum-v1"))
+
+    for workers in (None, 0):
+        train_briefly(make, str(workers), workers=workers, threads=2)
+    assert outcome("None") == outcome("0")
+
+
+def test_the_best_policy_opens_as_a_run():
+    run = train_briefly(Walk)
+    best = pb.load("run/best.safetensors", Walk)
+    assert (best.folder, best.evaluate(3)) == (run.folder, run.evaluate(3))

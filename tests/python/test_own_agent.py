@@ -2,15 +2,21 @@
 
 import collections
 import dataclasses
+import enum
+import json
 import random
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers.utils import RunningMeanStd
 from worlds import Noise, Walk, command, outcome
 
 import pullback as pb
+from pullback._names import Named
+from pullback._object_state import ObjectState
 
 QUIET = {"progress": False, "guards": False, "envs": 2, "log_every": 10}
 
@@ -128,3 +134,65 @@ def test_what_cannot_be_saved_is_named_before_the_first_step():
 def test_an_option_that_it_lacks_is_refused():
     with pytest.raises(pb.InputError, match="'rate'"):
         pb.train(Imitator, Walk, rate=1, **QUIET)
+
+
+class Phase(enum.Enum):
+    EARLY, LATE = 1, 2
+
+
+class Hoarder:
+    def __init__(self):
+        self.a, self.b = pb.Variable(1.0), pb.Variable(2.0)
+        first = self.a
+        self.read_first, self.choose, self.phase = lambda: first.item(), self.early, Phase.EARLY
+        self.table, self.gone = collections.defaultdict(lambda: np.zeros(2)), 1
+        self.statistics, self.space = RunningMeanStd(), spaces.Discrete(100)
+
+    def early(self):
+        return "early"
+
+    def late(self):
+        return "late"
+
+    def live(self):
+        self.a.assign(3.0)
+        self.a, self.b, self.choose, self.phase = self.b, self.a, self.late, Phase.LATE
+        self.table[b"ab"][0], self.table[1, 2][1] = 4, 5
+        self.counts, self.notes = collections.Counter("aab"), [types.SimpleNamespace(x=frozenset({1}))]
+        self.statistics.update(np.ones(9))
+        self.space.seed(1)
+        del self.gone
+
+    def seen(self):
+        table = {key: each.tolist() for key, each in self.table.items()}
+        names = self.choose(), self.phase, self.phase.value, self.counts["z"], self.counts, self.notes
+        numbers = (
+            self.a.item(),
+            self.read_first(),
+            self.statistics.mean,
+            self.space.sample(),
+            self.table[0][0],
+        )
+        return table, names, numbers, hasattr(self, "gone")
+
+
+def test_all_kinds_of_state_come_back_and_the_rest_is_refused():
+    old, new = Hoarder(), Hoarder()
+    state = ObjectState(old, __name__)
+    old.live()
+    ObjectState(new, __name__).restore(state.save())
+    assert new.seen() == old.seen()
+    for later in (lambda: 1, pb.Variable(0.0), Named("a:b")):
+        old.later = later
+        with pytest.raises(pb.InputError, match=r"agent\.later is a \w+ that was made after __init__"):
+            state.save()
+
+
+def test_a_checkpoint_cannot_plant_something_to_call():
+    agent = Hoarder()
+    state = ObjectState(agent, __name__)
+    saved = state.save()
+    tree = json.loads(saved["tree"].numpy().tobytes())
+    tree[1][2]["choose"] = ["object", ["pullback._names", "Named"], {"name": "a:b"}]
+    with pytest.raises(pb.InputError, match="cannot make a Named"):
+        state.restore(saved | {"tree": pb.tensor(np.frombuffer(json.dumps(tree).encode(), np.uint8))})

@@ -82,7 +82,7 @@ def test_three_ranks_train_stop_and_fail_as_one() -> None:
         assert "the simulator broke" in each["broken"]
         assert "rank 0 has 'seed = 0" in each["unlike"]
         assert each["interrupted"].startswith("KeyboardInterrupt")
-        assert "cannot read" in each["unseen"]
+        assert "cannot read unseen" in each["unseen"]
     assert not Path("unlike").exists()
     pb.resume("broken", Walk, progress=False)
     assert outcome("whole") == outcome("stopped") == outcome("broken") == outcome("alone")

@@ -138,3 +138,27 @@ def test_a_borrowed_one_scales_its_rewards_again_after_scoring():
 def test_what_a_vector_cannot_do_is_refused(options, words):
     with pytest.raises(pb.InputError, match=words):
         train_briefly(SyncVectorEnv([Walk] * 3), **options)
+
+
+@pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
+def test_rewards_that_its_members_scale_are_scored_as_they_were(kind):
+    def member():
+        return gymnasium.wrappers.TransformReward(gymnasium.wrappers.NormalizeReward(Ageing()), lambda x: x)
+
+    run = train_briefly(lambda: kind([member] * 3), eval_every=48)
+    assert [*run.evaluations["return"], run.evaluate(3)["mean_return"]] == pytest.approx([3, 3, 3])
+
+
+def test_a_run_with_idle_steps_cannot_go_on_without_them():
+    pb.train("td3", lambda: ageing(AutoresetMode.NEXT_STEP), steps=20, warmup=10, out="run", **QUIET)
+    with pytest.raises(pb.InputError, match="resets_in_a_step_of_its_own was true"):
+        pb.resume("run", lambda: ageing(AutoresetMode.SAME_STEP), steps=40, progress=False)
+
+
+def test_a_sweeps_run_is_the_one_that_it_would_be_alone():
+    def make():
+        return SyncVectorEnv([Walk] * 3)
+
+    options = {"steps": 48, "rollout": 8, "hidden": [4]} | QUIET
+    (swept,) = pb.sweep("ppo", make, seeds=1, **options).runs
+    assert outcome(swept.folder) == outcome(pb.train("ppo", make, **options).folder)

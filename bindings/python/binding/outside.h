@@ -26,9 +26,13 @@ class PythonOutside final : public Outside {
     if (config.is_built_in() && !call<bool>("has_code")) return Outside::resume(config, folder, control);
     control.on_start(folder);
     const std::function<bool()> must_stop = [&] { return control.stop != nullptr && *control.stop; };
-    const auto ended = call<std::optional<Progress>>(
-        "resume", control.home / folder, config.steps, control.threads->size(), control.device.name(),
-        must_stop, std::function<void(Progress)>(control.on_progress));
+    const std::function<void(Progress)> tell = [&](const Progress& progress) {
+      const nb::gil_scoped_release unlocked;  // Another run's thread may want it, while it holds their lock.
+      control.on_progress(progress);
+    };
+    const auto ended =
+        call<std::optional<Progress>>("resume", control.home / folder, config.steps, control.threads->size(),
+                                      control.device.name(), must_stop, tell);
     if (!ended) throw Interrupted();
     return *ended;
   }

@@ -33,7 +33,6 @@ from pullback._core import (
     hessian,
     jacobian,
     kl_divergence,
-    mean_squared_error,
     parameters,
     variables,
 )
@@ -59,6 +58,7 @@ from pullback._ops import (
     max,
     maximum,
     mean,
+    mean_squared_error,
     min,
     minimum,
     ones,

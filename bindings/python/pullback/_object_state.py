@@ -1,197 +1,274 @@
 """Saves all that a user's agent holds, and puts it back into a new one.
 
+What the agent had when it was made is known by its place in a list. Those objects are changed in place, since
+compiled functions and optimisers refer to them. Anything later must be plain enough to make again.
 Unlike a pickle, the result is only data: restoring it imports nothing, and calls nothing that it names.
 """
 
 import collections
-import dataclasses
+import contextlib
+import enum
 import inspect
 import json
+import math
 import random
 import sys
+import types
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from pullback._core import Generator, InputError, Optimizer, Tensor, Variable
+from pullback._core import Generator, InputError, Mlp, Optimizer, Tensor, Variable
 
-_UNCHANGING = (type, range, slice, bytes, frozenset, PurePath, np.dtype)
+_SEQUENCES = (list, tuple, set, frozenset, collections.deque)
+_PLAIN = (
+    *_SEQUENCES,
+    dict,
+    collections.Counter,
+    collections.OrderedDict,
+    collections.defaultdict,
+    types.SimpleNamespace,
+)
+_FACTORIES = {each.__name__: each for each in (int, float, list, dict, set)}
+_UNCHANGING = (type, range, slice, PurePath, np.dtype, Mlp, types.ModuleType)
+
+
+def _members(value: Any) -> dict[str, Any]:
+    return {name: each for name, each in vars(value).items() if name not in getattr(value, "unsaved", ())}
 
 
 def _is_unchanging(value: Any) -> bool:
-    is_ours = type(value).__module__.partition(".")[0] in ("pullback", "gymnasium", "functools")
-    return is_ours or isinstance(value, _UNCHANGING) or inspect.isroutine(value) or inspect.ismodule(value)
+    return isinstance(value, _UNCHANGING) or inspect.isroutine(value) or type(value).__module__ == "functools"
 
 
-def _class_name(value: Any) -> list[str]:
-    return [type(value).__module__, type(value).__qualname__]
+def _parts_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return [*value.values(), getattr(value, "default_factory", None)]
+    if isinstance(value, list | tuple | collections.deque):
+        return value
+    is_opaque = _is_unchanging(value) or isinstance(value, enum.Enum) or not hasattr(value, "__dict__")
+    return () if is_opaque else _members(value).values()
 
 
-class _Writer:
-    """A value becomes itself, or a list that begins with its kind."""
+class ObjectState:
+    """Make it before anything has changed the object. Classes of `own_module` may be made again."""
 
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self._seen: dict[int, tuple[int, Any]] = {}
-
-    def _array(self, array: Any, where: str) -> list[Any]:
-        if array.dtype.kind not in "fiubc":
-            raise InputError(f"{where} is an array of {array.dtype}, which a checkpoint cannot hold")
-        start = len(self.data)
-        self.data += array.tobytes()
-        return [array.dtype.str, array.shape, start]
-
-    def write(self, value: Any, where: str) -> Any:
-        if isinstance(value, np.generic):
-            return ["scalar", self._array(value, where)]
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if id(value) in self._seen:
-            return ["same", self._seen[id(value)][0]]
-        self._seen[id(value)] = len(self._seen), value
-        match value:
-            case np.ndarray():
-                return ["array", self._array(value, where)]
-            case Tensor() | Variable():
-                return [type(value).__name__, self._array(value.numpy(), where)]
-            case Optimizer() | Generator():
-                return ["state", self.write(value.state, where)]
-            case np.random.Generator():
-                return ["stream", self.write(value.bit_generator.state, where)]
-            case random.Random():
-                return ["random", self.write(value.getstate(), where)]
-            case dict():
-                return [
-                    "dict",
-                    [
-                        [self.write(key, where), self.write(each, f"{where}[{key!r}]")]
-                        for key, each in value.items()
-                    ],
-                ]
-            case list() | tuple() | collections.deque() | set():
-                return [
-                    "items",
-                    _class_name(value),
-                    getattr(value, "maxlen", None),
-                    [self.write(each, f"an item of {where}") for each in value],
-                ]
-        if _is_unchanging(value):
-            return ["kept"]
-        if not hasattr(value, "__dict__") or type(value).__module__.partition(".")[0] in ("_io", "torch"):
-            raise InputError(
-                f"{where} is a {type(value).__name__}, which a checkpoint cannot hold; if the agent "
-                "learns the same without it, name that attribute in a tuple called unsaved"
-            )
-        members = {
-            name: each for name, each in vars(value).items() if name not in getattr(value, "unsaved", ())
-        }
-        return [
-            "object",
-            _class_name(value),
-            {name: self.write(each, f"{where}.{name}") for name, each in members.items()},
-        ]
-
-
-class _Reader:
-    def __init__(self, data: Any, own_module: str) -> None:
-        self._data, self._own_module = data, own_module
-        self._seen: list[Any] = []
-        self._changed: dict[int, Any] = {}
-
-    def _array(self, fields: list[Any]) -> Any:
-        dtype, shape, start = fields
-        return np.frombuffer(self._data, dtype, int(np.prod(shape)), start).reshape(shape).copy()
+    def __init__(self, root: Any, own_module: str) -> None:
+        self._root, self._own_module = root, own_module
+        self._first, self._places = list[Any](), dict[int, int]()
+        waiting = [root]
+        while waiting:
+            value = waiting.pop()
+            if id(value) not in self._places and not isinstance(
+                value, int | float | str | bytes | np.generic | None
+            ):
+                self._places[id(value)] = len(self._first)
+                self._first.append(value)
+                waiting += _parts_of(value)
 
     def _class(self, name: list[str]) -> Any:
-        """Only a container, a plain record, or a class from the agent's own module."""
         kind = vars(sys.modules[name[0]])[name[1]]
-        is_record = dataclasses.is_dataclass(kind) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
+        is_own = kind.__module__ == self._own_module and "__call__" not in dir(kind)
         if not (
-            is_record or kind in (list, tuple, set, collections.deque) or kind.__module__ == self._own_module
+            is_own
+            or kind in _PLAIN
+            or issubclass(kind, enum.Enum)
+            or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
         ):
             raise TypeError(f"it cannot make a {name[1]}")
         return kind
 
-    def read(self, saved: Any, now: Any) -> Any:
-        """What exists already is changed in place, since compiled functions and optimisers refer to it."""
-        if not isinstance(saved, list):
-            return saved
-        if saved[0] == "scalar":
-            return self._array(saved[1])[()]
-        if saved[0] == "same":
-            return self._seen[saved[1]]
-        if isinstance(now, np.ndarray | list | dict) and id(now) in self._changed:
-            now = None  # As in [zeros] * n, whose items have since parted
-        self._changed[id(now)] = now
-        place = len(self._seen)
-        self._seen.append(now)
-        self._seen[place] = self._restored(saved, now)
-        return self._seen[place]
+    # A value is saved as itself, or as its kind, where it comes from, and its contents.
 
-    def _restored(self, saved: list[Any], now: Any) -> Any:
-        match saved:
-            case ["array", fields]:
-                array = self._array(fields)
-                if (
-                    not isinstance(now, np.ndarray)
-                    or (now.shape, now.dtype) != (array.shape, array.dtype)
-                    or not now.flags.writeable
-                ):
-                    return array
-                now[...] = array
-            case ["Tensor", fields]:
-                return Tensor(self._array(fields))
-            case ["Variable", fields]:
-                now.assign(Tensor(self._array(fields)).to(now.device))
-            case ["state", state]:
-                self.read(state, now.state)
-            case ["stream", state]:
-                now.bit_generator.state = self.read(state, None)
-            case ["random", state]:
-                now.setstate(self.read(state, None))
-            case ["dict", pairs]:
-                now = now if isinstance(now, dict) else {}
-                items = [
-                    (key := self.read(name, None), self.read(each, now.get(key))) for name, each in pairs
+    def save(self) -> dict[str, Tensor]:
+        self._data, self._numbers = bytearray(), dict[int, tuple[int, Any]]()
+        tree = json.dumps([len(self._first), self._write(self._root, "agent")]).encode()
+        data, self._data, self._numbers = self._data, bytearray(), {}
+        return {"tree": Tensor(np.frombuffer(tree, np.uint8)), "data": Tensor(np.frombuffer(data, np.uint8))}
+
+    def _refusal(self, value: Any, where: str) -> InputError:
+        later = "" if id(value) in self._places else " that was made after __init__"
+        return InputError(
+            f"{where} is a {type(value).__name__}{later}, which a checkpoint cannot hold; if the agent "
+            "learns the same without it, name that attribute in a tuple called unsaved"
+        )
+
+    def _origin(self, value: Any, where: str) -> Any:
+        """Its place among the first, or else its class."""
+        if id(value) in self._places and not isinstance(value, tuple | frozenset | enum.Enum):
+            return self._places[id(value)]
+        name = [type(value).__module__, type(value).__qualname__]
+        with contextlib.suppress(LookupError, TypeError):
+            if self._class(name) is type(value):
+                return name
+        raise self._refusal(value, where)
+
+    def _write_array(self, array: Any, where: str) -> list[Any]:
+        if array.dtype.kind not in "fiubc":
+            raise InputError(f"{where} is an array of {array.dtype}, which a checkpoint cannot hold")
+        start = len(self._data)
+        self._data += array.tobytes()
+        return [array.dtype.str, array.shape, start]
+
+    def _write(self, value: Any, where: str) -> Any:
+        if isinstance(value, enum.Enum):
+            return ["enum", self._origin(value, where), value.name]
+        if isinstance(value, np.generic):
+            return ["scalar", None, self._write_array(value, where)]
+        if isinstance(value, bytes):
+            return ["bytes", None, value.hex()]
+        if isinstance(value, int | float | str | None):
+            return value
+        if id(value) in self._numbers:
+            return ["same", None, self._numbers[id(value)][0]]
+        self._numbers[id(value)] = len(self._numbers), value
+        return self._write_object(value, self._places.get(id(value)), where)
+
+    def _write_object(self, value: Any, place: int | None, where: str) -> list[Any]:
+        match value:
+            case np.ndarray():
+                return ["array", place, self._write_array(value, where)]
+            case Tensor():
+                return ["tensor", None, self._write_array(value.numpy(), where)]
+            case Variable():
+                return ["variables", self._origin(value, where), [self._write_array(value.numpy(), where)]]
+            case Optimizer() | Generator():
+                return [
+                    "variables",
+                    self._origin(value, where),
+                    [self._write_array(each.numpy(), where) for each in _variables_of(value)],
                 ]
-                now.clear()
-                now.update(items)
-            case ["items", name, longest, each]:
-                return self._items(
-                    type(now) if _class_name(now) == name else self._class(name), longest, each, now
+            case np.random.Generator() if place is not None or isinstance(
+                value.bit_generator, np.random.PCG64
+            ):
+                return ["stream", place, self._write(value.bit_generator.state, where)]
+            case random.Random():
+                return ["random", place, self._write(value.getstate(), where)]
+            case dict():
+                factory = getattr(value, "default_factory", None)
+                maker = (
+                    factory.__name__
+                    if factory and factory in _FACTORIES.values()
+                    else self._write(factory, where)
                 )
-            case ["object", name, members]:
-                now = now if _class_name(now)[1] == name[1] else object.__new__(self._class(name))
-                for member, each in members.items():
-                    vars(now)[member] = self.read(each, vars(now).get(member))
-        return now
+                pairs = [
+                    [self._write(key, where), self._write(each, f"{where}[{key!r}]")]
+                    for key, each in value.items()
+                ]
+                return ["dict", self._origin(value, where), [maker, pairs]]
+            case list() | tuple() | set() | frozenset() | collections.deque():
+                items = [self._write(each, f"an item of {where}") for each in value]
+                return ["items", self._origin(value, where), [getattr(value, "maxlen", None), items]]
+            case types.MethodType() if place is None and type(value.__self__).__module__ == self._own_module:
+                return ["method", None, [self._write(value.__self__, where), value.__name__]]
+        if _is_unchanging(value) and place is not None:
+            return ["kept", place, None]
+        if (
+            _is_unchanging(value)
+            or not hasattr(value, "__dict__")
+            or type(value).__module__.partition(".")[0] in ("_io", "torch")
+        ):
+            raise self._refusal(value, where)
+        origin = self._origin(value, where)
+        return [
+            "object",
+            origin,
+            {name: self._write(each, f"{where}.{name}") for name, each in _members(value).items()},
+        ]
 
-    def _items(self, kind: Any, longest: int | None, saved: list[Any], now: Any) -> Any:
-        before = list(now) if isinstance(now, kind) else []
-        items = [self.read(each, before[i] if i < len(before) else None) for i, each in enumerate(saved)]
-        if issubclass(kind, tuple):
-            return tuple.__new__(kind, items)
-        if not isinstance(now, kind):
-            return kind(items) if longest is None else kind(items, longest)
-        now.clear()
-        (now.update if isinstance(now, set) else now.extend)(items)
-        return now
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        try:
+            self._stored, self._made = saved["data"].numpy(), list[Any]()
+            count, tree = json.loads(saved["tree"].numpy().tobytes())
+            if count != len(self._first):
+                raise ValueError(f"it was made with {count} objects, and now with {len(self._first)}")
+            self._read(tree)
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"the checkpoint does not fit this agent: {error!s:.300}") from None
+        finally:
+            self._stored, self._made = np.zeros(0), []
+
+    def _read_array(self, fields: list[Any]) -> Any:
+        dtype, shape, start = fields
+        return np.frombuffer(self._stored, dtype, math.prod(shape), start).reshape(shape).copy()
+
+    def _read(self, saved: Any) -> Any:
+        match saved:
+            case ["enum", name, member]:
+                return self._class(name).__members__[member]
+            case ["scalar", _, fields]:
+                return self._read_array(fields)[()]
+            case ["bytes", _, digits]:
+                return bytes.fromhex(digits)
+            case ["same", _, number]:
+                return self._made[number]
+            case [kind, origin, contents]:
+                number = len(self._made)
+                self._made.append(
+                    self._first[origin]
+                    if isinstance(origin, int)
+                    else origin and self._blank(origin, contents)
+                )
+                self._made[number] = self._filled(kind, self._made[number], contents)
+                return self._made[number]
+        return saved
+
+    def _blank(self, name: list[str], contents: Any) -> Any:
+        kind = self._class(name)
+        if kind is collections.deque:
+            return kind(maxlen=contents[0])
+        return (
+            kind()
+            if kind in _PLAIN
+            else next(base for base in kind.__mro__ if base in (*_PLAIN, object)).__new__(kind)
+        )
+
+    def _filled(self, kind: str, value: Any, contents: Any) -> Any:
+        match kind:
+            case "array" if value is None:
+                return self._read_array(contents)
+            case "array" if value.flags.writeable:
+                value[...] = self._read_array(contents)
+            case "tensor":
+                return Tensor(self._read_array(contents))
+            case "variables":
+                for variable, fields in zip(_variables_of(value), contents, strict=True):
+                    variable.assign(Tensor(self._read_array(fields)).to(variable.device))
+            case "stream":
+                value = value or np.random.default_rng()
+                value.bit_generator.state = self._read(contents)
+            case "random":
+                value = value or random.Random()
+                value.setstate(self._read(contents))
+            case "method":
+                owner = self._read(contents[0])
+                if type(owner).__module__ != self._own_module:
+                    raise TypeError("it cannot take a method of another module")
+                return types.MethodType(getattr(type(owner), contents[1]), owner)
+            case "dict":
+                factory = _FACTORIES[contents[0]] if isinstance(contents[0], str) else self._read(contents[0])
+                if isinstance(value, collections.defaultdict):
+                    value.default_factory = factory
+                pairs = {self._read(key): self._read(each) for key, each in contents[1]}
+                value.clear()
+                value.update(pairs)
+            case "items":
+                items = [self._read(each) for each in contents[1]]
+                if isinstance(value, tuple | frozenset):
+                    return tuple.__new__(type(value), items) if isinstance(value, tuple) else frozenset(items)
+                value.clear()
+                (value.update if isinstance(value, set) else value.extend)(items)
+            case "object":
+                members = {name: self._read(each) for name, each in contents.items()}
+                for name in _members(value).keys() - members.keys():
+                    del vars(value)[name]
+                vars(value).update(members)
+        return value
 
 
-def save(parts: dict[str, Any]) -> dict[str, Tensor]:
-    writer = _Writer()
-    tree = json.dumps({name: writer.write(part, name) for name, part in parts.items()}).encode()
-    return {
-        "tree": Tensor(np.frombuffer(tree, np.uint8)),
-        "data": Tensor(np.frombuffer(writer.data, np.uint8)),
-    }
-
-
-def restore(parts: dict[str, Any], saved: dict[str, Tensor]) -> None:
-    try:
-        reader = _Reader(saved["data"].numpy(), type(parts["agent"]).__module__)
-        for name, each in json.loads(saved["tree"].numpy().tobytes()).items():
-            reader.read(each, parts[name])
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"the checkpoint does not fit this agent: {error!r:.300}") from None
+def _variables_of(value: Any) -> list[Variable]:
+    if isinstance(value, Optimizer):
+        return list(value.state.values())
+    return [value.state if isinstance(value, Generator) else value]

@@ -131,6 +131,11 @@ def minimum(a: TensorLike, b: TensorLike) -> Tensor:
     return combined(_core.minimum, a, b)
 
 
+def mean_squared_error(prediction: TensorLike, target: TensorLike) -> Tensor:
+    """Over all elements. Their shapes must be the same."""
+    return _core.mean_squared_error(*alike(prediction, target, floats=True))
+
+
 def maximum(a: TensorLike, b: TensorLike) -> Tensor:
     """The larger of each pair. Equal operands share the gradient."""
     return combined(_core.maximum, a, b)

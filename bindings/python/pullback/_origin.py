@@ -1,5 +1,6 @@
 """What an environment is made of: its id, its arguments and its wrappers."""
 
+import copy
 import dataclasses
 import inspect
 import re
@@ -16,6 +17,15 @@ from pullback._core import InputError
 
 _LONGEST_NAME = 100
 _HOW_IT_IS_RUN = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs")
+_HOW_A_POOL_IS_RUN = (
+    "num_envs",
+    "batch_size",
+    "num_threads",
+    "thread_affinity_offset",
+    "base_path",
+    "seed",
+    "env_seed",
+)
 _CODE = f"function, in Python {sys.version_info.major}.{sys.version_info.minor}"
 
 # These change nothing that an agent sees, does or earns.
@@ -68,7 +78,19 @@ def unscale_rewards(env: Any) -> Callable[[], None]:
     for layer, _, _ in scalers:
         layer.update_running_mean, layer.return_rms.var = False, np.float64(1 - getattr(layer, "epsilon", 0))
 
+    *_, inner = layers_of(env)
+    has_members = hasattr(inner, "envs") or hasattr(inner, "processes")  # Gymnasium's own two vectors
+    within = {}
+    if hasattr(inner, "num_envs") and has_members and all(inner.call("has_wrapper_attr", "return_rms")):
+        within = {name: list(inner.get_attr(name)) for name in ("return_rms", "update_running_mean")}
+        plain = copy.copy(within["return_rms"][0])
+        plain.var = np.float64(1 - inner.get_attr("epsilon")[0])
+        inner.set_attr("return_rms", plain)
+        inner.set_attr("update_running_mean", False)
+
     def scale_again() -> None:
+        for name, values in within.items():
+            inner.set_attr(name, values)
         for layer, updates, variance in scalers:
             layer.update_running_mean, layer.return_rms.var = updates, variance
 
@@ -87,12 +109,8 @@ def name_of(env: Any) -> str:
     if hasattr(env, "num_envs"):  # A vector goes by its members' name.
         *wrappers, env = layers_of(env)
         outer = [type(each).__name__ for each in reversed(wrappers) if type(each).__name__ not in _WATCHERS]
-        spec = (
-            env.call("spec")[0]
-            if isinstance(env, gymnasium.vector.SyncVectorEnv | gymnasium.vector.AsyncVectorEnv)
-            else env.spec
-        )
         env = getattr(env, "envs", [env])[0]
+        spec = env.spec
     if not isinstance(spec, gymnasium.envs.registration.EnvSpec):
         parts = [type(getattr(env, "unwrapped", env)).__name__]
         parts += ["own"] * (parts[0] in _core.built_in_environments())  # A class's name earns no preset.
@@ -201,6 +219,11 @@ class Origin:
             for layer in reversed(outer)
             if type(layer).__name__ not in _WATCHERS
         )
+        if hasattr(inner, "all_env_ids"):  # EnvPool
+            arguments = {
+                name: value for name, value in inner.config.items() if name not in _HOW_A_POOL_IS_RUN
+            }
+            return Origin(wrappers, (type(inner).__name__,), _digests(arguments))
         if spec := getattr(inner, "spec", None):
             return Origin(wrappers, (str(getattr(spec, "id", "")),), _digests(_environment_arguments(inner)))
         shared = ("builtins", "typing", "abc", "gymnasium.core", "gymnasium.utils.ezpickle")

@@ -11,6 +11,8 @@ from typing import Any
 from pullback import _core, _settings, _video
 from pullback._apart import apart
 from pullback._core import InputError
+from pullback._names import registered
+from pullback._origin import plain_name
 from pullback._policy import Policy
 from pullback._recipe import Recipe
 
@@ -23,6 +25,7 @@ def _resume(
     send: Callable[[Any], None],
     stop: _core.StopRequest,
 ) -> _core.Progress | None:
+    stop.listen()  # A scheduler may signal every process.
     with recipe.config_of(folder, resumes=True) as config:
         _settings.apply(config, {"steps": steps})
         training = _core.Training(
@@ -34,10 +37,13 @@ def _resume(
 
 def film(recipe: Recipe, folder: Path, file: Path, seed: int = 0) -> None:
     config = _core.Config.of_run(folder)
-    if config.is_built_in:
-        raise InputError(
-            f"the built-in {config.environment} does not render, but the run's report shows an episode"
-        )
+    if config.is_built_in and not callable(recipe.env):
+        # Those that have Gymnasium's names follow its environments step for step.
+        recipe = dataclasses.replace(recipe, env=registered(plain_name(config.environment)))
+        if recipe.env is None:
+            raise InputError(
+                f"the built-in {config.environment} does not render, but the report shows an episode"
+            )
     if (env := recipe.environment_of(config)) is None:
         raise InputError(f"a video needs the environment of {folder} again, as env or --env")
     if not _video.record(Policy.load(folder), env, file, seed):

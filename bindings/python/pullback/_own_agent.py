@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pullback import _networks, _object_state
+from pullback import _networks
 from pullback._core import InputError, Tensor, Variable
 from pullback._masks import alternatives
+from pullback._object_state import ObjectState
 from pullback._origin import plain_name
 from pullback._spaces import Box, Discrete, Rows, floats_in
 from pullback._spec import Spaces
@@ -79,6 +80,8 @@ class _Adapter:
         )
         self._is_masked, self._tally = spaces.is_masked, _Tally()
         self._agent = self._build(make, seed, texts)
+        module = type(self._agent).__module__
+        self._states = {"agent": ObjectState(self._agent, module), "tally": ObjectState(self._tally, module)}
         self._is_ready = getattr(self._agent, "ready", lambda: True)
 
     def _build(self, make: MakeAgent, seed: int, texts: Mapping[str, str]) -> Any:
@@ -163,10 +166,15 @@ class _Adapter:
         return {_networks.within("actor", name): each for name, each in self._agent.weights.items()}
 
     def save(self) -> dict[str, Tensor]:
-        return _object_state.save({"agent": self._agent, "tally": vars(self._tally)})
+        return {
+            f"{name}.{part}": each
+            for name, state in self._states.items()
+            for part, each in state.save().items()
+        }
 
     def restore(self, saved: dict[str, Tensor]) -> bool:
-        _object_state.restore({"agent": self._agent, "tally": vars(self._tally)}, saved)
+        for name, state in self._states.items():
+            state.restore({part: saved[f"{name}.{part}"] for part in ("tree", "data")})
         return True
 
     def network(self, name: str, _inputs: int, _outputs: int) -> tuple[Any, Any, int]:

@@ -74,7 +74,8 @@ class PayingWorkers:
         spare = self._here.spare
         if spare and count > 1 and not self.description.spaces.is_masked:
             workers = workers_that_pay(count, _seconds_per_step(spare[0], self.description), self._cores)
-            if workers > 0 and self._let_go_of_spare():
+            # Those steps may have left a trace in it, so it never trains.
+            if self._let_go_of_spare() and workers > 0:
                 self._source = Workers(self._request, workers, self.description, "fork")
         return self._source.open(count)
 

@@ -21,6 +21,7 @@ from pullback._masks import mask_rows
 from pullback._origin import refuse_statistics, unscale_rewards
 from pullback._spaces import OLD_GYM, Rows, one_number
 from pullback._spec import Spaces, without_bounds
+from pullback._streams import set_aside
 from pullback._table import (
     ORDER,
     REWARD,
@@ -49,6 +50,8 @@ class Environments:
     def __init__(self, request: Request, first: Any = None, description: Description | None = None) -> None:
         self._request = request
         self._open: dict[int, Any] = {}  # By the identity of what is within the wrappers
+        self.after_scoring: list[Callable[[], None]] = []
+        """What must come before training's next step, so that evaluation leaves no trace."""
         self.spare = [] if description else [first]
         try:
             self.description = description or self._describe(first)
@@ -64,6 +67,10 @@ class Environments:
         table = Table(self.description, count)
         players = [Player(self, table, row) for row in range(count)]
         return Batch(table, [player.obey for player in players], False, partial(self.release, players))
+
+    def set_streams_aside(self) -> None:
+        if self._open and not self.after_scoring:
+            self.after_scoring.append(set_aside())
 
     def take(self) -> Any:
         env = self.spare.pop() if self.spare else self._request.make()
@@ -101,6 +108,8 @@ class Player:
         self.env: Any = None
         self._environments, self._spaces = environments, environments.description.spaces
         self._notes: Any = table.notes[row].data  # Far quicker to index than an array
+        self._after_scoring, self._scores = environments.after_scoring, False
+        environments.set_streams_aside()  # A batch beside training's is for scoring.
         self._task = table.tasks[row]
         space, (led_to, first) = self._spaces.observation, table.observations[:, row]
         self._led_to, self._mask = Place(space, led_to[: space.size], (), "step()"), led_to[space.size :]
@@ -112,6 +121,8 @@ class Player:
         notes = self._notes
         order, notes[ORDER] = notes[ORDER], 0
         if order == STEP:
+            if self._after_scoring and not self._scores:
+                self._after_scoring.pop()()
             if self._step() and notes[SEED] >= 0:
                 self.begin_episode(int(notes[SEED]))
         elif order:
@@ -124,6 +135,8 @@ class Player:
             self._ask_for_mask = mask_method(self.env)
         if order & SCORE:
             unscale_rewards(self.env)
+            self._scores = True
+            self._environments.set_streams_aside()
         if order & TASK and (tasks := self._environments.description.tasks) is not None:
             set_task(self.env, tasks, self._task.tolist())
 

@@ -80,6 +80,12 @@ class Policy:
                 except those of Stable-Baselines3's DDPG, TD3 and SAC.
             mean, variance: VecNormalize's obs_rms.mean and obs_rms.var, if it was trained behind that.
         """
+        if Path(file).suffix in (".zip", ".pt", ".pth"):
+            raise InputError(
+                f"{file} holds a pickle; load it in PyTorch, and write it with safetensors.torch.save_model"
+            )
+        if not hasattr(env, "observation_space"):
+            raise InputError(f"env must be an environment, as from gymnasium.make, not {env!r:.100}")
         spec = Spaces.of(env.observation_space, env.action_space, Origin.of(env)).native()
         statistics = (np.ravel(each).astype(float).tolist() for each in (mean, variance))
         return Policy(

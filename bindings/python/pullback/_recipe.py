@@ -16,7 +16,8 @@ from pullback._own_agent import MakeAgent
 from pullback._paying_workers import PayingWorkers, can_fork, is_stock
 from pullback._players import Environments
 from pullback._policy import Trained
-from pullback._spaces import Box
+from pullback._spaces import Box, Parts, Space
+from pullback._spec import Spaces
 from pullback._table import Source
 from pullback._vector_batch import Vectors
 from pullback._workers import Workers
@@ -45,8 +46,9 @@ class Recipe:
                 raise InputError("a vector environment steps its own environments, so it takes no workers")
             return Vectors(request, env, is_borrowed=True)
         if not callable(env):
+            kind = type(getattr(env, "unwrapped", env)).__name__
             raise InputError(
-                f"env is a {type(env).__name__}, but must be a name, a vector environment, or a function "
+                f"env is a {kind}, but must be a name, a vector environment, or a function "
                 'that makes an environment, such as lambda: gymnasium.make("Hopper-v5")'
             )
         if self.workers:
@@ -91,9 +93,8 @@ class Recipe:
                 description = source.description
                 if trained is not None:
                     trained.require_fit(description.spaces, self.allow_changed)
-                is_discrete = not isinstance(description.spaces.action, Box)
                 config = self.complete(
-                    _core.Config(algorithm, description.name, is_discrete), source, options
+                    _core.Config(algorithm, description.name, _kind_of(description.spaces)), source, options
                 )
                 if description.vector is not None:
                     _fit_to_vector(config, description.vector[0])
@@ -125,6 +126,19 @@ class Recipe:
         with contextlib.closing(self._source(env, request)) as source:
             trained.require_fit(source.description.spaces, self.allow_changed, is_same_run=resumes)
             yield self.complete(config, source), source
+
+
+def _has_image(space: Space) -> bool:
+    if isinstance(space, Parts):
+        return any(map(_has_image, space.parts))
+    return isinstance(space, Box) and len(space.shape) == 3 and space.dtype in ("uint8", "bool")
+
+
+def _kind_of(spaces: Spaces) -> str:
+    """It chooses the preset of an environment that has none of its own."""
+    if isinstance(spaces.action, Box):
+        return "continuous"
+    return "images" if _has_image(spaces.observation) else "discrete"
 
 
 def _fit_to_vector(config: _core.Config, count: int) -> None:

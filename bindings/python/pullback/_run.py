@@ -53,9 +53,11 @@ def write_report(folders: list[Path], file: Path, recipe: Recipe, failure: str =
 class Run:
     """A run's folder, and the policy that it held when `train`, `resume` or `load` returned this."""
 
-    def __init__(self, folder: Path, recipe: Recipe, home: Path | None = None) -> None:
-        self._named, self._found_at, self._recipe = folder, (home or Path.cwd()) / folder, recipe
-        self.policy = Policy.load(self.folder)
+    def __init__(self, path: Path, recipe: Recipe, home: Path | None = None) -> None:
+        self._weights, self._recipe = (home or Path.cwd()) / path, recipe
+        self.policy = Policy.load(from_here(path, self._weights))
+        self._named = path.parent if self._weights.is_file() else path
+        self._found_at = (home or Path.cwd()) / self._named
 
     @property
     def folder(self) -> Path:
@@ -88,7 +90,7 @@ class Run:
 
     @functools.cached_property
     def _sampler(self) -> _core.Sampler:
-        return _core.Sampler(self._recipe.complete(_core.Config.of_run(self._found_at)), self._found_at, 0)
+        return _core.Sampler(self._recipe.complete(_core.Config.of_run(self._found_at)), self._weights, 0)
 
     def export(self, file: AnyPath, *, name: str = "policy") -> None:
         """Writes the policy as .onnx, .safetensors or .h, a C header whose functions begin with `name`."""
@@ -127,7 +129,7 @@ class Run:
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
         with self._opened(workers) as config:
-            scores = _core.evaluate(config, self._found_at, episodes, seed, max_steps)
+            scores = _core.evaluate(config, self._weights, episodes, seed, max_steps)
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
@@ -146,22 +148,22 @@ class Run:
         with dataclasses.replace(self._recipe, workers=workers).opened(self._found_at) as (config, source):
             tasks = None if source is None else source.description.tasks
             numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
-            policy, returns = _core.adapt(config, self._found_at, numbers.tolist(), steps, seed, measure)
+            policy, returns = _core.adapt(config, self._weights, numbers.tolist(), steps, seed, measure)
         return Adaptation(Policy(policy), returns)
 
     def explain(self, *, updated: bool = False) -> dict[str, Explanation]:
         """Where each loss's gradients go on fresh data, or after one more update."""
         with self._opened(resumes=True) as config:
-            return dict(_core.explain_run(config, self._found_at, updated))
+            return dict(_core.explain_run(config, self._weights, updated))
 
     def gradcheck(self, order: int = 3) -> dict[str, Gradcheck]:
         """Checks each term of each loss against finite differences, at the run's own weights."""
         with self._opened(resumes=True) as config:
-            return dict(_core.gradcheck_run(config, self._found_at, order))
+            return dict(_core.gradcheck_run(config, self._weights, order))
 
     def record(self, file: AnyPath, *, seed: int = 0) -> None:
         """Films an episode as .webm, .mp4 or .gif. It needs the extra called video."""
-        film(self._recipe, self._found_at, Path(file), seed)
+        film(self._recipe, self._weights, Path(file), seed)
 
     def report(self, out: AnyPath | None = None) -> Path:
         """Writes report.html again, or another file, with a video if there can be one."""
@@ -178,12 +180,17 @@ def load(
     agent: MakeAgent | None = None,
     allow_changed: Iterable[str] = (),
 ) -> Run:
-    """Opens a run's folder. What plays episodes needs `env`, unless that was built in or a registered id.
+    """Opens a run's folder, or the best.safetensors in it.
 
+    What plays episodes needs `env`, unless that was built in or a registered id.
     The run's own `network` or `agent` is needed only to adapt, sample, explain or check.
     `allow_changed` is as for `train`.
     """
-    if Path(folder).is_file():
+    if runs := _core.seed_folders(folder):
+        raise InputError(f"{folder} holds several runs; choose one, such as {runs[0]}")
+    if Path(folder).is_file() and (
+        Path(folder).name != "best.safetensors" or not Path(folder).with_name("config.toml").exists()
+    ):
         raise InputError(f"{folder} is a file, not a run's folder; Policy.load reads a policy from one")
     return Run(Path(folder), Recipe(env, network, agent, allow_changed))
 

@@ -10,6 +10,15 @@ import numpy as np
 
 from pullback import _core
 
+# The nearest name would often be the wrong one.
+_FROM_STABLE_BASELINES = {
+    "total_timesteps": "steps", "n_steps": "rollout", "n_envs": "envs", "n_epochs": "epochs",
+    "batch_size": "batch", "learning_rate": "lr, or actor_lr and critic_lr", "gae_lambda": "lambda_",
+    "clip_range": "clip", "ent_coef": "entropy_weight", "vf_coef": "value_weight", "target_kl": "max_kl",
+    "max_grad_norm": "max_norm", "buffer_size": "replay", "learning_starts": "warmup",
+    "policy_kwargs": "hidden and activation", "callback": "callbacks", "verbose": "progress",
+}  # fmt: skip
+
 
 def as_toml(value: Any, quotes: bool = False) -> str:
     """The library knows which of its own options take words, but not which of a user's agent do."""
@@ -34,7 +43,12 @@ def key_of(name: str) -> str:
 
 
 def apply(config: _core.Config, options: Mapping[str, Any]) -> None:
-    texts = as_text(options, quotes=config.algorithm.startswith("python."))
+    is_own = config.algorithm.startswith("python.")
+    for name in () if is_own else options.keys() & _FROM_STABLE_BASELINES.keys():
+        raise _core.InputError(
+            f"{name} is Stable-Baselines3's name; here, use {_FROM_STABLE_BASELINES[name]}"
+        )
+    texts = as_text(options, quotes=is_own)
     config.set_all([f"{name}={value}" for name, value in texts.items()])
 
 

@@ -9,6 +9,7 @@ import gc
 import hashlib
 import random
 import sys
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random.mtrand import get_bit_generator
@@ -60,3 +61,14 @@ class SharedStreams:
         ctypes.CDLL(None).srand(_digest(entropy, "C") % 2**31)
         if torch := sys.modules.get("torch"):
             torch.manual_seed(_digest(entropy, "PyTorch") % 2**63)
+
+
+def set_aside() -> Callable[[], None]:
+    """Returns what puts NumPy's and Python's global streams back where they are now."""
+    of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()
+
+    def put_back() -> None:
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)
+
+    return put_back

@@ -49,7 +49,8 @@ def _final_observation(info: Any, position: int) -> Any:
 
 
 def spaces_of(env: Any) -> Spaces:
-    origin = Origin.of(env) if hasattr(getattr(env, "unwrapped", env), "envs") else None
+    inner = getattr(env, "unwrapped", env)
+    origin = Origin.of(env) if hasattr(inner, "envs") or hasattr(inner, "all_env_ids") else None
     return Spaces.of(env.single_observation_space, env.single_action_space, origin)
 
 
