@@ -64,7 +64,9 @@ OffPolicy::OffPolicy(Design given)
             names.insert(names.end(), design_.more_metrics.begin(), design_.more_metrics.end());
             return names;
           }(),
-          design_.device) {}
+          design_.device) {
+  for (const Network& network : {actor_, critics_[0]}) require_fit(design_.spec.action, network.state_size());
+}
 
 Variables OffPolicy::critic_weights() const {
   Variables own = weights_.starting_with("critic");

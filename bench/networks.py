@@ -65,9 +65,11 @@ class Cue(gymnasium.Env[Any, Any]):
 
 
 def breakout() -> Any:
-    from minatar.gym import BaseEnv
+    from minatar.gym import register_envs
 
-    return BaseEnv("breakout", use_minimal_action_set=True)
+    if "MinAtar/Breakout-v1" not in gymnasium.registry:
+        register_envs()
+    return gymnasium.make("MinAtar/Breakout-v1")
 
 
 class Gru:
@@ -107,7 +109,7 @@ TASKS: dict[str, tuple[Callable[[], Any], dict[str, Any]]] = {
     ),
     "Cue": (Cue, {"memory": 64}),
     "Taxi": (functools.partial(gymnasium.make, "Taxi-v4"), {}),
-    "Breakout": (breakout, {"steps": 3_000_000}),
+    "Breakout": (breakout, {}),
 }
 
 

@@ -3,9 +3,10 @@
 #include <pullback/algos/registry.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/config/presets.h>
-#include <pullback/runs/outside.h>
 
 namespace pullback {
+
+class Outside;
 
 /// What a program adds to the command line.
 struct Program {

@@ -101,6 +101,20 @@ constexpr const char* kPointMassOffPolicy = R"(
   noise_std = 0.3
 )";
 
+// The last bricks of a wall take many steps each, so a short horizon stalls there.
+constexpr const char* kBreakout = R"(
+  steps = 7_000_000
+  envs = 64
+  hidden = [64]
+  activation = "relu"
+  rollout = 128
+  epochs = 3
+  batch = 1024
+  lr = [2e-3, 0]
+  gamma = 0.998
+  entropy_weight = 0.005
+)";
+
 // Standardising 500 states that are each seldom seen would make every one an outlier.
 constexpr const char* kTaxi = R"(
   steps = 700_000
@@ -156,6 +170,7 @@ std::deque<Preset>& presets() {
       epochs = 3
       batch = 256
       lr = [1e-3, 0]
+      gamma = 0.995
       entropy_weight = 0.01
     )"},
       {"ddpg", "MountainCarContinuous-v0", kMountainCarOffPolicy},
@@ -249,6 +264,8 @@ std::deque<Preset>& presets() {
       gamma = 0.95
       normalize_observations = false
     )"},
+      {"ppo", "MinAtar_Breakout-v0", kBreakout},
+      {"ppo", "MinAtar_Breakout-v1", kBreakout},
       {"ppo", "Taxi-v3", kTaxi},
       {"ppo", "Taxi-v4", kTaxi},
       {"spdl", "PointMass2D", kPointMass2D},

@@ -172,7 +172,7 @@ TEST(Ddpg, RefusesObservationsThatWouldBroadcast) {
   Ddpg agent({{Box(2), Box(1, -1, 1)}, 3}, tiny({}));
   for (const Shape& shape : {Shape{1, 2}, Shape{2}}) {
     EXPECT_TRUE(throws([&] { agent.act(zeros(shape, DType::float32, device())); },
-                       {"Ddpg::act", "must be [3, 2]", text("float32", shape)}));
+                       {"act", "must be [3, 2]", text("float32", shape)}));
   }
 }
 

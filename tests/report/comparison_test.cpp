@@ -32,8 +32,10 @@ TEST_F(Comparison, GivesSeedsAMeanAndABand) {
   const json groups = compared({"all", "all/../all/seed-1"});
   ASSERT_EQ(groups.size(), 1);
   EXPECT_EQ(groups[0]["steps"], json({10, 20, 30}));
+  // The margins are 4.30265 sqrt(13 / 3), and 12.7062 times 2 and 3.
   EXPECT_EQ(groups[0]["metrics"][0], json::parse(R"({"name": "return", "mean": [4, 4, 6], "low": [1, 2, 3],
-                                                     "high": [8, 6, 9], "count": [3, 2, 2]})"));
+                                                     "high": [8, 6, 9], "count": [3, 2, 2],
+                                                     "margin": [8.95669, 25.4124, 38.1186]})"));
   // The finals are 3, 9 and 8, whose variance is 31/3. Student's t with two degrees of freedom is 4.3027.
   EXPECT_NEAR(groups[0]["score"]["last"].get<double>(), 20.0 / 3, 1e-5);
   EXPECT_NEAR(groups[0]["score"]["margin"].get<double>(), 4.3027 * std::sqrt(31.0 / 9), 1e-3);

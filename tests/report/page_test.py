@@ -113,7 +113,7 @@ class Page(unittest.TestCase):
         for _ in range(10):
             self.browser.settle()
         self.assertEqual(self.text(".clock"), paused)
-        self.browser.point_at("input", 0.5, click=True)
+        self.browser.point_at(".controls input", 0.5, click=True)
         self.assertAlmostEqual(numbers_in(self.text(".clock"))[0], 100, delta=2)
 
     def test_each_kind_of_run_has_its_own_sections(self) -> None:
@@ -140,6 +140,28 @@ class Page(unittest.TestCase):
             pullback("report", "high", other, "--out", f"{other}.html")
             self.browser.open(Path(f"{other}.html"), 1200)
             self.assertIn(words, self.text("header"))
+
+    def test_the_view_changes_the_axis_the_band_and_the_smoothing(self) -> None:
+        for seed in range(3):
+            folder = Path("viewed", f"seed-{seed}")
+            folder.mkdir(parents=True)
+            rows = "".join(f"{step},{seed + 30 * (step == 3)}\n" for step in range(1, 6))
+            (folder / "metrics.csv").write_text("steps,return\n" + rows)
+            (folder / "timing.csv").write_text(f"steps,seconds\n1,{10 + seed}\n5,{50 + seed}\n")
+        pullback("report", "viewed")
+        self.browser.open(Path("viewed/report.html"))
+
+        def middle_with(name: str, value: str) -> list[float]:
+            control = f"document.querySelector('[name={name}]')"
+            self.browser.evaluate(f"{control}.value = '{value}', {control}.oninput()")
+            self.browser.settle()
+            self.browser.point_at(".chart", 0.6)
+            return numbers_in(self.text(".readout"))
+
+        self.assertEqual(middle_with("band", "range"), [3, 31, 30, 32, 3])
+        self.assertEqual(middle_with("band", "interval"), [3, 31, 28.5, 33.5, 3])  # t is 4.3 for three.
+        self.assertEqual(middle_with("axis", "seconds")[:2], [31, 31])
+        self.assertEqual(middle_with("smoothing", "0.2")[1], 11)
 
     def test_warnings_and_findings_are_shown(self) -> None:
         self.browser.open(Path("stuck/report.html"))

@@ -122,10 +122,12 @@ TEST_F(Faults, EachFileIsOnTheDiskBeforeAnythingReliesOnIt) {
                 ", sync run");
   };
   const std::string checkpoint = replaced("checkpoint.safetensors"),
-                    iteration = join(
-                        {"write metrics.csv, sync metrics.csv", replaced("best.safetensors"), checkpoint});
-  const std::string expected = join({"sync " + fs::current_path().filename().string(), checkpoint,
-                                     replaced("config.toml"), "create metrics.csv", iteration, iteration});
+                    iteration =
+                        join({"write metrics.csv, write timing.csv, sync metrics.csv",
+                              replaced("best.safetensors"), replaced("unscored.safetensors"), checkpoint});
+  const std::string expected =
+      join({"sync " + fs::current_path().filename().string(), checkpoint, replaced("config.toml"),
+            "create metrics.csv, create timing.csv", iteration, iteration});
   EXPECT_EQ(join(calls).substr(0, expected.size()), expected);
 
   calls.clear();
@@ -176,8 +178,10 @@ TEST_F(AtLength, AFailureAtAnyCallNamesThePathAndTheCauseAndLosesNothing) {
     };
     try {
       watching(fail_once, [&] { message = start(folder).warnings.at(0); });
-      // Only the report may fail without failing the run.
-      const std::string_view warning = "the run has no new report: ";
+      // Only the report and the evaluation may fail without failing the run.
+      const std::string_view warning = message.starts_with("the run has")
+                                           ? "the run has no new report: "
+                                           : "the run's policies were not evaluated: ";
       ASSERT_TRUE(message.starts_with(warning)) << message;
       message.erase(0, warning.size());
     } catch (const Error& error) {

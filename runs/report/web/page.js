@@ -11,7 +11,7 @@ function titleOf(groups) {
     groups.reduce((total, group) => total + group.count, 0),
     "run",
   );
-  return (algorithm ? algorithm.toUpperCase() : runs) + (environment ? ` on ${environment}` : "");
+  return (algorithm ? algorithm.replace(/^python\./, "").toUpperCase() : runs) + (environment ? ` on ${environment.replace(/^python\./, "")}` : "");
 }
 
 function changeIn(score) {
@@ -84,8 +84,8 @@ function video(origin) {
 
 function layOut(groups, details) {
   const [first] = groups;
-  // The interval of two seeds would dwarf its curve.
-  if (groups.every((group) => group.count > 2)) view.band = "interval";
+  // The interval of very few seeds would dwarf its curve.
+  if (groups.every((group) => group.count > 4)) view.band = "interval";
   const isComparison = groups.length > 1;
   const { about, summary } = isComparison ? comparisonHeadline(groups) : groupHeadline(first, details);
   const origin = `After ${plural(details.steps ?? 0, "step")}${first.count > 1 ? ` of seed ${first.runs[0].seed}` : ""}.`;
