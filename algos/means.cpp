@@ -15,7 +15,7 @@ Variables blank_totals(const std::vector<std::string>& names, Device device) {
 
 /// All at once, so that a GPU is waited for once.
 Tensor take_totals(const Variables& totals) {
-  const Tensor all = flatten(totals);
+  Tensor all = flatten(totals);
   for (const auto& [name, total] : totals) total.assign(zeros_like(total));
   return all;
 }

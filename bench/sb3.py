@@ -23,7 +23,6 @@ STEPS = {
     "FrozenLake-v1": 100_000,
     "InvertedPendulum-v5": 30_000,
     "InvertedDoublePendulum-v5": 100_000,
-    "LunarLander-v3": 100_000,
     "LunarLanderContinuous-v3": 100_000,
     "Hopper-v5": 200_000,
     "HalfCheetah-v5": 100_000,

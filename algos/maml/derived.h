@@ -13,7 +13,7 @@ inline constexpr const char* kInnerLossNames[] = {"policy_gradient", "ppo"};
 inline constexpr const char* kOuterStepNames[] = {"promp", "trpo"};
 
 /// Returns the spec, or throws `InputError` if MAML cannot train on it with these options.
-Spec within_limits(Spec spec, const MamlOptions& options);
+Spec within_limits(const Spec& spec, const MamlOptions& options);
 
 /// How many steps to adapt for after training, unless told otherwise.
 inline int64_t test_steps(const MamlOptions& options) { return std::max<int64_t>(options.inner_steps, 3); }

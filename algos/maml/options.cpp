@@ -63,7 +63,7 @@ std::vector<Option> MamlOptions::declare() {
       });
 }
 
-Spec within_limits(Spec spec, const MamlOptions& options) {
+Spec within_limits(const Spec& spec, const MamlOptions& options) {
   constexpr int64_t kLargestBatch = 1 << 24, kLongestChain = InnerLoop::kLongestChain;
   require_tasks("MAML", spec);
   if (spec.max_steps < 1)

@@ -58,7 +58,7 @@ def with_torch() -> Work:
     network = nn.Sequential(
         *layers, nn.Flatten(), nn.Linear(3136, 512), nn.ReLU(), nn.Linear(512, CHOICES + 1)
     )
-    network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = network.to(memory_format=torch.channels_last)
     adam = torch.optim.Adam(network.parameters(), 3e-4, eps=1e-5, fused=True)
     frames, actions, targets = map(torch.from_numpy, (FRAMES, ACTIONS, TARGETS))
 
@@ -108,15 +108,16 @@ def with_jax() -> Work:
         entropy = -(jnp.exp(log_probs) * log_probs).sum(-1)
         return (0.5 * (outputs[:, 0] - target) ** 2 - surrogate - 0.01 * entropy).mean()
 
-    @jax.jit
     def learn(state: Any, data: Any, rows: Any) -> Any:
         changes, moments = adam.update(jax.grad(loss)(state[0], *(each[rows] for each in data)), state[1])
         return optax.apply_updates(state[0], changes), moments
 
+    jitted = jax.jit(learn)
+
     def update() -> object:
         latest = state
         for rows in MINIBATCHES:
-            latest = learn(latest, data, rows)
+            latest = jitted(latest, data, rows)
         return jax.block_until_ready(latest)
 
     return lambda: None, update

@@ -227,6 +227,7 @@ std::vector<int> drop_unread(const Program& program, std::vector<Stager::Stage>&
   const auto is_needed = [&](const Reference& output) {
     return uses[output.value] > 0 || program.values[output.value].home != Home::undecided;
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views.
   for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
     std::ranges::for_each(stage->others, count_reads);
     for (size_t i = stage->tail.size(); i-- > 0;) {

@@ -162,7 +162,7 @@ class HostBatch final : public Batch {
       } catch (...) {  // NOLINT(bugprone-empty-catch): as above
       }
     };
-    const std::shared_ptr<std::vector<AnyEnvironment*>> all(new std::vector<AnyEnvironment*>, take_back);
+    std::shared_ptr<std::vector<AnyEnvironment*>> all(new std::vector<AnyEnvironment*>, take_back);
     for (int64_t index = lent.first; index < lent.end; ++index) all->push_back(environments_[index].get());
     return all;
   }

@@ -6,7 +6,8 @@ namespace pullback::cuda {
 namespace {
 
 struct CopiesJob {
-  static constexpr int kResident = 4, kMost = 16;
+  [[maybe_unused]] static constexpr int kResident = 4;  // Only nvcc reads it.
+  static constexpr int kMost = 16;
   using Shared = NothingShared;
 
   MoveJob copies[kMost];

@@ -82,7 +82,7 @@ void bind_agents(nb::module_& module) {
            })
       .def("step",
            [](const Policy& policy, const Tensor& observations,
-              nb::ndarray<float, nb::c_contig, nb::device::cpu> states) {
+              const nb::ndarray<float, nb::c_contig, nb::device::cpu>& states) {
              return policy(observations, {states.data(), states.size()});
            })
       .def("act", [](const Policy& policy, const Tensor& observations) { return policy(observations); })

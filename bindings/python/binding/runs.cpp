@@ -233,7 +233,7 @@ void bind_scoring(nb::module_& module) {
            })
       .def("reseed", [](Sampler& sampler, uint64_t seed) { sampler.generator.reseed(seed); })
       .def("step", [](Sampler& sampler, const Tensor& observations,
-                      nb::ndarray<float, nb::c_contig, nb::device::cpu> states) {
+                      const nb::ndarray<float, nb::c_contig, nb::device::cpu>& states) {
         return sampler.agent->sample_step(observations, {states.data(), states.size()}, sampler.generator);
       });
 }
