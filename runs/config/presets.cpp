@@ -103,16 +103,17 @@ constexpr const char* kPointMassOffPolicy = R"(
 
 // The last bricks of a wall take many steps each, so a short horizon stalls there.
 constexpr const char* kBreakout = R"(
-  steps = 7_000_000
+  steps = 8_000_000
   envs = 64
-  hidden = [64]
+  hidden = [64, 128, 128]
   activation = "relu"
   rollout = 128
   epochs = 3
   batch = 1024
-  lr = [2e-3, 0]
-  gamma = 0.998
-  entropy_weight = 0.005
+  lr = [1.5e-3, 0]
+  gamma = 0.997
+  lambda = 0.9
+  entropy_weight = 0.01
 )";
 
 // Standardising 500 states that are each seldom seen would make every one an outlier.

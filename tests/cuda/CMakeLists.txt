@@ -29,6 +29,7 @@ list(APPEND shared_tests pullback_cuda_test_objects)
 pullback_test_objects(pullback_emulated_only_objects USES pullback::runs pullback_emulator SOURCES custom_kernel_test.cpp 
                       own_environment_test.cpp schedule_test.cpp traffic_test.cpp)
 set_source_files_properties(own_environment_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE own_environment_test.cpp APPEND PROPERTY COMPILE_OPTIONS -fwrapv)  # It has kernels of its own.
 add_executable(pullback_emulated_test)
 target_link_libraries(pullback_emulated_test PRIVATE ${shared_tests} pullback_emulated_only_objects pullback_test_main pullback_emulated_cuda)
 

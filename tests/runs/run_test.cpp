@@ -129,7 +129,9 @@ TEST_F(Runs, StartFromAnothersWeightsOnlyIfTheyMeanTheSame) {
 }
 
 TEST_F(Runs, ThatCannotFitInMemoryAreRefused) {
-  const Config huge = brief({"envs=64", "rollout=1e6", "batch=16e6", "hidden=16384,16384,16384,16384"});
+  std::string layers = "hidden=16384";
+  for (int layer = 1; layer < 64; ++layer) layers += ",16384";
+  const Config huge = brief({layers.c_str()});
   EXPECT_TRUE(throws<InputError>([&] { start_run(huge, "run", {}, {}); }, {"GB of memory"}));
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
