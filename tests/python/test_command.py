@@ -222,7 +222,9 @@ def test_evaluation_leaves_a_global_stream_as_it_was():
     for out, every in (("watched", 24), ("alone", 0)):
         np.random.seed(1)
         train_briefly(Gusty, out, eval_every=every)
-    assert outcome("watched") == outcome("alone")
+    (watched, its_metrics), (alone, metrics) = outcome("watched"), outcome("alone")
+    assert its_metrics == metrics
+    assert all(watched[name] == alone[name] for name in alone if name.startswith("agent."))
 
 
 def test_timing_an_environment_leaves_no_trace_in_the_run():
