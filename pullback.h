@@ -23,6 +23,7 @@
 #include <pullback/algos/replay.h>
 #include <pullback/algos/rollout.h>
 #include <pullback/algos/sac.h>
+#include <pullback/algos/shac.h>
 #include <pullback/algos/spdl.h>
 #include <pullback/algos/spdl/weights_file.h>
 #include <pullback/algos/teacher.h>
@@ -45,6 +46,9 @@
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/envs.h>
 #include <pullback/envs/frame.h>
+#include <pullback/envs/tensor/quadrotor.h>
+#include <pullback/envs/tensor/swing_up.h>
+#include <pullback/envs/tensor_env.h>
 #include <pullback/kernels/error.h>
 #include <pullback/nn/distributions.h>
 #include <pullback/nn/full_gaussian.h>

@@ -10,7 +10,8 @@ namespace pullback {
 
 /// One of a learner's losses on real data, for `gradcheck` and `explain`.
 struct Loss {
-  /// For each network with memory, the norm of its gradient by the input of 0 steps earlier, of 1 and so on.
+  /// For each network with memory, or a simulator, the norm of its gradient by the input of 0 steps earlier,
+  /// of 1 and so on.
   using ThroughTime = std::map<std::string, std::vector<double>>;
 
   std::string name;   ///< That of the term which training differentiates
@@ -18,6 +19,7 @@ struct Loss {
   LossFunction
       terms;  ///< The function that training calls, with its data. It takes weights of either float type.
   ThroughTime through_time{};
+  std::vector<Explanation::Finding> findings{};  ///< What its learner knows, beyond what `explain` can find
 };
 
 /// Inspecting keeps every value, and every run's report does it, so a loss has at most so many rows.

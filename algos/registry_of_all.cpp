@@ -5,12 +5,13 @@
 namespace pullback {
 
 NamedAlgorithm maml_algorithm();
+NamedAlgorithm shac_algorithm();
 NamedAlgorithm spdl_algorithm();
 
 namespace {
 
 std::vector<NamedAlgorithm>& other_algorithms() {
-  static std::vector<NamedAlgorithm> all{maml_algorithm(), spdl_algorithm()};
+  static std::vector<NamedAlgorithm> all{shac_algorithm(), maml_algorithm(), spdl_algorithm()};
   return all;
 }
 

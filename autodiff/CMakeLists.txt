@@ -1,5 +1,5 @@
 set(core cotangent.cpp derivatives.cpp grad.cpp rules.cpp)
 set(record record/recording.cpp)
 set(check check/blame.cpp check/compiled.cpp check/differences.cpp check/gradcheck.cpp check/probe.cpp check/search.cpp)
-set(explain explain/causes.cpp explain/dot.cpp explain/explain.cpp explain/explanation.cpp explain/graph.cpp)
+set(explain explain/causes.cpp explain/cuts.cpp explain/dot.cpp explain/explain.cpp explain/explanation.cpp explain/graph.cpp)
 pullback_layer(autodiff ABOVE engine GROUPS core record check explain)

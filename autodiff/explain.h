@@ -77,4 +77,9 @@ Explanation explain(const LossFunction& loss, const Tensors& weights);
 /// For one term, which is named "loss".
 Explanation explain(const std::function<Tensor(const Tensors&)>& loss, const Tensors& weights);
 
+/// The ops in a function that stop a gradient on its way to the inputs, even if another goes round them: a
+/// comparison that becomes a number, or a clip that holds most of the values for these samples of its inputs.
+std::vector<Explanation::Finding> find_cuts(const LossFunction& function,
+                                            const std::vector<Tensors>& samples);
+
 }  // namespace pullback

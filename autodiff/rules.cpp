@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -47,12 +48,21 @@ Tensor pow_by_base(const Tensor& x, const Tensor& exponent) {
   return exponent * pow(x, where(flat, 0, exponent - 1));
 }
 
+bool is_finite_number(const Node& node) {
+  const uint64_t bits = node.attributes.bits;
+  return node.op == Op::full &&
+         std::isfinite(node.dtype == DType::float64 ? std::bit_cast<double>(bits)
+                                                    : std::bit_cast<float>(static_cast<uint32_t>(bits)));
+}
+
 /// A factor gets nothing from the elements that an infinity masks. Squares are spared the test, and so are
 /// the rules' own products, whose operands have been through it: second derivatives are mostly made of those.
 Tensor unmasked(const Tensor& values, const Tensor& g, const Node& node, size_t factor) {
   const bool is_square = node.inputs[0].handle() == node.inputs[1].handle();
   if (node.inputs[factor].shape() == g.shape() && (is_square || node.is_derivative)) return values;
-  return where((g == 0) & broadcast_to(!(abs(values) < HUGE_VAL), g.shape()), 0, values);
+  if (is_finite_number(values.node())) return values;
+  // Among bools, a < b is b & !a in one op.
+  return where(broadcast_to(abs(values) < HUGE_VAL, g.shape()) < (g == 0), 0, values);
 }
 
 Tensor matmul_rule(const Node& node, const Tensor& g, size_t input) {

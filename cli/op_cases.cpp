@@ -212,6 +212,12 @@ class Table {
     row("clip", OF_X(clip(x[0], x[1], 2)), {real({-3, 1, 5}), real({-1}, {})}, {-1, 1, 2});
     row("sigmoid", OF_X(sigmoid(x[0])), {odds}, {0.25, 0.5, 0.75, 0, 1});
     row("softplus", OF_X(softplus(x[0])), {odds}, {2 * ln2 - ln3, ln2, 2 * ln2, 0, 800});
+    const double pi = std::numbers::pi, root = std::sqrt(3.0);
+    row("arctan2", OF_X(arctan2(x[0], x[1])), {real({1, root, -1, -root, 0}), real({root, -1, -root, 1, 2})},
+        {pi / 6, 2 * pi / 3, -5 * pi / 6, -pi / 3, 0});
+    row("cumsum", OF_X(cumsum(x[0], 1)), {counting({2, 3})}, {1, 3, 6, 4, 9, 15});
+    row("solve", OF_X(solve(x[0] + eye(2, x[0].dtype(), x[0].device()), x[1])),
+        {real({-1, 2, 4, 0}, {2, 2}), real({6, 7})}, {1, 3});
     row("logsumexp", OF_X(logsumexp(x[0], 1)), {logits}, {2 * ln2, 1000 + ln2});
     row("logsumexp masked", OF_X(logsumexp(x[0], {})), {masked}, {2 * ln2});
     row("logsumexp of a masked row", OF_X(logsumexp(logsumexp(stack({x[0], x[0] - HUGE_VAL}, 0), 1), 0)),

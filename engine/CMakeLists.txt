@@ -14,6 +14,7 @@ pullback_layer(
   COLD compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/import.cpp compile/parts.cpp
        compile/recompute.cpp compile/row_blocks.cpp compile/rows.cpp compile/simplify.cpp ranks.cpp
        compile/fuse_kernels.cpp compile/fused_loop.cpp compile/fused_step.cpp compile/self_check.cpp compile/windows.cpp
+       graph/traced_function.cpp ops/numerical.cpp
        frozen/onnx_printer.cpp ops/convolution.cpp tensor_file.cpp files/files.cpp files/npy.cpp files/read_tensors.cpp files/tensor_reader.cpp frozen/c_printer.cpp
        frozen/freeze.cpp frozen/graph.cpp frozen/text.cpp support/cpu_quota.cpp support/memory_limit.cpp support/names.cpp)
 # Under its own name, the linker could swap in the host's copy, which may be built to abort where ours throws.

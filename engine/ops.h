@@ -58,6 +58,8 @@ inline Tensor full_like(const Tensor& x, Scalar value) {
 inline Tensor zeros_like(const Tensor& x) { return full_like(x, 0); }
 /// 0, 1, ... count - 1
 Tensor arange(int64_t count, DType dtype = DType::int64, Device device = {});
+/// The identity matrix.
+Tensor eye(int64_t size, DType dtype = DType::float32, Device device = {});
 
 // Elementwise
 
@@ -156,6 +158,8 @@ Tensor conv2d(const Tensor& images, const Tensor& filters, int64_t stride = 1, i
 Tensor cholesky(const Tensor& a);
 /// The x for which `matmul(lower, x, {.a = transposed})` is `b`. Nothing above the diagonal is read.
 Tensor solve_triangular(const Tensor& lower, const Tensor& b, bool transposed = false);
+/// The x for which `matmul(a, x)` is `b`, by elimination with pivoting. A singular `a` is a `NonFiniteError`.
+Tensor solve(const Tensor& a, const Tensor& b);
 
 /// Bools and bytes are added as int64.
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
@@ -172,6 +176,8 @@ Tensor argmax(const Tensor& x, int axis, bool keepdims = false);
 enum class Direction { forward, reverse };
 /// y[t] = x[t] + decay[t] y[t - 1] along the first axis; in reverse, with y[t + 1].
 Tensor scan(const Tensor& x, const Operand& decay, Direction direction);
+/// Running sums along an axis. Those of integers and bools are int64, and exact up to 2^53.
+Tensor cumsum(const Tensor& x, int axis);
 
 // Composed functions, whose derivatives are right to every order at large arguments and under -inf masks
 
@@ -182,6 +188,8 @@ inline Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
 }
 Tensor sigmoid(const Tensor& x);
 Tensor softplus(const Tensor& x);
+/// The angle of the point (x, y), from -π to π. At the origin its derivatives are 0.
+Tensor arctan2(const Tensor& y, const Tensor& x);
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims = false);
 Tensor log_softmax(const Tensor& x, int axis);
 Tensor softmax(const Tensor& x, int axis);

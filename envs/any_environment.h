@@ -16,9 +16,13 @@ struct External;
 
 namespace pullback::detail {
 
+class Batch;
+
 /// Any environment, behind one interface.
 class AnyEnvironment {
  public:
+  static constexpr bool kIsPlentiful = false;
+
   virtual ~AnyEnvironment() = default;
   virtual Spec spec() const = 0;
   virtual void reset(Rng& rng, Out observation) = 0;
@@ -36,6 +40,10 @@ class AnyEnvironment {
   virtual std::string members() const { return {}; }
   /// A kernel that can step its bytes on this device, or null.
   virtual std::shared_ptr<kernels::External> kernel(Device /*device*/) const { return nullptr; }
+  /// One that is written in tensors makes a whole batch of its kind.
+  virtual std::shared_ptr<Batch> whole_batch(int64_t /*count*/, uint64_t /*seed*/, Device /*device*/) const {
+    return nullptr;
+  }
 
   /// Whether its next step will only finish a reset, as an episode of its own that counts for nothing.
   virtual bool is_idle() const { return false; }

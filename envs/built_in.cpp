@@ -2,6 +2,8 @@
 #include <pullback/engine/support/names.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/classic/list.h>
+#include <pullback/envs/tensor/quadrotor.h>
+#include <pullback/envs/tensor/swing_up.h>
 
 namespace pullback {
 namespace {
@@ -18,7 +20,12 @@ BuiltInEnvironment classic(const char* summary) {
 
 std::vector<BuiltInEnvironment>& environment_registry() {
 #define PULLBACK_ROW(Environment, summary) classic<Environment>(summary),
-  static std::vector<BuiltInEnvironment> all{PULLBACK_CLASSIC_ENVIRONMENTS(PULLBACK_ROW)};
+  static std::vector<BuiltInEnvironment> all{
+      PULLBACK_CLASSIC_ENVIRONMENTS(PULLBACK_ROW)
+          named_environment("CartPoleSwingUp", "swing a cart's pole up and balance it; it has gradients",
+                            [] { return CartPoleSwingUp(); }),
+      named_environment("Quadrotor", "recover to a hover; it has gradients, and a task is its mass",
+                        [] { return Quadrotor(); })};
 #undef PULLBACK_ROW
   return all;
 }

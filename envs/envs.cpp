@@ -74,14 +74,6 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
   // The first serves as an example, even on a rank that has no share.
   std::unique_ptr<AnyEnvironment> first = make();
   const AnyEnvironment& example = *first;
-  const std::shared_ptr<kernels::External> kernel = example.kernel(device);
-  is_resident_ = kernel != nullptr;
-  const Ranks steppers = is_resident_ ? Ranks() : ranks;
-  const Share share = own_share(steppers, count);
-  require_memory(bytes_for_envs(example.spec(), share.size()));
-  std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
-  const auto own = std::span(environments).subspan(share.first, share.size());
-  for (auto& environment : own) environment = first ? std::exchange(first, nullptr) : make();
   spec_ = {example.spec(), count, ranks};
   if (spec_.observation.size() == 0 || spec_.action.size() == 0 || spec_.max_steps < 0) {
     fail<InputError>(
@@ -99,17 +91,28 @@ Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& option
         "this environment holds a pointer or a reference, which Resume::bytes would overwrite with "
         "another process's; use Resume::replay, or give it save and load");
   }
-  if (spec_.resume == Resume::replay || (spec_.resume == Resume::restore && is_plain)) {
-    for (auto& environment : own) environment = replayed(std::move(environment));
-  }
   if (ranks.size() > 1) {
     require_same(
         ranks, "their environments",
         text(count, " of them\nthe seed ", seed, '\n', spec_.observation.size(), " observed values\n",
              spec_.action.size(), " action values\na limit of ", spec_.max_steps, " steps"));
   }
+  batch_ = example.whole_batch(count, seed, device);
+  const std::shared_ptr<kernels::External> kernel = example.kernel(device);
+  is_resident_ = batch_ != nullptr || kernel != nullptr;
+  if (batch_ != nullptr) return;
+
+  const Ranks steppers = is_resident_ ? Ranks() : ranks;
+  const Share share = own_share(steppers, count);
+  require_memory(bytes_for_envs(spec_, share.size()));
+  std::vector<std::unique_ptr<AnyEnvironment>> environments(count);
+  const auto own = std::span(environments).subspan(share.first, share.size());
+  for (auto& environment : own) environment = first ? std::exchange(first, nullptr) : make();
+  if (spec_.resume == Resume::replay || (spec_.resume == Resume::restore && is_plain)) {
+    for (auto& environment : own) environment = replayed(std::move(environment));
+  }
   batch_ = host_batch(std::move(environments), {spec_, count, steppers}, seed, device);
-  if (is_resident_) batch_ = resident_batch(std::move(batch_), spec_, device, kernel);
+  if (kernel != nullptr) batch_ = resident_batch(batch_, spec_, device, kernel);
 }
 
 Envs::Envs(Envs&&) noexcept = default;

@@ -40,14 +40,11 @@ struct TaskAssignment {
 /// How a batch of environments is made.
 struct EnvsOptions {
   uint64_t seed = 0;  ///< Each environment has its own random stream
-  Device device{};    ///< Where the tensors are. Built-in environments, but for the walkers, step there too.
+  Device device{};    ///< Where the tensors are. Tensor and classic environments step there too.
   Ranks ranks{};      ///< Each makes and steps only its share, unless they step on a GPU
 };
 
 class ThreadPool;
-namespace detail {
-class Batch;
-}
 
 /// Environments that step together, each starting its next episode as soon as one ends. The tensors that it
 /// returns by reference change at the next call; copy a handle to keep one.
@@ -60,7 +57,7 @@ class Envs {
   const BatchSpec& spec() const { return spec_; }
   Device device() const { return device_; }
   uint64_t seed() const { return seed_; }
-  /// Whether they live on the device, in which case `observations` and `step` can be compiled.
+  /// Whether they live in tensors on the device, in which case `observations` and `step` can be compiled.
   bool is_resident() const { return is_resident_; }
 
   /// float32[count, observation size]: what to act on next.
@@ -101,6 +98,8 @@ class Envs {
   /// The library's own: a batch on the host, of up to so many of this rank's. When it goes, they start new
   /// episodes here.
   Envs lend(int64_t most);
+  /// The library's own.
+  detail::Batch& batch() { return *batch_; }
 
  private:
   friend struct EnvironmentType;
@@ -112,7 +111,7 @@ class Envs {
   Device device_;
   uint64_t seed_;
   bool is_resident_ = false, can_draw_ = false;
-  std::unique_ptr<detail::Batch> batch_;
+  std::shared_ptr<detail::Batch> batch_;
 };
 
 /// A kind of environment, from which batches are made. `environment` and `built_in_environment` give one.
@@ -130,7 +129,8 @@ struct EnvironmentType {
 /// The kind of environment that calling `make` returns.
 template <class Make>
 EnvironmentType environment(Make make) {
-  return {[make]() mutable { return std::make_unique<detail::Erased<decltype(make())>>(make); }};
+  using Erased = detail::Erased<decltype(make())>;
+  return {[make]() mutable { return std::make_unique<Erased>(make); }, Erased::kIsPlentiful};
 }
 
 /// A batch of `count` environments, each made by calling `make`.

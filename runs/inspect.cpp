@@ -55,6 +55,7 @@ Explanation explain(const Loss& loss) {
   Explanation explanation = explain(loss.terms, loss.weights);
   for (const auto& [recurrence, norms] : loss.through_time)
     explanation.follow_through_time(recurrence, norms);
+  std::ranges::copy(loss.findings, std::back_inserter(explanation.findings));
   return explanation;
 }
 

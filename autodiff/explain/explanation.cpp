@@ -49,15 +49,14 @@ void Explanation::follow_through_time(const std::string& recurrence, const std::
     findings.push_back(
         {Cause::explodes_in_time,
          text("Back through time, the gradient grows over 10,000 times within ", large - shares.begin() + 1,
-              " steps. A shorter sequence, or a state that is bounded and gated, would steady it."),
+              " steps. A shorter sequence or horizon would steady it."),
          {recurrence}});
   } else if (reach != shares.end()) {
     findings.push_back(
         {Cause::vanishes_in_time,
-         text(
-             "Back through time, under a 10,000th of the gradient goes beyond ", reach - shares.begin(),
-             " steps of the ", shares.size(),
-             ", so nothing older can be learned from. If the task needs no longer memory, nothing is wrong."),
+         text("Back through time, under a 10,000th of the gradient goes beyond ", reach - shares.begin(),
+              " steps of the ", shares.size(),
+              ", so nothing older can be learned from. If nothing older matters, nothing is wrong."),
          {recurrence}});
   }
 }

@@ -6,6 +6,7 @@
 #include <pullback/engine/compile.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
+#include <pullback/envs/tensor_env.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback::bench {
@@ -52,8 +53,9 @@ class Stepping {
   Compiled<void()> compiled_{[this] { envs_.step(actions_); }};
 };
 
-bool can_make(const EnvironmentType& type) try {
-  return type.make_one() != nullptr;
+/// A tensor environment has no scalar form to check it against.
+bool is_scalar(const EnvironmentType& type) try {
+  return dynamic_cast<const detail::TensorRow*>(type.make_one().get()) == nullptr;
 } catch (const InputError&) {
   return false;
 }
@@ -64,7 +66,7 @@ void add_environment_rows(Target& target, const Shapes& shapes) {
   offer_walker();
   const Device device = target.device;
   for (const BuiltInEnvironment& type : built_in_environments()) {
-    if (device.is_host() ? !can_make(type) : device.backend().find_external(type.name) == nullptr) continue;
+    if (device.is_host() ? !is_scalar(type) : device.backend().find_external(type.name) == nullptr) continue;
     for (const int64_t count : shapes.envs) {
       target.add(text("Env/", type.name, '/', count), [=] {
         const auto batch = std::make_shared<Stepping>(type, count, device);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include <pullback/engine/compile/passes.h>
 
@@ -129,7 +130,7 @@ void place_assignments(Program& program) {
   }
 }
 
-/// Hands out the lowest gap that fits.
+/// Hands out the lowest gap that fits, or among very many, the tightest.
 class Arena {
  public:
   /// Released memory rests until `rest` more bytes have been released. From `eager` bytes up, a value of just
@@ -146,10 +147,8 @@ class Arena {
       resting_bytes_ -= bytes;
       return offset;
     }
-    const auto gap = std::ranges::find_if(gaps_, [&](const auto& entry) { return entry.second >= bytes; });
-    const auto [offset, room] = *gap;
-    gaps_.erase(gap);
-    if (room > bytes) gaps_[offset + bytes] = room - bytes;
+    const int64_t offset = gap_for(bytes), room = remove_gap(offset);
+    if (room > bytes) insert_gap(offset + bytes, room - bytes);
     size_ = std::max(size_, offset + bytes);
     return offset;
   }
@@ -167,17 +166,39 @@ class Arena {
  private:
   using Stretch = std::pair<int64_t, int64_t>;  ///< An offset, and a size
 
+  int64_t gap_for(int64_t bytes) const {
+    constexpr int kMostLooks = 64;
+    auto gap = gaps_.begin();
+    for (int look = 0; look < kMostLooks; ++look, ++gap) {
+      if (gap->second >= bytes) return gap->first;  // The last one always fits.
+    }
+    return by_size_.lower_bound({bytes, 0})->second;
+  }
+
+  void insert_gap(int64_t offset, int64_t bytes) {
+    gaps_[offset] = bytes;
+    by_size_.emplace(bytes, offset);
+  }
+
+  /// Returns its size, or 0 if none begins there.
+  int64_t remove_gap(int64_t offset) {
+    const auto gap = gaps_.extract(offset);
+    if (gap) by_size_.erase({gap.mapped(), offset});
+    return gap ? gap.mapped() : 0;
+  }
+
   void add_gap(int64_t offset, int64_t bytes) {
-    if (const auto after = gaps_.extract(offset + bytes)) bytes += after.mapped();
+    bytes += remove_gap(offset + bytes);
     const auto next = gaps_.lower_bound(offset);
     if (next != gaps_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-      std::prev(next)->second += bytes;
-    } else {
-      gaps_[offset] = bytes;
+      offset = std::prev(next)->first;
+      bytes += remove_gap(offset);
     }
+    insert_gap(offset, bytes);
   }
 
   std::map<int64_t, int64_t> gaps_{{0, INT64_MAX / 2}};
+  std::set<std::pair<int64_t, int64_t>> by_size_{{INT64_MAX / 2, 0}};
   std::deque<Stretch> resting_;
   int64_t rest_, eager_, resting_bytes_ = 0, size_ = 0;
 };

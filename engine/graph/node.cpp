@@ -26,8 +26,8 @@ char* Node::data() const {
   if (buffer != nullptr) [[likely]]
     return buffer->data();
   if (Trace::current() != nullptr) {
-    fail("a traced ", dtype, shape,
-         " has no value to read: compile() runs its function once, on placeholders. ",
+    fail("a traced ", dtype, shape, " has no value to read: it is the result of ", name(),
+         " in a function that runs once, on placeholders. ",
          "Return the tensor and read it outside, or choose with where()");
   }
   fail("a traced ", dtype, shape,

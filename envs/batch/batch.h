@@ -51,7 +51,7 @@ std::unique_ptr<Batch> host_batch(std::vector<std::unique_ptr<AnyEnvironment>> e
 
 /// Takes over from a host batch, and steps on the device with this kernel. Its `observations` and `step`
 /// are tensor ops, so they can be part of a compiled function.
-std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
+std::unique_ptr<Batch> resident_batch(std::shared_ptr<Batch> host, const BatchSpec& spec, Device device,
                                       std::shared_ptr<kernels::External> kernel);
 
 }  // namespace pullback

@@ -11,7 +11,7 @@ namespace {
 
 class ResidentBatch final : public Batch {
  public:
-  ResidentBatch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
+  ResidentBatch(std::shared_ptr<Batch> host, const BatchSpec& spec, Device device,
                 std::shared_ptr<kernels::External> kernel)
       : host_(std::move(host)),
         count_(spec.count),
@@ -123,7 +123,7 @@ class ResidentBatch final : public Batch {
     }
   }
 
-  std::unique_ptr<Batch> host_;  ///< Sets tasks, for which a device has no kernel
+  std::shared_ptr<Batch> host_;  ///< Sets tasks, for which a device has no kernel
   int64_t count_;
   PackedRow row_;
   std::shared_ptr<kernels::External> kernel_;
@@ -135,7 +135,7 @@ class ResidentBatch final : public Batch {
 
 }  // namespace
 
-std::unique_ptr<Batch> resident_batch(std::unique_ptr<Batch> host, const BatchSpec& spec, Device device,
+std::unique_ptr<Batch> resident_batch(std::shared_ptr<Batch> host, const BatchSpec& spec, Device device,
                                       std::shared_ptr<kernels::External> kernel) {
   return std::make_unique<ResidentBatch>(std::move(host), spec, device, std::move(kernel));
 }

@@ -91,11 +91,6 @@ bool Config::is_built_in() const { return !environment().starts_with(kFromPython
 
 bool Config::has_own_agent() const { return algorithm_.starts_with(kFromPython); }
 
-void Config::supply(detail::MakeEnvironment make_one, int64_t fixed_count) {
-  environment_.make_one = std::move(make_one);
-  environment_.fixed_count = fixed_count;
-}
-
 bool Config::take_for_agent(const TomlEntry& entry) {
   if (!has_own_agent() || entry.key == "algorithm" || entry.key == "environment") return false;
   const std::vector<Option> options = declare();

@@ -46,7 +46,7 @@ class Config {
   bool is_evaluated() const { return is_evaluated_; }
   /// Says how to make the environment. Until then, making one that is not built in throws `InputError`.
   /// A vector environment has a `fixed_count`.
-  void supply(detail::MakeEnvironment make_one, int64_t fixed_count = 0);
+  void supply(EnvironmentType environment) { environment_ = std::move(environment); }
   /// An agent from Python is named as in "python.Sac", and takes any options beside the run's own.
   bool has_own_agent() const;
   const Settings& agent_options() const { return agent_options_; }

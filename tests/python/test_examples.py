@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,17 @@ def needs(module: str) -> pytest.MarkDecorator:
 
 def test_sac_learns() -> None:
     assert "Mean return" in run_example("sac.py")
+
+
+def test_a_learner_that_tunes_itself_reaches_riccatis_optimum() -> None:
+    fixed, tuned, least = map(float, re.findall(r"\d+\.\d+", run_example("meta_gradient.py")))
+    assert least <= tuned < 1.01 * least < fixed / 2
+
+
+@needs("matplotlib")
+def test_the_quadrotor_is_meta_trained_and_exported() -> None:
+    assert len(run_example("meta_quadrotor.py", "--iterations", "1", "--out", ".").splitlines()) == 3
+    assert "policy_act" in Path("quadrotor.h").read_text()
 
 
 @needs("optuna")

@@ -201,3 +201,42 @@ def test_vjp_does_not_take_a_tensor_for_a_list_of_its_rows() -> None:
     with pytest.raises(TypeError, match=r"write \[x\]"):
         pb.vjp(x * x, x, [1, 3], allow_unused=True)
     assert pb.vjp(x * x, iter([x]), [1, 3])[0].numpy().tolist() == [2, 12]
+
+
+def test_derivatives_of_a_named_set_are_those_of_a_quadratic_form():
+    rng = np.random.default_rng(0)
+    matrix, point, direction = rng.normal(size=(5, 5)), rng.normal(size=5), rng.normal(size=5)
+    xs = {"b": pb.tensor(point[2:], True), "a": pb.tensor(point[:2], True)}
+    along, joined = {"a": direction[:2], "b": direction[2:]}, pb.concatenate([xs["a"], xs["b"]])
+    y, curvature = joined @ matrix @ joined, matrix + matrix.T
+    np.testing.assert_allclose(pb.hessian(y, xs).numpy(), curvature)
+    np.testing.assert_allclose(pb.hessian(y, xs["a"]).numpy(), curvature[:2, :2])
+    np.testing.assert_allclose(pb.hvp(y, xs, along)["b"].numpy(), (curvature @ direction)[2:])
+    np.testing.assert_allclose(pb.hvp(y, joined, direction).numpy(), curvature @ direction)
+    np.testing.assert_allclose(pb.jvp(matrix @ joined, xs, along).numpy(), matrix @ direction)
+    np.testing.assert_allclose(pb.jacobian(matrix @ joined, xs)["a"].numpy(), matrix[:, :2])
+
+
+def test_an_op_of_ones_own_has_every_order_and_compiles():
+    def rule(inputs, _output, cotangent):
+        return [cotangent * pb.cos(inputs[0] * inputs[1]) * other for other in reversed(inputs)]
+
+    wave = pb.CustomOp("wave", lambda a, b: np.sin(a * b), rule)
+    inputs = [np.array([0.3, -1.2]), np.array([2.0, 0.7])]
+    assert pb.gradcheck(wave, inputs, order=3, compiled=True)
+    slope = pb.compile(lambda a, b: pb.grad(wave(a, b).sum(), a) + wave(a, b))
+    for a in (inputs[0], 2 * inputs[0]):
+        product = a * inputs[1]
+        np.testing.assert_allclose(slope(a, inputs[1]).numpy(), inputs[1] * np.cos(product) + np.sin(product))
+
+    wrong = pb.CustomOp("wrong", np.sin, lambda inputs, _, cotangent: cotangent * pb.sin(inputs[0]))
+    assert "wrong" in str(pb.gradcheck(wrong, inputs[0]))
+    total = pb.CustomOp("total", np.sum, lambda xs, _, g: pb.broadcast_to(g, xs[0].shape), lambda _: ())
+    assert total(inputs[1]).item() == 2.7
+    with pytest.raises(pb.Error, match=r"flat: forward must give numbers of shape \(2,\)"):
+        pb.CustomOp("flat", np.sum, rule)(inputs[0])
+
+
+def test_a_compiled_step_of_descent_takes_a_float_as_its_rate():
+    weights = {"w": pb.ones(2)}
+    assert pb.compile(pb.descend)(weights, weights, 0.25)["w"].numpy().tolist() == [0.75, 0.75]

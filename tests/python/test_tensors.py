@@ -337,3 +337,42 @@ def test_remainders_and_floored_quotients_are_numpys(dtype: Any) -> None:
     for found in (divmod(pb.tensor(a), b), divmod(a, pb.tensor(b)), pb.compile(divmod)(a, b)):
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_arctan2_is_numpys_everywhere(dtype):
+    rng = np.random.default_rng(0)
+    drawn = rng.normal(size=200) * 10.0 ** rng.integers(-6, 6, 200)
+    y = np.array([0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-30, 3e38, *drawn], dtype)[:, None]
+    actual = pb.arctan2(y, y.T).numpy()
+    np.testing.assert_allclose(actual, np.arctan2(y, y.T), rtol=4 * np.finfo(dtype).eps, atol=1e-36)
+    assert pb.gradcheck(pb.arctan2, [[1.0, -2, 0.5, 0, 3], [1.0, -2, -3, 2, 0]], order=4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_solve_and_cumsum_are_numpys(seed):
+    rng = np.random.default_rng(seed)
+    size = 1 + seed
+    a = rng.normal(size=(2, 1, size, size)) * (1 - np.eye(size) * (size > 1))  # It must pivot.
+    for b in (rng.normal(size=size), rng.normal(size=(3, size, 2))):
+        np.testing.assert_allclose(pb.solve(a, b).numpy(), np.linalg.solve(a, b), rtol=1e-9)
+    for x, axis in ((a, None), (a, -2), (a > 0, 3), (rng.integers(-9, 9, (3, size)), 0)):
+        np.testing.assert_allclose(pb.cumsum(x, axis).numpy(), np.cumsum(x, axis), strict=True)
+    with pytest.raises(pb.NonFiniteError, match="singular"):
+        pb.solve([[1.0, 2], [2, 4]], [1.0, 1])
+
+
+def test_arange_eye_and_zeros_like_are_numpys():
+    for arguments in ((4,), (2, 9, 3), (0, 1, 0.25), (3, 0, -1)):
+        np.testing.assert_array_equal(pb.arange(*arguments).numpy(), np.arange(*arguments), strict=True)
+    assert (pb.arange(0, 1, 0.5) * pb.ones(2)).dtype == np.float32
+    np.testing.assert_array_equal(pb.eye(2, 3, 1).numpy(), np.eye(2, 3, 1, np.float32), strict=True)
+    np.testing.assert_array_equal(pb.zeros_like(pb.eye(2) > 0).numpy(), np.zeros((2, 2), bool), strict=True)
+
+
+def test_a_copy_of_a_variable_is_another_variable():
+    original = pb.Variable(np.float32([1, 2]), "w", parameter=True)
+    for twin in (copy.copy(original), copy.deepcopy(original), pickle.loads(pickle.dumps(original))):
+        twin.assign(2 * twin)
+        assert (twin.name, pb.grad((twin * twin).sum(), twin).numpy().tolist()) == ("w", [4, 8])
+    assert original.numpy().tolist() == [1, 2]

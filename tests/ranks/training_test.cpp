@@ -44,7 +44,7 @@ struct Case {
     Config config(algorithm, "python.Line");  // The name of any environment that is supplied
     config.set_all({"hidden=6", "log_every=1"});
     config.set_all(settings);
-    config.supply(fragile_lines(steps_left).make_one);
+    config.supply(fragile_lines(steps_left));
     return config;
   }
 };
@@ -169,7 +169,7 @@ TEST_F(AtLength, SeedsHaveTheBitsOfOneProcessWithFewerRanksOrMore) {
     const RunControl control{.ranks = ranks};
     create_seeds(kPpo.config(), 3, folder, {}, control);
     const Progress sum = resume_seeds(
-        folder, [](Config& config) { config.supply(fragile_lines().make_one); }, control);
+        folder, [](Config& config) { config.supply(fragile_lines()); }, control);
     EXPECT_TRUE(sum.finished());
     EXPECT_EQ(sum.steps, 3 * 96);
     return sum.mean_return;
@@ -203,7 +203,7 @@ TEST_F(OnRanks, ASeedThatFailsLetsTheOthersFinish) {
   on_ranks(4, [](const Ranks& ranks) {
     int steps_left = ranks.rank() == 3 ? 20 : 1'000'000;
     create_seeds(kPpo.config(), 2, "seeds", {}, {.ranks = ranks});
-    const auto supply = [&](Config& config) { config.supply(fragile_lines(&steps_left).make_one); };
+    const auto supply = [&](Config& config) { config.supply(fragile_lines(&steps_left)); };
     EXPECT_TRUE(throws<std::exception>(
         [&] { resume_seeds("seeds", supply, {.ranks = ranks}); },
         {ranks.rank() == 3 ? "the simulator broke" : "on rank 3: the simulator broke"}));

@@ -85,7 +85,8 @@ TEST_F(AtLength, EveryAlgorithmResumesExactlyInEveryEnvironment) {
       ++pairs;
     }
   }
-  EXPECT_GE(pairs, 37);
+  EXPECT_GE(pairs, 51);
+  EXPECT_TRUE(resumes_exactly(short_run("shac", "Quadrotor")));
 }
 
 TEST_F(EveryAlgorithm, LearnsTheSameHoweverOftenItLogsSavesAndIsTested) {

@@ -41,7 +41,7 @@ TEST_F(ConfigFile, NamesAnEnvironmentFromPythonButCannotMakeItAlone) {
   Config config = Config::load(write("my.toml", Config("ppo", "python.Hopper-v5").to_toml()));
   EXPECT_FALSE(config.is_built_in());
   EXPECT_TRUE(throws<InputError>([&] { config.environment_type().spec(); }, {"Hopper-v5", "pullback.load"}));
-  config.supply(pendulum().environment_type().make_one);
+  config.supply(pendulum().environment_type());
   EXPECT_EQ(config.environment_type().spec().max_steps, 200);
   EXPECT_EQ(value_of(Config("ppo", "python.Pendulum-v1"), "gamma"), value_of(pendulum(), "gamma"));
   EXPECT_NE(value_of(config, "gamma"), value_of(pendulum(), "gamma"));

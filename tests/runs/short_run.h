@@ -9,12 +9,17 @@ inline Config short_run(const std::string& algorithm, std::string environment = 
                         const std::string& choice = "seed=0") {
   if (environment.empty())
     environment = algorithm == "maml" ? "Bandit" : algorithm == "spdl" ? "PointMass2D" : "Pendulum-v1";
+  if (algorithm == "shac" && environment == "Pendulum-v1") environment = "CartPoleSwingUp";
   Config config(algorithm, environment);
   config.set_all({choice, "steps=448", "log_every=100", "hidden=8"});
   if (algorithm == "maml") {
     const int64_t longest = config.environment_type().spec().max_steps, episodes = longest == 1 ? 8 : 1;
     config.set_all({"tasks=2", text("episodes=", episodes), "inner_lr=0.01"});
     config.steps += 4 * episodes * longest;  // The most that one iteration can take
+    return config;
+  }
+  if (algorithm == "shac") {
+    config.set_all({"envs=4", "horizon=4"});
     return config;
   }
   config.set_all({"envs=2", "batch=16"});

@@ -63,6 +63,8 @@ class PythonAgent : public HostedAgent {
 void bind_agents(nb::module_& module) {
   nb::class_<Policy>(module, "Policy")
       .def_static("load", &Policy::load)
+      .def_static("of", [](nb::handle make, const Tensors& weights,
+                           const Spec& spec) { return policy_of(network_factory(make), weights, spec); })
       .def("save", &Policy::save)
       .def_static(
           "from_torch",

@@ -40,6 +40,9 @@ NetworkFactory network_factory(nb::handle make);
 /// From a function of pullback/_own_agent.py, or None.
 AgentFactory agent_factory(nb::handle make);
 
+/// That of a network from Python, which sees raw observations.
+Policy policy_of(const NetworkFactory& make, const Tensors& weights, const Spec& spec);
+
 nb::dict by_name(const std::vector<Metric>& metrics);
 
 template <class T>

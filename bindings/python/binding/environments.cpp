@@ -1,9 +1,11 @@
 #include <nanobind/stl/tuple.h>
 
 #include <pullback/bindings/python/binding/environments.h>
+#include <pullback/engine/ops.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/envs/support/spaces_json.h>
+#include <pullback/envs/tensor_env.h>
 #include <pullback/walker/walker.h>
 
 namespace pullback::python {
@@ -32,6 +34,11 @@ class Simulator {
     return {seen_, step.reward, step.terminated, step.truncated};
   }
 
+  const TensorEnv* in_tensors() const {
+    const auto* row = dynamic_cast<const detail::TensorRow*>(environment_.get());
+    return row != nullptr ? &row->environment() : nullptr;
+  }
+
  private:
   std::unique_ptr<detail::AnyEnvironment> environment_;
   Spec spec_;
@@ -39,7 +46,40 @@ class Simulator {
   Rng rng_;
 };
 
+using Stepped = std::tuple<Tensor, Tensor, Tensor>;
+
+/// These functions take the GIL themselves, wherever they are called, copied or dropped.
+class PythonTensorEnv final : public TensorEnv {
+ public:
+  PythonTensorEnv(Spec spec, nb::handle members)
+      : spec_(std::move(spec)),
+        reset_(nb::cast<decltype(reset_)>(members.attr("reset"))),
+        observe_(nb::cast<decltype(observe_)>(members.attr("observe"))),
+        step_(nb::cast<decltype(step_)>(members.attr("step"))),
+        set_task_(nb::cast<decltype(set_task_)>(members.attr("set_task"))) {}
+
+  Spec spec() const override { return spec_; }
+  Tensor reset(Generator& generator, int64_t count) const override { return reset_(generator, count); }
+  Tensor observe(const Tensor& state) const override { return observe_(state); }
+  TensorStep step(const Tensor& state, const Tensor& actions, Generator& generator) const override {
+    const auto [next, rewards, terminated] = step_(state, actions, generator);
+    return {next, rewards, terminated};
+  }
+  Tensor set_task(const Tensor& state, const Tensor& tasks) const override { return set_task_(state, tasks); }
+
+ private:
+  Spec spec_;
+  std::function<Tensor(Generator, int64_t)> reset_;
+  std::function<Tensor(Tensor)> observe_;
+  std::function<Stepped(Tensor, Tensor, Generator)> step_;
+  std::function<Tensor(Tensor, Tensor)> set_task_;
+};
+
 }  // namespace
+
+EnvironmentType from_tensors(const Spec& spec, nb::handle members) {
+  return environment([traced = PythonTensorEnv(spec, members)] { return traced; });
+}
 
 void bind_environments(nb::module_& module) {
   offer_walker();
@@ -65,9 +105,21 @@ void bind_environments(nb::module_& module) {
            })
       .def_rw("task", &Spec::task)
       .def_rw("max_steps", &Spec::max_steps);
+  nb::class_<TensorEnv>(module, "TensorEnv")
+      .def("reset", &TensorEnv::reset)
+      .def("observe", &TensorEnv::observe)
+      .def(
+          "step",
+          [](const TensorEnv& environment, const Tensor& state, const Tensor& actions, Generator& generator) {
+            const auto [next, rewards, terminated] = environment.step(state, actions, generator);
+            return Stepped(next, rewards,
+                           terminated.defined() ? terminated : cast(zeros_like(rewards), DType::boolean));
+          })
+      .def("set_task", &TensorEnv::set_task);
   nb::class_<Simulator>(module, "Simulator")
       .def(nb::init<const std::string&>())
       .def_prop_ro("spec", &Simulator::spec)
+      .def_prop_ro("in_tensors", &Simulator::in_tensors)
       .def("set_task", &Simulator::set_task)
       .def("reset", &Simulator::reset)
       .def("step", &Simulator::step);

@@ -3,6 +3,7 @@
 #include <pullback/autodiff/gradcheck.h>
 #include <pullback/bindings/python/binding/binding.h>
 #include <pullback/engine/compile.h>
+#include <pullback/engine/custom_op.h>
 #include <pullback/engine/thread_pool.h>
 
 namespace pullback::python {
@@ -58,11 +59,30 @@ void bind_derivatives(nb::module_& module) {
       },
       Unlocked());
   module.def(
-      "jacobian", [](const Tensor& y, const Tensor& x) { return jacobian(y, x); }, "y"_a, "x"_a, Unlocked(),
-      "Every first derivative, with the axes of `y` and then those of `x`.");
+      "jvp",
+      [](const Tensor& y, const Tensors& xs, const Tensors& tangents, bool create_graph, bool allow_unused) {
+        return jvp(y, xs, tangents, {create_graph, allow_unused});
+      },
+      Unlocked());
   module.def(
-      "hessian", [](const Tensor& y, const Tensor& x) { return hessian(y, x); }, "y"_a, "x"_a, Unlocked(),
-      "Every second derivative of a one-element `y`, with the axes of `x` twice.");
+      "hvp",
+      [](const Tensor& y, const Tensors& xs, const Tensors& directions, bool create_graph,
+         bool allow_unused) {
+        return hvp(y, xs, directions, {create_graph, allow_unused});
+      },
+      Unlocked());
+  module.def(
+      "jacobian",
+      [](const Tensor& y, const Tensors& xs, bool create_graph, bool allow_unused) {
+        return jacobian(y, xs, {create_graph, allow_unused});
+      },
+      Unlocked());
+  module.def(
+      "hessian",
+      [](const Tensor& y, const Tensors& xs, bool create_graph, bool allow_unused) {
+        return hessian(y, xs, {create_graph, allow_unused});
+      },
+      Unlocked());
 
   using Scope = std::optional<NoGrad>;
   struct NoGradScope : Scope {};
@@ -72,6 +92,18 @@ void bind_derivatives(nb::module_& module) {
       .def("close", [](NoGradScope& scope) { scope.reset(); });
   nb::class_<Plans>(module, "Plans").def(nb::init<>()).def("call", &Plans::call, Unlocked());
   module.def("is_tracing", is_tracing);
+}
+
+/// From the functions of pullback/_custom_op.py, which take the GIL themselves.
+CustomOp custom_op(const std::string& name, size_t arity, const decltype(OpDefinition::shape)& shape,
+                   const std::function<Tensor(TensorList, Shape)>& forward,
+                   const decltype(OpDefinition::vjp)& rule) {
+  const auto kernel = [arity, forward]<class T>(const Arrays<T>& arrays) {
+    TensorList inputs;
+    for (size_t i = 0; i < arity; ++i) inputs.push_back(tensor(arrays.input(i), arrays.input_shape(i)));
+    forward(inputs, arrays.output_shape()).copy_to(arrays.output().data(), dtype_of<T>);
+  };
+  return CustomOp({.name = name, .arity = arity, .shape = shape, .forward = kernel, .vjp = rule});
 }
 
 void bind_gradcheck(nb::module_& module) {
@@ -103,6 +135,8 @@ void bind_explain(nb::module_& module) {
                           "Where a loss's gradient goes, and where it is lost. It prints as a table.")
       .def_ro("terms", &Explanation::terms)
       .def_ro("findings", &Explanation::findings)
+      .def_ro("through_time", &Explanation::through_time,
+              "For each recurrence, the gradient by 1 step earlier, by 2 and so on, as shares of the first.")
       .def_ro("dot", &Explanation::dot, "The graph, for Graphviz.")
       .def(
           "norm",
@@ -120,6 +154,10 @@ void bind_explain(nb::module_& module) {
 
 void bind_gradients(nb::module_& module) {
   bind_derivatives(module);
+  nb::class_<CustomOp>(module, "CustomOp").def("__call__", [](const CustomOp& op, const TensorList& inputs) {
+    return op(inputs);
+  });
+  module.def("custom_op", custom_op, "name"_a, "arity"_a, "shape"_a.none(), "forward"_a, "vjp"_a);
   bind_gradcheck(module);
   bind_explain(module);
 }

@@ -45,14 +45,11 @@ class OwnAgent final : public Agent {
   void restore_rest(const Tensors& saved) override { call<bool>("restore", saved); }
 
   Policy policy() const override {
-    const Space observation = spec_.observation.flattened();
     const NetworkFactory make = [&] {
       const nb::gil_scoped_acquire locked;
       return network_factory(adapter_.attr("network"));
     }();
-    const Network network = make("actor", Encoder(observation, /*normalizes=*/false).size(),
-                                 ActionHead("actor", spec_.action).outputs());
-    return Policy::snapshot({network, learned(), spec_.action, false, {}, observation, spec_.origin});
+    return policy_of(make, learned(), spec_);
   }
 
  private:
@@ -69,6 +66,13 @@ class OwnAgent final : public Agent {
 };
 
 }  // namespace
+
+Policy policy_of(const NetworkFactory& make, const Tensors& weights, const Spec& spec) {
+  const Space observation = spec.observation.flattened();
+  const Network network = make("actor", Encoder(observation, /*normalizes=*/false).size(),
+                               ActionHead("actor", spec.action).outputs());
+  return Policy::snapshot({network, weights, spec.action, false, {}, observation, spec.origin});
+}
 
 AgentFactory agent_factory(nb::handle make) {
   using Make = std::function<nb::object(const std::string&, int64_t, uint64_t, const Settings&)>;

@@ -102,6 +102,8 @@ void bind_classes(nb::module_& module) {
       .def("__init__", start_variable<double>, "initial"_a.noconvert(), "name"_a = "", nb::kw_only(),
            "parameter"_a = false)
       .def_prop_ro("name", &Variable::name)
+      .def_prop_ro("is_parameter", &Variable::is_parameter,
+                   "Whether it can be differentiated with respect to.")
       .def("read", &Variable::read, "A snapshot, which later writes do not change.")
       .def("assign", &Variable::assign, "value"_a,
            "Takes a value of the same shape and type, without its history.")
@@ -163,6 +165,7 @@ void bind_arrays(nb::module_& module) {
         },
         "x"_a, "axes"_a.none(), "keepdims"_a);
   }
+  module.def("arctan2", arctan2).def("cumsum", cumsum).def("solve", solve);
   module.def("argmax", argmax).def("softmax", softmax).def("log_softmax", log_softmax);
   module.def("reshape", reshape).def("broadcast_to", broadcast_to).def("squeeze", squeeze);
   module.def("expand_dims", expand_dims).def("concatenate", concatenate).def("stack", stack);

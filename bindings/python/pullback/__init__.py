@@ -29,17 +29,17 @@ from pullback._core import (
     blend,
     check_finite,
     conv2d,
-    descend,
-    hessian,
-    jacobian,
     kl_divergence,
     parameters,
     variables,
 )
-from pullback._gradients import explain, grad, gradcheck, no_grad, vjp
+from pullback._custom_op import CustomOp
+from pullback._gradients import descend, explain, grad, gradcheck, hessian, hvp, jacobian, jvp, no_grad, vjp
 from pullback._operands import TensorLike, tensor
 from pullback._ops import (
     abs,
+    arange,
+    arctan2,
     argmax,
     broadcast_to,
     cast,
@@ -47,8 +47,10 @@ from pullback._ops import (
     clip,
     concatenate,
     cos,
+    cumsum,
     exp,
     expand_dims,
+    eye,
     floor,
     log,
     log1p,
@@ -69,6 +71,7 @@ from pullback._ops import (
     sin,
     softmax,
     softplus,
+    solve,
     solve_triangular,
     sqrt,
     square,
@@ -81,6 +84,7 @@ from pullback._ops import (
     var,
     where,
     zeros,
+    zeros_like,
 )
 from pullback._own_agent import Spec, Transitions
 from pullback._policy import Policy
@@ -88,6 +92,7 @@ from pullback._run import Adaptation, Run, load, report
 from pullback._settings import options
 from pullback._sweeps import Sweep, resume_sweep, sweep
 from pullback._teacher import PercentageAlphaFunction, SelfPacedTeacher
+from pullback._tensor_env import TensorEnv
 from pullback._training import resume, train
 from pullback._travel import WorkerError
 
@@ -98,6 +103,7 @@ __all__ = [
     "Adaptation",
     "Agent",
     "Categorical",
+    "CustomOp",
     "Distribution",
     "Error",
     "Explanation",
@@ -119,11 +125,14 @@ __all__ = [
     "Sweep",
     "Tensor",
     "TensorBoard",
+    "TensorEnv",
     "TensorLike",
     "Transitions",
     "Variable",
     "WorkerError",
     "abs",
+    "arange",
+    "arctan2",
     "argmax",
     "assign",
     "blend",
@@ -136,15 +145,19 @@ __all__ = [
     "concatenate",
     "conv2d",
     "cos",
+    "cumsum",
     "descend",
     "exp",
     "expand_dims",
     "explain",
+    "eye",
     "floor",
     "grad",
     "gradcheck",
     "hessian",
+    "hvp",
     "jacobian",
+    "jvp",
     "kl_divergence",
     "load",
     "log",
@@ -172,6 +185,7 @@ __all__ = [
     "sin",
     "softmax",
     "softplus",
+    "solve",
     "solve_triangular",
     "sqrt",
     "square",
@@ -189,4 +203,5 @@ __all__ = [
     "vjp",
     "where",
     "zeros",
+    "zeros_like",
 ]

@@ -48,6 +48,10 @@ class Description:
 
     @staticmethod
     def of(env: Any, with_tasks: bool) -> "Description":
+        if hasattr(env, "observe") and "generator" in inspect.signature(env.reset).parameters:
+            raise InputError(
+                "an environment in tensors must be a subclass of TensorEnv, and takes no workers"
+            )
         if is_vector(env):
             raise InputError(f"a {type(env).__name__} steps its own environments, so it takes no workers")
         for needed in ("observation_space", "action_space", "reset", "step"):

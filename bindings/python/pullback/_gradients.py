@@ -9,6 +9,7 @@ from pullback._core import Explanation, Gradcheck, Tensor, Variable
 from pullback._operands import TensorLike, alike, as_floats, as_tensor
 
 _Input = Tensor | Variable
+_Inputs = _Input | Mapping[str, _Input]
 
 
 def _listed_tensors(inputs: Iterable[Any]) -> list[_Input]:
@@ -56,6 +57,59 @@ def vjp(
 ) -> list[Tensor]:
     """The gradient of sum(y * cotangent) with respect to each of `xs`, with the cotangent held fixed."""
     return _core.vjp(y, _listed_tensors(xs), alike(y, cotangent)[1], bool(create_graph), bool(allow_unused))
+
+
+def _named(xs: Any) -> Mapping[str, _Input]:
+    if isinstance(xs, Tensor | Variable):
+        return {"x": xs}
+    if not isinstance(xs, Mapping):
+        raise TypeError(f"xs must be a tensor or a dict of them, not a {type(xs).__name__}")
+    _listed_tensors(xs.values())
+    return xs
+
+
+def _directions(xs: Any, given: Any) -> dict[str, Tensor]:
+    if isinstance(xs, Mapping) != isinstance(given, Mapping):
+        raise TypeError("the directions must be a dict if the inputs are, and only then")
+    named, values = _named(xs), given if isinstance(given, Mapping) else {"x": given}
+    return {name: alike(named.get(name, value), value)[1] for name, value in values.items()}
+
+
+def _nested_as(xs: Any, results: dict[str, Tensor]) -> Any:
+    return {name: results[name] for name in xs} if isinstance(xs, Mapping) else results["x"]
+
+
+def jvp(y: Tensor, x: _Inputs, tangent: Any, create_graph: bool = True, allow_unused: bool = False) -> Tensor:
+    """How fast `y` changes as a tensor, or each of a dict of them, moves along its tangent."""
+    return _core.jvp(y, _named(x), _directions(x, tangent), bool(create_graph), bool(allow_unused))
+
+
+def hvp(y: Tensor, x: _Inputs, direction: Any, create_graph: bool = True, allow_unused: bool = False) -> Any:
+    """The Hessian of a one-element `y` times a direction, without forming it. It is a dict if `x` is."""
+    products = _core.hvp(y, _named(x), _directions(x, direction), bool(create_graph), bool(allow_unused))
+    return _nested_as(x, products)
+
+
+def jacobian(y: Tensor, x: _Inputs, create_graph: bool = True, allow_unused: bool = False) -> Any:
+    """Every first derivative, with the axes of `y` and then those of `x`. It is a dict if `x` is."""
+    return _nested_as(x, _core.jacobian(y, _named(x), bool(create_graph), bool(allow_unused)))
+
+
+def hessian(y: Tensor, x: _Inputs, create_graph: bool = True, allow_unused: bool = False) -> Tensor:
+    """Every second derivative of a one-element `y`, with the axes of `x` twice.
+
+    For a dict it is a square matrix over all their elements, in the alphabetical order of their names.
+    """
+    matrix = _core.hessian(y, _named(x), bool(create_graph), bool(allow_unused))
+    return matrix if isinstance(x, Mapping) else _core.reshape(matrix, x.shape * 2)
+
+
+def descend(
+    weights: Mapping[str, _Input], gradients: Mapping[str, _Input], lr: TensorLike
+) -> dict[str, Tensor]:
+    """weights - lr * gradients, as a pure function that `grad` sees through."""
+    is_number = isinstance(lr, int | float) or not weights
+    return _core.descend(weights, gradients, lr if is_number else alike(next(iter(weights.values())), lr)[1])  # type: ignore[arg-type]
 
 
 @contextlib.contextmanager

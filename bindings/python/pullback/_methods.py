@@ -92,6 +92,10 @@ def _refuse_in_place(self: Variable, other: Any) -> None:
     raise TypeError("this would rebind the name and leave the variable as it was; write v.assign(v + x)")
 
 
+def _variable(value: NDArray[Any], name: str, is_parameter: bool, device: str) -> Variable:
+    return Variable(Tensor(value).to(device), name, parameter=is_parameter)
+
+
 def _described(self: _Value) -> str:
     kind = "tensor(" if isinstance(self, Tensor) else "Variable("
     if _core.is_tracing():
@@ -134,11 +138,15 @@ _SHARED: dict[str, Any] = {
     "transpose": _transpose,
     "squeeze": _ops.squeeze,
     "sum": _ops.sum,
+    "cumsum": _ops.cumsum,
     "mean": _ops.mean,
     "max": _ops.max,
     "min": _ops.min,
 }
-_VARIABLE_ONLY: dict[str, Any] = {}
+_VARIABLE_ONLY: dict[str, Any] = {
+    # A copy is another variable, which starts with the same value.
+    "__reduce__": lambda self: (_variable, (_numpy(self), self.name, self.is_parameter, self.device)),
+}
 for _name, _op, _floats in (
     ("add", _core.add, False),
     ("sub", _core.subtract, False),

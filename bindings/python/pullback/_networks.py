@@ -4,9 +4,12 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from pullback import _core
 from pullback._core import InputError, Tensor
 from pullback._operands import tensor
+from pullback._spaces import Action, Box
 
 MakeNetwork: TypeAlias = Callable[[str, int, int], Any]
 _MLP_OPTIONS = ("hidden", "critic_hidden", "activation", "layer_norm", "precision")
@@ -48,6 +51,25 @@ class _Adapter:
             wanted = "two tensors, the output and the state" if self.state_size > 0 else "a tensor"
             raise InputError(f"the network '{self._name}' must return {wanted}, not {result!r:.200}")
         return results
+
+
+def of_policy(
+    policy: Callable[[dict[str, Tensor], Tensor], Any], names: Iterable[str], action: Action, name: str
+) -> tuple[Any, Any, int]:
+    """A policy gives logits, or actions in their units. The library's networks have bounds of -1 and 1."""
+
+    def apply(weights: dict[str, Tensor], inputs: list[Tensor]) -> list[Tensor]:
+        outputs = policy({own: weights[within(name, own)] for own in names}, inputs[0])
+        if not isinstance(outputs, Tensor):
+            raise InputError(f"a policy must return a tensor, not {outputs!r:.200}")
+        if not isinstance(action, Box):
+            return [outputs]
+        low, high = np.array(action.low, np.float32), np.array(action.high, np.float32)
+        is_scaled = (abs(low) < 1e30) & (abs(high) < 1e30) & (low < high)
+        low, high = np.where(is_scaled, low, -1), np.where(is_scaled, high, 1)
+        return [(outputs - (low + high) / 2) / ((high - low) / 2)]
+
+    return lambda _generator: {}, apply, 0
 
 
 def for_library(make: MakeNetwork | None, options: Iterable[str]) -> Callable[..., Any] | None:

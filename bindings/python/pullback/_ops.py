@@ -48,6 +48,31 @@ def ones(shape: Integers, dtype: DTypeLike = np.float32, device: str = "cpu") ->
     return broadcast_to(_core.constant(1, tensor_type(dtype), device), shape)
 
 
+def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Zeros of the same shape, type and device."""
+    like = as_tensor(x)
+    result = zeros(like.shape, like.dtype if dtype is None else dtype, like.device)
+    return typed_by(result, x) if dtype is None else result
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str = "cpu",
+) -> Tensor:
+    """Evenly spaced numbers, short of `stop`. Floats with no `dtype` take that of a tensor that they meet."""
+    result = tensor(np.arange(start, stop, step), dtype=dtype, device=device)
+    return typed_by(result) if dtype is None else result
+
+
+def eye(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = "f", device: str = "cpu") -> Tensor:  # noqa: N803
+    """Ones on a diagonal, by default the main one. Like `zeros`, it is float32 by default."""
+    return tensor(np.eye(N, M, k), dtype=dtype, device=device)
+
+
 def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
     """The same value in another type. Gradients flow between the float types."""
     return tensor(x, dtype=dtype)
@@ -109,6 +134,11 @@ def sin(x: TensorLike) -> Tensor:
 def cos(x: TensorLike) -> Tensor:
     """The cosine."""
     return on_floats(_core.cos, x)
+
+
+def arctan2(x1: TensorLike, x2: TensorLike) -> Tensor:
+    """The angle of the point (x2, x1), from -pi to pi. At the origin its derivatives are 0."""
+    return combined(_core.arctan2, x1, x2, floats=True)
 
 
 def relu(x: TensorLike) -> Tensor:
@@ -231,6 +261,13 @@ def log_softmax(x: TensorLike, axis: Integers | None = None) -> Tensor:
     return on_floats(_as_one_axis, x, _core.log_softmax, axis)
 
 
+def cumsum(a: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Running sums along an axis, or of all the elements. Those of integers are exact up to 2^53."""
+    x = a if dtype is None else cast(a, dtype)
+    sums = on_tensor(_core.cumsum, reshape(x, -1), 0) if axis is None else on_tensor(_core.cumsum, x, axis)
+    return sums if dtype is None else cast(sums, dtype)
+
+
 def scan(x: TensorLike, decay: TensorLike, *, reverse: bool = False) -> Tensor:
     """y[t] = x[t] + decay[t] * y[t - 1] along the first axis. In reverse, it gives discounted returns."""
     return combined(lambda values, factors: _core.scan(values, factors, reverse), x, decay, floats=True)
@@ -291,6 +328,11 @@ def matmul(a: TensorLike, b: TensorLike, *, precision: str = "float32") -> Tenso
 def cholesky(a: TensorLike) -> Tensor:
     """The lower-triangular L with L @ L.T = (a + a.T) / 2. It is NaN unless that is positive definite."""
     return on_floats(_core.cholesky, a)
+
+
+def solve(a: TensorLike, b: TensorLike) -> Tensor:
+    """The x for which a @ x is b, for small matrices. A singular one raises NonFiniteError."""
+    return combined(_core.solve, a, b, floats=True)
 
 
 def solve_triangular(a: TensorLike, b: TensorLike, *, lower: bool = False) -> Tensor:

@@ -62,6 +62,7 @@ class _Adapter:
         self, make: MakeAgent, spaces_json: str, count: int, seed: int, texts: Mapping[str, str]
     ) -> None:
         spaces = Spaces.from_json(spaces_json)
+        self._action = spaces.action
         action, choices = spaces.action, tuple(alternatives(spaces.action))
         each = [] if isinstance(action, Box) else [action] if isinstance(action, Discrete) else action.each
         self._starts = np.array([one.start for one in each] or 0, np.float32)
@@ -178,20 +179,7 @@ class _Adapter:
         return True
 
     def network(self, name: str, _inputs: int, _outputs: int) -> tuple[Any, Any, int]:
-        """The library's networks put the bounds at -1 and 1."""
-        spec = self._spec
-        is_scaled = (abs(spec.low) < 1e30) & (abs(spec.high) < 1e30) & (spec.low < spec.high)
-        low, high = np.where(is_scaled, spec.low, -1), np.where(is_scaled, spec.high, 1)
-
-        def apply(weights: dict[str, Tensor], inputs: list[Tensor]) -> list[Tensor]:
-            outputs = self._agent.policy(
-                {own: weights[_networks.within(name, own)] for own in self._agent.weights}, inputs[0]
-            )
-            if not isinstance(outputs, Tensor):
-                raise InputError(f"an agent's policy must return a tensor, not {outputs!r:.200}")
-            return [outputs if spec.choices else (outputs - (low + high) / 2) / ((high - low) / 2)]
-
-        return lambda _generator: {}, apply, 0
+        return _networks.of_policy(self._agent.policy, self._agent.weights, self._action, name)
 
 
 def name_of(make: MakeAgent) -> str:

@@ -3,15 +3,16 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback import _core
+from pullback import _core, _networks
 from pullback._core import InputError, Tensor
+from pullback._operands import TensorLike, tensor
 from pullback._origin import Origin
 from pullback._spaces import Rows
 from pullback._spec import Spaces
@@ -58,6 +59,19 @@ class Policy:
     def load(path: str | os.PathLike[str]) -> "Policy":
         """Reads a run's folder, a policy such as its best.safetensors, or a file from `save`."""
         return Policy(_core.Policy.load(Path(path)), path)
+
+    @staticmethod
+    def from_function(
+        policy: Callable[[dict[str, Tensor], Tensor], Tensor], weights: Mapping[str, TensorLike], env: Any
+    ) -> "Policy":
+        """Traces `policy(weights, observations)`, which gives a batch's actions, or its logits for choices.
+
+        The observations are flat rows. `env` gives the spaces.
+        """
+        spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
+        named = {_networks.within("actor", name): tensor(value) for name, value in weights.items()}
+        network = _networks.of_policy(policy, list(weights), spaces.action, "actor")
+        return Policy(_core.Policy.of(lambda *_: network, named, spaces.native()))
 
     @staticmethod
     def from_torch(

@@ -19,6 +19,7 @@ from pullback._policy import Trained
 from pullback._spaces import Box, Parts, Space
 from pullback._spec import Spaces
 from pullback._table import Source
+from pullback._tensor_env import Members, TensorEnv
 from pullback._vector_batch import Vectors
 from pullback._workers import Workers
 
@@ -35,12 +36,16 @@ class Recipe:
     threads: int | None = None
 
     def environment_of(self, config: _core.Config) -> Any:
-        """A function, a vector environment, or None."""
+        """A function, a vector environment, a TensorEnv, or None."""
         if self.env is None:
             return None if config.is_built_in else registered(config.environment)
         return Named(self.env) if isinstance(self.env, str) else self.env
 
-    def _source(self, env: Any, request: Request) -> Source:
+    def _source(self, env: Any, request: Request) -> Source | Members:
+        if isinstance(env, TensorEnv):
+            if self.workers:
+                raise InputError("a TensorEnv runs no Python while training, so it takes no workers")
+            return Members(request, env)
         if is_vector(env):
             if self.workers:
                 raise InputError("a vector environment steps its own environments, so it takes no workers")
@@ -48,12 +53,14 @@ class Recipe:
         if not callable(env):
             kind = type(getattr(env, "unwrapped", env)).__name__
             raise InputError(
-                f"env is a {kind}, but must be a name, a vector environment, or a function "
+                f"env is a {kind}, but must be a name, a vector environment, a TensorEnv, or a function "
                 'that makes an environment, such as lambda: gymnasium.make("Hopper-v5")'
             )
         if self.workers:
             return Workers(request, self.workers)
         first = env()
+        if isinstance(first, TensorEnv):
+            return Members(request, first)
         if is_vector(first):
             return Vectors(request, first, is_borrowed=False)
         here, cores = Environments(request, first), self.threads or _core.usable_cores()
@@ -63,11 +70,13 @@ class Recipe:
         return PayingWorkers(request, here, cores) if may_move else here
 
     def complete(
-        self, config: _core.Config, source: Source | None = None, options: Iterable[str] = ()
+        self, config: _core.Config, source: Source | Members | None = None, options: Iterable[str] = ()
     ) -> _core.Config:
         config.set_network(for_library(self.network, options))
         config.set_agent(_own_agent.for_library(self.agent))
-        if source is not None:
+        if isinstance(source, Members):
+            config.supply_tensors(source.description.native(), source)
+        elif source is not None:
             count, _ = source.description.vector or (0, False)
             config.supply(source.description.native(), source.open, count)
         elif self.workers and config.is_built_in:
@@ -109,7 +118,9 @@ class Recipe:
             yield config
 
     @contextlib.contextmanager
-    def opened(self, folder: Path, *, resumes: bool = False) -> Iterator[tuple[_core.Config, Source | None]]:
+    def opened(
+        self, folder: Path, *, resumes: bool = False
+    ) -> Iterator[tuple[_core.Config, Source | Members | None]]:
         config = _core.Config.of_run(folder)
         if config.is_built_in and self.env is not None:
             if not is_built_in(self.env):

@@ -166,15 +166,15 @@ class Parts:
         return sum(part.size for part in self.parts)
 
     def batch_of(self, value: Any) -> Shape:
-        return self.parts[0].batch_of(self._items(value, "the observation")[0])
+        return self.parts[0].batch_of(self.items(value, "the observation")[0])
 
     def flatten(self, value: Any, batch: Shape, what: str) -> Rows:
-        triples = zip(self.keys, self.parts, self._items(value, what), strict=True)
+        triples = zip(self.keys, self.parts, self.items(value, what), strict=True)
         return np.concatenate(
             [part.flatten(item, batch, f"{what}[{key!r}]") for key, part, item in triples], -1
         )
 
-    def _items(self, value: Any, what: str) -> list[Any]:
+    def items(self, value: Any, what: str) -> list[Any]:
         try:
             if len(value) == len(self.keys):
                 return [value[key] for key in self.keys]

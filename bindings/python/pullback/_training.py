@@ -21,6 +21,7 @@ from pullback._own_agent import MakeAgent
 from pullback._policy import Policy
 from pullback._recipe import Recipe
 from pullback._run import AnyPath, Run, from_here, write_report
+from pullback._tensor_env import TensorEnv, watch
 
 _Result = TypeVar("_Result")
 
@@ -43,10 +44,13 @@ class Training:
         progress: bool,
         comm: Any = None,
         callbacks: Callback | Iterable[Callback] = (),
+        env: Any = None,
     ) -> None:
         self._device, self._threads, self._comm, self.ranks = device, threads, comm, _ranks_of(comm)
         self._shows_progress = bool(progress) and self.ranks.is_first
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
+        if self._callbacks and isinstance(env, TensorEnv):
+            self._callbacks.append(watch(env))
         self._stop = _core.StopRequest()
         _exit.stop_requests.add(self._stop)
         self.home = Path.cwd()  # An environment or a callback may change it.
@@ -118,7 +122,7 @@ class Training:
                     write_report([run.folder], run.folder / "report.html", recipe, failure)
             return run
 
-        return self.finish(f"resume({{!r}}{', env' * callable(recipe.env)})", filmed)
+        return self.finish(f"resume({{!r}}{', env' * (not isinstance(recipe.env, str | None))})", filmed)
 
     def _tell_of_end(self, how_to_resume: str) -> None:
         if (end := self._ended) is None or not self.ranks.is_first:
@@ -172,8 +176,8 @@ def train(
     Ctrl-C saves the run and then raises KeyboardInterrupt. After any exception, `resume` continues.
 
     Args:
-        env: A built-in name, a Gymnasium id, "module:function", a vector environment, or a function that
-            returns a new environment each time.
+        env: A built-in name, a Gymnasium id, "module:function", a vector environment, a `TensorEnv`, or a
+            function that returns a new environment each time.
         steps: Environment steps, rounded up to whole iterations.
         out: A folder that holds no run yet; by default a new one under out/.
         config: A TOML file of settings. Keyword arguments go over it.
@@ -192,7 +196,7 @@ def train(
         video: Whether to film an environment that is given by name, for the report. It needs that extra.
         options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
     """
-    training = Training(device, threads, progress, comm, callbacks)
+    training = Training(device, threads, progress, comm, callbacks, env)
     name, agent = name_and_class(algorithm)
     recipe = Recipe(env, network, agent, allow_changed, _workers_with(comm, workers), threads)
 
@@ -229,7 +233,7 @@ def resume(
     """
     if _core.seed_folders(folder):
         raise InputError(f"{folder} holds several runs, which resume_sweep continues")
-    training = Training(device, threads, progress, comm, callbacks)
+    training = Training(device, threads, progress, comm, callbacks, env)
     recipe = Recipe(env, network, agent, allow_changed, _workers_with(comm, workers), threads)
 
     def go_on() -> None:

@@ -45,7 +45,7 @@ def _rendering(env: Any) -> Iterator[Any]:
     if is_vector(env):
         yield env if env.render_mode == "rgb_array" else None
         return
-    made = env()
+    made = env() if callable(env) else env
     can_render = "rgb_array" in getattr(made, "metadata", {}).get("render_modes", ())
     if can_render and made.render_mode != "rgb_array" and isinstance(env, Named):
         close(made)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pullback import _core
-from pullback._core import InputError
+from pullback._core import Generator, InputError, Tensor
 from pullback._spaces import Box
+from pullback._tensor_env import TensorEnv
 
-__all__ = ["BuiltIn", "BuiltInWithTasks", "make"]
+__all__ = ["BuiltIn", "BuiltInWithTasks", "InTensors", "make"]
 
 
 def _for_gymnasium(space: _core.Space) -> gymnasium.Space[Any]:
@@ -67,6 +68,32 @@ class BuiltInWithTasks(BuiltIn):
         """Chooses the task for all the episodes that follow. Call `reset` next."""
         self._simulator.set_task(_checked(task, self.task_space, "the task"))
         self._has_begun = False
+
+
+class InTensors(TensorEnv):
+    """A built-in tensor environment, such as "Quadrotor", to differentiate through or to subclass."""
+
+    def __init__(self, name: str) -> None:
+        simulator = _core.Simulator(name)
+        if (members := simulator.in_tensors) is None:
+            raise InputError(f"the built-in {name} is not written in tensors")
+        self._members, spec = members, simulator.spec
+        self.observation_space, self.action_space = map(_for_gymnasium, (spec.observation, spec.action))
+        self.max_steps = spec.max_steps
+        if spec.task.low:
+            self.task_space = _for_gymnasium(spec.task)
+
+    def reset(self, generator: Generator, count: int) -> Tensor:
+        return self._members.reset(generator, count)
+
+    def observe(self, state: Tensor) -> Tensor:
+        return self._members.observe(state)
+
+    def step(self, state: Tensor, action: Tensor, generator: Generator) -> tuple[Tensor, Tensor, Tensor]:
+        return self._members.step(state, action, generator)
+
+    def set_task(self, state: Tensor, task: Tensor) -> Tensor:
+        return self._members.set_task(state, task)
 
 
 def make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
