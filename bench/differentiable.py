@@ -19,6 +19,8 @@ from timings import print_table
 import pullback as pb
 
 GOALS = {"CartPoleSwingUp": 175, "Quadrotor": 160}  # Returns at which the job is done
+PAIRS = [(env, algorithm) for env in GOALS for algorithm in ("shac", "ppo")]
+COLUMNS = ["Environment", "Algorithm", "Steps", "Seconds", "Return"]
 
 
 class Pendulum(pb.TensorEnv):
@@ -90,36 +92,32 @@ def pendulum(seeds: range) -> None:
     print_table(["Return in Gymnasium", "Seconds"], [[summary(returns), f"{statistics.median(seconds):.1f}"]])
 
 
-def race(seeds: range) -> None:
-    """Schedules end with the run, so each budget is a run of its own."""
-    rows = []
-    for env, goal in GOALS.items():
-        for algorithm in ("shac", "ppo"):
-            for steps in (round(62_500 * 2 ** (power / 2), -3) for power in range(16)):
-                returns, seconds = [], []
-                for seed in seeds[:5]:
-                    with trained(algorithm, env, steps=int(steps), seed=seed) as (run, taken):
-                        returns.append(run.evaluate(200)["mean_return"])
-                        seconds.append(taken)
-                if statistics.median(returns) >= goal:
-                    break
-            cost = f"{steps:,.0f}", f"{statistics.median(seconds):.1f}"
-            rows.append([env, algorithm, *cost, summary(returns)])
-    print_table(["Environment", "Algorithm", "Steps", "Seconds", "Return"], rows)
+def scored(algorithm: str, env: str, seeds: range, **options: Any) -> tuple[float, list[str]]:
+    """The median return of three seeds, and a row of a table."""
+    returns, seconds = [], []
+    for seed in seeds[:3]:
+        with trained(algorithm, env, seed=seed, **options) as (run, taken):
+            returns.append(run.evaluate(200)["mean_return"])
+            seconds.append(taken)
+            steps = run.config["steps"]
+    cost = f"{steps:,}", f"{statistics.median(seconds):.1f}"
+    return statistics.median(returns), [env, algorithm, *cost, summary(returns)]
 
 
 def presets(seeds: range) -> None:
+    print_table(COLUMNS, [scored(algorithm, env, seeds)[1] for env, algorithm in PAIRS])
+
+
+def race(seeds: range) -> None:
+    """Schedules end with the run, so each budget is a run of its own."""
     rows = []
-    for env in GOALS:
-        for algorithm in ("shac", "ppo"):
-            returns, seconds = [], []
-            for seed in seeds[:5]:
-                with trained(algorithm, env, seed=seed) as (run, taken):
-                    returns.append(run.evaluate(200)["mean_return"])
-                    seconds.append(taken)
-            cost = f"{run.config['steps']:,}", f"{statistics.median(seconds):.1f}"
-            rows.append([env, algorithm, *cost, summary(returns)])
-    print_table(["Environment", "Algorithm", "Steps", "Seconds", "Return"], rows)
+    for env, algorithm in PAIRS:
+        for doublings in range(8):
+            reached, row = scored(algorithm, env, seeds, steps=62_500 * 2**doublings)
+            if reached >= GOALS[env]:
+                break
+        rows.append(row)
+    print_table(COLUMNS, rows)
 
 
 def main() -> None:

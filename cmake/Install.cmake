@@ -47,9 +47,10 @@ foreach(header IN ITEMS
     nn/activations nn/distributions nn/full_gaussian nn/layer_norm nn/losses nn/min_gru nn/mlp nn/network nn/normalizer
     nn/optimizers nn/schedule nn/steps nn/trust_region
     envs/any_environment envs/built_in envs/environment envs/envs envs/frame envs/space
+    envs/tensor_env envs/tensor/quadrotor envs/tensor/swing_up
     algos/action_head algos/advantages algos/agent algos/algorithm algos/buffer algos/collect algos/ddpg algos/encoder
     algos/evaluate algos/host_loop algos/learner algos/loss algos/means algos/noise algos/off_policy algos/options algos/sac algos/policy algos/ppo
-    algos/registry algos/replay algos/rollout algos/vision algos/policy/import
+    algos/registry algos/replay algos/rollout algos/shac algos/vision algos/policy/import
     algos/maml algos/maml/objective algos/maml/options algos/maml/tasks
     algos/curriculum algos/spdl algos/spdl/options algos/spdl/step algos/spdl/weights_file algos/teacher
     runs/agent_file runs/config/presets runs/export runs/export_c runs/guards runs/inspect runs/report/report runs/train

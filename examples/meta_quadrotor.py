@@ -17,7 +17,7 @@ Weights = dict[str, pb.Tensor]
 
 TRAINING_MASSES, UNSEEN_MASSES = [0.6, 0.8, 1.0, 1.2, 1.4], [0.7, 0.9, 1.1, 1.3, 1.5]
 CRAFT, TRIAL_STEPS, TRAINING_STEPS, RATE = 16, 30, 100, 0.1
-AT_REST = pb.eye(18)[6:7]  # Upright at the origin
+AT_REST = pb.eye(18)[[6] * CRAFT]  # Upright at the origin
 noise = pb.Variable(np.float32(0))  # Of the sensors
 
 quadrotor, actor, generator = InTensors("Quadrotor"), pb.Mlp("actor", 18, [32, 32], 4), pb.Generator(0)
@@ -42,8 +42,8 @@ def thrown(weights: Weights, masses: pb.Tensor, steps: int) -> pb.Tensor:
 
 
 def adapt(weights: Weights, masses: pb.Tensor, rate: float, is_exact: bool = True) -> Weights:
-    """One gradient step, after a trial from rest. The exact meta-gradient goes through this gradient too."""
-    trial = reward_rate(weights, AT_REST, masses[:1], TRIAL_STEPS)
+    """One gradient step, after trials from rest. The exact meta-gradient goes through this gradient too."""
+    trial = reward_rate(weights, AT_REST, masses, TRIAL_STEPS)
     return pb.descend(weights, pb.grad(-trial, weights, create_graph=is_exact), rate)
 
 

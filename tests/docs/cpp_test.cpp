@@ -205,6 +205,13 @@ TEST_F(Docs, AnEnvironmentIsLearnedAndStepsOnThreads) {
   envs.use_threads(nullptr);
 }
 
+TEST_F(Docs, ShacLearnsThroughATensorEnvironment) {
+#include "differentiable/in-c.cpp"
+  std::vector<float> action(1);
+  ASSERT_EQ(shac.policy().act(std::vector{1.0F}, action), pb::Policy::Status::ok);
+  EXPECT_LT(action[0], -0.5);
+}
+
 TEST_F(Docs, MamlAdaptsToATask) {
   pb::ThreadPool pool(2);
 #include "maml/your-own-tasks.cpp"
