@@ -133,22 +133,41 @@ void Ppo::update() {
   if (!ready()) fail("Ppo::update: the rollout is not full; wait until ready() is true");
   const UseThreads shared(threads());
   // Outside the pipeline, so that nothing is learned from a rollout that fails its checks.
-  const PpoBatch experience = advantages_(rollout_.bootstrap_rows());
-  options_.device.pipeline([&] { run_epochs(experience); });
+  const Tensor bootstrap_rows = rollout_.bootstrap_rows();
+  const PpoBatch experience = advantages_(bootstrap_rows);
+  options_.device.pipeline([&] { run_epochs(experience, bootstrap_rows); });
   start_rollout_();
 }
 
-// GAE, with the critic and the log-probabilities evaluated for the whole rollout at once
+// The critic and the log-probabilities are evaluated for the whole rollout at once
 PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
   const NoGrad no_grad;
   // A host program's own environments have been through no other check.
   if (!encoder_.has_images()) check_finite(rollout_.observations(), "an observation given to PPO");
   check_finite(rollout_.rewards(), "a reward given to PPO");
-  const Endings endings = rollout_.endings();
-  Tensor rewards =
-      options_.normalize_rewards ? reward_scaler_.scale(rollout_.rewards(), endings) : rollout_.rewards();
+  if (options_.normalize_rewards) reward_scaler_.scale(rollout_.rewards(), rollout_.endings());
   const Tensor values =
       values_while_acting() ? rollout_.all("values") : evaluate(rollout_.observations()).values;
+  const Advantages estimates = gae(values, bootstrap_rows);
+  const Tensors wanted = targets(estimates);
+
+  if (!spec_.action.has_choices()) first_kl_.assign(maximum(first_kl_, change_of_std()));
+  is_first_.assign(full_like(is_first_, true));
+  means_.add("explained_variance", 1 - variance(estimates.advantages) / variance(estimates.returns));
+  // Pixels stay bytes until a minibatch needs them.
+  return {.observations = encoder_.has_images() ? zeros({rollout_.rows(), 0}, DType::float32, options_.device)
+                                                : encoder_(rollout_.observations()),
+          .actions = rollout_.actions(),
+          .log_probs = head_.distribution(weights_, rollout_.outputs())->log_prob(rollout_.actions()),
+          .values = values,
+          .advantages = wanted["advantages"],
+          .returns = wanted["returns"]};
+}
+
+Advantages Ppo::gae(const Tensor& values, const Tensor& bootstrap_rows) const {
+  const Endings endings = rollout_.endings();
+  Tensor rewards =
+      options_.normalize_rewards ? rollout_.rewards() * reward_scaler_.factor() : rollout_.rewards();
   // At a goal that the critic cannot foresee, the drop to 0 would swamp the other advantages with noise.
   if (options_.bootstrap_success)
     rewards = rewards + where(endings.terminated & (rewards > 0), options_.gamma * mean(values), 0);
@@ -166,18 +185,20 @@ PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
     advantages = where(is_real, advantages,
                        sum(where(is_real, advantages, 0)) / maximum(sum(cast(is_real, DType::float32)), 1));
   }
+  return {advantages, returns};
+}
 
-  if (!spec_.action.has_choices()) first_kl_.assign(maximum(first_kl_, change_of_std()));
-  is_first_.assign(full_like(is_first_, true));
-  means_.add("explained_variance", 1 - variance(advantages) / variance(returns));
-  // Pixels stay bytes until a minibatch needs them.
-  return {.observations = encoder_.has_images() ? zeros({rollout_.rows(), 0}, DType::float32, options_.device)
-                                                : encoder_(rollout_.observations()),
-          .actions = rollout_.actions(),
-          .log_probs = head_.distribution(weights_, rollout_.outputs())->log_prob(rollout_.actions()),
-          .values = values,
-          .advantages = reshape(options_.normalize_advantages ? standardize(advantages) : advantages, {-1}),
-          .returns = reshape(returns, {-1})};
+Tensors Ppo::targets(const Advantages& estimates) const {
+  const auto& [advantages, returns] = estimates;
+  return {{"advantages", reshape(options_.normalize_advantages ? standardize(advantages) : advantages, {-1})},
+          {"returns", reshape(returns, {-1})}};
+}
+
+// Andrychowicz et al. (2020). Each pass carries rewards further back in time.
+Tensors Ppo::recompute(const Tensor& bootstrap_rows) const {
+  const NoGrad no_grad;
+  const Tensor states = has_memory() ? rollout_.all("states") : Tensor();
+  return targets(gae(evaluate(rollout_.observations(), states).values, bootstrap_rows));
 }
 
 // The old log-probabilities use the present deviation, so no ratio shows that it changed during the rollout.
@@ -189,9 +210,14 @@ Tensor Ppo::change_of_std() const {
                            distribution->log_prob(first_step(rollout_.actions()))));
 }
 
-void Ppo::run_epochs(const PpoBatch& experience) {
+void Ppo::run_epochs(PpoBatch experience, const Tensor& bootstrap_rows) {
   const bool has_shards = gains_from_ranks();
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
+    if (epoch > 0 && options_.recompute_advantages) {
+      const Tensors wanted = recompute_(bootstrap_rows);
+      experience.advantages = wanted["advantages"];
+      experience.returns = wanted["returns"];
+    }
     shuffle_();
     for (int64_t left = order_.shape()[0]; left > 0; left -= sequences_in(options_.batch)) {
       const int64_t size = std::min(left, sequences_in(options_.batch));

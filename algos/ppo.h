@@ -29,7 +29,7 @@ struct PpoOptions {
   double critic_lr_scale = 1, adam_epsilon = 1e-5, max_norm = 0.5;
 
   double gamma = 0.99, lambda = 0.95;
-  bool bootstrap_success = false;
+  bool bootstrap_success = false, recompute_advantages = false;
   Schedule clip = 0.2;
   double value_weight = 0.5, entropy_weight = 0, value_clip = 0, max_kl = 0;
   bool normalize_observations = true, normalize_rewards = true, normalize_advantages = true;
@@ -113,8 +113,11 @@ class Ppo final : public Agent {
 
   Tensor explore(const Tensor& observations);
   PpoBatch estimate_advantages(const Tensor& bootstrap_rows);
+  Advantages gae(const Tensor& values, const Tensor& bootstrap_rows) const;
+  Tensors targets(const Advantages& estimates) const;
+  Tensors recompute(const Tensor& bootstrap_rows) const;
   Tensor change_of_std() const;
-  void run_epochs(const PpoBatch& experience);
+  void run_epochs(PpoBatch experience, const Tensor& bootstrap_rows);
   void shuffle();
   PpoBatch minibatch(const PpoBatch& experience, int64_t size) const;
   Tensors differentiate(const PpoBatch& batch, std::string_view prefix) const;
@@ -145,6 +148,7 @@ class Ppo final : public Agent {
   Compiled<void(Outcome)> observe_{std::bind_front(&Ppo::record, this), {.name = "ppo.observe"}};
   Compiled<PpoBatch(Tensor)> advantages_{std::bind_front(&Ppo::estimate_advantages, this),
                                          {.name = "ppo.advantages"}};
+  Compiled<Tensors(Tensor)> recompute_{std::bind_front(&Ppo::recompute, this), {.name = "ppo.recompute"}};
   Compiled<void()> shuffle_{std::bind_front(&Ppo::shuffle, this), {.name = "ppo.shuffle"}};
   Compiled<Tensor(PpoBatch, int64_t)> learn_{[this](const PpoBatch& all, int64_t size) {
                                                return descend(differentiate(minibatch(all, size), ""), size);

@@ -115,9 +115,16 @@ Shac::Experience Shac::play() {
       unroll(weights, batch_.simulator(), start,
              exploration_.normal({steps_, options_.envs, envs_.spec().action.size()}), batch_.generator());
   const Tensor loss = actor_loss(weights, window);
-  const Tensors gradients = grad(loss, weights.starting_with("actor."), {.allow_unused = true});
+  Tensors wanted = weights.starting_with("actor.");
+  wanted.add("action", window.actions[0]);
+  const Tensors slopes = grad(loss, wanted, {.allow_unused = true}),
+                gradients = slopes.starting_with("actor.");
 
   const NoGrad constants;
+  for (const auto& [name, gradient] : gradients)
+    check_finite(gradient, "SHAC's gradient through the environment's step and observe");
+  // The entropy bonus moves every weight, so the guards alone would never notice.
+  flat_windows_.assign(where(max(abs(slopes["action"])) > 0, 0, flat_windows_ + 1));
   means_.add("actor_loss", loss);
   means_.add("entropy", -mean(stack(window.log_probs, 0)));
   for (int64_t step = 0; step < steps_; ++step) {
@@ -242,6 +249,8 @@ void Shac::follow_through_time(const Tensors& weights, const TensorSimulator& si
   for (const Tensor& gradient :
        grad(sum(window.outcomes.back().rewards), states, {.create_graph = false, .allow_unused = true}))
     loss.through_time["simulator"].push_back(norm_of(values_of(where(moves, gradient, 0))));
+  if (loss.through_time["simulator"][0] == 0)
+    loss.through_time.clear();  // A sparse reward has nothing to follow.
   loss.findings = find_cuts(
       [&](const Tensors& given) {
         const TensorStep next = simulator.step(given["state"], given["action"], generator);
@@ -266,6 +275,14 @@ Tensors Shac::gradients() const {
   return all;
 }
 
+std::vector<std::string> Shac::warnings() const {
+  constexpr int64_t kMostFlatWindows = 10;
+  if (flat_windows_.read().item() < kMostFlatWindows) return {};
+  return {
+      "no gradient comes back through the environment to the actions, so SHAC cannot learn; explain names "
+      "the op that cuts it"};
+}
+
 Variables Shac::learned() const {
   Variables all = weights_;
   all.add_all(encoder_.state());
@@ -276,7 +293,8 @@ Variables Shac::learned() const {
 Variables Shac::state() const {
   Variables all{{"exploration", exploration_.state()},
                 {"shuffle", shuffling_.state()},
-                {"return_carry", reward_scaler_.carry()}};
+                {"return_carry", reward_scaler_.carry()},
+                {"flat_windows", flat_windows_}};
   all.add_all(learned());
   all.add_all(actor_optimizer_.state(), "actor_adam.");
   if (critic_optimizer_) all.add_all(critic_optimizer_->state(), "critic_adam.");

@@ -6,6 +6,8 @@
 #include <pullback/algos/means.h>
 #include <pullback/nn/optimizers.h>
 
+#include "pullback/engine/ops.h"
+
 namespace pullback {
 
 struct Simulation;
@@ -53,6 +55,7 @@ class Shac final : public Learner, public Algorithm {
   std::vector<Metric> take_metrics() override { return means_.take(); }
   Tensors gradients() const override;
   std::vector<Loss> losses() override;
+  std::vector<std::string> warnings() const override;
   Variables learned() const override;
   Variables state() const override;
   Policy policy() const override;
@@ -99,6 +102,8 @@ class Shac final : public Learner, public Algorithm {
   RewardScaler reward_scaler_;
   Generator exploration_, shuffling_;
   Means means_;
+  /// In a row, whose first actions had no gradient
+  Variable flat_windows_{zeros({}, DType::int32, options_.device), "flat_windows"};
   std::optional<Experience> experience_;
 
   Compiled<Experience()> play_{std::bind_front(&Shac::play, this), {.name = "shac.play"}};

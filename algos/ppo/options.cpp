@@ -69,6 +69,8 @@ std::vector<Option> PpoOptions::declare() {
           {"bootstrap_success", &bootstrap_success,
            "follow a rewarded termination with the mean value, not 0; for goals that the agent cannot see "
            "coming"},
+          {"recompute_advantages", &recompute_advantages,
+           "estimate advantages again before each epoch, with the critic as it then is"},
           {"clip", &clip, "how far the probability ratio may move from 1"},
           {"value_weight", &value_weight, "weight of the critic's squared error"},
           {"entropy_weight", &entropy_weight, "weight of the entropy bonus"},

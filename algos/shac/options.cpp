@@ -51,7 +51,9 @@ class ShacConfig final : public AlgorithmConfig {
   }
 
   std::unique_ptr<Agent> make_agent(const BatchSpec& /*spec*/, const RunContext& /*context*/) const override {
-    fail<InputError>("SHAC learns only inside its simulator, and samples only there");
+    fail<InputError>(
+        "SHAC works only inside its simulator, so it cannot be an agent, a student, or sampled from; use SAC "
+        "or PPO");
   }
 
  private:

@@ -22,12 +22,21 @@ std::optional<size_t> discrete_source(const Graph& graph, size_t at) {
   return at;
 }
 
-/// The share of its values in which a bound wins.
+/// What a minimum, a maximum or a ReLU holds within a constant bound.
+const Tensor* bounded_input(const Tensor& y) {
+  const auto& [op, inputs] = std::tie(y.node().op, y.node().inputs);
+  if (op == Op::relu && y.tracked()) return &inputs[0];
+  const bool is_clip =
+      (op == Op::maximum || op == Op::minimum) && y.tracked() && inputs[0].tracked() != inputs[1].tracked();
+  return is_clip ? &inputs[inputs[0].tracked() ? 0 : 1] : nullptr;
+}
+
+/// The share of its values in which a bound wins. The two halves of a clip count as one.
 double clipped_share(const Tensor& y) {
-  const Inputs& inputs = y.node().inputs;
-  const bool is_clip = y.node().op == Op::maximum || y.node().op == Op::minimum;
-  if (!is_clip || inputs[0].tracked() == inputs[1].tracked()) return 0;
-  return mean(cast(y != inputs[inputs[0].tracked() ? 0 : 1], DType::float64)).item();
+  const Tensor* x = bounded_input(y);
+  if (x == nullptr) return 0;
+  while (const Tensor* earlier = bounded_input(*x)) x = earlier;
+  return mean(cast(y != *x, DType::float64)).item();
 }
 
 std::optional<Diagnosis> diagnose_anywhere(const Graph& graph, size_t at, double clipped) {
@@ -38,7 +47,7 @@ std::optional<Diagnosis> diagnose_anywhere(const Graph& graph, size_t at, double
     return Diagnosis{Explanation::Cause::flat, text("No gradient passes ", graph.locate(at),
                                                     ". If it only wraps an angle, nothing is wrong.")};
   }
-  if (clipped < 0.5) return std::nullopt;
+  if (clipped < (op == Op::relu ? 0.95 : 0.5)) return std::nullopt;  // A healthy ReLU is off half the time.
   return Diagnosis{Explanation::Cause::clipped, text(graph.locate(at), " clips ", std::lround(100 * clipped),
                                                      "% of its values, and passes no gradient for those.")};
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 
 #include <pullback/autodiff/explain.h>
@@ -38,7 +39,8 @@ const Explanation::Path& Explanation::path(std::string_view term, std::string_vi
 
 void Explanation::follow_through_time(const std::string& recurrence, const std::vector<double>& norms) {
   constexpr double kFactor = 1e4;
-  if (norms.size() < 2) return;
+  // A NaN is a finding of its own.
+  if (norms.size() < 2 || std::ranges::any_of(norms, [](double norm) { return std::isnan(norm); })) return;
   std::vector<double>& shares = through_time[recurrence];
   for (size_t lag = 1; lag < norms.size(); ++lag)
     shares.push_back(norms[lag] == 0 ? 0 : norms[lag] / norms[1]);

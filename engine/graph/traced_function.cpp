@@ -25,7 +25,7 @@ Tensor moved(const Tensor& constant, Device device) {
 }  // namespace
 
 TracedFunction::TracedFunction(const Function& function, const std::vector<Shape>& arguments, Device device)
-    : device_(device) {
+    : arguments_(arguments.size()) {
   Generator generator(0);
   std::vector<Tensor> results;
   const Tape tape = [&] {
@@ -51,6 +51,9 @@ TracedFunction::TracedFunction(const Function& function, const std::vector<Shape
   for (const Tape::Binding& binding : tape.bindings) number(binding.initial);
   for (const Tensor& traced : tape.nodes) {
     if (numbers.contains(&traced.node())) continue;
+    if (const Node& node = traced.node();
+        node.op == Op::leaf && node.inputs.size() == 1 && node.inputs[0].tracked())
+      fail("requires_grad() would cut the gradient's path; give grad the tensor as it is");
     Instruction instruction{traced.node(), {}, 0, false};
     for (const Tensor& input : std::exchange(instruction.node.inputs, {})) {
       instruction.inputs.push_back(known(input));
@@ -66,17 +69,41 @@ TracedFunction::TracedFunction(const Function& function, const std::vector<Shape
     if (variable.is(generator.state())) {
       stream_.emplace(number(initial), number(latest));
     } else if (latest.handle() == initial.handle()) {
+      if (!device.is_host())
+        fail("it reads a Variable, which works only on the CPU; on ", device, ", keep that in its state");
       variables_.emplace_back(number(initial), variable);
     } else {
-      fail("it assigns the variable '", variable.name(),
-           "', but must keep all that changes in its results, and draw only from the generator that it is "
-           "given");
+      fail(
+          "it assigns a Variable, but must keep all that changes in its results, and draw only from the "
+          "generator that it is given");
     }
   }
   for (const Tensor& result : results) {
     results_.push_back(known(result));
     result_shapes_.push_back(result.shape());
   }
+}
+
+std::vector<Variable> TracedFunction::variables() const {
+  std::vector<Variable> all;
+  for (const auto& [number, variable] : variables_) all.push_back(variable);
+  return all;
+}
+
+const Node* TracedFunction::first_to_lose_rows(int64_t rows) const {
+  std::vector<bool> is_used(constants_.size()), follows_arguments(constants_.size());
+  for (const size_t result : results_) is_used[result] = true;
+  for (size_t at = instructions_.size(); at-- > 0;) {
+    for (const size_t input : instructions_[at].inputs)
+      is_used[input] = is_used[input] || is_used[instructions_[at].result];
+  }
+  std::fill_n(follows_arguments.begin(), arguments_, true);
+  for (const auto& [node, inputs, result, is_unrecorded] : instructions_) {
+    follows_arguments[result] =
+        std::ranges::any_of(inputs, [&](size_t input) -> bool { return follows_arguments[input]; });
+    if (is_used[result] && follows_arguments[result] && node.shape.count() % rows != 0) return &node;
+  }
+  return nullptr;
 }
 
 Tensor TracedFunction::run(const Instruction& instruction, std::vector<Tensor> inputs, DType floats) {
@@ -98,8 +125,7 @@ std::vector<Tensor> TracedFunction::operator()(const std::vector<Tensor>& argume
   std::vector<Tensor> values = constants_;
   for (Tensor& value : values) value = value.defined() ? in_type(value, floats) : value;
   std::ranges::copy(arguments, values.begin());
-  for (const auto& [number, variable] : variables_)
-    values[number] = in_type(variable.read().to(device_), floats);
+  for (const auto& [number, variable] : variables_) values[number] = in_type(variable.read(), floats);
   if (stream_) values[stream_->first] = generator.state();
   const auto gathered = [&](const std::vector<size_t>& numbers) {
     std::vector<Tensor> some;

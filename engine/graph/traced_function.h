@@ -14,13 +14,17 @@ class TracedFunction {
  public:
   using Function = std::function<std::vector<Tensor>(const std::vector<Tensor>&, Generator&)>;
 
-  /// Throws if the function reads a value on the host, or assigns a variable. It may read variables.
+  /// Throws if the function reads a value on the host, or assigns a variable. On the CPU it may read
+  /// variables.
   TracedFunction(const Function& function, const std::vector<Shape>& arguments, Device device);
 
   /// The arguments must have the traced shapes, and be of the type `floats`.
   std::vector<Tensor> operator()(const std::vector<Tensor>& arguments, const Generator& generator,
                                  DType floats) const;
   const Shape& result_shape(size_t index) const { return result_shapes_[index]; }
+  std::vector<Variable> variables() const;
+  /// An op between the arguments and the results whose elements cannot be shared among so many rows, if any.
+  const Node* first_to_lose_rows(int64_t rows) const;
 
  private:
   /// Values are numbered, with the arguments first.
@@ -33,7 +37,7 @@ class TracedFunction {
 
   static Tensor run(const Instruction& instruction, std::vector<Tensor> inputs, DType floats);
 
-  Device device_;
+  size_t arguments_;
   std::vector<Tensor> constants_;  ///< For each value, or undefined
   std::vector<std::pair<size_t, Variable>> variables_;
   std::optional<std::pair<size_t, size_t>> stream_;  ///< The generator's state, before and after

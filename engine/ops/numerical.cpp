@@ -1,4 +1,4 @@
-// Numerical methods, composed of primitives so that they have every derivative and can be exported.
+// Numerical methods, composed of primitives so that they have every derivative.
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -9,7 +9,7 @@ namespace pullback {
 namespace {
 
 /// It holds for -0 too.
-Tensor has_minus_sign(const Tensor& x) { return (x < 0) | (1 / stop_gradient(x) < 0); }
+Tensor has_minus_sign(const Tensor& x) { return (x < 0) | (1 / x < 0); }
 
 /// For |t| <= 1. Halving the angle twice brings the tangent under 0.2, where its series is soon exact.
 Tensor arctan(Tensor t) {
@@ -33,14 +33,13 @@ Tensor arctan2(const Tensor& y, const Tensor& x) {
   rules::require_same_dtype("arctan2", y, x);
   rules::require_domain("arctan2", y, kernels::Domain::real);
   const Tensor is_steep = abs(y) > abs(x), across = where(is_steep, x, y), along = where(is_steep, y, x);
-  const Tensor one = full({}, 1, x.dtype(), x.device()), sign_of_y = where(has_minus_sign(y), -1, one);
+  const Tensor is_below = has_minus_sign(y), is_behind = has_minus_sign(x);
   // 0 / 0 and inf / inf still have a direction.
-  const Tensor is_origin = (along == 0) & (across == 0), is_far = abs(across) == HUGE_VAL;
-  const Tensor diagonal = where(x < 0, -sign_of_y, sign_of_y);
-  const Tensor angle = arctan(where(is_far & (along == along), diagonal,  // NOLINT(misc-redundant-expression)
-                                    where(is_origin, 0, across) / where(is_origin | is_far, 1, along)));
-  return where(is_steep, sign_of_y * (pi / 2) - angle,
-               where(has_minus_sign(x), angle + sign_of_y * pi, angle));
+  const Tensor is_origin = (along == 0) & (across == 0), is_far = (abs(x) == HUGE_VAL) & (abs(y) == HUGE_VAL);
+  const Tensor ratio = where(is_origin, 0 * across, across) / where(is_origin | is_far, 1, along);
+  const Tensor angle = arctan(where(is_far & (x == y), 1, where(is_far, -1, ratio)));
+  return where(is_steep, where(is_below, -pi / 2 - angle, pi / 2 - angle),
+               where(is_behind, where(is_below, angle - pi, angle + pi), angle));
 }
 
 Tensor cumsum(const Tensor& x, int axis) {
@@ -71,15 +70,16 @@ Tensor solve(const Tensor& a, const Tensor& b) {
   std::vector<Tensor> pivots;
   for (int64_t done = 0; done < size; ++done) {
     const Tensor column = slice(rest, -1, 0, 1), others = slice(rest, -1, 1, INT64_MAX);
-    const Tensor is_pivot = positions == argmax(where(is_used, -1, abs(stop_gradient(column))), -2, true);
+    const Tensor is_pivot = positions == argmax(where(is_used, -1, abs(column)), -2, true);
     const auto pivot_row = [&](const Tensor& x) { return sum(where(is_pivot, x, 0), -2, true); };
-    check_finite(1 / pivot_row(column), "solve: the matrix is singular, for 1 over a pivot");
+    check_finite(1 / pivot_row(column), "solve: the matrix is singular or not finite, for 1 over a pivot");
     const Tensor row = pivot_row(others) / pivot_row(column);
     rest = where(is_pivot, row, others - column * row);
     is_used = is_used | is_pivot;
-    pivots.push_back(cast(is_pivot, a.dtype()));
+    pivots.push_back(is_pivot);
   }
-  return size == 0 ? rest : matmul(concatenate(pivots, -1), rest, {.a = true});
+  for (Tensor& pivot : pivots) pivot = sum(where(pivot, rest, 0), -2, true);
+  return size == 0 ? rest : concatenate(pivots, -2);
 }
 
 }  // namespace pullback

@@ -44,6 +44,24 @@ TracedFunction trace_step(const TensorEnv& environment, const Shape& states, con
   });
 }
 
+/// The point of a space that is nearest to this value in every element, in each row.
+Tensor nearest(double value, const Space& space, int64_t count, Device device) {
+  std::vector<float> row;
+  for (int64_t i = 0; i < space.size(); ++i)
+    row.push_back(static_cast<float>(std::clamp(value, space.low[i], space.high[i])));
+  return broadcast_to(tensor(row, {space.size()}, device), {count, space.size()});
+}
+
+bool are_same(const Tensor& a, const Tensor& b) {
+  return std::ranges::equal(values_of(a), values_of(b),
+                            [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); });
+}
+
+/// With the same draws every time.
+std::vector<Tensor> probe(const TracedFunction& member, Arguments arguments, Device device) {
+  return member(arguments, Generator(0, "checks", device), DType::float32);
+}
+
 /// Each row of `a` where its flag is set, and of `b` elsewhere.
 Tensor choose(const Tensor& flags, const Tensor& a, const Tensor& b) {
   return where(expand_dims(flags, 1), a, b);
@@ -56,6 +74,13 @@ Tensor TensorEnv::set_task(const Tensor& /*state*/, const Tensor& /*tasks*/) con
 }
 
 TensorSimulator::TensorSimulator(const TensorEnv& environment, int64_t count, Device device)
+    : TensorSimulator(environment, count, device, Unchecked{}) {
+  const NoGrad constants;
+  require_same_trace(TensorSimulator(environment, count, device, Unchecked{}));
+  if (count > 1) require_separate_rows();
+}
+
+TensorSimulator::TensorSimulator(const TensorEnv& environment, int64_t count, Device device, Unchecked)
     : spec_(environment.spec()),
       count_(count),
       device_(device),
@@ -73,45 +98,65 @@ TensorSimulator::TensorSimulator(const TensorEnv& environment, int64_t count, De
           return std::vector{checked("the state", environment.set_task(given[0], given[1]), states)};
         });
   }
-  if (count > 1) require_separate_rows();
+}
+
+// A trace freezes whatever it takes from the host, and no run would show it.
+void TensorSimulator::require_same_trace(const TensorSimulator& again) const {
+  const auto compare = [&](const char* member, const TracedFunction& a, const TracedFunction& b,
+                           Arguments arguments) {
+    if (std::ranges::equal(probe(a, arguments, device_), probe(b, arguments, device_), are_same)) return;
+    fail<InputError>("in the environment's ", member,
+                     ": it computes something else each time that it is traced. It must draw only from its "
+                     "generator, and read no clock");
+  };
+  compare("reset", reset_, again.reset_, {});
+  const Tensor states = probe(reset_, {}, device_)[0];
+  compare("observe", observe_, again.observe_, {states});
+  compare("step", step_, again.step_, {states, nearest(1, spec_.action, count_, device_)});
+  if (set_task_ && again.set_task_)
+    compare("set_task", *set_task_, *again.set_task_, {states, blank().tasks});
 }
 
 // A sum that lacks its axis would stretch over all the rows, and nothing else would show it.
 void TensorSimulator::require_separate_rows() const {
-  const NoGrad constants;
-  const auto actions_near = [&](double value) {
-    std::vector<float> row;
-    for (int64_t i = 0; i < spec_.action.size(); ++i)
-      row.push_back(static_cast<float>(std::clamp(value, spec_.action.low[i], spec_.action.high[i])));
-    return broadcast_to(tensor(row, {spec_.action.size()}, device_), {count_, spec_.action.size()});
-  };
-  const auto stepped = [&](const Tensor& states, const Tensor& actions) {
-    return step_({states, actions}, Generator(0, "checks", device_), DType::float32);
-  };
-  const Tensor states = reset_({}, spare_, DType::float32)[0], actions = actions_near(0);
+  constexpr const char* kCause =
+      " depends on the other rows. A sum, mean or max may lack its axis, or an index its leading colon";
+  const Tensor states = probe(reset_, {}, device_)[0], actions = nearest(0, spec_.action, count_, device_);
   const Tensor is_last = arange(count_, DType::int64, device_) == count_ - 1;
-  const Tensor other_actions = choose(is_last, actions, actions_near(spec_.action.high[0] > 0 ? 1 : -1));
-  const Tensor other_states = choose(is_last, states, stepped(states, other_actions)[0]);
-  const auto compare = [&](const char* member, const char* what, const Tensor& a, const Tensor& b) {
-    const auto is_same = [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); };
-    if (std::ranges::equal(values_of(a[-1]), values_of(b[-1]), is_same)) return;
-    fail<InputError>(
-        "in the environment's ", member, ": one row's ", what,
-        " depends on the other rows. A sum, mean or max may lack its axis, or an index its leading colon");
+  const Tensor other_actions =
+      choose(is_last, actions, nearest(spec_.action.high[0] > 0 ? 1 : -1, spec_.action, count_, device_));
+  const Tensor other_states = choose(is_last, states, probe(step_, {states, other_actions}, device_)[0]);
+  const auto compare = [&](const char* member, const TracedFunction& function, std::vector<const char*> names,
+                           Arguments some, Arguments others) {
+    const std::vector<Tensor> first = probe(function, some, device_),
+                              second = probe(function, others, device_);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (!are_same(first[i][-1], second[i][-1]))
+        fail<InputError>("in the environment's ", member, ": one row's ", names[i], kCause);
+    }
+    // One sample may not show it, as when the least of all the actions is the last.
+    if (const Node* node = function.first_to_lose_rows(count_))
+      fail<InputError>("in the environment's ", member, ": ", node->name(), " gives ", node->dtype,
+                       node->shape, ", so each row", kCause);
   };
-  const std::vector<Tensor> first = stepped(states, actions), second = stepped(other_states, other_actions);
-  for (size_t i = 0; const char* what : {"state", "reward", "termination"}) {
-    compare("step", what, first[i], second[i]);
-    ++i;
-  }
-  compare("observe", "observation", observe_({states}, spare_, DType::float32)[0],
-          observe_({other_states}, spare_, DType::float32)[0]);
+  compare("step", step_, {"state", "reward", "termination"}, {states, actions},
+          {other_states, other_actions});
+  compare("observe", observe_, {"observation"}, {states}, {other_states});
+  if (set_task_)
+    compare("set_task", *set_task_, {"state"}, {states, blank().tasks}, {other_states, blank().tasks});
+}
+
+std::vector<Variable> TensorSimulator::variables() const {
+  std::vector<Variable> all = set_task_ ? set_task_->variables() : std::vector<Variable>();
+  for (const TracedFunction* member : {&reset_, &observe_, &step_})
+    std::ranges::copy(member->variables(), std::back_inserter(all));
+  return all;
 }
 
 Simulation TensorSimulator::blank() const {
   const auto rows = [&](int64_t width) { return zeros({count_, width}, DType::float32, device_); };
   return {rows(reset_.result_shape(0)[1]), rows(spec_.observation.size()),
-          zeros({count_}, DType::int32, device_), rows(spec_.task.size()),
+          zeros({count_}, DType::int32, device_), nearest(0, spec_.task, count_, device_),
           zeros({count_}, DType::boolean, device_)};
 }
 

@@ -22,7 +22,7 @@ class TensorSimulator {
   /// Traces the environment. Throws `InputError`, with the member and the op, if one breaks its rules.
   TensorSimulator(const TensorEnv& environment, int64_t count, Device device);
 
-  /// Zeros, which are yet to be restarted.
+  /// Rows that are yet to be restarted.
   Simulation blank() const;
   /// Begins new episodes in the rows whose flag is set.
   Simulation restart(Simulation now, const Tensor& chosen, const Generator& generator) const;
@@ -33,8 +33,13 @@ class TensorSimulator {
   /// The environment's own members.
   TensorStep step(const Tensor& states, const Tensor& actions, const Generator& generator) const;
   Tensor observe(const Tensor& states) const;
+  /// Those that they read.
+  std::vector<Variable> variables() const;
 
  private:
+  struct Unchecked {};
+  TensorSimulator(const TensorEnv& environment, int64_t count, Device device, Unchecked);
+  void require_same_trace(const TensorSimulator& again) const;
   void require_separate_rows() const;
 
   Spec spec_;

@@ -30,6 +30,24 @@ Tensor totals_in(const Variables& variables) {
   return stack(sums, 0);
 }
 
+std::string bytes_in(const std::vector<Variable>& variables) {
+  std::string bytes;
+  for (const Variable& variable : variables) {
+    const std::vector<double> values = cast(variable.read(), DType::float64).to_vector<double>();
+    bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+  }
+  return bytes;
+}
+
+void load_bytes(const char* bytes, const std::vector<Variable>& variables) {
+  for (const Variable& variable : variables) {
+    std::vector<double> values(variable.shape().count());
+    std::copy_n(bytes, values.size() * sizeof(double), reinterpret_cast<char*>(values.data()));
+    bytes += values.size() * sizeof(double);
+    variable.assign(cast(tensor(values, variable.shape()), variable.dtype()));
+  }
+}
+
 Episodes as_episodes(const Tensor& totals) {
   const std::vector<double> sums = totals.to_vector<double>();
   return {static_cast<int64_t>(sums[0]), sums[1], sums[2]};
@@ -114,7 +132,7 @@ Tensor TensorBatch::packed_rows() const {
 }
 
 // Each environment's bytes are its packed row and its totals, since another order of adding those would round
-// differently.
+// differently. The first's end with the variables that the members read.
 BatchState TensorBatch::save() const {
   const std::vector<float> rows = packed_rows().to_vector<float>();
   const std::vector<double> totals =
@@ -133,6 +151,7 @@ BatchState TensorBatch::save() const {
     state.episodes.push_back(
         {std::bit_cast<Rng>(std::array{stream[0], stream[1]}), lengths[row], returns[row]});
   }
+  state.states[0] += bytes_in(simulator_.variables());
   return state;
 }
 
@@ -143,13 +162,16 @@ bool TensorBatch::restore(const BatchState& state) {
   generator_.state().assign(tensor(std::span<const int64_t>(stream), {2}, device));
   const int64_t size = blank.states.shape()[1], width = size + blank.tasks.shape()[1] + 1;
   constexpr size_t kBytesOfTotals = std::size(kTotals) * sizeof(double);
+  const size_t row_bytes = width * sizeof(float) + kBytesOfTotals;
+  const std::vector<Variable> read = simulator_.variables();
   const auto fits = [&](const std::string& saved) {
-    return saved.size() == width * sizeof(float) + kBytesOfTotals;
+    return saved.size() == row_bytes + (&saved == state.states.data() ? bytes_in(read).size() : 0);
   };
   if (state.states.empty() || !std::ranges::all_of(state.states, fits)) {
     restart_(!blank.has_task, blank.has_task, blank.tasks);
     return false;
   }
+  load_bytes(state.states[0].data() + row_bytes, read);
   std::vector<float> rows(count_ * width);
   std::vector<double> totals(count_ * std::size(kTotals)), returns;
   std::vector<int64_t> lengths;

@@ -126,17 +126,6 @@ constexpr const char* kTaxi = R"(
   normalize_observations = false
 )";
 
-constexpr const char* kTensorPpo = R"(
-  steps = 3_000_000
-  envs = 64
-  activation = "relu"
-  initial_std = 0.5
-  rollout = 64
-  epochs = 4
-  lr = [2e-3, 0]
-  gamma = 0.98
-)";
-
 constexpr const char* kPointMassSac = R"(
   steps = 409_600
   log_every = 10_240
@@ -204,8 +193,27 @@ std::deque<Preset>& presets() {
     )"},
       {"shac", "CartPoleSwingUp", "steps = 1_000_000"},
       {"shac", "Quadrotor", "steps = 1_000_000"},
-      {"ppo", "CartPoleSwingUp", kTensorPpo},
-      {"ppo", "Quadrotor", kTensorPpo},
+      {"ppo", "CartPoleSwingUp", R"(
+      steps = 1_000_000
+      envs = 64
+      activation = "relu"
+      initial_std = 0.5
+      rollout = 64
+      epochs = 4
+      lr = [2e-3, 0]
+      gamma = 0.98
+      recompute_advantages = true
+    )"},
+      {"ppo", "Quadrotor", R"(
+      steps = 3_000_000
+      envs = 64
+      activation = "relu"
+      initial_std = 0.3
+      rollout = 64
+      epochs = 4
+      lr = [7e-4, 0]
+      gamma = 0.98
+    )"},
       {"maml", "Bandit", R"(
       steps = 800_000
       hidden = [32, 32]

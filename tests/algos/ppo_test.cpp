@@ -159,6 +159,27 @@ TEST(Ppo, BootstrapsOnlyRewardedTerminationsFromTheMeanValue) {
   EXPECT_NEAR(metrics["value_loss"], plain_variance(advantages) + centre * centre, 1e-5);
 }
 
+TEST(Ppo, RecomputesAdvantagesWithTheCriticThatAnEpochLeaves) {
+  const auto learner = [](int64_t epochs) {
+    const auto script = [](int count, Out, Step& step) { step = {.reward = 0.5 * count}; };
+    return std::make_unique<Learner>(scripted(2, script), PpoOptions{.rollout = 3,
+                                                                     .epochs = epochs,
+                                                                     .lr = 0.03,
+                                                                     .gamma = 0.9,
+                                                                     .lambda = 0.7,
+                                                                     .recompute_advantages = true,
+                                                                     .normalize_observations = false,
+                                                                     .normalize_rewards = false});
+  };
+  const auto once = learner(1), twice = learner(2);
+  const double first = once->iterate()["value_loss"];
+  const PlainRollout rollout{
+      1, {0.5, 1, 0.5}, once->plain_values({0, 1, 0}), once->plain_values({1, 2, 1}), {0, 0, 0}, {0, 1, 0}};
+  const Numbers advantages = rollout.advantages(0.9, 0.7);
+  const double second = plain_variance(advantages) + std::pow(plain_mean(advantages), 2);
+  EXPECT_NEAR(twice->iterate()["value_loss"], (first + second) / 2, 1e-5);
+}
+
 TEST(Ppo, ALastMinibatchOfOneRowKeepsEverythingFinite) {
   Learner learner(built_in("Pendulum-v1", 1), {.rollout = 5, .epochs = 3, .batch = 4});
   for (const auto& [name, value] : learner.iterate(2)) EXPECT_TRUE(std::isfinite(value)) << name;

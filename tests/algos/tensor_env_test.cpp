@@ -100,20 +100,30 @@ TEST(TensorEnvs, NameTheMemberAndTheOpAtFault) {
       refuses([](const Tensor& x) { return log(x); }, {"reward from the environment's step", "log(-1)"}));
   EXPECT_TRUE(
       refuses([](const Tensor& x) { return x + mean(x); }, {"step", "reward depends on the other rows"}));
+  EXPECT_TRUE(refuses([](const Tensor& x) { return x + 0 * min(x); }, {"step", "max gives", "other rows"}));
+  EXPECT_TRUE(refuses([calls = 0](const Tensor& x) mutable { return x + ++calls; }, {"step", "each time"}));
+  EXPECT_TRUE(refuses([](const Tensor& x) { return x.requires_grad(); }, {"step", "would cut"}));
   Generator own(0);
   EXPECT_TRUE(refuses([&](const Tensor& x) { return x + own.normal({2}); }, {"step", "draw only from"}));
 }
 
-TEST(TensorEnvs, FollowAVariableThatTheyRead) {
-  if (!on_host()) GTEST_SKIP() << "the variable is on the host";
+TEST(TensorEnvs, FollowAndSaveAVariableThatTheyRead) {
   const Variable scale(tensor(1.0F));
-  Envs envs = drifts([&](TensorStep step, Generator&) {
-                step.rewards = scale * step.rewards;
-                return step;
-              }).make(2);
+  const EnvironmentType scaled = drifts([&](TensorStep step, Generator&) {
+    step.rewards = scale * step.rewards;
+    return step;
+  });
+  if (!on_host()) {
+    EXPECT_TRUE(throws<InputError>([&] { scaled.make(2, {.device = device()}); }, {"only on the CPU"}));
+    return;
+  }
+  Envs envs = scaled.make(2);
+  const Tensors saved = envs.save();
   EXPECT_TRUE(close(envs.step(pushes(0)).rewards, {0, -1}));
   scale.assign(tensor(3.0F));
   EXPECT_TRUE(close(envs.step(pushes(0)).rewards, {0, -3}));
+  EXPECT_TRUE(envs.restore(saved));
+  EXPECT_EQ(scale.read().item(), 1);
 }
 
 /// A linear actor with no noise to speak of, and a linear critic.

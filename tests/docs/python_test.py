@@ -117,11 +117,13 @@ class Python(unittest.TestCase):
         self.assertIn("loss", run("agents/an-agent-in-python.python", make=Walk, np=np)["run"].metrics)
 
     def test_a_pendulum_in_tensors_trains(self) -> None:
-        names = run("differentiable/environments-in-tensors.python", np=np, Box=gymnasium.spaces.Box)
+        names = run("differentiable/environments-in-tensors.python")
         self.assertIn("critic_loss", names["run"].metrics)
 
     def test_an_op_in_python_computes_its_function(self) -> None:
-        self.assertEqual(run("gradients/your-own-op.python", np=np)["sine"](np.array(0.5)).item(), np.sin(0.5))
+        self.assertEqual(
+            run("gradients/your-own-op.python", np=np)["sine"](np.array(0.5)).item(), np.sin(0.5)
+        )
 
     def test_safetensors_reads_a_checkpoint(self) -> None:
         train_briefly(Walk, "out/walk", hidden=[8])

@@ -1,3 +1,4 @@
+import functools
 import subprocess
 
 import gymnasium
@@ -74,7 +75,7 @@ def test_shac_learns_what_plays_in_gymnasium_and_python_runs_only_while_tracing(
         gymnasium.make("Pendulum-v1"),
         0,
     )
-    assert len(calls) < 5
+    assert len(calls) < 10
     for seed in range(30):
         observation, _ = env.reset(seed=seed)
         for _ in range(200):
@@ -155,6 +156,19 @@ def counting_reward(self, gap):
         ({"reward": lambda _, gap: gap if gap.sum() > 0 else -gap}, "step: .*no value to read.*less"),
         ({"reward": lambda _, gap: gap - pb.sum(gap**2)}, "step: one row's reward depends on the other rows"),
         ({"reward": lambda _, gap: gap + np.random.normal()}, "step: it draws from NumPy's"),
+        (
+            {"reward": lambda _, gap: gap + np.random.default_rng().normal()},
+            "step: .*something else each time",
+        ),
+        (
+            {"reward": lambda _, gap: pb.where(gap > 0, pb.sqrt(gap), 0)},
+            r"through the environment's.*sqrt\(-",
+        ),
+        ({"action_masks": None}, "cannot have action_masks"),
+        (
+            {"observation_space": spaces.Discrete(3), "observe": lambda _, x: x[:, 1] + 7},
+            "none of its space's",
+        ),
         ({"reward": counting_reward}, "step: it changes an attribute"),
         ({"reward": lambda _, gap: pb.sqrt(gap - 9)}, r"reward from the environment's step.*sqrt\(-"),
         ({"observe": lambda _, state: state}, r"observe: the observation has shape \(4, 2\)"),
@@ -172,8 +186,9 @@ def test_an_error_names_the_member_and_the_op(members, message):
 
 def test_what_cannot_be_traced_or_differentiated_is_refused():
     env = Line()
-    with pytest.raises(pb.InputError, match="keep that in a Variable"):
-        shac(env, log_every=1, callbacks=lambda _: setattr(env, "growth", 0.5))
+    for growth, given in enumerate((env, lambda: env), 2):
+        with pytest.raises(pb.InputError, match="keep that in a Variable"):
+            shac(given, str(growth), log_every=1, callbacks=lambda _, new=growth: setattr(env, "growth", new))
     with pytest.raises(pb.InputError, match="takes no workers"):
         shac(Line(), "other", workers=1)
     with pytest.raises(pb.InputError, match="must be a TensorEnv"):
@@ -185,6 +200,8 @@ def test_what_cannot_be_traced_or_differentiated_is_refused():
     [
         ({"reward": lambda _, gap: -(gap**2) + (abs(gap) < 0.5)}, "discrete", "less"),
         ({"reward": lambda _, gap: -pb.clip(gap**2, None, 1e-3)}, "clipped", "minimum"),
+        ({"reward": lambda _, gap: pb.clip(gap, -1e-6, 1e-6)}, "clipped", "clips 100%"),
+        ({"reward": lambda _, gap: pb.relu(gap - 50)}, "clipped", "relu"),
         ({"growth": 3.0}, "explodes_in_time", "within 10 steps"),
         ({"growth": 0.2}, "vanishes_in_time", "beyond 6 steps"),
     ],
@@ -195,9 +212,54 @@ def test_explain_says_where_a_gradient_through_time_is_lost(members, cause, word
 
 
 def test_a_healthy_simulator_has_no_findings_and_right_derivatives():
-    run = shac(Line())
+    def smooth(_, gap):
+        return pb.arctan2(gap, 2) * pb.solve(pb.eye(2)[None] + gap[:, None, None] ** 2, np.ones(2))[:, 0]
+
+    run = shac(changed(reward=smooth))
     assert run.explain()["actor_loss"].findings == []
     assert all(run.gradcheck(order=3).values())
+
+
+def test_shac_warns_if_no_gradient_reaches_the_actions():
+    def step(self, state, action, generator):
+        return Line.step(self, state, pb.sign(action), generator)
+
+    with pytest.warns(UserWarning, match="no gradient comes back"):
+        shac(changed(step=step), steps=1000)
+
+
+def test_resuming_restores_a_variable_and_refuses_another_argument():
+    class Scaled(Line):
+        def __init__(self, offset=0):
+            self.offset, self.scale = offset, pb.Variable(np.float32(1))
+
+        @functools.cached_property
+        def one(self):
+            return np.ones(1)
+
+        def reward(self, gap):
+            return self.scale * self.one * gap + self.offset
+
+    first, second = Scaled(), Scaled()
+    shac(first, log_every=1, callbacks=lambda _: first.scale.assign(np.float32(0.3)))
+    with pytest.raises(pb.InputError, match="argument offset differs"):
+        pb.resume("run", Scaled(1), steps=800)
+    pb.resume("run", second, steps=800, progress=False)
+    assert second.scale.item() == np.float32(0.3)
+
+
+def test_tasks_and_whole_actions_stay_within_their_spaces():
+    class Whole(Line):
+        action_space, task_space = spaces.Box(0, 5, (1,), int), spaces.Box(1, 2, (1,))
+
+        def set_task(self, state, task):
+            return pb.solve(task[:, :, None], state[:, None])[:, 0]
+
+        def step(self, state, action, generator):
+            return state, action[:, 0] % 1, False
+
+    run = pb.train("maml", Whole(), steps=100, tasks=2, episodes=2, hidden=[4], progress=False)
+    assert not np.any(run.metrics["return"])
 
 
 def test_the_swing_up_follows_lagranges_equations():

@@ -362,6 +362,15 @@ def test_solve_and_cumsum_are_numpys(seed):
         pb.solve([[1.0, 2], [2, 4]], [1.0, 1])
 
 
+def test_tan_sign_any_and_all_are_numpys():
+    x = np.array([[-np.inf, -0.5, 0], [1, 2, np.nan]])
+    np.testing.assert_array_equal(pb.sign(x).numpy(), np.sign(x), strict=True)
+    np.testing.assert_allclose(pb.tan(x[:, 1]).numpy(), np.tan(x[:, 1]))
+    for axis in (None, 0, 1):
+        np.testing.assert_array_equal(pb.tensor(x).all(axis).numpy(), x.all(axis), strict=True)
+        np.testing.assert_array_equal(pb.any(x > 1, axis).numpy(), np.any(x > 1, axis), strict=True)
+
+
 def test_arange_eye_and_zeros_like_are_numpys():
     for arguments in ((4,), (2, 9, 3), (0, 1, 0.25), (3, 0, -1)):
         np.testing.assert_array_equal(pb.arange(*arguments).numpy(), np.arange(*arguments), strict=True)

@@ -107,7 +107,7 @@ def _is_frozen(array: Any) -> bool:
 class Captures:
     """What some functions and objects can reach, as it is now."""
 
-    def __init__(self, *roots: Any) -> None:
+    def __init__(self, *roots: Any, past_obstacles: bool = False) -> None:
         self.obstacle: str | None = None
         """Why a plan could not stand for the function, if there is a reason."""
         self.tests_types = False
@@ -121,8 +121,13 @@ class Captures:
         self._owners: list[tuple[Any, set[str]]] = []  # With the attributes that are watched already
         self._streams: list[Any] = list(_GLOBAL_STREAMS)
         self._pending = list(roots)
-        while self._pending and self.obstacle is None:
-            while self._pending and self.obstacle is None:
+
+        def goes_on() -> bool:
+            is_small = self._values <= _MOST_VALUES
+            return bool(self._pending) and (self.obstacle is None or (past_obstacles and is_small))
+
+        while goes_on():
+            while goes_on():
                 self._visit(self._pending.pop())
             # Any function that was found may read their attributes.
             for owner, watched in list(self._owners):
@@ -240,7 +245,7 @@ class Captures:
         elif isinstance(value, list | set | collections.deque):
             self._watch(lambda: value if isinstance(value, list) else list(value))
         if isinstance(value, staticmethod | classmethod) or hasattr(type(value), "cache_info"):
-            self._pending.append(value.__wrapped__)
+            self._pending.append(getattr(value, "__wrapped__", None))
         if not isinstance(value, type):
             self._owners.append((value, set()))
         for kind in (value if isinstance(value, type) else type(value)).__mro__:

@@ -38,7 +38,10 @@ class CustomOp:
     def _compute(self, inputs: list[Tensor], shape: Shape) -> Tensor:
         result = np.asarray(self._forward(*(each.numpy() for each in inputs)))
         if result.shape != shape or result.dtype.kind not in "fiub":
-            raise Error(f"{self.name}: forward must give numbers of shape {shape}, but gives {result!r:.200}")
+            raise Error(
+                f"{self.name}: forward must give numbers of shape {shape}, or the op needs a shape=, "
+                f"but it gives {result!r:.200}"
+            )
         return Tensor(np.asarray(result, inputs[0].dtype, order="C"))
 
     def _cotangents(self, inputs: list[Tensor], output: Tensor, cotangent: Tensor) -> list[Tensor]:

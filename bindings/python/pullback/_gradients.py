@@ -63,7 +63,10 @@ def _named(xs: Any) -> Mapping[str, _Input]:
     if isinstance(xs, Tensor | Variable):
         return {"x": xs}
     if not isinstance(xs, Mapping):
-        raise TypeError(f"xs must be a tensor or a dict of them, not a {type(xs).__name__}")
+        raise TypeError(
+            f"x must be a tensor or a dict of them, not a {type(xs).__name__}. "
+            "Give a result and its input, as in jvp(f(x), x, tangent)"
+        )
     _listed_tensors(xs.values())
     return xs
 

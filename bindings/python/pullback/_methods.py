@@ -142,6 +142,9 @@ _SHARED: dict[str, Any] = {
     "mean": _ops.mean,
     "max": _ops.max,
     "min": _ops.min,
+    "any": _ops.any,
+    "all": _ops.all,
+    "clip": _ops.clip,
 }
 _VARIABLE_ONLY: dict[str, Any] = {
     # A copy is another variable, which starts with the same value.

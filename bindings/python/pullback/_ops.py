@@ -48,15 +48,17 @@ def ones(shape: Integers, dtype: DTypeLike = np.float32, device: str = "cpu") ->
     return broadcast_to(_core.constant(1, tensor_type(dtype), device), shape)
 
 
-def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def zeros_like(a: TensorLike, dtype: DTypeLike | None = None, *, shape: Integers | None = None) -> Tensor:
     """Zeros of the same shape, type and device."""
-    like = as_tensor(x)
-    result = zeros(like.shape, like.dtype if dtype is None else dtype, like.device)
-    return typed_by(result, x) if dtype is None else result
+    like = as_tensor(a)
+    result = zeros(
+        like.shape if shape is None else shape, like.dtype if dtype is None else dtype, like.device
+    )
+    return typed_by(result, a) if dtype is None else result
 
 
 def arange(
-    start: float,
+    start: float = 0,
     stop: float | None = None,
     step: float = 1,
     dtype: DTypeLike | None = None,
@@ -134,6 +136,16 @@ def sin(x: TensorLike) -> Tensor:
 def cos(x: TensorLike) -> Tensor:
     """The cosine."""
     return on_floats(_core.cos, x)
+
+
+def tan(x: TensorLike) -> Tensor:
+    """The tangent."""
+    return on_floats(lambda value: _core.divide(_core.sin(value), _core.cos(value)), x)
+
+
+def sign(x: TensorLike) -> Tensor:
+    """-1, 0 or 1. Its derivative is 0."""
+    return on_tensor(lambda value: where(value > 0, 1, where(value < 0, -1, 0 * value)), x)
 
 
 def arctan2(x1: TensorLike, x2: TensorLike) -> Tensor:
@@ -227,6 +239,16 @@ def min(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) 
     return on_tensor(_core.min, x, _axes(axis), bool(keepdims))
 
 
+def any(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether some element is not 0."""
+    return sum(cast(x, bool), axis, keepdims=keepdims) > 0
+
+
+def all(x: TensorLike, axis: Integers | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether no element is 0."""
+    return ~any(~cast(x, bool), axis, keepdims=keepdims)
+
+
 def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The position of the first maximum along an axis, or among all the elements."""
     if axis is not None:
@@ -264,7 +286,8 @@ def log_softmax(x: TensorLike, axis: Integers | None = None) -> Tensor:
 def cumsum(a: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """Running sums along an axis, or of all the elements. Those of integers are exact up to 2^53."""
     x = a if dtype is None else cast(a, dtype)
-    sums = on_tensor(_core.cumsum, reshape(x, -1), 0) if axis is None else on_tensor(_core.cumsum, x, axis)
+    is_flat = axis is None or as_tensor(x).ndim == 0
+    sums = on_tensor(_core.cumsum, reshape(x, -1) if is_flat else x, axis or 0)
     return sums if dtype is None else cast(sums, dtype)
 
 
@@ -331,7 +354,10 @@ def cholesky(a: TensorLike) -> Tensor:
 
 
 def solve(a: TensorLike, b: TensorLike) -> Tensor:
-    """The x for which a @ x is b, for small matrices. A singular one raises NonFiniteError."""
+    """The x for which a @ x is b, for small matrices. A singular one raises NonFiniteError.
+
+    As in NumPy, a batch of vectors must be given as columns: solve(a, b[..., None]).
+    """
     return combined(_core.solve, a, b, floats=True)
 
 

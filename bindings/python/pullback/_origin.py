@@ -231,6 +231,13 @@ class Origin:
         return Origin(wrappers, classes or None, {})
 
     @staticmethod
+    def of_pure(env: Any) -> "Origin":
+        """One that never changes still holds its constructor's arguments, if it kept them by name."""
+        members = {name.lstrip("_"): value for name, value in vars(env).items()}
+        kept = {name: members[name] for name in _parameters_of(env) if name in members}
+        return dataclasses.replace(Origin.of(env), arguments=_digests(kept))
+
+    @staticmethod
     def from_name(name: str) -> "Origin | None":
         """For a built-in environment, or a run of release 0.1, whose name lists the wrappers around an id."""
         first, *rest = name.removeprefix("python.").split("+")

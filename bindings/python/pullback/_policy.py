@@ -69,7 +69,7 @@ class Policy:
         The observations are flat rows. `env` gives the spaces.
         """
         spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
-        named = {_networks.within("actor", name): tensor(value) for name, value in weights.items()}
+        named = {_networks.within("actor", name): tensor(value, dtype="f") for name, value in weights.items()}
         network = _networks.of_policy(policy, list(weights), spaces.action, "actor")
         return Policy(_core.Policy.of(lambda *_: network, named, spaces.native()))
 

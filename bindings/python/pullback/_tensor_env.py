@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pullback import _ops
 from pullback._captures import Captures
-from pullback._core import Error, Generator, InputError, Tensor
+from pullback._core import Error, Generator, InputError, Tensor, check_finite
 from pullback._description import Description, Request
 from pullback._operands import as_tensor
 from pullback._origin import Origin, name_of
@@ -74,12 +75,15 @@ def _flattened(space: Space, value: Any, count: int, what: str = "the observatio
     flags = [
         rows[:, i : i + 1] == np.arange(one.start, one.start + one.n)[None] for i, one in enumerate(each)
     ]
+    for one in flags:
+        check_finite(1 / one.sum(1), f"{what} is none of its space's choices, for 1 over its matches")
     return _ops.cast(_ops.concatenate(flags, 1), np.float32)
 
 
 def _unflattened(space: Action, rows: Tensor) -> Tensor:
     shaped = _ops.reshape(rows, rows.shape[:1] + (() if isinstance(space, Discrete) else space.shape))
-    return shaped if isinstance(space, Box) else _ops.cast(shaped, np.int64)
+    is_float = isinstance(space, Box) and space.dtype.startswith("float")
+    return shaped if is_float else _ops.cast(_ops.floor(shaped + 0.5), np.int64)
 
 
 class Members:
@@ -87,31 +91,46 @@ class Members:
 
     def __init__(self, request: Request, env: TensorEnv) -> None:
         self._env = env
+        self._captures: dict[str, Captures] = {}
+        if hasattr(env, "action_masks"):
+            raise InputError("a TensorEnv cannot have action_masks; use a Gymnasium environment")
         for needed in ["observation_space", "action_space"] + ["task_space"] * request.with_tasks:
             if not hasattr(env, needed):
                 raise InputError(f"{type(env).__name__} has no {needed}")
         tasks = chosen_from(getattr(env, "task_space"), "the task space") if request.with_tasks else None  # noqa: B009
         if not isinstance(tasks, Box | Discrete | None):
             raise InputError("the task space must be a Box or a Discrete")
-        spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
+        spaces = Spaces.of(env.observation_space, env.action_space, Origin.of_pure(env))
         found = Description(name_of(env), spaces, tasks, operator.index(env.max_steps or 0))
         self.description = request.fitted(found, lambda: False)
+        _open.add(self)
 
     def close(self) -> None:
-        pass
+        _open.discard(self)
+
+    def require_unchanged(self) -> None:
+        if any(each.have_changed() for each in self._captures.values()):
+            raise InputError(
+                f"something that {type(self._env).__name__} reads has changed, but its members were traced "
+                "once; keep that in a Variable"
+            )
 
     def _call(self, name: str, convert: Callable[[Any], Any], *arguments: Any) -> Any:
         """A trace would freeze whatever else changes, and no run would show it."""
         member = getattr(self._env, name)
-        captures = Captures(member)
+        # The library traces twice, and the first time may fill a cache.
+        is_first = name not in self._captures
+        captures = self._captures[name] = Captures(member, past_obstacles=True)
         try:
             result = convert(member(*arguments))
             if captures.were_drawn_from():
                 raise InputError("it draws from NumPy's or Python's streams, and not from its generator")
-            if captures.have_changed():
+            if not is_first and captures.have_changed():
                 raise InputError("it changes an attribute or a global; keep all that changes in the state")
-        except (Error, TypeError, IndexError) as error:
-            raise InputError(f"in the environment's {name}: {error}") from error
+        except (Error, TypeError, ValueError, IndexError) as error:
+            is_read = "no value to read" in str(error)
+            hint = ". The functions of NumPy and JAX read values too, so use pullback's" * is_read
+            raise InputError(f"in the environment's {name}: {error}{hint}") from error
         return result
 
     def reset(self, generator: Generator, count: int) -> Any:
@@ -126,9 +145,9 @@ class Members:
             if not isinstance(result, tuple | list) or len(result) != 3:
                 raise InputError(f"it must return (state, reward, terminated), not {result!r:.200}")
             after, reward, terminated = result
-            if isinstance(reward, int | float):
+            if isinstance(reward, int | float | np.number):
                 reward = np.full(len(state), reward)
-            if isinstance(terminated, bool):
+            if isinstance(terminated, bool | np.bool_):
                 terminated = np.full(len(state), terminated)
             return (
                 _floats(after, "the state"),
@@ -147,15 +166,10 @@ class Members:
         return self._call("set_task", functools.partial(_floats, what="the state"), state, tasks)
 
 
-def watch(env: TensorEnv) -> Callable[[Any], None]:
-    """A callback, to follow the user's, which may change what the traces have frozen."""
-    captures = Captures(env.reset, env.observe, env.step, env.set_task)
+_open: weakref.WeakSet[Members] = weakref.WeakSet()
 
-    def require_unchanged(_progress: Any) -> None:
-        if captures.have_changed():
-            raise InputError(
-                f"something that {type(env).__name__} reads has changed, but its members were traced once; "
-                "keep that in a Variable"
-            )
 
-    return require_unchanged
+def require_unchanged() -> None:
+    """A user's callback may have changed what the traces have frozen."""
+    for members in list(_open):
+        members.require_unchanged()

@@ -21,7 +21,7 @@ from pullback._own_agent import MakeAgent
 from pullback._policy import Policy
 from pullback._recipe import Recipe
 from pullback._run import AnyPath, Run, from_here, write_report
-from pullback._tensor_env import TensorEnv, watch
+from pullback._tensor_env import require_unchanged
 
 _Result = TypeVar("_Result")
 
@@ -44,13 +44,10 @@ class Training:
         progress: bool,
         comm: Any = None,
         callbacks: Callback | Iterable[Callback] = (),
-        env: Any = None,
     ) -> None:
         self._device, self._threads, self._comm, self.ranks = device, threads, comm, _ranks_of(comm)
         self._shows_progress = bool(progress) and self.ranks.is_first
         self._callbacks: list[Callback] = [callbacks] if callable(callbacks) else list(callbacks)
-        if self._callbacks and isinstance(env, TensorEnv):
-            self._callbacks.append(watch(env))
         self._stop = _core.StopRequest()
         _exit.stop_requests.add(self._stop)
         self.home = Path.cwd()  # An environment or a callback may change it.
@@ -79,6 +76,7 @@ class Training:
             answer = callback(progress)
             if isinstance(answer, bool | np.bool_) and not answer:
                 self._stop.make()
+        require_unchanged()
 
     def run(self, work: Callable[[_core.Training], tuple[Path, _core.Progress] | None]) -> bool:
         """Returns false if it was interrupted before there was a run."""
@@ -196,7 +194,7 @@ def train(
         video: Whether to film an environment that is given by name, for the report. It needs that extra.
         options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
     """
-    training = Training(device, threads, progress, comm, callbacks, env)
+    training = Training(device, threads, progress, comm, callbacks)
     name, agent = name_and_class(algorithm)
     recipe = Recipe(env, network, agent, allow_changed, _workers_with(comm, workers), threads)
 
@@ -233,7 +231,7 @@ def resume(
     """
     if _core.seed_folders(folder):
         raise InputError(f"{folder} holds several runs, which resume_sweep continues")
-    training = Training(device, threads, progress, comm, callbacks, env)
+    training = Training(device, threads, progress, comm, callbacks)
     recipe = Recipe(env, network, agent, allow_changed, _workers_with(comm, workers), threads)
 
     def go_on() -> None:
