@@ -51,10 +51,10 @@ function taskMap(across, up, target) {
   const SPACING = 30; // Pixels that an ellipse must move for another to be drawn
   const height = 300;
   const last = Math.min(across.length, up.length) - 1;
-  const extent = (points, i) =>
+  const span = (points, i) =>
     extent([target.low[i], target.high[i], target.mean[i], ...points.map((point) => point.y)], 0.06);
   return plot("The teacher's tasks", height, (canvas, width) => {
-    const { x, y } = drawAxes(canvas, { xs: extent(across, 0), ys: extent(up, 1), width, height });
+    const { x, y } = drawAxes(canvas, { xs: span(across, 0), ys: span(up, 1), width, height });
     const ellipse = (a, b, attributes) =>
       svg("ellipse", {
         class: "curve",
