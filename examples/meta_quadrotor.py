@@ -18,7 +18,7 @@ Weights = dict[str, pb.Tensor]
 TRAINING_MASSES, UNSEEN_MASSES = [0.6, 0.8, 1.0, 1.2, 1.4], [0.7, 0.9, 1.1, 1.3, 1.5]
 CRAFT, TRIAL_STEPS, TRAINING_STEPS, RATE = 16, 30, 100, 0.1
 AT_REST = pb.eye(18)[[6] * CRAFT]  # Upright at the origin
-noise = pb.Variable(np.float32(0))  # Of the sensors
+noise = pb.Variable(pb.zeros(()))  # Of the sensors
 
 quadrotor, actor, generator = InTensors("Quadrotor"), pb.Mlp("actor", 18, [32, 32], 4), pb.Generator(0)
 
@@ -62,18 +62,20 @@ def train(start: Weights, method: str, iterations: int, lr: float, rng: np.rando
     adam = pb.Adam(weights, (lr, lr / 10), max_norm=1)
     for iteration in range(iterations):
         now = {name: pb.stop_gradient(weight) for name, weight in weights.items()}
-        masses = np.repeat(np.float32(TRAINING_MASSES)[:, None], CRAFT, 1)
+        masses = np.repeat(np.array(TRAINING_MASSES, np.float32)[:, None], CRAFT, 1)
         if method == "randomised":
             masses = rng.permuted(masses, axis=0)
         parts = [gradient(now, row, method) for row in masses]
         adam.set_progress(iteration / iterations)
-        adam.step({name: sum(part[name] for part in parts) / len(parts) for name in weights})
+        adam.step(
+            {name: sum((part[name] for part in parts[1:]), parts[0][name]) / len(parts) for name in weights}
+        )
     return {name: pb.stop_gradient(weight) for name, weight in weights.items()}
 
 
 def score(weights: Weights, mass: float, rate: float) -> float:
     generator.reseed(12345)  # Every method flies from the same states.
-    masses = np.full(CRAFT, mass, np.float32)
+    masses = mass * pb.ones(CRAFT)
     flown = adapted(weights, masses, rate)
     return float(np.mean([episode_return(flown, masses).item() for _ in range(16)]))
 
@@ -119,7 +121,7 @@ def main() -> None:
         print(
             json.dumps({"method": method, "rate": rate} | {k: np.mean(v) for k, v in returns[method].items()})
         )
-    heavy = adapted(weights, np.full(CRAFT, UNSEEN_MASSES[-1], np.float32), rate)
+    heavy = adapted(weights, UNSEEN_MASSES[-1] * pb.ones(CRAFT), rate)
     pb.Policy.from_function(policy, heavy, quadrotor).export(args.out / "quadrotor.h")
     draw(returns, args.out / "adaptation.png")
 

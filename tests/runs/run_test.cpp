@@ -131,7 +131,7 @@ TEST_F(Runs, StartFromAnothersWeightsOnlyIfTheyMeanTheSame) {
 TEST_F(Runs, ThatCannotFitInMemoryAreRefused) {
   std::string layers = "hidden=16384";
   for (int layer = 1; layer < 64; ++layer) layers += ",16384";
-  const Config huge = brief({layers.c_str()});
+  const Config huge = brief({layers});
   EXPECT_TRUE(throws<InputError>([&] { start_run(huge, "run", {}, {}); }, {"GB of memory"}));
   EXPECT_FALSE(std::filesystem::exists("run"));
 }
