@@ -24,7 +24,6 @@ STEPS = {
     "InvertedPendulum-v5": 30_000,
     "InvertedDoublePendulum-v5": 100_000,
     "LunarLanderContinuous-v3": 100_000,
-    "Hopper-v5": 200_000,
     "HalfCheetah-v5": 100_000,
 }
 FIRST_SEED = 100

@@ -24,13 +24,18 @@ WARMUP, WIDTH, BATCH, REPLAY, LR, GAMMA, TAU = 1000, 256, 256, 100_000, 3e-4, 0.
 def pullback_trainer(algorithm: str, name: str) -> Trainer:
     import pullback as pb
 
+    # SAC's preset for the task would do less work than the peers do.
+    usual: dict[str, Any] = (
+        {"actor_delay": 1, "tau": 0.005, "initial_temperature": 1} if algorithm == "sac" else {}
+    )
+
     def train(steps: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             pb.train(
                 algorithm, partial(gymnasium.make, name), steps=steps, envs=1, hidden=[WIDTH] * 2,
                 activation="relu", batch=BATCH, warmup=WARMUP, updates_per_step=1, replay=REPLAY,
                 actor_lr=LR, critic_lr=LR, normalize_observations=False, threads=THREADS, progress=False,
-                out=folder, eval_episodes=0,
+                out=folder, eval_episodes=0, **usual,
             )  # fmt: skip
 
     return train

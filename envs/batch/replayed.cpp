@@ -104,8 +104,8 @@ class Replayed final : public AnyEnvironment {
     if (record.digests.empty() || !may_play_again()) return begin(record, /*resets=*/false);
     if (std::ssize(record.actions) != (std::ssize(record.digests) - 1) * spec_.action.size())
       fail("a saved episode's counts are damaged");
-    const auto is_on_course = [&] {
-      return record_.digests.back() == record.digests[record_.digests.size() - 1];
+    const auto is_on_course = [&, &recorded = record.digests] {
+      return record_.digests.back() == recorded[record_.digests.size() - 1];
     };
     if (!play(record, is_on_course)) return false;
     const std::string members = environment_->members();

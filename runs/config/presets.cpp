@@ -288,6 +288,68 @@ std::deque<Preset>& presets() {
       gamma = 0.95
       normalize_observations = false
     )"},
+      // MuJoCo's steps cost far more than PPO's updates do, so it learns many times from each.
+      {"ppo", "Ant-v5", R"(
+      steps = 1_800_000
+      envs = 32
+      hidden = [128, 128]
+      initial_std = 0.3
+      min_std = [0.25, 0.1]
+      rollout = 128
+      epochs = 6
+      batch = 512
+      lr = [4e-4, 0]
+      max_norm = 1
+      lambda = 0.85
+      recompute_advantages = true
+    )"},
+      {"ppo", "Hopper-v5", R"(
+      steps = 2_000_000
+      envs = 16
+      hidden = [128, 128]
+      initial_std = 0.8
+      min_std = [0.4, 0.1]  # With less noise and a longer horizon, it learns to stand still.
+      lr = [4e-4, 0]
+      max_norm = 1
+      gamma = 0.995
+      lambda = 0.97
+      recompute_advantages = true
+    )"},
+      {"ppo", "Humanoid-v5", R"(
+      steps = 1_400_000
+      envs = 32
+      hidden = [256, 128]
+      initial_std = 0.5
+      rollout = 128
+      epochs = 6
+      batch = 512
+      lr = [4e-4, 0]
+      max_norm = 1
+      recompute_advantages = true
+    )"},
+      {"ppo", "Walker2d-v5", R"(
+      steps = 2_000_000
+      envs = 16
+      hidden = [128, 128]
+      initial_std = 0.6
+      lr = [4e-4, 0]
+      max_norm = 1
+      gamma = 0.995
+      recompute_advantages = true
+    )"},
+      {"sac", "HalfCheetah-v5", R"(
+      steps = 800_000
+      envs = 4
+      hidden = [128, 128]
+      replay = 400_000
+      warmup = 10_000
+      updates_per_step = 0.25
+      actor_lr = [1.5e-3, 1e-4]
+      critic_lr = [1.5e-3, 1e-4]
+      tau = 0.02
+      actor_delay = 2
+      initial_temperature = 0.2
+    )"},
       {"ppo", "MinAtar_Breakout-v0", kBreakout},
       {"ppo", "MinAtar_Breakout-v1", kBreakout},
       {"ppo", "Taxi-v3", kTaxi},
