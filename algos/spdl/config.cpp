@@ -5,7 +5,6 @@
 #include <pullback/engine/support/names.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/envs/support/tasks.h>
-#include <pullback/runs/agent_file.h>
 
 namespace pullback {
 namespace {
