@@ -24,7 +24,11 @@ STEPS = {
     "InvertedPendulum-v5": 30_000,
     "InvertedDoublePendulum-v5": 100_000,
     "LunarLanderContinuous-v3": 100_000,
-    "HalfCheetah-v5": 100_000,
+    # These had no part in choosing the defaults.
+    "Swimmer-v5": 300_000,
+    "Reacher-v5": 300_000,
+    "Pusher-v5": 300_000,
+    "HumanoidStandup-v5": 300_000,
 }
 FIRST_SEED = 100
 LIBRARIES = ("pullback", "sb3")

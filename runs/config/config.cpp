@@ -70,12 +70,14 @@ NamedAlgorithm any_algorithm(std::string_view name) {
 Config::Config(const NamedAlgorithm& algorithm)
     : algorithm_(algorithm.name), options_(algorithm.defaults()), is_evaluated_(!algorithm.needs_tasks) {}
 
-Config::Config(std::string_view algorithm, std::string_view environment, std::string_view kind)
+Config::Config(std::string_view algorithm, std::string_view environment, const Spec& spec)
     : Config(any_algorithm(algorithm)) {
   choose_environment(environment);
   takes_presets_ = true;
-  kind_ = kind;
-  merge(preset_for(algorithm_), text("the preset of ", algorithm_, " for ", environment_name_));
+  std::string_view settings = preset_for(algorithm_);
+  if (settings.empty())
+    settings = general_preset(algorithm_, [&] { return is_built_in() ? environment_.spec() : spec; });
+  merge(settings, text("the preset of ", algorithm_, " for ", environment_name_));
   given_.clear();
   for (const Option& option : declare()) {
     if (option.selects) follow(option);
@@ -102,10 +104,7 @@ bool Config::take_for_agent(const TomlEntry& entry) {
 }
 
 std::string_view Config::preset_for(std::string_view algorithm) const {
-  if (is_built_in()) return preset(algorithm, environment());
-  const std::string_view shared = preset(algorithm, environment().substr(kFromPython.size()));
-  if (!shared.empty()) return shared;
-  return preset(algorithm, text(kFromPython, kind_));
+  return preset(algorithm, environment().substr(is_built_in() ? 0 : kFromPython.size()));
 }
 
 void Config::follow(const Option& selector) {

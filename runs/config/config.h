@@ -19,10 +19,10 @@ struct OptionText {
 /// the valid range and the nearest valid name.
 class Config {
  public:
-  /// The defaults, and over them the preset for this pair. Names may be in any letter case. The environment
-  /// is a built-in one, or is named as in "python.Hopper-v5" and then comes from `supply`. Its preset may
-  /// then depend on its kind: "continuous", "discrete", or "images" with discrete actions.
-  Config(std::string_view algorithm, std::string_view environment, std::string_view kind = "continuous");
+  /// The defaults, and over them the preset for this pair, or else the general one. Names may be in any
+  /// letter case. The environment is a registered one, or is named as in "python.Hopper-v5", has this `spec`,
+  /// and comes from `supply`.
+  Config(std::string_view algorithm, std::string_view environment, const Spec& spec = {});
   /// From a file that names its own algorithm and environment, as a run's config.toml does. No preset
   /// applies, and an option that is newer than the file gets the value that changes nothing.
   static Config load(const std::filesystem::path& file);
@@ -64,7 +64,7 @@ class Config {
  private:
   explicit Config(const NamedAlgorithm& algorithm);
   void choose_environment(std::string_view name);
-  /// An environment from Python shares that of its built-in namesake, if there is one.
+  /// An environment from Python shares that of its built-in namesake.
   std::string_view preset_for(std::string_view algorithm) const;
   std::vector<Option> declare();
   void merge(std::string_view toml, const std::string& source);
@@ -75,7 +75,7 @@ class Config {
   /// Takes the preset of what was chosen, and over it everything that was given before.
   void follow(const Option& selector);
 
-  std::string algorithm_, environment_name_, kind_;
+  std::string algorithm_, environment_name_;
   EnvironmentType environment_;
   std::unique_ptr<AlgorithmConfig> options_;
   Settings agent_options_;

@@ -6,6 +6,10 @@
 namespace pullback {
 namespace {
 
+// No environment's name has a space.
+constexpr const char *kAnyContinuous = "any continuous", *kAnyDiscrete = "any discrete",
+                     *kAnyImages = "any discrete with images";
+
 // The pendulum's rewards are dense, so a short horizon and quick targets are enough.
 constexpr const char* kPendulumOffPolicy = R"(
   steps = 25_000
@@ -142,20 +146,41 @@ constexpr const char* kPointMassSac = R"(
   initial_temperature = 0.05
 )";
 
+// MuJoCo's steps cost more than PPO's updates do, so it learns many times from each. Its critic sets the
+// pace.
+constexpr const char* kMujocoPpo = R"(
+  hidden = [128, 128]
+  batch = 512
+  critic_lr_scale = 2.5
+  max_norm = 1
+  recompute_advantages = true
+)";
+
+// SAC's updates cost more than the steps do, so they are few and small, and go far.
+constexpr const char* kMujocoSac = R"(
+  hidden = [128, 128]
+  replay = 400_000
+  warmup = 10_000
+  tau = 0.02
+  actor_delay = 2
+)";
+
 std::deque<Preset>& presets() {
   static std::deque<Preset> all{
-      // For any other environment from Python. Its steps cost more than updates do, so it learns more from
-      // each. Without some noise, a good policy sees only its best states, and forgets how to recover.
-      {"ppo", "python.continuous", R"(
-      initial_std = 0.8
+      // The general defaults. Steps usually cost more than updates do, so they learn much from each. Without
+      // some noise, a good policy sees only its best states, and forgets how to recover. The networks are
+      // those of `PpoOptions`, so that a loop of the user's own can take over the weights.
+      {"ppo", kAnyContinuous, R"(
+      initial_std = 0.6
       min_std = 0.15
-      batch = 128
-      lr = [1e-3, 0]
+      lr = [7e-4, 0]
+      critic_lr_scale = 3
+      max_norm = 1
       gamma = 0.995
-      lambda = 0.98
+      recompute_advantages = true
     )"},
       // With so many updates, noisy advantages would soon make a choice certain, and perhaps the wrong one.
-      {"ppo", "python.discrete", R"(
+      {"ppo", kAnyDiscrete, R"(
       batch = 128
       lr = [1e-3, 0]
       gamma = 0.995
@@ -163,7 +188,7 @@ std::deque<Preset>& presets() {
       entropy_weight = 0.01
     )"},
       // Convolutions make an update dear, so it learns less from each step.
-      {"ppo", "python.images", R"(
+      {"ppo", kAnyImages, R"(
       envs = 16
       hidden = [128]
       activation = "relu"
@@ -288,68 +313,97 @@ std::deque<Preset>& presets() {
       gamma = 0.95
       normalize_observations = false
     )"},
-      // MuJoCo's steps cost far more than PPO's updates do, so it learns many times from each.
-      {"ppo", "Ant-v5", R"(
-      steps = 1_800_000
+      {"ppo", "Ant-v5", text(kMujocoPpo, R"(
+      steps = 2_600_000
       envs = 32
-      hidden = [128, 128]
       initial_std = 0.3
-      min_std = [0.25, 0.1]
+      min_std = [0.28, 0.08]
       rollout = 128
       epochs = 6
-      batch = 512
-      lr = [4e-4, 0]
-      max_norm = 1
-      lambda = 0.85
-      recompute_advantages = true
-    )"},
-      {"ppo", "Hopper-v5", R"(
-      steps = 2_000_000
+      lr = [5e-4, 0]
+      lambda = 0.9
+      normalize_observations = false  # Most are contact forces that are nearly always 0.
+    )")},
+      {"ppo", "HalfCheetah-v5", text(kMujocoPpo, R"(
+      steps = 4_000_000
       envs = 16
-      hidden = [128, 128]
+      activation = "relu"
+      initial_std = 0.5
+      min_std = [0.4, 0.1]
+      lr = [4e-4, 0]
+      gamma = 0.98
+      lambda = 0.85
+    )")},
+      {"ppo", "Hopper-v5", text(kMujocoPpo, R"(
+      steps = 2_500_000
+      envs = 16
+      activation = "relu"
       initial_std = 0.8
       min_std = [0.4, 0.1]  # With less noise and a longer horizon, it learns to stand still.
       lr = [4e-4, 0]
-      max_norm = 1
       gamma = 0.995
-      lambda = 0.97
-      recompute_advantages = true
-    )"},
-      {"ppo", "Humanoid-v5", R"(
-      steps = 1_400_000
+    )")},
+      {"ppo", "Humanoid-v5", text(kMujocoPpo, R"(
+      steps = 1_500_000
       envs = 32
-      hidden = [256, 128]
-      initial_std = 0.5
+      activation = "relu"
+      initial_std = 0.4
       rollout = 128
       epochs = 6
-      batch = 512
-      lr = [4e-4, 0]
-      max_norm = 1
-      recompute_advantages = true
-    )"},
-      {"ppo", "Walker2d-v5", R"(
+      lr = [3.5e-4, 0]
+      gamma = 0.987  # With less it sprints and falls, and with more it shuffles.
+      lambda = 0.85
+    )")},
+      {"ppo", "Walker2d-v5", text(kMujocoPpo, R"(
       steps = 2_000_000
       envs = 16
-      hidden = [128, 128]
+      activation = "relu"
       initial_std = 0.6
+      min_std = [0.4, 0.15]
       lr = [4e-4, 0]
-      max_norm = 1
-      gamma = 0.995
-      recompute_advantages = true
-    )"},
-      {"sac", "HalfCheetah-v5", R"(
-      steps = 800_000
+      lambda = 0.9
+    )")},
+      {"sac", "Ant-v5", text(kMujocoSac, R"(
+      steps = 700_000
+      updates_per_step = 0.2
+      actor_lr = [1e-3, 1e-4]
+      critic_lr = [1e-3, 1e-4]
+      initial_temperature = 0.02
+      normalize_observations = false
+    )")},
+      {"sac", "HalfCheetah-v5", text(kMujocoSac, R"(
+      steps = 900_000
       envs = 4
-      hidden = [128, 128]
-      replay = 400_000
-      warmup = 10_000
       updates_per_step = 0.25
       actor_lr = [1.5e-3, 1e-4]
       critic_lr = [1.5e-3, 1e-4]
-      tau = 0.02
-      actor_delay = 2
       initial_temperature = 0.2
-    )"},
+    )")},
+      {"sac", "Hopper-v5", text(kMujocoSac, R"(
+      steps = 800_000
+      updates_per_step = 0.25
+      actor_lr = [1e-3, 1e-4]
+      critic_lr = [1e-3, 1e-4]
+      gamma = 0.995
+      initial_temperature = 0.1
+      target_entropy = -0.5
+    )")},
+      {"sac", "Humanoid-v5", text(kMujocoSac, R"(
+      steps = 500_000
+      updates_per_step = 0.125
+      actor_lr = [1e-3, 1e-4]
+      critic_lr = [1e-3, 1e-4]
+      initial_temperature = 0.05
+      target_entropy = -0.5
+    )")},
+      {"sac", "Walker2d-v5", text(kMujocoSac, R"(
+      steps = 800_000
+      updates_per_step = 0.25
+      actor_lr = [1e-3, 1e-4]
+      critic_lr = [1e-3, 1e-4]
+      initial_temperature = 0.05
+      target_entropy = -0.5
+    )")},
       {"ppo", "MinAtar_Breakout-v0", kBreakout},
       {"ppo", "MinAtar_Breakout-v1", kBreakout},
       {"ppo", "Taxi-v3", kTaxi},
@@ -397,6 +451,17 @@ std::string_view preset(std::string_view algorithm, std::string_view environment
       return candidate.settings;
   }
   return {};
+}
+
+std::string_view general_preset(std::string_view algorithm, const std::function<Spec()>& describe) {
+  // Describing an environment may mean opening one.
+  if (preset(algorithm, kAnyContinuous).empty()) return {};
+  const Spec spec = describe();
+  bool has_image = false;
+  spec.observation.for_each_leaf([&](const Space& leaf, int64_t) { has_image |= leaf.is_image(); });
+  return preset(algorithm, !spec.action.has_choices() ? kAnyContinuous
+                           : has_image                ? kAnyImages
+                                                      : kAnyDiscrete);
 }
 
 }  // namespace pullback

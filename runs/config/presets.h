@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
+
+#include <pullback/envs/environment.h>
 
 namespace pullback {
 
@@ -14,5 +17,7 @@ struct Preset {
 void register_preset(Preset added);
 /// The settings for a pair, which are empty if it has none.
 std::string_view preset(std::string_view algorithm, std::string_view environment);
+/// Those for an environment that has none of its own. They depend on its spaces.
+std::string_view general_preset(std::string_view algorithm, const std::function<Spec()>& describe);
 
 }  // namespace pullback

@@ -22,8 +22,9 @@ void print_table(const Options& options) {
 void print_page() {
   std::cout
       << "# Options\n\n"
-         "These are the settings of `--config` and `--set`. The defaults below apply unless an environment's "
-         "preset replaces\nthem; a run's `config.toml` shows what it used. This page is made from the "
+         "These are the settings of `--config` and `--set`. The defaults below apply unless a "
+         "preset or [the general defaults](training.md#general-defaults) replace\nthem; a run's "
+         "`config.toml` shows what it used. This page is made from the "
          "declarations in the source, by\n`cmake --build build/release --target update_options_page`.\n";
 
   std::vector<Options> tables;

@@ -1,4 +1,7 @@
+#include <set>
+
 #include <pullback/engine/rng.h>
+#include <pullback/envs/built_in.h>
 #include <pullback/runs/config/config.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
@@ -46,6 +49,52 @@ TEST_F(ConfigFile, NamesAnEnvironmentFromPythonButCannotMakeItAlone) {
   EXPECT_EQ(value_of(Config("ppo", "python.Pendulum-v1"), "gamma"), value_of(pendulum(), "gamma"));
   EXPECT_NE(value_of(config, "gamma"), value_of(pendulum(), "gamma"));
   EXPECT_TRUE(throws<InputError>([] { Config("ppo", "python.a\"b"); }, {"only letters"}));
+}
+
+/// Only its spaces are ever looked at.
+struct Described {
+  Spec given;
+
+  Spec spec() const { return given; }
+  static void reset(Rng&, Out) {}
+  static Step step(In, Rng&, Out) { return {}; }
+};
+
+TEST(Config, GeneralDefaultsFollowFromTheSpacesInAnyLanguage) {
+  const Space numbers = Box(2, -1, 1), image = Box({8, 8, 1}, {0}, {255}, "uint8");
+  const auto settings = [](const Config& config) {
+    const std::string toml = config.to_toml();
+    return toml.substr(toml.find("\nseed"));
+  };
+  std::map<std::string, std::set<std::string>> by_kind;
+  int count = 0;
+  for (const auto& [kind, spec] : std::vector<std::pair<std::string, Spec>>{
+           {"continuous", {numbers, numbers}},
+           {"continuous", {image, numbers}},
+           {"discrete", {numbers, Discrete(3)}},
+           {"discrete", {Discrete(3), MultiBinary(2)}},
+           {"images", {image, Discrete(3)}},
+           {"images", {Tuple({numbers, image}), MultiDiscrete({2, 3})}}}) {
+    const std::string name = text("Described", ++count);
+    register_environment(named_environment(name, "", [given = spec] { return Described{given}; }));
+    const Config own("ppo", name);
+    EXPECT_TRUE(value_of(own, "lr").ends_with(", 0.0]")) << name;
+    by_kind[kind].insert({settings(own), settings(Config("ppo", "python." + name, spec))});
+  }
+  std::set<std::string> all;
+  for (const auto& [kind, found] : by_kind) {
+    EXPECT_EQ(found.size(), 1) << kind;
+    all.insert(found.begin(), found.end());
+  }
+  EXPECT_EQ(all.size(), 3);
+}
+
+TEST(Config, EveryPresetForMujocoIsValid) {
+  for (const char* algorithm : {"ppo", "sac"}) {
+    for (const char* task : {"Ant", "HalfCheetah", "Hopper", "Humanoid", "Walker2d"})
+      EXPECT_GT(Config(algorithm, text("python.", task, "-v5")).steps,
+                Config(algorithm, "python.Mine").steps);
+  }
 }
 
 TEST(Config, TakesValuesAsPeopleTypeThem) {

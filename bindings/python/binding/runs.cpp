@@ -136,8 +136,8 @@ struct Sampler {
 
 void bind_config(nb::module_& module) {
   nb::class_<Config>(module, "Config")
-      .def(nb::init<const std::string&, const std::string&, const std::string&>(), "algorithm"_a,
-           "environment"_a, "kind"_a = "continuous")
+      .def(nb::init<const std::string&, const std::string&>())
+      .def(nb::init<const std::string&, const std::string&, const Spec&>())
       .def_static("of_run", run_config)
       .def_prop_ro("algorithm", &Config::algorithm)
       .def_prop_ro("environment", &Config::environment)

@@ -16,8 +16,6 @@ from pullback._own_agent import MakeAgent
 from pullback._paying_workers import PayingWorkers, can_fork, is_stock
 from pullback._players import Environments
 from pullback._policy import Trained
-from pullback._spaces import Box, Parts, Space
-from pullback._spec import Spaces
 from pullback._table import Source
 from pullback._tensor_env import Members, TensorEnv
 from pullback._vector_batch import Vectors
@@ -103,7 +101,7 @@ class Recipe:
                 if trained is not None:
                     trained.require_fit(description.spaces, self.allow_changed)
                 config = self.complete(
-                    _core.Config(algorithm, description.name, _kind_of(description.spaces)), source, options
+                    _core.Config(algorithm, description.name, description.native()), source, options
                 )
                 if description.vector is not None:
                     _fit_to_vector(config, description.vector[0])
@@ -137,19 +135,6 @@ class Recipe:
         with contextlib.closing(self._source(env, request)) as source:
             trained.require_fit(source.description.spaces, self.allow_changed, is_same_run=resumes)
             yield self.complete(config, source), source
-
-
-def _has_image(space: Space) -> bool:
-    if isinstance(space, Parts):
-        return any(map(_has_image, space.parts))
-    return isinstance(space, Box) and len(space.shape) == 3 and space.dtype in ("uint8", "bool")
-
-
-def _kind_of(spaces: Spaces) -> str:
-    """It chooses the preset of an environment that has none of its own."""
-    if isinstance(spaces.action, Box):
-        return "continuous"
-    return "images" if _has_image(spaces.observation) else "discrete"
 
 
 def _fit_to_vector(config: _core.Config, count: int) -> None:
