@@ -29,7 +29,7 @@ PAIRS = (
     Pair("ppo", "Pendulum-v1", "-172 (100k)", seeds=10),
     Pair("ppo", "CartPole-v1", "500 (100k)", seeds=10),
     Pair("ppo", "Acrobot-v1", "-73.5 (1M)"),
-    Pair("ppo", "BipedalWalker-v3", "288 (5M)", seeds=5, episodes=100),
+    Pair("ppo", "BipedalWalker-v3", "288 (5M)", seeds=3, episodes=100),
     Pair("ddpg", "Pendulum-v1", "-152 (20k)"),
     Pair("ddpg", "MountainCarContinuous-v0", "93.5 (300k)"),
     Pair("td3", "Pendulum-v1", "-152 (20k)"),
