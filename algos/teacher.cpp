@@ -69,14 +69,19 @@ std::vector<double> TaskBounds::inverse_rescale(std::vector<double> task, double
 
 std::vector<double> FixedTeacher::sample_task(int64_t) {
   Rng rng(stream_key(seed_, "task", draws_++));
-  return draw_(rng);
+  return steps_ < start_.steps ? start_.draw(rng) : draw_(rng);
 }
 
 void FixedTeacher::restore(const Tensors& saved) {
   assign(variables(save()), saved);  // Checks every name, type and shape.
   draws_ = saved["draws"].to_vector<int64_t>()[0];
+  if (start_.steps > 0) steps_ = saved["steps"].to_vector<int64_t>()[0];
 }
 
-Tensors FixedTeacher::save() const { return {{"draws", tensor(draws_)}}; }
+Tensors FixedTeacher::save() const {
+  Tensors state{{"draws", tensor(draws_)}};
+  if (start_.steps > 0) state.add("steps", tensor(steps_));
+  return state;
+}
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <pullback/algos/learner.h>
+#include <pullback/engine/rng.h>
 
 namespace pullback {
 
@@ -82,21 +83,30 @@ class Teacher {
   ValueEstimator value_estimator;
 };
 
-/// A baseline, which always draws its tasks in the same way.
+/// A baseline, whose tasks do not depend on the student.
 class FixedTeacher final : public Teacher {
  public:
-  FixedTeacher(std::function<std::vector<double>(Rng&)> draw, uint64_t seed)
-      : draw_(std::move(draw)), seed_(seed) {}
+  using Draw = std::function<std::vector<double>(Rng&)>;
+  /// Other tasks, for the episodes that begin within so many steps.
+  struct EasyStart {
+    Draw draw;
+    int64_t steps;
+  };
+
+  FixedTeacher(Draw draw, uint64_t seed, EasyStart start = {})
+      : draw_(std::move(draw)), seed_(seed), start_(std::move(start)) {}
 
   std::vector<double> sample_task(int64_t environment) override;
+  void record_reward(double /*reward*/, int64_t /*environment*/) override { ++steps_; }
   Settings settings() const override { return {{"teacher_seed", text(seed_)}}; }
   Tensors save() const override;
   void restore(const Tensors& saved) override;
 
  private:
-  std::function<std::vector<double>(Rng&)> draw_;
+  Draw draw_;
   uint64_t seed_;
-  int64_t draws_ = 0;
+  EasyStart start_;
+  int64_t draws_ = 0, steps_ = 0;
 };
 
 }  // namespace pullback

@@ -12,6 +12,10 @@ namespace {
 enum class Tasks : std::uint8_t { self_paced, random, target };
 constexpr const char* kTasksNames[] = {"self_paced", "random", "target"};
 
+FixedTeacher::Draw clipped_draws(const FullGaussian& gaussian, const TaskBounds& bounds) {
+  return [=](Rng& rng) { return bounds.clip(gaussian.sample(rng).point); };
+}
+
 class SpdlConfig final : public AlgorithmConfig {
  public:
   SpdlConfig() {
@@ -29,6 +33,10 @@ class SpdlConfig final : public AlgorithmConfig {
          .selects = true},
         {"curriculum", Choice(&tasks_, kTasksNames),
          "SPDL's tasks, uniformly random ones, or the target's alone"},
+        {"easy_steps",
+         &easy_steps_,
+         "random and target: first draw from SPDL's initial distribution for so many steps",
+         {0, 1e15}},
         {"task_low", &low_, "lower bounds of tasks; if empty, the environment's", kAnyNumber},
         {"task_high", &high_, "upper bounds of tasks; if empty, the environment's", kAnyNumber},
         {"test_every", &test_every_, "steps between measurements of the metric target_return", {1, 1e15}},
@@ -117,21 +125,19 @@ class SpdlConfig final : public AlgorithmConfig {
     return {side("task_low", low_, spec.task.low, -0.5F), side("task_high", high_, spec.task.high, 0.5F)};
   }
 
-  std::function<std::vector<double>(Rng&)> target_tasks(const Spec& spec) const {
+  FixedTeacher::Draw target_tasks(const Spec& spec) const {
     const TaskBounds bounds = bounds_in(spec);
-    return [bounds, target = target_gaussian(teacher_, bounds)](Rng& rng) {
-      return bounds.clip(target.sample(rng).point);
-    };
+    return clipped_draws(target_gaussian(teacher_, bounds), bounds);
   }
 
   std::unique_ptr<Teacher> make_teacher(const Spec& spec, uint64_t seed) const {
     const TaskBounds bounds = bounds_in(spec);
-    if (tasks_ == Tasks::random)
-      return std::make_unique<FixedTeacher>(std::bind_front(&TaskBounds::uniform, bounds), seed);
-    if (tasks_ == Tasks::target) return std::make_unique<FixedTeacher>(target_tasks(spec), seed);
     SpdlOptions options = teacher_;
     options.seed = seed;
-    return std::make_unique<SelfPacedTeacher>(bounds, options);
+    if (tasks_ == Tasks::self_paced) return std::make_unique<SelfPacedTeacher>(bounds, options);
+    return std::make_unique<FixedTeacher>(
+        tasks_ == Tasks::random ? std::bind_front(&TaskBounds::uniform, bounds) : target_tasks(spec), seed,
+        FixedTeacher::EasyStart{clipped_draws(initial_gaussian(options, bounds), bounds), easy_steps_});
   }
 
   EvaluateOptions on_target(const Spec& spec, EvaluateOptions test) const {
@@ -168,7 +174,7 @@ class SpdlConfig final : public AlgorithmConfig {
   Tasks tasks_ = Tasks::self_paced;
   std::vector<double> low_, high_;
   SpdlOptions teacher_;
-  int64_t test_every_ = 50'000, test_episodes_ = 8, mastery_grid_ = 0;
+  int64_t test_every_ = 50'000, test_episodes_ = 8, mastery_grid_ = 0, easy_steps_ = 0;
   double mastery_return_ = 0;
 };
 

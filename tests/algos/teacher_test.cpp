@@ -451,6 +451,16 @@ TEST(Curriculum, RefusesTheStateOfAnotherNumberOfEnvironments) {
       throws([&] { Curriculum(second, three, teacher).restore(saved); }, {"with 2 environments, not 3"}));
 }
 
+TEST(FixedTeacher, EndsItsEasyStartAfterSoManyStepsEvenIfRestored) {
+  const auto always = [](double task) { return [=](Rng&) { return std::vector{task}; }; };
+  FixedTeacher first(always(9), 0, {always(1), 3}), second(always(9), 0, {always(1), 3});
+  for (int64_t environment = 0; environment < 2; ++environment) first.record_reward(0, environment);
+  second.restore(first.save());
+  EXPECT_EQ(second.sample_task(0)[0], 1);
+  second.record_reward(0, 0);
+  EXPECT_EQ(second.sample_task(0)[0], 9);
+}
+
 TEST(Curriculum, RoundsToADiscreteTask) {
   for (const auto& [drawn, chosen] : {std::pair{-0.5, 0.0F}, {1.4, 1}, {1.6, 2}, {2.5, 2}})
     EXPECT_EQ(environment_task(Discrete(3), {drawn}), std::vector{chosen});
