@@ -78,24 +78,31 @@ MetaPolicy Maml::meta_policy() const {
 Tensors Maml::mean_over_tasks(int64_t count, int64_t episodes, const Ranks& ranks,
                               const std::function<Tensors(InnerLoop&, int64_t)>& f) const {
   // A device has one queue, which further threads could only wait for.
-  ThreadPool* const pool = options_.device.is_host() && spec_.thread_safe ? threads() : nullptr;
-  std::erase_if(inner_loops_,
-                [&](const auto& loop) { return loop == nullptr || loop->envs().spec().count != episodes; });
-  inner_loops_.resize(pool != nullptr ? pool->size() : 1);
+  ThreadPool* const pool = options_.device.is_host() ? threads() : nullptr;
+  const int64_t wanted =
+      std::min<int64_t>(pool != nullptr ? pool->size() : 1, (count - 1) / ranks.size() + 1);
+  if (lanes_.episodes != episodes || lanes_.wanted < wanted) {
+    lanes_ = {};  // The environments may be scarce, so the old ones close first.
+    lanes_ = {episodes, wanted, environment_.lanes(wanted, episodes)};
+    lanes_.loops.resize(lanes_.environments.size());
+  }
   std::mutex making;
-  return mean_over_shards({pool, ranks, options_.device}, count, [&](int64_t task, size_t worker) {
-    std::unique_ptr<InnerLoop> loop = std::move(inner_loops_[worker]);  // One that throws is not used again.
-    if (loop == nullptr) {
-      const std::scoped_lock lock(making);
-      loop = std::make_unique<InnerLoop>(
-          std::make_unique<EpisodeSampler>(environment_.make(episodes, {.device = options_.device}), network_,
-                                           head_, initial_weights(), options_),
-          objective_, options_);
-    }
-    Tensors results = f(*loop, task);
-    inner_loops_[worker] = std::move(loop);
-    return results;
-  });
+  return mean_over_shards({pool, ranks, options_.device, std::ssize(lanes_.loops)}, count,
+                          [&](int64_t task, size_t lane) {
+                            std::unique_ptr<InnerLoop> loop =
+                                std::move(lanes_.loops[lane]);  // One that throws is not used again.
+                            if (loop == nullptr) {
+                              const std::scoped_lock lock(making);
+                              loop = std::make_unique<InnerLoop>(
+                                  std::make_unique<EpisodeSampler>(
+                                      lanes_.environments[lane].make(episodes, {.device = options_.device}),
+                                      network_, head_, initial_weights(), options_),
+                                  objective_, options_);
+                            }
+                            Tensors results = f(*loop, task);
+                            lanes_.loops[lane] = std::move(loop);
+                            return results;
+                          });
 }
 
 Envs& Maml::envs() {

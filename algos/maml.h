@@ -67,6 +67,13 @@ class Maml final : public Learner, public Algorithm {
     std::vector<Trajectories> batches;
   };
 
+  /// An inner loop for each task that is played at once, whether it trains, adapts or reports.
+  struct Lanes {
+    int64_t episodes = 0, wanted = 0;
+    std::vector<EnvironmentType> environments{};
+    std::vector<std::unique_ptr<detail::InnerLoop>> loops{};
+  };
+
   Tensors initial_weights() const;
   MetaPolicy meta_policy() const;
   Policy policy_with(const Tensors& weights) const;
@@ -95,8 +102,7 @@ class Maml final : public Learner, public Algorithm {
   Variable usual_return_;  ///< The latest iteration's, which is E-MAML's baseline
   Means means_;
 
-  /// One for each thread, whether it trains, adapts or reports
-  mutable std::vector<std::unique_ptr<detail::InnerLoop>> inner_loops_;
+  mutable Lanes lanes_;
   Tensors first_pass_;      ///< The mean terms and gradient from `collect`
   std::vector<Kept> kept_;  ///< Blank for other ranks' tasks
   Tensor latest_gradient_;

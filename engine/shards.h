@@ -12,10 +12,11 @@ namespace pullback {
 struct Parallelism {
   ThreadPool* threads = nullptr;
   Ranks ranks{};
-  Device device{};  ///< For results that are not on the host
+  Device device{};                   ///< For results that are not on the host
+  int64_t most_at_once = INT64_MAX;  ///< On each rank
 };
 
-/// `worker` is below the number of threads, and no two calls have the same one at once.
+/// `worker` is below the number that may run at once, and no two calls have the same one at once.
 using ShardFunction = std::function<Tensors(int64_t shard, size_t worker)>;
 
 /// Computes each of shards 0 ... count - 1 on one thread of one rank, which `count` alone chooses. Every rank

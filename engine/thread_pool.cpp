@@ -77,12 +77,12 @@ detail::Helpers& ThreadPool::helpers() {
   return state_->helpers;
 }
 
-void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& task) {
-  const auto lanes = static_cast<int>(std::min<int64_t>(size_, count));
+void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& task, int64_t most_at_once) {
+  const auto lanes = static_cast<int>(std::min<int64_t>({size_, count, most_at_once}));
   const detail::Helpers::Lease lease(lanes > 1 ? &helpers() : nullptr);
   std::deque<ThreadPool>* teams = lease ? &state_->teams[size_ / lanes] : nullptr;
   while (lease && std::ssize(*teams) < lanes) teams->emplace_back(size_ / lanes);
-  const UseThreads undivided(count == 1 && size_ > 1 ? this : nullptr);
+  const UseThreads undivided(lanes == 1 && size_ > 1 ? this : nullptr);
   EachTask each(count, task, teams);
   lease.share(each, lanes);
   each.failure.take();

@@ -25,8 +25,9 @@ class ThreadPool {
   /// Calls `task` once for each of 0 ... count - 1, on any thread and in any order, and waits for all the
   /// calls. If some throw, this throws what the lowest of them did. Called from within a task, it runs them
   /// in turn. The caller's `NoGrad` holds in every task. Threads that outnumber the tasks are divided among
-  /// them, for their compiled functions.
-  void for_each(std::int64_t count, const std::function<void(std::int64_t)>& task);
+  /// them, for their compiled functions, and so are those beyond `most_at_once`.
+  void for_each(std::int64_t count, const std::function<void(std::int64_t)>& task,
+                std::int64_t most_at_once = INT64_MAX);
 
   detail::Helpers& helpers();
 

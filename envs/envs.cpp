@@ -65,6 +65,11 @@ double bytes_for_envs(const Spec& spec, int64_t count) {
 
 }  // namespace
 
+std::vector<EnvironmentType> EnvironmentType::lanes(int64_t most, int64_t count) const {
+  if (divide) return divide(most, count);
+  return std::vector(most > 1 && spec().thread_safe ? most : 1, *this);
+}
+
 Envs::Envs(const MakeEnvironment& make, int64_t count, const EnvsOptions& options)
     : device_(options.device), seed_(options.seed) {
   const auto& [seed, device, ranks] = options;

@@ -120,10 +120,14 @@ struct EnvironmentType {
   /// Whether more may be made than training has. Any other may be scarce, as a machine or a licence is.
   bool is_plentiful = false;
   int64_t fixed_count = 0;  ///< For a vector environment: how many every batch has
+  /// For those that step in other processes: `lanes`, each with a share of the processes.
+  std::function<std::vector<EnvironmentType>(int64_t most, int64_t count)> divide{};
 
   Spec spec() const { return make_one()->spec(); }
   /// A batch of `count` of them.
   Envs make(int64_t count, const EnvsOptions& options = {}) const { return {make_one, count, options}; }
+  /// From one to `most` makers of batches of `count`. Each lane's batches may have a thread of their own.
+  std::vector<EnvironmentType> lanes(int64_t most, int64_t count) const;
 };
 
 /// The kind of environment that calling `make` returns.

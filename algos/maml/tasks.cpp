@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
 #include <pullback/algos/maml/tasks.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stream_key.h>
 #include <pullback/kernels/error.h>
 
@@ -38,12 +38,13 @@ std::vector<Task> TaskSplit::draw(int64_t count, Rng rng, int64_t first, int64_t
     }
     return tasks;
   }
-  std::vector<int64_t> deck(end - first);
-  std::iota(deck.begin(), deck.end(), first);
-  for (int64_t drawn = 0; drawn < count; ++drawn) {
-    const int64_t top = drawn % std::ssize(deck);
-    std::swap(deck[top], deck[top + rng.integer(std::ssize(deck) - top)]);
-    tasks[drawn][0] = static_cast<float>(deck[top]);
+  // Whole rounds of the list, and for the rest, one from each of as many stretches of it. Those start
+  // anywhere if they are unequal, so that every task has the same chance.
+  const int64_t size = end - first, rest = count % size;
+  const int64_t start = rest > 0 && size % rest != 0 ? rng.integer(size) : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const Share stretch = i < rest ? Share::of(size, i, rest) : Share{i, i + 1};
+    tasks[i][0] = static_cast<float>(first + (start + stretch.first + rng.integer(stretch.size())) % size);
   }
   return tasks;
 }

@@ -5,8 +5,8 @@
 namespace pullback::detail {
 
 /// Draws tasks uniformly, and keeps those for training apart from those for testing. A box has a random
-/// stream for each purpose. A choice of tasks holds out its last ones, and repeats none before it has drawn
-/// all.
+/// stream for each purpose. A choice of tasks holds out its last ones, repeats none before it has drawn
+/// all, and is stratified: a list that is sorted by kind gives each kind its share of every draw.
 class TaskSplit {
  public:
   TaskSplit(Space space, double held_out_share);

@@ -124,6 +124,24 @@ TEST(TaskSplit, DealsChoicesWithoutRepeatsAndKeepsTheLastOnesOut) {
   EXPECT_TRUE(throws<InputError>([] { detail::TaskSplit(Discrete(2), 0.2).held_out(1, 0); }, {"held_out"}));
 }
 
+TEST(TaskSplit, StratifiesChoicesAndGivesEachTheSameChance) {
+  constexpr int kDraws = 4000, kChoices = 12;
+  const detail::TaskSplit split(Discrete(kChoices), 0);
+  for (const int count : {1, 3, 5, 12, 29}) {
+    std::vector<double> drawn(kChoices);
+    for (uint64_t seed = 0; seed < kDraws; ++seed) {
+      const std::vector<Task> tasks = split.training(count, seed);
+      for (int i = 0; i < count; ++i) {
+        const auto choice = static_cast<int>(tasks[i][0]);
+        drawn[choice] += 1.0 / kDraws;
+        ASSERT_TRUE(count != 3 || choice / 4 == i);
+        ASSERT_LE(std::ranges::count(tasks, tasks[i]), (count - 1) / kChoices + 1);
+      }
+    }
+    for (const double share : drawn) EXPECT_NEAR(share, static_cast<double>(count) / kChoices, 0.035);
+  }
+}
+
 TEST(TaskSplit, DrawsFromABoxUniformlyOnSeparateStreams) {
   const detail::TaskSplit split(Box({2, -1}, {4, 0}), 0.2);
   std::vector<Tensor> rows;

@@ -187,7 +187,28 @@ def test_scoring_and_reporting_open_no_more_than_training_needs(
     run = pb.train(algorithm, make, steps=32, workers=workers, progress=False, guards=False, **options)
     run.evaluate(9, workers=workers)
     counts = list(itertools.accumulate(map(int, Path("open").read_text().split())))
-    assert (max(counts), counts[-1]) == (2, 0)
+    tasks_at_once = min(workers, pb.usable_cores()) if algorithm == "maml" and workers else 1
+    assert 2 <= max(counts) <= 2 * tasks_at_once
+    assert counts[-1] == 0
+
+
+@pytest.mark.parametrize(("workers", "threads"), [(2, 2), (2, 5), (5, 2)])
+def test_maml_plays_tasks_side_by_side_and_opens_a_batch_for_each(workers: int, threads: int) -> None:
+    meeting = multiprocessing.Barrier(2)
+
+    class Meeting(Counted):
+        def set_task(self, task: Any) -> None:
+            super().set_task(task)
+            if not Path(f"met-{os.getpid()}").exists():
+                Path(f"met-{os.getpid()}").touch()
+                meeting.wait(60)  # With one episode a task, only another task can come.
+
+    make = lambda: gymnasium.wrappers.TimeLimit(Meeting(), 5)  # noqa: E731
+    options: dict[str, Any] = {"tasks": 6, "episodes": 1, "progress": False, "guards": False}
+    pb.train("maml", make, steps=120, workers=workers, threads=threads, out="spread", **options)
+    assert max(itertools.accumulate(map(int, Path("open").read_text().split()))) == 2
+    pb.train("maml", lambda: gymnasium.wrappers.TimeLimit(Counted(), 5), steps=120, out="here", **options)
+    assert outcome("spread") == outcome("here")
 
 
 def test_spdls_tests_in_the_students_own_environments_change_nothing() -> None:

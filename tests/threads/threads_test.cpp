@@ -67,6 +67,20 @@ TEST(ThreadPool, DividesItsSpareThreadsAmongTheTasks) {
   }
 }
 
+TEST(ThreadPool, RunsNoMoreAtOnceThanAsked) {
+  ThreadPool pool(6);
+  for (const int most : {1, 2, 3}) {
+    std::vector<std::thread::id> threads(200);
+    const auto task = [&](int64_t index) {
+      threads[index] = std::this_thread::get_id();
+      EXPECT_EQ(UseThreads::current()->size(), 6 / most);
+      std::this_thread::yield();
+    };
+    pool.for_each(std::ssize(threads), task, most);
+    EXPECT_LE(std::set(threads.begin(), threads.end()).size(), most);
+  }
+}
+
 // ThreadSanitizer cannot follow a fork, and runs only the tests that have "Thread" in their names.
 TEST(Pool, WorksAndEndsInAForkedProcess) {
   std::optional<ThreadPool> pool(3);

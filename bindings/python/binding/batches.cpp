@@ -8,6 +8,9 @@ namespace {
 
 enum Order : std::uint8_t { kScore = 1, kTask = 2, kReset = 4, kStep = 8 };
 
+/// Gives a `Batch` of so many. It takes the GIL itself, wherever it is called, copied or dropped.
+using Open = std::function<nb::object(int64_t)>;
+
 struct Note {
   double order, seed, reward, terminated, truncated, is_idle, unused[2];
 };
@@ -15,7 +18,7 @@ struct Note {
 /// It holds the GIL only while Python works.
 class PythonBatch {
  public:
-  PythonBatch(std::shared_ptr<const Spec> shared, std::function<nb::object(int64_t)> open)
+  PythonBatch(std::shared_ptr<const Spec> shared, Open open)
       : spec(std::move(shared)), open_(std::move(open)) {}
   PythonBatch(const PythonBatch&) = delete;
   PythonBatch& operator=(const PythonBatch&) = delete;
@@ -70,7 +73,7 @@ class PythonBatch {
     data("notes", 1, notes_);
   }
 
-  std::function<nb::object(int64_t)> open_;
+  Open open_;
   int64_t count_ = 0, action_size_ = spec->action.size(), observation_size_ = spec->observation.size();
   nb::object batch_;
   std::vector<nb::object> obeyers_;
@@ -157,9 +160,8 @@ class PythonEnvironment final : public detail::AnyEnvironment {
   bool is_stepping_ = false, is_idle_ = false;
 };
 
-}  // namespace
-
-detail::MakeEnvironment from_batches(Spec spec, std::function<nb::object(int64_t)> open) {
+/// Those that are made together are one batch, which is opened as the first is reset.
+detail::MakeEnvironment from_batches(Spec spec, Open open) {
   spec.thread_safe = false;
   return [spec = std::make_shared<const Spec>(std::move(spec)), open = std::move(open),
           latest = std::make_shared<std::weak_ptr<PythonBatch>>()] {
@@ -167,6 +169,18 @@ detail::MakeEnvironment from_batches(Spec spec, std::function<nb::object(int64_t
     if (!batch || batch->is_open()) *latest = batch = std::make_shared<PythonBatch>(spec, open);
     return std::make_unique<PythonEnvironment>(batch);
   };
+}
+
+}  // namespace
+
+EnvironmentType from_source(const Spec& spec, nb::handle source, int64_t fixed_count) {
+  const auto lanes = nb::cast<std::function<std::vector<Open>(int64_t, int64_t)>>(source.attr("lanes"));
+  const auto divide = [spec, lanes](int64_t most, int64_t count) {
+    std::vector<EnvironmentType> types;
+    for (const Open& open : lanes(most, count)) types.push_back({from_batches(spec, open)});
+    return types;
+  };
+  return {from_batches(spec, nb::cast<Open>(source.attr("open"))), false, fixed_count, divide};
 }
 
 }  // namespace pullback::python

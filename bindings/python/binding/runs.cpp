@@ -151,11 +151,8 @@ void bind_config(nb::module_& module) {
       .def(
           "set_agent", [](Config& config, nb::handle make) { config.agent = agent_factory(make); },
           "make"_a.none())
-      .def("supply",
-           [](Config& config, const Spec& spec, const std::function<nb::object(int64_t)>& open,
-              int64_t fixed_count) {
-             config.supply({from_batches(spec, open), false, fixed_count});
-           })
+      .def("supply", [](Config& config, const Spec& spec, nb::handle source,
+                        int64_t fixed_count) { config.supply(from_source(spec, source, fixed_count)); })
       .def("supply_tensors", [](Config& config, const Spec& spec, nb::handle members) {
         config.supply(from_tensors(spec, members));
       });

@@ -31,6 +31,7 @@ from pullback._core import (
     conv2d,
     kl_divergence,
     parameters,
+    usable_cores,
     variables,
 )
 from pullback._custom_op import CustomOp
@@ -206,6 +207,7 @@ __all__ = [
     "tensor",
     "train",
     "transpose",
+    "usable_cores",
     "var",
     "variables",
     "vjp",

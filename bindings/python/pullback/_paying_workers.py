@@ -17,7 +17,7 @@ from pullback._description import Description, Request, close, trial_reset
 from pullback._origin import layers_of
 from pullback._players import Environments
 from pullback._streams import global_state
-from pullback._table import Batch, Source
+from pullback._table import Batch, Open, Source
 from pullback._workers import MOST_WORKERS, Workers
 
 _SECONDS_TO_MEET, _SECONDS_FOR_EACH = 40e-6, 15e-6  # What workers add to a batch's step
@@ -71,13 +71,19 @@ class PayingWorkers:
         self._source: Source = here
 
     def open(self, count: int) -> Batch:
+        return self._source_for(count).open(count)
+
+    def lanes(self, most: int, count: int) -> list[Open]:
+        return self._source_for(most * count).lanes(most, count)
+
+    def _source_for(self, count: int) -> Source:
         spare = self._here.spare
         if spare and count > 1 and not self.description.spaces.is_masked:
             workers = workers_that_pay(count, _seconds_per_step(spare[0], self.description), self._cores)
             # Those steps may have left a trace in it, so it never trains.
             if self._let_go_of_spare() and workers > 0:
                 self._source = Workers(self._request, workers, self.description, "fork")
-        return self._source.open(count)
+        return self._source
 
     def _let_go_of_spare(self) -> bool:
         """Returns false if the user holds on to it, as one would who means to look at it or change it."""

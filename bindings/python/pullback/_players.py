@@ -32,6 +32,7 @@ from pullback._table import (
     TERMINATED,
     TRUNCATED,
     Batch,
+    Open,
     Place,
     Table,
     reader_of,
@@ -67,6 +68,9 @@ class Environments:
         table = Table(self.description, count)
         players = [Player(self, table, row) for row in range(count)]
         return Batch(table, [player.obey for player in players], False, partial(self.release, players))
+
+    def lanes(self, _most: int, _count: int, /) -> list[Open]:
+        return [self.open]
 
     def set_streams_aside(self) -> None:
         if self._open and not self.after_scoring:

@@ -76,7 +76,7 @@ class Recipe:
             config.supply_tensors(source.description.native(), source)
         elif source is not None:
             count, _ = source.description.vector or (0, False)
-            config.supply(source.description.native(), source.open, count)
+            config.supply(source.description.native(), source, count)
         elif self.workers and config.is_built_in:
             raise InputError("workers need an environment from Python; built-in environments use threads")
         return config

@@ -75,6 +75,9 @@ class Batch:
     close: Callable[[], None]
 
 
+Open = Callable[[int], Batch]
+
+
 class Source(Protocol):
     """Makes batches of one kind of environment."""
 
@@ -82,5 +85,8 @@ class Source(Protocol):
     def description(self) -> Description: ...
 
     def open(self, count: int) -> Batch: ...
+
+    def lanes(self, most: int, count: int, /) -> list[Open]:
+        """From one to `most` ways to open a batch of `count`, which as many threads may step at once."""
 
     def close(self) -> None: ...

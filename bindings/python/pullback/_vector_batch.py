@@ -22,6 +22,7 @@ from pullback._table import (
     TERMINATED,
     TRUNCATED,
     Batch,
+    Open,
     Place,
     Table,
     reader_of,
@@ -161,6 +162,9 @@ class Vectors:
         return Batch(
             table, [_VectorPlayer(env, self.description, table, undo).obey] * count, True, undo.close
         )
+
+    def lanes(self, _most: int, _count: int, /) -> list[Open]:
+        return [self.open]
 
     def close(self) -> None:
         while self._spare and not self._is_borrowed:

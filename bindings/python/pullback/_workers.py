@@ -27,7 +27,7 @@ from pullback._core import InputError
 from pullback._description import Description, Request
 from pullback._players import Environments, Player
 from pullback._streams import SharedStreams, global_state
-from pullback._table import Batch, Table
+from pullback._table import Batch, Open, Table
 from pullback._travel import Failure, WorkerError, death, packed, unpacked
 
 MOST_WORKERS = 256
@@ -217,7 +217,14 @@ class Workers:
             raise
 
     def open(self, count: int) -> Batch:
-        key, busy = next(self._keys), self._workers[:count]
+        return self._open_in(self._workers, count)
+
+    def lanes(self, most: int, _count: int, /) -> list[Open]:
+        lanes = min(most, len(self._workers))
+        return [functools.partial(self._open_in, self._workers[lane::lanes]) for lane in range(lanes)]
+
+    def _open_in(self, workers: list[_Worker], count: int) -> Batch:
+        key, busy = next(self._keys), workers[:count]
         with tempfile.NamedTemporaryFile(prefix="pullback-") as file:
 
             def allocate(size: int) -> mmap.mmap:
