@@ -4,8 +4,9 @@
     python examples/maml_metaworld.py --benchmark ML1 --out out/ml1
     mpirun -n 5 python examples/maml_metaworld.py --benchmark ML1 --out out/ml1 --mpi    # needs mpi4py
 
-Every goal is scored by itself: one episode before adapting to it and one after, both with the policy's mean
-action. More would be the same, because the simulator is deterministic. An episode succeeds if any step does.
+Every goal is scored by itself: one whole episode before adapting to it and one after, both with the policy's
+mean action. More would be the same, because the simulator is deterministic. An episode succeeds if any step
+does. Steps are counted as Meta-World's, of which each of the run's is five.
 """
 
 import os
@@ -14,9 +15,10 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
-import collections
 import functools
+import itertools
 import json
+import math
 import signal
 import statistics
 import sys
@@ -26,106 +28,67 @@ from typing import Any
 
 import gymnasium
 import metaworld
-import numpy as np
+from metaworld_env import REPEAT, Goal, MetaWorld
 
 import pullback as pb
 
-EPISODE_STEPS = 500
-STEPS = {"ML1": 1_500_000, "ML10": 4_000_000}
-TEST_GOALS = {"ML1": 50, "ML10": 20}
+# Tasks are solved early or not at all, so those that are learned from stop well before the 500th step.
+EPISODE_STEPS = 200
+STEPS = {"ML1": 1_600_000, "ML10": 20_000_000}
+TEST_GOALS = {"ML1": 50, "ML10": 40}
 OPTIONS: dict[str, Any] = {
-    "hidden": [64, 64],
-    "tasks": 5,
+    "hidden": [256, 256],
+    "tasks": 10,
     "episodes": 10,
-    "gamma": 0.97,
+    "initial_std": 0.7,
+    "min_std": 0.45,
+    "gamma": 0.92,
     "lambda": 0.9,
     "inner_lr": 0.1,
-    "lr": (1e-3, 0),
+    "inner_max_norm": 1,
+    "epochs": 8,
+    "lr": (7e-4, 0),
     "log_every": 1,
 }
 MEASURES = ("success_before", "success_after", "return_before", "return_after")
 
-# An observation is two frames and a hidden goal. A frame is the hand's position and opening, then the
-# position and rotation of two objects. A network barely sees centimetres, so it is given decimetres from
-# where the hand starts.
-START, DECIMETRES = [0, 0.6, 0.2], [10] * 3
-ORIGIN = np.array([*START, 0, *(START + [0] * 4) * 2] * 2 + START)
-SCALE = np.array([*DECIMETRES, 1, *(DECIMETRES + [1] * 4) * 2] * 2 + DECIMETRES)
-
-# A simulator's class, and one of Meta-World's Task objects
-Goal = tuple[Any, Any]
 Score = dict[str, Any]
-
-# A simulator takes as long to build as an episode to play, so each process keeps those that it has.
-idle: dict[Any, list[Any]] = collections.defaultdict(list)
-
-
-def rescaled(observation: Any, *rest: Any) -> tuple[Any, ...]:
-    """Whatever is absent or hidden is 0, and stays so."""
-    return np.where(observation == 0, 0, (observation - ORIGIN) * SCALE), *rest
-
-
-class MetaWorld(gymnasium.Env[Any, Any]):
-    """All of a benchmark's goals as one environment, whose task is a goal's position in the list."""
-
-    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (39,), np.float64)
-    action_space = gymnasium.spaces.Box(-1, 1, (4,))
-
-    def __init__(self, goals: list[Goal]) -> None:
-        self.task_space = gymnasium.spaces.Discrete(len(goals))
-        self.goals = goals
-        self.simulator: Any = None
-
-    def set_task(self, task: int) -> None:
-        self.close()
-        kind, goal = self.goals[task]
-        self.simulator = idle[kind].pop() if idle[kind] else kind()
-        self.simulator.set_task(goal)
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        super().reset(seed=seed)
-        # A batch is reset once before it is given its first task.
-        return (np.zeros(39), {}) if self.simulator is None else rescaled(*self.simulator.reset())
-
-    def step(self, action: Any) -> Any:
-        return rescaled(*self.simulator.step(action))
-
-    def close(self) -> None:
-        if self.simulator is not None:
-            idle[type(self.simulator)].append(self.simulator)
-            self.simulator = None
 
 
 def make_env(goals: list[Goal]) -> gymnasium.Env[Any, Any]:
-    return gymnasium.wrappers.TimeLimit(MetaWorld(goals), EPISODE_STEPS)
+    is_one_kind = len({kind for kind, _ in goals}) == 1
+    return gymnasium.wrappers.TimeLimit(MetaWorld(goals, shows_place=is_one_kind), EPISODE_STEPS // REPEAT)
 
 
-def load_goals(benchmark: str, task: str, seed: int) -> tuple[list[Goal], list[Goal]]:
-    """For training and for testing. Gymnasium's id Meta-World/ML1-train would serve the test goals."""
+def load_goals(benchmark: str, task: str, seed: int) -> tuple[list[Goal], dict[str, list[Goal]]]:
+    """Those for training, and the unseen ones. Gymnasium's id Meta-World/ML1-train would serve test goals."""
     suite = metaworld.ML1(task, seed=seed) if benchmark == "ML1" else metaworld.ML10(seed=seed)
-    return (
-        [(suite.train_classes[goal.env_name], goal) for goal in suite.train_tasks],
-        [(suite.test_classes[goal.env_name], goal) for goal in suite.test_tasks],
-    )
+    kinds, unseen = suite.train_classes | suite.test_classes, {"test": suite.test_tasks}
+    if benchmark == "ML10":
+        unseen["train"] = metaworld.ML10(seed=seed + 1).train_tasks
+
+    def as_goals(tasks: list[Any]) -> list[Goal]:
+        return [(kinds[each.env_name], each) for each in tasks]
+
+    return as_goals(suite.train_tasks), {part: as_goals(tasks) for part, tasks in unseen.items()}
 
 
-def play(policy: pb.Policy, goal: Goal) -> tuple[bool, float]:
-    """Whether it succeeds, and its return."""
-    with MetaWorld([goal]) as env:
-        env.set_task(0)
-        observation, _ = env.reset()
-        succeeded, total = False, 0.0
-        for _ in range(EPISODE_STEPS):
-            observation, reward, _, _, info = env.step(policy.act(observation))
-            succeeded, total = succeeded or bool(info["success"]), total + float(reward)
-    return succeeded, total
+def first_of_each_task(goals: list[Goal], count: int) -> list[Goal]:
+    by_task = itertools.groupby(goals, lambda goal: goal[1].env_name)
+    return [goal for _, each in by_task for goal in itertools.islice(each, count)]
+
+
+def steps_of(run: pb.Run) -> int:
+    return int(run.metrics["steps"][-1]) * REPEAT
 
 
 def score_goal(folder: Path, goals: list[Goal], number: int) -> Score:
     run = pb.load(folder, functools.partial(make_env, goals))
-    success_before, return_before = play(run.policy, goals[number])
+    env: Any = make_env(goals).unwrapped
+    env.set_task(number)
+    success_before, return_before = env.play(run.act)
     adapted = run.adapt(number, steps=1, seed=number, measure=False)
-    success_after, return_after = play(adapted.policy, goals[number])
+    success_after, return_after = env.play(adapted.policy.act)
     measured = zip(MEASURES, (success_before, success_after, return_before, return_after), strict=True)
     return {"goal": number, "task": goals[number][1].env_name, **dict(measured)}
 
@@ -135,7 +98,7 @@ def score_goals(
 ) -> dict[int, Score]:
     """Keeps each goal's score in the run's folder as it comes, so that scoring resumes too."""
     rank, ranks = (comm.rank, comm.size) if comm else (0, 1)
-    stem = f"scores-{int(run.metrics['steps'][-1])}"
+    stem = f"scores-{steps_of(run)}"
     file = run.folder / (f"{stem}.rank-{rank}.json" if rank > 0 else f"{stem}.json")
     scores = {
         score["goal"]: score
@@ -162,13 +125,6 @@ def score_goals(
     for theirs in comm.allgather(scores) if comm else ():
         scores |= theirs
     return scores
-
-
-def first_of_each_task(goals: list[Goal], numbers: range, count: int) -> list[int]:
-    by_task = collections.defaultdict(list)
-    for number in numbers:
-        by_task[goals[number][1].env_name].append(number)
-    return [number for each in by_task.values() for number in each[:count]]
 
 
 def summarise(scores: list[Score]) -> dict[str, Any]:
@@ -201,9 +157,7 @@ def parse_arguments() -> argparse.Namespace:
         "--task", choices=metaworld.ML1.ENV_NAMES, default="reach-v3", metavar="NAME", help="ML1's"
     )
     parser.add_argument("--steps", type=int, help=f"for training; by default {STEPS}")
-    parser.add_argument(
-        "--goals", type=int, help=f"how many to score of each test task; by default {TEST_GOALS}"
-    )
+    parser.add_argument("--goals", type=int, help=f"how many to score of each task; by default {TEST_GOALS}")
     parser.add_argument("--workers", type=int, help="by default one for each core, or with --mpi none")
     parser.add_argument("--mpi", action="store_true", help="share tasks and goals among mpirun's ranks")
     parser.add_argument("--seed", type=int, default=0)
@@ -217,7 +171,7 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.goals is not None and arguments.goals < 1:
         parser.error("--goals must be at least 1")
     if arguments.workers is None:
-        arguments.workers = 0 if arguments.mpi else min(os.cpu_count() or 1, OPTIONS["episodes"])
+        arguments.workers = 0 if arguments.mpi else min(pb.usable_cores(), OPTIONS["tasks"])
     return arguments
 
 
@@ -229,12 +183,14 @@ def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: 
     if (arguments.out / "config.toml").exists():
         if not note.exists() or note.read_text() != identity:
             raise pb.InputError(f"{arguments.out} holds a run of another benchmark, task or seed")
-        return pb.resume(arguments.out, env, steps=arguments.steps, workers=arguments.workers, comm=comm)
+        steps = None if arguments.steps is None else math.ceil(arguments.steps / REPEAT)
+        return pb.resume(arguments.out, env, steps=steps, workers=arguments.workers, comm=comm)
     if not comm or comm.rank == 0:
         arguments.out.mkdir(parents=True, exist_ok=True)
         note.write_text(identity)
     options = OPTIONS | dict(setting.partition("=")[::2] for setting in arguments.set)
-    options |= {"steps": STEPS[arguments.benchmark] if arguments.steps is None else arguments.steps}
+    steps = STEPS[arguments.benchmark] if arguments.steps is None else arguments.steps
+    options |= {"steps": math.ceil(steps / REPEAT)}
     return pb.train(
         "maml",
         env,
@@ -249,14 +205,12 @@ def train_or_resume(arguments: argparse.Namespace, goals: list[Goal], held_out: 
 
 def main(arguments: argparse.Namespace, comm: Any = None) -> None:
     """`comm` is an mpi4py communicator, all of whose ranks make this call."""
-    training, testing = load_goals(arguments.benchmark, arguments.task, arguments.seed)
-    goals = training + testing
-    run = train_or_resume(arguments, goals, held_out=len(testing) / len(goals), comm=comm)
+    training, unseen = load_goals(arguments.benchmark, arguments.task, arguments.seed)
+    goals = list(itertools.chain(training, *unseen.values()))
+    run = train_or_resume(arguments, goals, held_out=1 - len(training) / len(goals), comm=comm)
 
     count = arguments.goals or TEST_GOALS[arguments.benchmark]
-    chosen = {"test": first_of_each_task(goals, range(len(training), len(goals)), count)}
-    if arguments.benchmark == "ML10":
-        chosen["train"] = first_of_each_task(goals, range(len(training)), max(count // 2, 1))
+    chosen = {part: list(map(goals.index, first_of_each_task(each, count))) for part, each in unseen.items()}
     scores = score_goals(
         run, goals, [number for each in chosen.values() for number in each], arguments.workers, comm
     )
@@ -266,7 +220,9 @@ def main(arguments: argparse.Namespace, comm: Any = None) -> None:
     for part, summary in summaries.items():
         print_table(f"{part} tasks", summary)
     if arguments.json:
-        print(json.dumps(summaries.pop("test") | summaries | {"steps": int(run.metrics["steps"][-1])}))
+        familiar = summaries.get("train", summaries["test"])  # ML1 tests on its one training task.
+        headline = {f"train_{measure}": familiar[measure] for measure in MEASURES[:2]}
+        print(json.dumps(summaries.pop("test") | summaries | headline | {"steps": steps_of(run)}))
 
 
 def main_on_ranks(arguments: argparse.Namespace) -> None:

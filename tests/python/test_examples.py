@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from test_ranks import needs_mpi
 from worlds import MPIRUN, outcome
@@ -52,18 +53,65 @@ def test_the_teacher_updates_from_a_stable_baselines3_student() -> None:
     assert "step    12288: the gate is at" in run_example("spdl_sb3.py", "--steps", "14000")
 
 
+def test_rl2_beats_standing_still() -> None:
+    returns = re.findall(r"-\d+\.\d", run_example("rl2.py", "--steps", "150000"))
+    assert len(returns) == 2
+    assert min(map(float, returns)) > -30  # The mean distance to a goal is 0.383, for 100 steps.
+
+
+@needs("mujoco")
+@pytest.mark.parametrize(
+    ("method", "keys"), [("maml", ["return_before", "return_after"]), ("told", ["return"])]
+)
+def test_the_cheetah_trains_and_is_scored(method, keys) -> None:
+    arguments = ["--method", method, "--out", "run", "--json", "--steps", "1", "--trials", "1"]
+    assert list(json.loads(run_example("maml_cheetah.py", *arguments))) == keys
+
+
 @needs("metaworld")
 def test_meta_world_trains_scores_and_resumes() -> None:
     arguments = ["--benchmark", "ML1", "--out", "run", "--json", "--goals", "2", "--workers", "2"]
     arguments += ["--set", "tasks=1", "--set", "episodes=2"]
     first = json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "1"))
-    assert (first["steps"], first["goals"], list(first["by_task"])) == (2000, 2, ["reach-v3"])
+    assert (first["steps"], first["goals"], list(first["by_task"])) == (800, 2, ["reach-v3"])
     assert first["return_before"] != first["return_after"]
-    assert [score["goal"] >= 50 for score in json.loads(Path("run/scores-2000.json").read_text())] == [
-        True,
-        True,
-    ]
-    assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "2001"))["steps"] == 4000
+    assert first["train_success_after"] == first["success_after"]
+    assert sorted(score["goal"] for score in json.loads(Path("run/scores-800.json").read_text())) == [50, 51]
+    assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "801"))["steps"] == 1600
+
+
+@needs("metaworld")
+@pytest.mark.parametrize("name", ["push-v3", "door-open-v3", "basketball-v3", "drawer-close-v3"])
+def test_episodes_that_share_a_simulator_are_meta_worlds_own(name, monkeypatch) -> None:
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import metaworld
+    import mujoco
+    from metaworld_env import REPEAT, MetaWorld
+
+    suite = metaworld.ML1(name, seed=0)
+
+    class Cold(suite.train_classes[name]):
+        """Looking at a step changes the solver's next guess, and so its last digits."""
+
+        def __init__(self):
+            super().__init__()
+            self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_WARMSTART
+
+    goals = [(Cold, task) for task in suite.train_tasks[:2]]
+    pairs = []
+    for number in (0, 0, 1):
+        ours, theirs = MetaWorld(goals, shows_place=True), goals[number][0]()
+        ours.set_task(number)
+        ours.reset()
+        theirs.set_task(goals[number][1])
+        pairs.append((ours, theirs, theirs.reset()[0]))
+    for actions in np.random.default_rng(0).uniform(-1, 1, (12, len(pairs), 4)).astype(np.float32):
+        for (ours, theirs, first), action in zip(pairs, actions, strict=True):
+            seen, log_reward, *_ = ours.step(action)
+            observation, reward, *_ = [theirs.step(action) for _ in range(REPEAT)][-1]
+            assert seen[12:15] / 10 == pytest.approx(observation[:3] - first[:3], abs=1e-9)
+            assert seen[:3] / 10 == pytest.approx(observation[4:7] - observation[:3], abs=1e-9)
+            assert np.exp(log_reward) - 0.1 == pytest.approx(reward, abs=1e-9)
 
 
 @needs("metaworld")
