@@ -110,6 +110,8 @@ def test_settings_come_from_a_file_and_then_from_keywords() -> None:
         ({"threads": 0}, "at least 1 thread"),
         ({"precision": "half"}, "bfloat16"),
         ({"workers": -1}, "workers must be"),
+        ({"workers": 1.5}, "workers must be a whole number, not 1.5"),
+        ({"threads": "2"}, "threads must be a whole number, not '2'"),
         ({"out": "run"}, "already holds"),
     ):
         with pytest.raises(pb.InputError, match=words):

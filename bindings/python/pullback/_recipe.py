@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import numbers
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -32,6 +33,11 @@ class Recipe:
     allow_changed: Iterable[str] = ()
     workers: int | None = None
     threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, count in (("workers", self.workers), ("threads", self.threads)):
+            if isinstance(count, bool) or not isinstance(count, numbers.Integral | None):
+                raise InputError(f"{name} must be a whole number, not {count!r}")
 
     def environment_of(self, config: _core.Config) -> Any:
         """A function, a vector environment, a TensorEnv, or None."""
