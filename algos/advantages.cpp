@@ -31,6 +31,10 @@ Tensor standardize(const Tensor& x) {
   return (x - mean(x)) / where(deviation == 0, 1, deviation);
 }
 
+Tensor clip_rewards(const Tensor& rewards, double limit) {
+  return limit > 0 ? clip(rewards, -limit, limit) : rewards;
+}
+
 RewardScaler::RewardScaler(int64_t environments, double gamma, Device device)
     : gamma_(gamma),
       returns_({}, device),

@@ -23,6 +23,9 @@ Advantages generalized_advantages(const Tensor& rewards, const Tensor& values, c
 /// Shifts and scales all the elements to mean 0 and population variance 1. One element alone becomes 0.
 Tensor standardize(const Tensor& x);
 
+/// Keeps rewards within ±`limit`, unless that is 0.
+Tensor clip_rewards(const Tensor& rewards, double limit);
+
 /// Divides rewards by the running deviation of the discounted return. It never shifts them, because that
 /// would change which policy is best.
 class RewardScaler {

@@ -20,7 +20,7 @@ struct DdpgOptions {
   Schedule actor_lr = 1e-3, critic_lr = 1e-3;
   double actor_max_norm = 0, critic_max_norm = 0, actor_weight_decay = 0, critic_weight_decay = 0;
   double actor_l2 = 0, critic_l2 = 0;
-  double gamma = 0.99, tau = 0.005;
+  double gamma = 0.99, reward_clip = 0, tau = 0.005;
   NoiseOptions noise{};
 
   int64_t critics = 1, actor_delay = 1;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <pullback/algos/advantages.h>
 #include <pullback/algos/off_policy.h>
 #include <pullback/algos/vision.h>
 #include <pullback/autodiff/grad.h>
@@ -173,7 +174,8 @@ Tensor OffPolicy::lowest_q_value(const Tensors& weights, const Tensor& features,
 Tensor OffPolicy::bootstrapped(const Transitions& batch, const Tensor& future) const {
   require_same_shape("target_values", future, batch.rewards);
   require_same_shape("target_values", future, batch.terminated);
-  return batch.rewards + where(batch.terminated, 0, design_.gamma * future);
+  return clip_rewards(batch.rewards, design_.reward_clip) +
+         where(batch.terminated, 0, design_.gamma * future);
 }
 
 Tensors OffPolicy::critic_loss(const Tensors& weights, const Transitions& batch,

@@ -47,7 +47,7 @@ class OffPolicy : public Agent {
     NetworkFactory make_network;
     bool sees_pixels, normalizes;
     int64_t memory, replay, warmup, batch, critics, actor_delay;
-    double updates_per_step, gamma, tau;
+    double updates_per_step, gamma, reward_clip, tau;
     AdamOptions actor_adam, critic_adam;
     uint64_t seed;
     Device device;
@@ -77,6 +77,7 @@ class OffPolicy : public Agent {
             options.actor_delay,
             options.updates_per_step,
             options.gamma,
+            options.reward_clip,
             options.tau,
             {.lr = options.actor_lr},
             {.lr = options.critic_lr},
@@ -154,6 +155,7 @@ std::vector<Option> with_off_policy_options(Options& options, const std::vector<
       {"actor_lr", &options.actor_lr, "the actor's learning rate"},
       {"critic_lr", &options.critic_lr, "the critics' learning rate"},
       {"gamma", &options.gamma, "discount", kFraction},
+      reward_clip_option(options.reward_clip),
       {"tau",
        &options.tau,
        "how far the target networks move with each of the actor's updates",

@@ -100,6 +100,12 @@ std::vector<Option> with_network_options(Options& options, std::vector<Option> o
   return others;
 }
 
+inline Option reward_clip_option(double& limit) {
+  return {
+      "reward_clip", &limit,
+      "learn from rewards clipped to this size, so that a large penalty cannot deter every try; 0 is off"};
+}
+
 /// The spec as a learner with these options sees it.
 template <class AnySpec, class Options>
 AnySpec as_seen_with(const Options& options, AnySpec spec) {

@@ -145,7 +145,7 @@ PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
   // A host program's own environments have been through no other check.
   if (!encoder_.has_images()) check_finite(rollout_.observations(), "an observation given to PPO");
   check_finite(rollout_.rewards(), "a reward given to PPO");
-  if (options_.normalize_rewards) reward_scaler_.scale(rollout_.rewards(), rollout_.endings());
+  if (options_.normalize_rewards) reward_scaler_.scale(rewards(), rollout_.endings());
   const Tensor values =
       values_while_acting() ? rollout_.all("values") : evaluate(rollout_.observations()).values;
   const Advantages estimates = gae(values, bootstrap_rows);
@@ -166,11 +166,10 @@ PpoBatch Ppo::estimate_advantages(const Tensor& bootstrap_rows) {
 
 Advantages Ppo::gae(const Tensor& values, const Tensor& bootstrap_rows) const {
   const Endings endings = rollout_.endings();
-  Tensor rewards =
-      options_.normalize_rewards ? rollout_.rewards() * reward_scaler_.factor() : rollout_.rewards();
+  Tensor scaled = options_.normalize_rewards ? rewards() * reward_scaler_.factor() : rewards();
   // At a goal that the critic cannot foresee, the drop to 0 would swamp the other advantages with noise.
   if (options_.bootstrap_success)
-    rewards = rewards + where(endings.terminated & (rewards > 0), options_.gamma * mean(values), 0);
+    scaled = scaled + where(endings.terminated & (scaled > 0), options_.gamma * mean(values), 0);
   // An episode that is cut short is valued with all that it had in memory.
   const Tensor states = has_memory() ? evaluate(rollout_.at("observations", bootstrap_rows),
                                                 rollout_.at("states", bootstrap_rows))
@@ -178,7 +177,7 @@ Advantages Ppo::gae(const Tensor& values, const Tensor& bootstrap_rows) const {
                                      : Tensor();
   const Tensor next_values = rollout_.next_values(
       values, bootstrap_rows, [&](const Tensor& next) { return evaluate(next, states).values; });
-  auto [advantages, returns] = generalized_advantages(rewards, reshape(values, rewards.shape()), next_values,
+  auto [advantages, returns] = generalized_advantages(scaled, reshape(values, scaled.shape()), next_values,
                                                       endings, options_.gamma, options_.lambda);
   if (spec_.has_idle_steps) {  // The loss leaves them out, and they must not move the others' mean.
     const Tensor is_real = !(endings.terminated & endings.truncated);

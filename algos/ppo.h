@@ -29,6 +29,7 @@ struct PpoOptions {
   double critic_lr_scale = 1, adam_epsilon = 1e-5, max_norm = 0.5;
 
   double gamma = 0.99, lambda = 0.95;
+  double reward_clip = 0;
   bool bootstrap_success = false, recompute_advantages = false;
   Schedule clip = 0.2;
   double value_weight = 0.5, entropy_weight = 0, value_clip = 0, max_kl = 0;
@@ -113,6 +114,7 @@ class Ppo final : public Agent {
 
   Tensor explore(const Tensor& observations);
   PpoBatch estimate_advantages(const Tensor& bootstrap_rows);
+  Tensor rewards() const { return clip_rewards(rollout_.rewards(), options_.reward_clip); }
   Advantages gae(const Tensor& values, const Tensor& bootstrap_rows) const;
   Tensors targets(const Advantages& estimates) const;
   Tensors recompute(const Tensor& bootstrap_rows) const;

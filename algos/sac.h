@@ -18,7 +18,7 @@ struct SacOptions {
   int64_t replay = 1'000'000, warmup = 5000, batch = 256;
   double updates_per_step = 1;
   Schedule actor_lr = 3e-4, critic_lr = 3e-4;
-  double gamma = 0.99, tau = 0.005;
+  double gamma = 0.99, reward_clip = 0, tau = 0.005;
   int64_t critics = 2, actor_delay = 1;
   double initial_temperature = 1, target_entropy = -1;
   bool normalize_observations = true;

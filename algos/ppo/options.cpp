@@ -66,6 +66,7 @@ std::vector<Option> PpoOptions::declare() {
           {"gamma", &gamma, "discount", kFraction},
           {"lambda", &lambda, "how far advantages look ahead, from one step (0) to the whole episode (1)",
            kFraction},
+          reward_clip_option(reward_clip),
           {"bootstrap_success", &bootstrap_success,
            "follow a rewarded termination with the mean value, not 0; for goals that the agent cannot see "
            "coming"},

@@ -217,6 +217,17 @@ TEST(Ddpg, GivesEachNetworkItsOwnClippingAndDecay) {
   }
 }
 
+TEST(Ddpg, LearnsFromClippedRewardsAsIfThoseWerePaid) {
+  const auto learned_from = [](Numbers rewards, double limit) {
+    Envs batch = scripted(4, [=](int count, Out, Step& step) { step.reward = rewards[count % 3]; });
+    Ddpg agent(batch.spec(), tiny({.warmup = 3, .reward_clip = limit}));
+    play(agent, batch, 8);
+    return plain(agent.weights());
+  };
+  EXPECT_EQ(learned_from({0.5, -100, 3}, 2), learned_from({0.5, -2, 2}, 0));
+  EXPECT_NE(learned_from({0.5, -100, 3}, 0), learned_from({0.5, -2, 2}, 0));
+}
+
 TEST(Ddpg, ClipsTheNoiseOnItsTargets) {
   const auto learned_with = [](double deviation, double limit) {
     Envs batch = scripted(5);

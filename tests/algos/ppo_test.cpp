@@ -159,6 +159,17 @@ TEST(Ppo, BootstrapsOnlyRewardedTerminationsFromTheMeanValue) {
   EXPECT_NEAR(metrics["value_loss"], plain_variance(advantages) + centre * centre, 1e-5);
 }
 
+TEST(Ppo, LearnsFromClippedRewardsAsIfThoseWerePaid) {
+  const auto learned_from = [](Numbers rewards, double limit) {
+    const auto script = [=](int count, Out, Step& step) { step.reward = rewards[count % 3]; };
+    Learner learner(scripted(4, script), {.rollout = 6, .epochs = 1, .reward_clip = limit});
+    learner.iterate(2);
+    return plain(learner.ppo.learned());
+  };
+  EXPECT_EQ(learned_from({0.5, -100, 3}, 2), learned_from({0.5, -2, 2}, 0));
+  EXPECT_NE(learned_from({0.5, -100, 3}, 0), learned_from({0.5, -2, 2}, 0));
+}
+
 TEST(Ppo, RecomputesAdvantagesWithTheCriticThatAnEpochLeaves) {
   const auto learner = [](int64_t epochs) {
     const auto script = [](int count, Out, Step& step) { step = {.reward = 0.5 * count}; };
