@@ -91,10 +91,10 @@ constexpr const char* kPointMassPpo = R"(
 )";
 
 constexpr const char* kPointMassOffPolicy = R"(
-  steps = 409_600
+  steps = 819_200
   log_every = 10_240
   test_every = 51_200
-  replay = 100_000
+  replay = 200_000
   warmup = 10_000
   batch = 64
   updates_per_step = 0.125
@@ -131,7 +131,7 @@ constexpr const char* kTaxi = R"(
 )";
 
 constexpr const char* kPointMassSac = R"(
-  steps = 409_600
+  steps = 819_200
   log_every = 10_240
   test_every = 51_200
   hidden = [64, 64]
