@@ -39,15 +39,17 @@ TEST_GOALS = {"ML1": 50, "ML10": 40}
 OPTIONS: dict[str, Any] = {
     "hidden": [256, 256],
     "tasks": 10,
-    "episodes": 10,
+    # The benchmark allows ten episodes to adapt on. A second step on half of them corrects the first.
+    "inner_steps": 2,
+    "episodes": 5,
     "initial_std": 0.7,
-    "min_std": 0.45,
-    "gamma": 0.92,
-    "lambda": 0.9,
-    "inner_lr": 0.1,
+    "min_std": 0.3,
+    "gamma": 0.9,
+    "lambda": 0.85,
+    "inner_lr": 0.07,
     "inner_max_norm": 1,
-    "epochs": 8,
-    "lr": (7e-4, 0),
+    "epochs": 6,
+    "lr": (5e-4, 0),
     "log_every": 1,
 }
 MEASURES = ("success_before", "success_after", "return_before", "return_after")
@@ -56,8 +58,7 @@ Score = dict[str, Any]
 
 
 def make_env(goals: list[Goal]) -> gymnasium.Env[Any, Any]:
-    is_one_kind = len({kind for kind, _ in goals}) == 1
-    return gymnasium.wrappers.TimeLimit(MetaWorld(goals, shows_place=is_one_kind), EPISODE_STEPS // REPEAT)
+    return gymnasium.wrappers.TimeLimit(MetaWorld(goals), EPISODE_STEPS // REPEAT)
 
 
 def load_goals(benchmark: str, task: str, seed: int) -> tuple[list[Goal], dict[str, list[Goal]]]:
@@ -87,7 +88,7 @@ def score_goal(folder: Path, goals: list[Goal], number: int) -> Score:
     env: Any = make_env(goals).unwrapped
     env.set_task(number)
     success_before, return_before = env.play(run.act)
-    adapted = run.adapt(number, steps=1, seed=number, measure=False)
+    adapted = run.adapt(number, steps=run.config["inner_steps"], seed=number, measure=False)
     success_after, return_after = env.play(adapted.policy.act)
     measured = zip(MEASURES, (success_before, success_after, return_before, return_after), strict=True)
     return {"goal": number, "task": goals[number][1].env_name, **dict(measured)}

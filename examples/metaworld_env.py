@@ -66,16 +66,16 @@ class _Simulator:
 class MetaWorld(gymnasium.Env[Any, Any]):
     """A task is a goal's position in the list.
 
-    The policy sees how the hand and the object move, and where the object is from the hand. Without
-    `shows_place` that is all, so tasks look alike: it cannot learn them by heart, and has to adapt.
+    The policy sees how the hand and the object have moved, and where the object is from the hand. Unlike
+    places on the table, these mean the same in every task, so that one skill serves several.
     """
 
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (16,), np.float64)
     action_space = gymnasium.spaces.Box(-1, 1, (4,))
 
-    def __init__(self, goals: list[Goal], shows_place: bool) -> None:
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (13 + 3 * shows_place,), np.float64)
+    def __init__(self, goals: list[Goal]) -> None:
         self.task_space = gymnasium.spaces.Discrete(len(goals))
-        self._goals, self._shows_place = goals, shows_place
+        self._goals = goals
         self._kind, self._task = goals[0]
 
     def set_task(self, task: int) -> None:
@@ -108,8 +108,7 @@ class MetaWorld(gymnasium.Env[Any, Any]):
     def _look_at(self, observation: Any) -> Any:
         before, self._latest = self._latest, observation
         hand, opening, thing = observation[:3], observation[3:4], observation[4:7]
-        lengths = [thing - hand, thing - self._first[4:7], 2 * (hand - before[:3]), 2 * (thing - before[4:7])]
-        if self._shows_place:
-            lengths.append(hand - self._first[:3])
+        since_start = hand - self._first[:3], thing - self._first[4:7]
+        lengths = [thing - hand, *since_start, 2 * (hand - before[:3]), 2 * (thing - before[4:7])]
         # A network barely notices centimetres, so it is given decimetres.
         return np.concatenate([10 * np.concatenate(lengths), 2 * opening - 1])

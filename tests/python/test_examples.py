@@ -100,7 +100,7 @@ def test_episodes_that_share_a_simulator_are_meta_worlds_own(name, monkeypatch) 
     goals = [(Cold, task) for task in suite.train_tasks[:2]]
     pairs = []
     for number in (0, 0, 1):
-        ours, theirs = MetaWorld(goals, shows_place=True), goals[number][0]()
+        ours, theirs = MetaWorld(goals), goals[number][0]()
         ours.set_task(number)
         ours.reset()
         theirs.set_task(goals[number][1])
