@@ -418,10 +418,11 @@ std::deque<Preset>& presets() {
       {"spdl td3", "PointMass3D", kPointMassOffPolicy},
       {"spdl sac", "PointMass2D", kPointMassSac},
       {"spdl sac", "PointMass3D", kPointMassSac},
-      // The teacher is as in TeachMyAgent's benchmark, with its easy start. The student is the walker's.
+      // The teacher is as in TeachMyAgent's benchmark. Its tasks stay easy for about a million steps.
       {"spdl", "StumpTracks", R"(
       steps = 10_000_000
       initial_task_mean = [0, 6]
+      easy_steps = 1_000_000
       teacher_update_frequency = 50_000
       teacher_update_offset = 200_000
       use_avg_performance = true
@@ -429,12 +430,39 @@ std::deque<Preset>& presets() {
       mastery_grid = 10
       mastery_return = 230
     )"},
+      // At 100 for a fall, it stands before a stump. With a shorter horizon, it sprints and trips.
       {"spdl ppo", "StumpTracks", R"(
+      steps = 20_000_000
       envs = 64
-      initial_std = 0.6
-      epochs = 8
+      hidden = [192, 128]
+      activation = "relu"
+      initial_std = 0.5
+      min_std = [0.3, 0.1]
+      epochs = 4
       batch = 1024
-      lr = [5e-4, 0]
+      lr = [6e-4, 0]
+      critic_lr_scale = 2
+      max_norm = 1
+      gamma = 0.996
+      lambda = 0.9
+      reward_clip = 3
+      bootstrap_success = true
+      recompute_advantages = true
+    )"},
+      {"spdl sac", "StumpTracks", R"(
+      steps = 7_000_000
+      envs = 32
+      hidden = [128, 128]
+      warmup = 20_000
+      updates_per_step = 0.0625
+      actor_lr = [1e-3, 1e-4]
+      critic_lr = [1e-3, 1e-4]
+      gamma = 0.993
+      reward_clip = 3
+      tau = 0.02
+      actor_delay = 2
+      initial_temperature = 0.02
+      target_entropy = -0.5
     )"},
   };
   return all;
