@@ -209,7 +209,8 @@ void bind_training(nb::module_& module) {
       .def("resume_sweep", &Training::resume_sweep, "folder"_a, "steps"_a.none(), "outside"_a,
            Uninterrupted());
   module.def("seed_folders", seed_folders);
-  module.def("usable_cores", usable_cores);
+  module.def("usable_cores", usable_cores,
+             "How many cores this process may use, within any container's quota.");
   module.def("is_run_file", is_run_file);
 }
 
