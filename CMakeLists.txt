@@ -8,6 +8,7 @@ include(CMakeDependentOption)
 cmake_dependent_option(PULLBACK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL} PULLBACK_CLI OFF)
 cmake_dependent_option(PULLBACK_BENCHMARKS "Build the benchmarks too" ON PULLBACK_TESTS OFF)
 cmake_dependent_option(PULLBACK_PYTHON "Build the Python module" OFF PULLBACK_CLI OFF)
+option(PULLBACK_LEAN "Leave out CUDA, and all CPU kernels but the best for this processor" OFF)
 option(PULLBACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -25,9 +26,12 @@ endif()
 if(BUILD_SHARED_LIBS AND CMAKE_CXX_VISIBILITY_PRESET)
   set(CMAKE_CXX_VISIBILITY_PRESET default)
 endif()
+set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Flags.cmake)
+include(cmake/Headers.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(kernels)
@@ -53,12 +57,12 @@ if(PULLBACK_PYTHON)
   add_subdirectory(bindings/python python)
 endif()
 
-if(PULLBACK_INSTALL)
-  include(cmake/Install.cmake)
-endif()
-
 if(PULLBACK_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+
+if(PULLBACK_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 
 if(PULLBACK_TESTS)

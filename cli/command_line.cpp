@@ -237,6 +237,10 @@ int pullback::command_line(int argc, char** argv, const Program& program) {
           fail<InputError>("this program has a preset for an ", error.what());
         }
       }
+      for (const char* word : std::span(argv, argc).subspan(argc > 0 ? 1 : 0)) {
+        if (std::filesystem::path(word).string() != word)  // As with MinGW's GCC 12
+          fail<InputError>("this build's C++ library would garble '", word, "' as a path; keep to ASCII");
+      }
       require_same(ranks, "their versions", PULLBACK_VERSION);
       require_same(ranks, "their arguments", join({argv + 1, argv + argc}, "\n"));
       try {

@@ -1,9 +1,8 @@
 #include <iomanip>
 #include <iostream>
 
-#include <unistd.h>
-
 #include <pullback/cli/progress_line.h>
+#include <pullback/engine/os/os.h>
 
 namespace pullback {
 namespace {
@@ -22,7 +21,7 @@ std::string duration(double seconds) {
 
 }  // namespace
 
-ProgressLine::ProgressLine() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressLine::ProgressLine() : is_terminal_(os::has_terminal()) {}
 
 void ProgressLine::operator()(const Progress& progress) {
   for (; warnings_shown_ < progress.warnings.size(); ++warnings_shown_) {

@@ -29,9 +29,11 @@ void on_signal(int number) {
 }
 
 void stop_on_signals() {
-  // mpirun passes on SIGUSR1, but follows the other two with a kill.
-  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) std::signal(number, on_signal);
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then fails a write, which names the file.
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
+#ifdef SIGUSR1
+  std::signal(SIGUSR1, on_signal);  // mpirun passes it on, but follows the other two with a kill.
+  std::signal(SIGXFSZ, SIG_IGN);    // A limit on the size of files then fails a write, which names the file.
+#endif
 }
 
 /// A path as it must be typed into a shell.

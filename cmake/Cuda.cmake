@@ -1,17 +1,18 @@
-# Enables CUDA wherever nvcc 12 or later is found.
+# Enables CUDA on Linux, wherever nvcc 12 or later is found.
 option(PULLBACK_CUDA "Build the CUDA back end if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
 
-if(PULLBACK_CUDA)
+if(PULLBACK_CUDA AND NOT PULLBACK_LEAN AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   find_package(CUDAToolkit 12 QUIET)
+  set(has_toolkit ${CUDAToolkit_FOUND})
 endif()
 
-if(PULLBACK_CUDA AND CUDAToolkit_FOUND)
+if(has_toolkit)
   set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "GPU architectures to compile for, or OFF for the common ones")
   include(CheckLanguage)
   check_language(CUDA)
 endif()
 
-if(PULLBACK_CUDA AND CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
+if(has_toolkit AND CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
   set(PULLBACK_HAS_CUDA ON)
   # What a user's environment needs too. CMake 3.25.1 does not know nvcc's flag for C++20.

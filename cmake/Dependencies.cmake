@@ -3,6 +3,15 @@
 # stay as they were.
 include(FetchContent)
 
+# Sets `result` to the folder of the release's sources.
+function(pullback_fetch name url tag result)
+  message(STATUS "pullback has no suitable ${name}, so it takes ${tag} from ${url}")
+  FetchContent_Declare(pullback_${name} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(pullback_${name})
+  FetchContent_GetProperties(pullback_${name} SOURCE_DIR source)
+  set(${result} ${source} PARENT_SCOPE)
+endfunction()
+
 function(pullback_is_suitable result folder)
   file(STRINGS ${folder}/${library_HEADER} lines REGEX "${library_SAYS}")
   if(NOT lines)
@@ -22,10 +31,7 @@ function(pullback_require name target)
   set(headers ${PULLBACK_${name}_HEADERS})
   if(NOT headers)
     list(POP_FRONT library_GIT url tag folder)
-    message(STATUS "pullback found no suitable ${library_HEADER}, so it takes ${tag} from ${url}")
-    FetchContent_Declare(pullback_${name} GIT_REPOSITORY ${url} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
-    FetchContent_MakeAvailable(pullback_${name})
-    FetchContent_GetProperties(pullback_${name} SOURCE_DIR source)
+    pullback_fetch(${name} ${url} ${tag} source)
     set(headers ${source}/${folder})
   endif()
   add_library(${target} INTERFACE IMPORTED)
@@ -33,8 +39,9 @@ function(pullback_require name target)
 endfunction()
 
 find_package(Threads REQUIRED)
-# The kernels use the inside of Eigen 3.4, so they never take a host's Eigen3::Eigen, which may be any version.
-pullback_require(EIGEN pullback::eigen HEADER Eigen/src/Core/util/Macros.h SAYS "EIGEN_MAJOR_VERSION 4"
+# The kernels use the inside of Eigen 3.4 or 5, so they never take a host's Eigen3::Eigen, which may be any version.
+# Older ones lack this function.
+pullback_require(EIGEN pullback::eigen HEADER Eigen/src/Core/arch/Default/GenericPacketMathFunctions.h SAYS pexp_float
                  GIT https://gitlab.com/libeigen/eigen.git 3.4.0 .)
 pullback_require(JSON nlohmann_json::nlohmann_json HEADER nlohmann/json.hpp SAYS "version 3\\.1[1-9]"
                  GIT https://github.com/nlohmann/json.git v3.11.2 single_include)

@@ -8,7 +8,7 @@ set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
 # Each component has a file of its own, so that only those who ask for CUDA need its toolkit.
 function(pullback_install_component name)
-  install(TARGETS ${ARGN} EXPORT pullback-${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS ${ARGN} EXPORT pullback-${name} ${optional} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT pullback-${name} NAMESPACE pullback:: DESTINATION ${package_folder})
 endfunction()
 
@@ -23,13 +23,24 @@ pullback_install_component(walker pullback_walker)
 set_target_properties(pullback_cuda pullback_walker PROPERTIES INSTALL_RPATH ${origin})
 if(PULLBACK_CLI)
   pullback_install_component(cli pullback_cli)
-  install(FILES cli/command_line.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/cli)
+  pullback_install_headers(cli/command_line.h)
   set_target_properties(pullback_cli PROPERTIES INSTALL_RPATH ${origin})
   install(TARGETS pullback)
   add_dependencies(pullback pullback_c)  # So that building the program is enough to install
   if(BUILD_SHARED_LIBS)
     set_target_properties(pullback PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib})
   endif()
+endif()
+if(PULLBACK_BENCHMARKS)
+  block()
+    set(optional OPTIONAL)
+    pullback_install_component(bench pullback_benchmarks pullback_bench_harness)
+  endblock()
+  pullback_install_headers(bench/harness/checks.h bench/harness/launch.h bench/harness/product.h bench/harness/target.h
+                           bench/rows/rows.h bench/rows/shapes.h)
+endif()
+if(PULLBACK_LEAN)
+  install(CODE [[message(WARNING "This build has no CUDA, and kernels only for this processor. ./dev run list builds the rest.")]])
 endif()
 if(TARGET pullback_mpi)
   install(TARGETS pullback_mpi OPTIONAL)
@@ -38,7 +49,7 @@ if(TARGET pullback_mpi)
 endif()
 
 # Only what the include paths of docs/promises.md reach is installed.
-foreach(header IN ITEMS
+set(headers
     kernels/dtype kernels/error kernels/philox kernels/portable
     engine/compile engine/compile/plan engine/compile/signature engine/custom_op engine/device
     engine/generator engine/named engine/ops engine/profile engine/ranks engine/rng engine/shape engine/shards engine/tensor
@@ -56,22 +67,25 @@ foreach(header IN ITEMS
     runs/agent_file runs/config/presets runs/export runs/export_c runs/guards runs/inspect runs/report/report runs/train
     walker/walker
     c/api mpi/communicator pullback)
-  cmake_path(GET header PARENT_PATH folder)
-  file(REAL_PATH ${PULLBACK_INCLUDE_DIR}/pullback/${header}.h source)
-  install(FILES ${source} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
-endforeach()
+list(TRANSFORM headers APPEND .h)
+pullback_install_headers(${headers})
+if(PULLBACK_HAS_CUDA OR PULLBACK_BENCHMARKS)
+  pullback_install_headers(kernels/elementwise.h kernels/kernel.h kernels/scalar_math.h kernels/with_type.h)
+endif()
 # And what a user's environment needs to run on a GPU.
-foreach(header IN ITEMS envs/on_device.cuh envs/batch/episode.h envs/batch/packed_row.h
-    kernels/elementwise.h kernels/kernel.h kernels/scalar_math.h kernels/with_type.h kernels/cuda/block_program.cuh
+if(PULLBACK_HAS_CUDA)
+  pullback_install_headers(
+    envs/on_device.cuh envs/batch/episode.h envs/batch/packed_row.h kernels/cuda/block_program.cuh
     kernels/cuda/block_program.h kernels/cuda/block_tasks.cuh kernels/cuda/job.cuh kernels/cuda/launch.cuh
     kernels/cuda/map.cuh kernels/cuda/map_code.h kernels/cuda/move.cuh kernels/cuda/routine.h)
-  cmake_path(GET header PARENT_PATH folder)
-  if(PULLBACK_HAS_CUDA)
-    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback/${folder})
-  endif()
-endforeach()
+endif()
 install(FILES ${PULLBACK_INCLUDE_DIR}/pullback/version.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pullback)
 
+set(PULLBACK_CUDA_NEEDS "CUDAToolkit ${CUDAToolkit_VERSION_MAJOR}")
+if(BUILD_SHARED_LIBS)  # Then each has linked what it needs.
+  set(PULLBACK_CUDA_NEEDS "")
+  set(PULLBACK_WALKER_NEEDS "")
+endif()
 write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 configure_file(cmake/pullbackConfig.cmake.in pullbackConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/pullbackConfig.cmake ${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake

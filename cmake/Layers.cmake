@@ -1,31 +1,3 @@
-# Every layer's folder is linked into one include tree, so that headers are written <pullback/engine/tensor.h>
-# and the repository's root is never on an include path.
-set(PULLBACK_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
-file(MAKE_DIRECTORY ${PULLBACK_INCLUDE_DIR}/pullback)
-
-# pullback_expose(name [folder]) takes a folder for a public path that is not the layer's own.
-function(pullback_expose name)
-  list(APPEND ARGN ${name})
-  list(GET ARGN 0 folder)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PULLBACK_INCLUDE_DIR}/pullback/${name} SYMBOLIC)
-endfunction()
-
-# The settings that all of the project's own targets share.
-function(pullback_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  # Position-independent, so that a host may link the static libraries into a plug-in or a Python module.
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PULLBACK_INCLUDE_DIR}>)
-  # Without contraction, a result depends only on the multiply-adds that the source spells out.
-  set(flags -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wshadow -Wpedantic $<$<BOOL:${PULLBACK_WERROR}>:-Werror>)
-  if(NOT PROJECT_IS_TOP_LEVEL)
-    # A host's global flags reach these sources too, and it may have chosen no build type.
-    list(PREPEND flags -fno-fast-math -fexceptions -frtti $<$<NOT:$<BOOL:${PULLBACK_WERROR}>>:-w>
-                       $<$<CONFIG:>:-O2> $<$<CONFIG:>:-DNDEBUG>)
-  endif()
-  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
-endfunction()
-
 # What a C linker must be told to add.
 set(PULLBACK_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER PULLBACK_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
@@ -59,9 +31,16 @@ function(pullback_layer name)
     add_library(pullback::${name} ALIAS ${target})
     target_link_libraries(${target} PUBLIC ${layer_ABOVE})
   endif()
-  target_sources(${target} PRIVATE ${layer_SOURCES} ${layer_APART} ${layer_COLD})
+  target_sources(${target} PRIVATE ${layer_SOURCES} ${layer_APART})
   set_source_files_properties(${layer_APART} ${layer_COLD} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  set_source_files_properties(${layer_COLD} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release,>:-Os>)
+  if(layer_COLD)
+    add_library(${target}_cold OBJECT ${layer_COLD})
+    pullback_configure(${target}_cold)
+    pullback_make_cold(${target}_cold)
+    target_compile_definitions(${target}_cold PRIVATE $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+    target_link_libraries(${target}_cold PRIVATE ${layer_HEADERS_OF})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_cold>)
+  endif()
   foreach(group IN LISTS layer_GROUPS)
     target_sources(${target} PRIVATE ${${group}})
     set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
@@ -69,7 +48,7 @@ function(pullback_layer name)
   endforeach()
   pullback_configure(${target})
   if(layer_ALL_COLD)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,>:-Os>)
+    pullback_make_cold(${target})
   endif()
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

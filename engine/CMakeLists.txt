@@ -1,3 +1,7 @@
+set(os posix)
+if(WIN32)
+  set(os windows)
+endif()
 pullback_layer(
   engine
   ABOVE kernels
@@ -10,7 +14,7 @@ pullback_layer(
           ops/shapes.cpp
           compile/plan.cpp compile/program.cpp compile/hazards.cpp compile/memory.cpp compile/schedule.cpp
           compile/signature.cpp compile/timers.cpp
-  APART shape.cpp files/checksum.cpp frozen/interpreter.cpp ranks/message.cpp shards.cpp threads/helpers.cpp
+  APART os/${os}.cpp shape.cpp files/checksum.cpp frozen/interpreter.cpp ranks/message.cpp shards.cpp threads/helpers.cpp
   COLD compile/fusion.cpp compile/gemm_folding.cpp compile/grouping.cpp compile/import.cpp compile/parts.cpp
        compile/recompute.cpp compile/row_blocks.cpp compile/rows.cpp compile/simplify.cpp ranks.cpp
        compile/fuse_kernels.cpp compile/fused_loop.cpp compile/fused_step.cpp compile/self_check.cpp compile/windows.cpp

@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include <unistd.h>
-
+#include <pullback/engine/os/os.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/stopwatch.h>
 #include <pullback/kernels/error.h>
@@ -171,9 +169,7 @@ Ranks subgroup(const Ranks& ranks, Share members) {
 }
 
 PlaceOfRank place_among_users(const Ranks& ranks, const std::string& resource) {
-  std::array<char, 256> machine{};
-  gethostname(machine.data(), machine.size() - 1);
-  const std::vector<std::string> all = ranks.gather([&] { return text(machine.data(), '\n', resource); });
+  const std::vector<std::string> all = ranks.gather([&] { return text(os::host_name(), '\n', resource); });
   const auto own = all.begin() + ranks.rank();
   return {static_cast<int>(std::count(all.begin(), own, *own)),
           static_cast<int>(std::ranges::count(all, *own))};

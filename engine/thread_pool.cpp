@@ -3,9 +3,8 @@
 #include <tuple>
 #include <utility>
 
-#include <unistd.h>
-
 #include <pullback/engine/compile/timers.h>
+#include <pullback/engine/os/os.h>
 #include <pullback/engine/support/interrupt.h>
 #include <pullback/engine/tensor.h>
 #include <pullback/engine/thread_pool.h>
@@ -60,7 +59,7 @@ class EachTask final : public SharedWork {
 struct ThreadPool::State {
   detail::Helpers helpers;
   std::map<int, std::deque<ThreadPool>> teams;  ///< Each way that its threads have been divided, by team size
-  pid_t process = getpid();
+  int64_t process = os::process_id();
 };
 
 ThreadPool::ThreadPool(int threads) : size_(threads), state_(std::make_unique<State>()) {
@@ -68,12 +67,13 @@ ThreadPool::ThreadPool(int threads) : size_(threads), state_(std::make_unique<St
 }
 
 ThreadPool::~ThreadPool() {
-  if (state_->process != getpid()) std::ignore = state_.release();
+  if (state_->process != os::process_id()) std::ignore = state_.release();
 }
 
 detail::Helpers& ThreadPool::helpers() {
   // A forked process has the records of the threads, but not the threads, so those can never be joined.
-  if (state_->process != getpid()) std::ignore = std::exchange(state_, std::make_unique<State>()).release();
+  if (state_->process != os::process_id())
+    std::ignore = std::exchange(state_, std::make_unique<State>()).release();
   return state_->helpers;
 }
 

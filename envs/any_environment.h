@@ -91,7 +91,7 @@ class Erased : public AnyEnvironment {
   }
 
   /// Zeroed, so that what a constructor leaves unwritten is the same in every process.
-  __attribute__((noinline)) static void* operator new(size_t size) {
+  [[gnu::noinline]] static void* operator new(size_t size) {
     return std::memset(::operator new (size, std::align_val_t{alignof(Erased)}), 0, size);
   }
   static void operator delete(void* memory) { ::operator delete (memory, std::align_val_t{alignof(Erased)}); }
@@ -133,7 +133,7 @@ class Erased : public AnyEnvironment {
   }
   std::string members() const override {
     if (!kIsPlain) return {};
-#if __has_builtin(__builtin_clear_padding)
+#if defined(__GNUC__) && !defined(__clang__)
     if constexpr (kIsPlain) __builtin_clear_padding(const_cast<Environment*>(&environment_));
 #endif
     return {reinterpret_cast<const char*>(&environment_), sizeof environment_};

@@ -90,7 +90,7 @@ PULLBACK_SHARED auto with_formula(ElementOp op, F&& f) {
     PULLBACK_ELEMENTWISE_OPS(PULLBACK_ROW)
 #undef PULLBACK_ROW
   }
-  __builtin_unreachable();
+  PULLBACK_UNREACHABLE();
 }
 
 }  // namespace pullback::kernels

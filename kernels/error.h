@@ -36,7 +36,7 @@ std::string text(const Parts&... parts) {
 
 /// Throws a `Kind` whose message is the `text` of the parts.
 template <class Kind = Error, class... Parts>
-[[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
+[[noreturn, gnu::noinline, gnu::cold]] void fail(const Parts&... parts) {
   throw Kind(text(parts...));
 }
 

@@ -1,6 +1,8 @@
 # pullback::c is the C API. It asks nothing of a host's C++ compiler, and the host need not have one.
 pullback_layer(c OWN_LIBRARY SOURCES agent.cpp config.cpp APART boundary.cpp policy.cpp)
 set_target_properties(pullback_c PROPERTIES INTERFACE_COMPILE_FEATURES "")
+# MinGW checks formats against Microsoft's old printf, though C++ gets a standard one.
+target_compile_options(pullback_c PRIVATE $<$<BOOL:${MINGW}>:-Wno-format>)
 
 if(BUILD_SHARED_LIBS)
   # As the top layer, it is the one shared library.

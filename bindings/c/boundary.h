@@ -12,8 +12,8 @@ struct pullback_policy {
 namespace pullback::c {
 
 /// Keeps the message for `pullback_last_error`, without allocating, and returns the status.
-__attribute__((format(printf, 3, 4))) pullback_status report(pullback_status status, const char* function,
-                                                             const char* format, ...) noexcept;
+[[gnu::format(printf, 3, 4)]] pullback_status report(pullback_status status, const char* function,
+                                                     const char* format, ...) noexcept;
 
 /// A pointer that the caller gave, and its name in the header.
 struct Needed {

@@ -2,11 +2,10 @@
 #include <memory>
 #include <new>
 
-#include <sys/mman.h>
-
 #include <pullback/engine/backend/cpu_backend.h>
 #include <pullback/engine/backend/kernel_choice.h>
 #include <pullback/engine/backend/task_runner.h>
+#include <pullback/engine/os/os.h>
 #include <pullback/engine/support/memory_limit.h>
 #include <pullback/kernels/cpu/routine.h>
 #include <pullback/kernels/error.h>
@@ -17,12 +16,10 @@ namespace {
 using kernels::cpu::KernelSet;
 
 /// A second-order plan sweeps more memory than the TLB covers in small pages.
-void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
+void prefer_huge_pages(void* memory, size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, memory, bytes) != nullptr)
-    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+    os::prefer_huge_pages(memory, bytes / kHugePage * kHugePage);
 }
 
 class CpuExecutable final : public Executable {
@@ -104,20 +101,16 @@ class CpuBackend final : public Backend {
     prefer_huge_pages(memory, bytes);
     return memory;
   }
-  bool discard([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) const override {
-#ifdef __linux__
+  bool discard(void* memory, size_t bytes) const override {
     constexpr size_t kBlock = size_t{1} << 16;  // A whole number of pages
     void* pages = memory;
     size_t rest = bytes;
     if (std::align(kBlock, kBlock, pages, rest) == nullptr ||
-        madvise(pages, rest / kBlock * kBlock, MADV_DONTNEED) != 0)
+        !os::discard_pages(pages, rest / kBlock * kBlock))
       return false;
     std::memset(memory, 0, bytes - rest);
     std::memset(static_cast<char*>(memory) + bytes - rest % kBlock, 0, rest % kBlock);
     return true;
-#else
-    return false;
-#endif
   }
   void release(void* memory, size_t bytes) const noexcept override {
     count_memory(-static_cast<int64_t>(bytes));

@@ -1,9 +1,5 @@
 #include <cerrno>
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <pullback/engine/files/checksum.h>
 #include <pullback/engine/files/files.h>
 #include <pullback/kernels/error.h>
@@ -11,28 +7,24 @@
 namespace pullback {
 namespace {
 
-std::string error_text(int number) { return std::generic_category().message(number); }
-
-[[noreturn]] void refuse_write(const std::filesystem::path& path, int number) {
-  fail("cannot write ", path.string(), ": ", error_text(number));
-}
-
-/// Returns 0 or the error. Some file systems cannot sync, and then there is no more to be done.
-int sync_descriptor(int descriptor) {
-  while (fsync(descriptor) != 0) {
-    if (errno != EINTR) return errno == EINVAL || errno == ENOTSUP ? 0 : errno;
+/// Names the path in the system's complaint.
+template <class Work>
+auto writing(const std::filesystem::path& path, const Work& work) {
+  try {
+    return work();
+  } catch (const std::system_error& error) {
+    fail("cannot write ", path.string(), ": ", error.code().message());
   }
-  return 0;
 }
 
 /// A new name is on the disk only once the folder that holds it is.
 void sync_name(const std::filesystem::path& path) {
-  const int folder = open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);
-  if (folder < 0 && errno == EACCES) return;  // A folder may allow writing but not reading.
-  if (folder < 0) refuse_write(path, errno);
-  const int error = sync_descriptor(folder);
-  close(folder);
-  if (error != 0) refuse_write(path, error);
+  writing(path, [&] { os::sync_folder(path.has_parent_path() ? path.parent_path() : "."); });
+}
+
+os::File open_for_writing(const std::filesystem::path& path) {
+  refuse_special_file(path);
+  return writing(path, [&] { return os::File(path); });
 }
 
 /// Gathers a stream's small writes, and passes large ones straight on.
@@ -77,9 +69,10 @@ class OutputBuffer final : public std::streambuf {
 }  // namespace
 
 std::ifstream open_file(const std::filesystem::path& path) {
+  if (std::error_code unknown; is_directory(path, unknown))
+    fail<InputError>("cannot read ", path.string(), ": it is a folder");
   std::ifstream in(path, std::ios::binary);
-  if (!in) fail<InputError>("cannot read ", path.string(), ": ", error_text(errno));
-  if (is_directory(path)) fail<InputError>("cannot read ", path.string(), ": it is a folder");
+  if (!in) fail<InputError>("cannot read ", path.string(), ": ", std::generic_category().message(errno));
   return in;
 }
 
@@ -106,14 +99,15 @@ bool create_folder(const std::filesystem::path& path) {
 }
 
 void move_into_place(const std::filesystem::path& from, const std::filesystem::path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) refuse_write(to, errno);
+  writing(to, [&] { os::rename(from, to); });
   sync_name(to);
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
   refuse_special_file(path);
-  const std::filesystem::path partial = path.string() + ".partial";
-  unlink(partial.c_str());  // What a kill left, which may have become a link to something else
+  const std::filesystem::path partial = std::filesystem::path(path) += ".partial";
+  std::error_code ignored;
+  remove(partial, ignored);  // What a kill left, which may have become a link to something else
   try {
     OutputFile file(partial);
     OutputBuffer buffer(file);
@@ -125,52 +119,37 @@ void replace_file(const std::filesystem::path& path, const std::function<void(st
     file.sync();
     move_into_place(partial, path);
   } catch (...) {
-    unlink(partial.c_str());
+    remove(partial, ignored);
     throw;
   }
 }
 
-OutputFile::OutputFile(std::filesystem::path path, int64_t bytes) : path_(std::move(path)) {
-  constexpr mode_t kAsUmaskAllows = 0666;
-  refuse_special_file(path_);
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, kAsUmaskAllows);
-  if (descriptor_ < 0) refuse_write(path_, errno);
-  if (lseek(descriptor_, 0, SEEK_END) == bytes || ftruncate(descriptor_, bytes) == 0) return;
-  const int error = errno;
-  close(descriptor_);
-  refuse_write(path_, error);
+OutputFile::OutputFile(std::filesystem::path path, int64_t bytes)
+    : path_(std::move(path)), file_(open_for_writing(path_)) {
+  writing(path_, [&] {
+    if (file_.size() != bytes) file_.resize(bytes);
+  });
 }
 
-OutputFile::~OutputFile() { close(descriptor_); }
-
 void OutputFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) refuse_write(path_, errno);
-    if (written > 0) bytes.remove_prefix(written);
-  }
+  writing(path_, [&] { file_.append(bytes); });
 }
 
 void OutputFile::append_zeros(int64_t count) {
-  if (ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_END) + count) != 0) refuse_write(path_, errno);
+  writing(path_, [&] { file_.resize(file_.size() + count); });
 }
 
 void OutputFile::sync() {
-  if (const int error = sync_descriptor(descriptor_)) refuse_write(path_, error);
+  writing(path_, [&] { file_.sync(); });
 }
 
-FolderLock::FolderLock(const std::filesystem::path& folder)
-    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail<InputError>("cannot open the folder ", folder.string(), ": ", error_text(errno));
-  // Any other error means a file system without locks, which is no reason not to train.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-  close(descriptor_);
-  fail<InputError>(folder.string(), " is locked: another process or thread is training in it");
-}
-
-FolderLock::~FolderLock() {
-  flock(descriptor_, LOCK_UN);  // Closing alone would leave it with any child that was forked meanwhile.
-  close(descriptor_);
+FolderLock::FolderLock(const std::filesystem::path& folder) {
+  try {
+    lock_ = os::lock_folder(folder);
+  } catch (const std::system_error& error) {
+    fail<InputError>("cannot open the folder ", folder.string(), ": ", error.code().message());
+  }
+  if (!lock_) fail<InputError>(folder.string(), " is locked: another process or thread is training in it");
 }
 
 }  // namespace pullback

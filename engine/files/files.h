@@ -4,6 +4,8 @@
 #include <fstream>
 #include <functional>
 
+#include <pullback/engine/os/os.h>
+
 // Every failure here is thrown with the path and the cause.
 namespace pullback {
 
@@ -31,9 +33,6 @@ class OutputFile {
  public:
   /// Makes the file, or cuts it to its first `bytes`.
   explicit OutputFile(std::filesystem::path path, int64_t bytes = 0);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   void append(std::string_view bytes);
   /// As a hole, which takes no time and no room on most file systems.
@@ -43,7 +42,7 @@ class OutputFile {
 
  private:
   std::filesystem::path path_;
-  int descriptor_;
+  os::File file_;
 };
 
 /// Keeps all other holders out of a folder, until it or its process ends. It leaves nothing on the disk.
@@ -53,10 +52,10 @@ class FolderLock {
   explicit FolderLock(const std::filesystem::path& folder);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock();
+  ~FolderLock() { os::unlock(*lock_); }
 
  private:
-  int descriptor_;
+  std::optional<intptr_t> lock_;
 };
 
 }  // namespace pullback

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 #include <pullback/engine/device.h>
+#include <pullback/engine/os/os.h>
 #include <pullback/engine/ranks.h>
 #include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/support/cpu_quota.h>
@@ -18,21 +15,14 @@ namespace pullback {
 
 /// The cores that this process may run on, and has the time for. They can be far fewer than the machine has.
 inline int usable_cores() {
-  double cores = std::thread::hardware_concurrency();
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
+  const auto allowed = static_cast<double>(std::ranges::count(os::allowed_cores(), '1'));
+  const double cores = allowed > 0 ? allowed : std::thread::hardware_concurrency();
   return std::max(static_cast<int>(std::min(cores, cpu_quota().value_or(cores))), 1);
 }
 
 /// This rank's part of those. A launcher may bind each rank to cores of its own, or leave several the same.
 inline int own_cores(const Ranks& ranks) {
-  std::string cores;
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    cores.assign(reinterpret_cast<const char*>(&allowed), sizeof allowed);
-#endif
-  return std::max(usable_cores() / place_among_users(ranks, cores).count, 1);
+  return std::max(usable_cores() / place_among_users(ranks, os::allowed_cores()).count, 1);
 }
 
 /// "cpu" or "cuda". Only a program that links `pullback::cuda` may leave out `cuda`. Python calls it for

@@ -325,8 +325,8 @@ class HostBatch final : public Batch {
     }
   }
 
-  [[noreturn]] __attribute__((noinline)) void refuse(const char* what, float value, int64_t element,
-                                                     int64_t index) const {
+  [[noreturn, gnu::noinline]] void refuse(const char* what, float value, int64_t element,
+                                          int64_t index) const {
     fail<NonFiniteError>("the ", what, " of environment ", index, " at step ", episodes_[index].length,
                          " of its episode is ", value, element >= 0 ? text(" in element ", element) : "");
   }

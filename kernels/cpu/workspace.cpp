@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#ifdef __linux__
 #include <unistd.h>
+#endif
 
 #include <pullback/kernels/cpu/workspace.h>
 

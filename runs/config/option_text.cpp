@@ -5,6 +5,7 @@
 #define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
+#include <pullback/engine/os/os.h>
 #include <pullback/engine/support/names.h>
 #include <pullback/runs/config/option_text.h>
 
@@ -115,9 +116,8 @@ toml::table parse(std::string_view toml, const std::string& source) {
 
 /// A value from a command line, as the one entry of a table. A word that is not TOML is a string.
 toml::table parse_value(std::string_view value, const Option& option) {
-  const char* const end = value.data() + value.size();
-  if (double number = 0; value.starts_with('.') && std::from_chars(value.data(), end, number).ptr == end)
-    return toml::table{{"value", number}};
+  if (const auto number = os::parse_double(std::string(value)); number && value.starts_with('.'))
+    return toml::table{{"value", *number}};
   // Only a list may leave out its brackets. As a schedule, a decimal comma would be misread: 0,2 as [0, 2].
   const bool is_list = std::holds_alternative<std::vector<int64_t>*>(option.target) ||
                        std::holds_alternative<std::vector<double>*>(option.target);

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include <pullback/engine/files/files.h>
+#include <pullback/engine/os/os.h>
 #include <pullback/kernels/error.h>
 #include <pullback/runs/report/curves.h>
 
@@ -47,11 +47,9 @@ class CsvReader {
   }
 
   double number_in(const std::string& cell) const {
-    double value = kMissing;
-    const char* const end = cell.data() + cell.size();
-    if (!cell.empty() && std::from_chars(cell.data(), end, value).ptr != end)
-      refuse('\'', cell.substr(0, 40), "' is not a number");
-    return value;
+    const std::optional<double> value = cell.empty() ? kMissing : os::parse_double(cell);
+    if (!value) refuse('\'', cell.substr(0, 40), "' is not a number");
+    return *value;
   }
 
   template <class... Parts>

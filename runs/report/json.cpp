@@ -1,6 +1,7 @@
 #include <charconv>
 #include <cmath>
 
+#include <pullback/engine/os/os.h>
 #include <pullback/runs/report/json.h>
 
 namespace pullback::report {
@@ -9,9 +10,8 @@ Json number(double value) {
   if (!std::isfinite(value)) return nullptr;
   if (value == std::trunc(value) && std::abs(value) < 1e15) return static_cast<int64_t>(value);
   char digits[16];
-  std::from_chars(digits, std::to_chars(digits, std::end(digits), value, std::chars_format::general, 6).ptr,
-                  value);
-  return value;
+  return *os::parse_double(
+      {digits, std::to_chars(digits, std::end(digits), value, std::chars_format::general, 6).ptr});
 }
 
 Json numbers(const std::vector<double>& values) {

@@ -29,7 +29,7 @@ needs() {
 quietly() { "$@" >"$scratch/log" 2>&1 || fail "$* said: $(tail -n 60 "$scratch/log")"; }
 
 # forbid WHAT PATTERN fails if any line of its input matches.
-forbid() { if grep -E "$2"; then fail "$1"; fi; }
+forbid() { if LC_ALL=C grep -E "$2"; then fail "$1"; fi; }
 
 # Copies projects here, so that they can reach nothing else in the checkout.
 take() { for project in "$@"; do cp -r "$root/$project" .; done; }

@@ -78,6 +78,18 @@ gpu_environment() {
   grep "error: calling a __host__ function.*Hover::step" message
 }
 
+bench() {
+  [[ -e $prefix/include/pullback/bench ]] || exit 77
+  mkdir bench && cp "$root/bench/own_kernels.cpp" bench
+  build_host tests/embedding/hosts/bench
+  local rows=(bench/build/my_bench --benchmark_min_time=0 --gemm=5x6x7 --elements=99 '--benchmark_filter=^(Gemm/.*/NN/|Softsign)')
+  "${rows[@]}" | tee rows
+  [[ $(grep -cE '^(Gemm/5x6x7/NN/(mine|pullback|Eigen)|Softsign/99)\b' rows) == 4 ]] || fail "rows are missing"
+  sed -i 's/+= p.a/-= p.a/' bench/own_kernels.cpp
+  quietly cmake --build bench/build
+  ! "${rows[@]}" >rows 2>&1 || fail "a wrong kernel was timed"
+}
+
 custom_op() {
   build_host examples/custom_op
   custom_op/build/custom_op
@@ -135,8 +147,8 @@ symbols() {
   local modes='fe(set|enable|disable|hold|update).*|setlocale|std::locale::global.*|setenv|putenv|chdir|umask|s?rand'
   # nvcc gives each device-only function a host twin that exits, and the shared component holds NVIDIA's runtime.
   # A pool's own threads take on their caller's floating-point mode.
-  # The command line is no guest.
-  grep -Ev 'libpullback_cli|libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
+  # The command line and the benchmarks are no guests.
+  LC_ALL=C grep -Ev 'libpullback_(cli|bench)|libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
     forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
   objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# rebuilt.sh CHECK builds a copy of the sources in another way. Each check takes minutes.
-check=$1
+# rebuilt.sh CHECK BUILD builds a copy of the sources in another way. Each check takes minutes.
+check=$1 native=$(cd "$2" && pwd)/bin/pullback
 # shellcheck source=tests/embedding/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -40,16 +40,17 @@ fetch_content() {
   commit() { (cd "$1" && git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm Test && git tag "$2"); }
   commit pullback release
   # Git finds these local copies at the addresses that the build asks for, and may use no network.
-  mkdir -p mirror/{libeigen/eigen.git,nlohmann/json.git/single_include,marzer/tomlplusplus.git/include}
+  mkdir -p mirror/{libeigen/eigen.git,nlohmann/json.git/single_include,marzer/tomlplusplus.git/include,mapbox/protozero.git/include}
   cp -r /usr/include/eigen3/Eigen mirror/libeigen/eigen.git && commit mirror/libeigen/eigen.git 3.4.0
   cp -r /usr/include/nlohmann mirror/nlohmann/json.git/single_include && commit mirror/nlohmann/json.git v3.11.2
+  cp -r /usr/include/protozero mirror/mapbox/protozero.git/include && commit mirror/mapbox/protozero.git v1.7.1
   cp -r /usr/include/toml++ mirror/marzer/tomlplusplus.git/include && commit mirror/marzer/tomlplusplus.git v3.3.0
   export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=2 GIT_CONFIG_{KEY_0,KEY_1}="url.file://$PWD/mirror/.insteadOf" \
     GIT_CONFIG_VALUE_0=https://gitlab.com/ GIT_CONFIG_VALUE_1=https://github.com/
 
   quietly cmake -S . -B build "${one_set[@]}" -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG= -DURL="file://$PWD/pullback" \
     -DCMAKE_IGNORE_PATH='/usr/include;/usr/include/eigen3;/include;/include/eigen3'
-  for name in eigen json toml; do [[ -e build/_deps/pullback_$name-src ]] || fail "$name was not fetched"; done
+  for name in eigen json toml protozero; do [[ -e build/_deps/pullback_$name-src ]] || fail "$name was not fetched"; done
   quietly cmake --build build
   build/embed_c ppo
 }
@@ -60,6 +61,81 @@ clang_shared() {
   quietly cmake -S pullback -B build "${optimised[@]}" -DBUILD_SHARED_LIBS=ON
   quietly cmake --build build --target pullback pullback_kernels_test pullback_embedding_test
   ctest --test-dir build --output-on-failure --no-tests=error -R '^(kernels|embedding|symbols|installed)\.' -LE slow
+}
+
+# like_native PROGRAM... trains with another system's program, kills it, resumes, exports, and trades runs with ours.
+like_native() {
+  local pendulum=(train ppo Pendulum-v1 --threads 2 --set checkpoint_seconds=0.05) victim
+  quietly "$@" "${pendulum[@]}" --out whole
+  # A random policy scores about -1200.
+  learned() { "$@" --json | awk -F '"mean_return": *' '$2 + 0 > -250 && $2 + 0 < 0 { good = 1 } END { exit !good }' || fail "$*"; }
+  learned "$@" eval whole
+
+  "$@" "${pendulum[@]}" --steps 500000 --out killed 2>/dev/null &
+  victim=$!
+  until [[ -e killed/metrics.csv ]] && (($(wc -l <killed/metrics.csv) > 30)); do sleep 0.02; done
+  kill -STOP $victim
+  "$@" train --resume killed 2>message && fail "two programs trained in one folder"
+  grep locked message
+  kill -KILL $victim
+  wait $victim && fail "it ended before it was killed"
+  cp -r killed theirs
+  quietly "$@" train --resume killed
+  for file in metrics.csv checkpoint.safetensors; do cmp {whole,killed}/$file; done
+
+  for format in c onnx; do
+    quietly "$@" export killed --format $format --out theirs.$format
+    quietly "$native" export killed --format $format --out ours.$format
+    cmp {ours,theirs}.$format
+  done
+
+  quietly "$native" train --resume theirs
+  learned "$native" eval theirs
+  quietly "$native" "${pendulum[@]}" --steps 50000 --out ours
+  quietly "$@" train --resume ours --steps 600000
+  learned "$@" eval ours
+}
+
+# build_and_embed FLAGS... leaves the program in installed/bin, and examples/embed in embed/build.
+build_and_embed() {
+  quietly cmake -S pullback -B build "${optimised[@]}" -DPULLBACK_TESTS=OFF -DPULLBACK_WALKER=OFF -DPULLBACK_MPI=OFF "$@"
+  quietly cmake --build build
+  quietly cmake --install build --prefix installed
+  take examples/embed
+  quietly cmake -S embed -B embed/build -DCMAKE_PREFIX_PATH="$PWD/installed" "$@"
+  quietly cmake --build embed/build
+}
+
+libcxx() {
+  needs clang++-16
+  CXX=clang++-16 build_and_embed -DCMAKE_CXX_FLAGS=-stdlib=libc++
+  readelf -d installed/bin/pullback | grep 'NEEDED.*libc++'
+  embed/build/embed
+  like_native installed/bin/pullback
+}
+
+windows() {
+  needs x86_64-w64-mingw32-g++-posix wine
+  export WINEPREFIX=$scratch/wine WINEDEBUG=-all
+  # Their own folder has the C library's headers too.
+  mkdir headers && cp -r /usr/include/{eigen3/Eigen,nlohmann,toml++,protozero,CLI} headers
+  build_and_embed --toolchain "$PWD/pullback/cmake/x86_64-w64-mingw32.cmake" \
+    -DPULLBACK_{EIGEN,JSON,TOML,PROTOZERO,CLI11}_HEADERS="$PWD/headers"
+  wine embed/build/embed.exe
+  like_native wine installed/bin/pullback.exe
+  wineserver -k
+}
+
+# The kernels that MSVC and unknown processors get, and the newest Eigen and CMake.
+newest() {
+  needs micromamba
+  quietly micromamba create -y -p "$scratch/newest" -c conda-forge 'eigen>=5' 'cmake>=4'
+  local tools=$scratch/newest sets=()
+  [[ $(uname -m) != x86_64 ]] || sets=('-DPULLBACK_CPU_KERNELS=scalar;baseline;avx2;avx512')
+  quietly "$tools/bin/cmake" -S pullback -B build "${optimised[@]}" "${sets[@]}" -DCMAKE_INCLUDE_PATH="$tools/include"
+  grep "^PULLBACK_EIGEN_HEADERS.*=$tools" build/CMakeCache.txt
+  quietly "$tools/bin/cmake" --build build --target pullback_kernels_test
+  "$tools/bin/ctest" --test-dir build --output-on-failure --no-tests=error -R '^(kernels|symbols)\.'
 }
 
 aarch64() {

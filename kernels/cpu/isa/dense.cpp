@@ -17,9 +17,9 @@ PULLBACK_SHARED void every_row(const Block<float>& block, int64_t column, Lanes.
   tiles<Floats, 1, packs>(block, row, column, lanes...);
 }
 
-__attribute__((flatten)) void apply_tanh(float* values, int64_t count) { S::tanh_in_place(values, count); }
+[[gnu::flatten]] void apply_tanh(float* values, int64_t count) { S::tanh_in_place(values, count); }
 
-__attribute__((flatten)) void apply_exp(float* values, int64_t count) {
+[[gnu::flatten]] void apply_exp(float* values, int64_t count) {
   for (; count >= S::kLanes; values += S::kLanes, count -= S::kLanes)
     S::store(values, S::exp(S::load(values)));
   if (count > 0) S::store(values, S::exp(S::load(values, count)), count);

@@ -29,7 +29,7 @@ void multiply_and_finish(const Block<T>& block) {
 /// panel is copied only if b is transposed, or if its rows are so far apart that they would crowd a few of
 /// the cache's sets, or the TLB.
 template <class T>
-__attribute__((noinline, flatten)) void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
+[[gnu::noinline, gnu::flatten]] void multiply_in_panels(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kPanel = kPanelBytes / sizeof(T);
   constexpr int64_t kLanes = Simd<T>::kLanes, kWidth = kWidestTile * kLanes,
                     kWide = (kWidestTile == 3 ? 4 : 2) * kWidth;
@@ -91,7 +91,7 @@ constexpr int64_t kLongestDot = 2048;
 
 /// For a few outputs, as in a network's last layer: lanes run along k instead of standing idle along n.
 template <class T>
-__attribute__((noinline, flatten)) void multiply_as_dots(Block<T>& block, bool transpose_b) {
+[[gnu::noinline, gnu::flatten]] void multiply_as_dots(Block<T>& block, bool transpose_b) {
   alignas(64) T gathered[kLongestDot];
   for (int64_t column = 0; column < block.columns; ++column) {
     const T* b = transpose_b ? block.b + column * block.b_pitch : block.columns == 1 ? block.b : gathered;
@@ -108,7 +108,7 @@ __attribute__((noinline, flatten)) void multiply_as_dots(Block<T>& block, bool t
 
 /// For a transposed a and a few outputs, as in the last layer's weight gradient: cᵀ = bᵀ a fills the lanes.
 template <class T>
-__attribute__((noinline, flatten)) void multiply_transposed(const Block<T>& whole, bool transpose_b) {
+[[gnu::noinline, gnu::flatten]] void multiply_transposed(const Block<T>& whole, bool transpose_b) {
   constexpr int64_t kWidth = 256;
   alignas(64) T turned[Simd<T>::kLanes * kWidth];
   for (int64_t row = 0; row < whole.rows; row += kWidth) {

@@ -6,7 +6,7 @@
 namespace pullback::kernels::cpu::PULLBACK_ISA {
 
 template <Gemm::Finish finish, class T>
-__attribute__((noinline, flatten)) void finish_as(const Block<T>& block) {
+[[gnu::noinline, gnu::flatten]] void finish_as(const Block<T>& block) {
   using S = Simd<T>;
   // Dense rows are one long row, unless each must meet the same addend.
   const bool flat = block.c_pitch == block.columns && (block.addend == nullptr || block.addend_pitch != 0);
@@ -27,7 +27,7 @@ __attribute__((noinline, flatten)) void finish_as(const Block<T>& block) {
 
 /// The rest of the epilogue, which tiles leave undone.
 template <class T>
-__attribute__((noinline, flatten)) void finish_if_tanh(const Block<T>& block) {
+[[gnu::noinline, gnu::flatten]] void finish_if_tanh(const Block<T>& block) {
   if (block.finish != Gemm::Finish::tanh) return;
   const bool flat = block.c_pitch == block.columns;
   const int64_t rows = flat ? 1 : block.rows, columns = flat ? block.rows * block.columns : block.columns;

@@ -12,7 +12,7 @@ constexpr int64_t kLineBytes = 64;
 
 template <class T>
 PULLBACK_SHARED void prefetch(const T* start, int64_t count) {
-  for (int64_t at = 0; at < count; at += kLineBytes / sizeof(T)) __builtin_prefetch(start + at, 0, 2);
+  for (int64_t at = 0; at < count; at += kLineBytes / sizeof(T)) PULLBACK_PREFETCH(start + at);
 }
 
 /// Rows of memory that will soon be needed. Asking for all at once would stall, so each turn asks for a few
@@ -43,8 +43,8 @@ class Lookahead {
 
 /// A row of whole tiles, each with a panel of b. A tile pauses once for each of its rows, to prefetch.
 template <class Words, class T>
-__attribute__((noinline, flatten)) void multiply_strip(Block<T> block, int64_t panels, int64_t panel_pitch,
-                                                       Lookahead<T> ahead) {
+[[gnu::noinline, gnu::flatten]] void multiply_strip(Block<T> block, int64_t panels, int64_t panel_pitch,
+                                                    Lookahead<T> ahead) {
   constexpr int64_t kWidth = kPanelPacks * Simd<T>::kLanes;
   const int64_t stretch = block.depth / kStripRows;
   block.columns = kWidth;
@@ -137,7 +137,7 @@ class PackedProduct {
            (kWidth * sizeof(T) >= 4 * kLineBytes || block_.rows <= 96);
   }
 
-  __attribute__((noinline)) void run() {
+  [[gnu::noinline]] void run() {
     const bool packs_b = !b_is_compact();
     const int64_t panel_pitch = packs_b ? kWidth * words_ : kWidth;
     if (packs_b) transpose_b_ ? pack_transposed_b() : pack_b();
@@ -192,7 +192,7 @@ class PackedProduct {
                         : Lookahead<T>(corner(patch), block_.a_pitch, patch.rows.count, patch.k.count, turns);
   }
 
-  __attribute__((noinline, flatten)) void pack_group(int64_t group, int64_t turn) {
+  [[gnu::noinline, gnu::flatten]] void pack_group(int64_t group, int64_t turn) {
     const Patch patch = group_part(group, turn);
     if (patch.rows.count <= 0) return;
     const T* from = corner(patch);
@@ -218,11 +218,11 @@ class PackedProduct {
     };
   }
 
-  __attribute__((noinline, flatten)) void pack_b() {
+  [[gnu::noinline, gnu::flatten]] void pack_b() {
     pack_across(block_.b, block_.b_pitch, block_.columns, block_.depth, place_in_panels());
   }
 
-  __attribute__((noinline, flatten)) void pack_transposed_b() {
+  [[gnu::noinline, gnu::flatten]] void pack_transposed_b() {
     for (int64_t column = 0; column < block_.columns; column += kLanes) {
       const int64_t count = smaller(kLanes, block_.columns - column), pitch = block_.b_pitch;
       const T* const from = block_.b + column * pitch;
@@ -237,7 +237,7 @@ class PackedProduct {
   }
 
   /// For `count` lines that are each dense along k.
-  __attribute__((noinline, flatten)) void stage_along(const T* from, int64_t pitch, int64_t count) {
+  [[gnu::noinline, gnu::flatten]] void stage_along(const T* from, int64_t pitch, int64_t count) {
     for (int64_t line = 0; line < count; ++line)
       Words::along(from + line * pitch, block_.depth, memory_.staging + line * kLineRoom);
   }

@@ -41,7 +41,7 @@ PULLBACK_SHARED void multiply_shallow_strip(const Block<T>& block, int64_t first
 }
 
 template <int depth, Gemm::Finish finish, class T>
-__attribute__((noinline, flatten)) void multiply_by_rows(const Block<T> block) {
+[[gnu::noinline, gnu::flatten]] void multiply_by_rows(const Block<T> block) {
   // The rows are few enough for the cache lines that two strips share to stay in L1.
   constexpr int64_t kLanes = Simd<T>::kLanes, kRows = 16;
   constexpr int kPacks = kLanes == 16 ? 4 : 2;

@@ -44,18 +44,17 @@ PULLBACK_SHARED void find_along_rows(const Block<float>& block, const float* a, 
 template <class... Lanes>
 PULLBACK_SHARED void find_across_rows(const Block<float>& block, const float* a, Visits* visits,
                                       Lanes... lanes) {
-  using Words = uint32_t __attribute__((vector_size(sizeof(Pack))));
   const auto gather = [&](int64_t k, int64_t end) {
-    Words bits{}, bit = bits + 1;
-    for (; k < end; ++k, bit += bit) bits |= S::load(a + k * block.a_step, lanes...) != 0 ? bit : Words{};
+    BitsPack bits{}, bit = bits + 1;
+    for (; k < end; ++k, bit += bit) bits |= S::load(a + k * block.a_step, lanes...) != 0 ? bit : BitsPack{};
     return bits;
   };
-  const Words low = gather(0, smaller(32, block.depth)), high = gather(32, block.depth);
+  const BitsPack low = gather(0, smaller(32, block.depth)), high = gather(32, block.depth);
   for (int lane = 0; lane < kLanes; ++lane) visits[lane] = Visits{high[lane]} << 32 | low[lane];
 }
 
-__attribute__((noinline, flatten)) void find_visits(const Block<float>& block, int64_t row, int64_t count,
-                                                    Visits* visits) {
+[[gnu::noinline, gnu::flatten]] void find_visits(const Block<float>& block, int64_t row, int64_t count,
+                                                 Visits* visits) {
   const float* a = block.a + row * block.a_pitch;
   if (block.a_step == 1) return find_along_rows(block, a, count, visits);
   int64_t i = 0;
@@ -113,7 +112,7 @@ PULLBACK_SHARED bool fill_panel(const Block<float>& block, bool transpose_b, flo
 }
 
 template <int packs>
-__attribute__((noinline, flatten)) void multiply_panel(const Block<float>& given, bool transpose_b) {
+[[gnu::noinline, gnu::flatten]] void multiply_panel(const Block<float>& given, bool transpose_b) {
   constexpr int kTogether = packs <= kMostPacksInPairs ? 2 : 1;
   alignas(64) float panel[kPanelBytes / sizeof(float)];
   // 0 times an infinity or a NaN is NaN, so then nothing is skipped.

@@ -32,8 +32,8 @@ PULLBACK_SHARED void accumulate(Tile<T, rows, packs>& tile, const Block<T>& bloc
 
 /// Computes tiles of `rows` by `packs`, from `row` down for as long as they fit, and returns the next row.
 template <class Words, int rows, int packs, class T, class... Lanes>
-__attribute__((noinline, flatten)) int64_t tiles(const Block<T>& block, int64_t row, int64_t column,
-                                                 Lanes... lanes) {
+[[gnu::noinline, gnu::flatten]] int64_t tiles(const Block<T>& block, int64_t row, int64_t column,
+                                              Lanes... lanes) {
   Tile<T, rows, packs> tile(block, column);
   for (; row + rows <= block.rows; row += rows) {
     const T *a = block.a + row * block.a_pitch, *b = block.b + column;
@@ -73,7 +73,7 @@ PULLBACK_SHARED void strip(const Block<T>& block, int64_t column, Lanes... lanes
 
 /// Needs a depth of at least 1.
 template <class T>
-__attribute__((noinline, flatten)) void multiply_block(const Block<T>& block) {
+[[gnu::noinline, gnu::flatten]] void multiply_block(const Block<T>& block) {
   constexpr int64_t kLanes = Simd<T>::kLanes;
   if (block.columns < kLanes) return strip<T, 1>(block, 0, block.columns);
   if (block.columns == kLanes) return strip<T, 1>(block, 0);

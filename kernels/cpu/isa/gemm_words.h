@@ -26,24 +26,22 @@ struct WholeWords {
 };
 
 using FloatPack = Simd<float>::Pack;
-using BitsPack = uint32_t __attribute__((vector_size(sizeof(FloatPack))));
-using HalvesPack = uint16_t __attribute__((vector_size(sizeof(FloatPack) / 2)));
+
+// Not std::bit_cast, whose copies the linker would share between instruction sets. MSVC has this too.
+PULLBACK_SHARED BitsPack bits_of(FloatPack values) { return __builtin_bit_cast(BitsPack, values); }
+PULLBACK_SHARED FloatPack floats_of(BitsPack bits) { return __builtin_bit_cast(FloatPack, bits); }
 
 /// What AVX-512's instructions for bfloat16 do, in plain code.
 struct PlainBfloat16 {
   static constexpr int kTurns = 2;
 
-  static PULLBACK_SHARED BitsPack rounded(FloatPack values) {
-    return rounded_to_bfloat16(reinterpret_cast<BitsPack>(values));
-  }
-  static PULLBACK_SHARED HalvesPack narrowed(FloatPack values) {
-    return __builtin_convertvector(rounded(values) >> 16, HalvesPack);
-  }
+  static PULLBACK_SHARED BitsPack rounded(FloatPack values) { return rounded_to_bfloat16(bits_of(values)); }
+  static PULLBACK_SHARED HalvesPack narrowed(FloatPack values) { return low_halves(rounded(values) >> 16); }
   /// The later of each pair goes first.
   static PULLBACK_SHARED FloatPack add(int turn, FloatPack a, FloatPack b, FloatPack sum) {
     const auto half = [=](FloatPack words) {
-      const auto bits = reinterpret_cast<BitsPack>(words);
-      return reinterpret_cast<FloatPack>(turn == 0 ? bits >> 16 << 16 : bits << 16);
+      const auto bits = bits_of(words);
+      return floats_of(turn == 0 ? bits >> 16 << 16 : bits << 16);
     };
     return Simd<float>::multiply_add(half(a), half(b), sum);
   }
@@ -80,16 +78,16 @@ struct PairedWords : Bfloat16 {
   static PULLBACK_SHARED void along(const float* from, int64_t depth, float* to) {
     const auto narrow = [=](int64_t k, auto... lanes) {
       const HalvesPack halves = Bfloat16::narrowed(S::load(from + k, lanes...));
-      std::memcpy(to + k / 2, &halves, sizeof halves);
+      std::memcpy(reinterpret_cast<char*>(to) + 2 * k, &halves, sizeof halves);
     };
     int64_t k = 0;
     for (; k + S::kLanes <= depth; k += S::kLanes) narrow(k);
-    if (k < depth) narrow(k, depth - k);
+    if (k < depth + depth % 2) narrow(k, depth - k);  // Zeros fill the last word.
   }
   template <class... Lanes>
   static PULLBACK_SHARED FloatPack across(const float* from, int64_t pitch, int64_t depth, Lanes... lanes) {
     const BitsPack later = depth > 1 ? Bfloat16::rounded(S::load(from + pitch, lanes...)) : BitsPack{};
-    return reinterpret_cast<FloatPack>(later | Bfloat16::rounded(S::load(from, lanes...)) >> 16);
+    return floats_of(later | Bfloat16::rounded(S::load(from, lanes...)) >> 16);
   }
 };
 

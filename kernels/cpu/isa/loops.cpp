@@ -12,8 +12,8 @@ using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
 /// Float results come from packs, the tail's too, so a value never depends on its position.
 template <class F, class T>
-__attribute__((flatten)) void packed_loop(const void* left, const void* right, const void*, void* result,
-                                          int64_t count, unsigned uniform) {
+[[gnu::flatten]] void packed_loop(const void* left, const void* right, const void*, void* result,
+                                  int64_t count, unsigned uniform) {
   using S = Simd<T>;
   const auto* a = static_cast<const T*>(left);
   const auto* b = static_cast<const T*>(right);
@@ -31,7 +31,7 @@ __attribute__((flatten)) void packed_loop(const void* left, const void* right, c
   };
   const auto same = [](T value) { return [pack = S::splat(value)](auto...) { return pack; }; };
   if constexpr (F::kArity == 1) {
-    if (count == 1) return void(*out = F::template apply<S>(S::splat(*a))[0]);
+    if (count == 1) return void(*out = S::lane(F::template apply<S>(S::splat(*a)), 0));
     uniform == 0 ? run(each(a), same(0)) : run(same(*a), same(0));
   } else if (uniform < 2) {
     uniform == 0 ? run(each(a), each(b)) : run(same(*a), each(b));
@@ -53,7 +53,7 @@ constexpr bool is_exact(ElementOp op) {
 template <class F, class T, int count>
 void short_loop(const void* left, const void* right, const void*, void* result, int64_t, unsigned uniform) {
   const auto *a = static_cast<const T*>(left), *b = static_cast<const T*>(F::kArity == 2 ? right : left);
-  const auto run = [=](int a_step, int b_step) __attribute__((always_inline)) {
+  const auto run = [=](int a_step, int b_step) PULLBACK_INLINED {
     T values[count];
     for (int i = 0; i < count; ++i)
       values[i] = static_cast<T>(F::template apply<ScalarMath<T>>(a[i * a_step], b[i * b_step]));
@@ -152,7 +152,7 @@ class PatternOperands {
 };
 
 template <class Pattern>
-__attribute__((flatten)) void say(const void* const* slots, void* result, int64_t count) {
+[[gnu::flatten]] void say(const void* const* slots, void* result, int64_t count) {
   using S = Simd<float>;
   const PatternOperands operands(slots);
   auto* out = static_cast<float*>(result);

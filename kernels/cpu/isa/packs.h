@@ -12,6 +12,25 @@ namespace pullback::kernels::cpu::PULLBACK_ISA {
 
 namespace packet = Eigen::internal;
 
+template <class Pack, int lanes>
+PULLBACK_SHARED void transpose_square(packet::PacketBlock<Pack, lanes>& square) {
+  packet::ptranspose(square);
+}
+
+#ifdef __AVX512F__
+/// Four perfect shuffles, in half the instructions of Eigen's.
+PULLBACK_SHARED void transpose_square(packet::PacketBlock<__m512, 16>& square) {
+  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  for (int round = 0; round < 4; ++round) {
+    const auto before = square;
+    for (int i = 0; i < 16; ++i)
+      square.packet[i] =
+          _mm512_permutex2var_ps(before.packet[i / 2], i % 2 == 0 ? low : high, before.packet[i / 2 + 8]);
+  }
+}
+#endif
+
 /// A thin wrapper of Eigen's packets, which mends their results at infinities, NaN and denormals. Packs are
 /// the compiler's vector types, so arithmetic, comparisons and `?:` work on them as on numbers.
 template <class T>
@@ -22,6 +41,7 @@ struct Simd {
   static constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
   static PULLBACK_SHARED Pack splat(T value) { return packet::pset1<Pack>(value); }
+  static PULLBACK_SHARED T lane(Pack a, int number) { return a[number]; }
   static PULLBACK_SHARED Pack load(const T* from) { return packet::ploadu<Pack>(from); }
   static PULLBACK_SHARED void store(T* to, Pack value) { packet::pstoreu(to, value); }
   static PULLBACK_SHARED Pack multiply_add(Pack a, Pack b, Pack c) { return packet::pmadd(a, b, c); }
@@ -143,6 +163,14 @@ struct Simd {
     return Formula<op>::template apply<Simd>(a, b);
   }
 
+  /// Transposes a square of `kLanes` rows.
+  static PULLBACK_SHARED void transpose(const T* in, int64_t in_pitch, T* out, int64_t out_pitch) {
+    packet::PacketBlock<Pack, kLanes> square;
+    for (int i = 0; i < kLanes; ++i) square.packet[i] = load(in + i * in_pitch);
+    transpose_square(square);
+    for (int i = 0; i < kLanes; ++i) store(out + i * out_pitch, square.packet[i]);
+  }
+
  private:
 #ifdef EIGEN_VECTORIZE_FMA
   static constexpr bool kFuses = true;
@@ -185,48 +213,9 @@ struct Simd {
   }
 };
 
-PULLBACK_SHARED int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-PULLBACK_SHARED int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+using BitsPack [[gnu::vector_size(sizeof(Simd<float>::Pack))]] = uint32_t;
+using HalvesPack [[gnu::vector_size(sizeof(BitsPack) / 2)]] = uint16_t;
 
-template <class Pack, int lanes>
-PULLBACK_SHARED void transpose_square(packet::PacketBlock<Pack, lanes>& square) {
-  packet::ptranspose(square);
-}
-
-#ifdef __AVX512F__
-/// Four perfect shuffles, in half the instructions of Eigen's.
-PULLBACK_SHARED void transpose_square(packet::PacketBlock<__m512, 16>& square) {
-  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
-  for (int round = 0; round < 4; ++round) {
-    const auto before = square;
-    for (int i = 0; i < 16; ++i)
-      square.packet[i] =
-          _mm512_permutex2var_ps(before.packet[i / 2], i % 2 == 0 ? low : high, before.packet[i / 2 + 8]);
-  }
-}
-#endif
-
-/// Transposes `rows` by `columns` values, between matrices whose rows start the given pitches apart.
-template <class T>
-void transpose_block(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t rows,
-                     int64_t columns) {
-  using S = Simd<T>;
-  constexpr int kLanes = S::kLanes;
-  const int64_t whole_rows = rows / kLanes * kLanes, whole_columns = columns / kLanes * kLanes;
-  for (int64_t row = 0; row < whole_rows; row += kLanes) {
-    for (int64_t column = 0; column < whole_columns; column += kLanes) {
-      packet::PacketBlock<typename S::Pack, kLanes> square;
-      for (int i = 0; i < kLanes; ++i) square.packet[i] = S::load(in + (row + i) * in_pitch + column);
-      transpose_square(square);
-      for (int i = 0; i < kLanes; ++i) S::store(out + (column + i) * out_pitch + row, square.packet[i]);
-    }
-  }
-  for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t row = column < whole_columns ? whole_rows : 0; row < rows; ++row) {
-      out[column * out_pitch + row] = in[row * in_pitch + column];
-    }
-  }
-}
+PULLBACK_SHARED HalvesPack low_halves(BitsPack bits) { return __builtin_convertvector(bits, HalvesPack); }
 
 }  // namespace pullback::kernels::cpu::PULLBACK_ISA

@@ -33,7 +33,7 @@ T reduce_run(const T* in, int64_t length) {
       if constexpr (op == ElementOp::add) {
         total = S::sum(lanes);
       } else {
-        for (int lane = 0; lane < S::kLanes; ++lane) total = combine<op, T>(total, lanes[lane]);
+        for (int lane = 0; lane < S::kLanes; ++lane) total = combine<op, T>(total, S::lane(lanes, lane));
       }
     }
   }

@@ -1,0 +1,8 @@
+# A toolchain file for 64-bit Windows, with Debian's g++-mingw-w64-x86-64-posix. Tests run under Wine.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
+set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -static)  # Or a program would need the compiler's DLLs beside it
+set(CMAKE_CROSSCOMPILING_EMULATOR wine)
