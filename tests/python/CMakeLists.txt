@@ -6,5 +6,5 @@ set_tests_properties(python PROPERTIES TIMEOUT 900 ENVIRONMENT
 
 foreach(source wheel sdist git)
   add_test(NAME python.install.${source} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${Python_EXECUTABLE} ${source})
-  set_tests_properties(python.install.${source} PROPERTIES LABELS slow TIMEOUT 3600)
+  set_tests_properties(python.install.${source} PROPERTIES LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 3600)
 endforeach()
