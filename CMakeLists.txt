@@ -26,7 +26,10 @@ endif()
 if(BUILD_SHARED_LIBS AND CMAKE_CXX_VISIBILITY_PRESET)
   set(CMAKE_CXX_VISIBILITY_PRESET default)
 endif()
-set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
+# Nor would one from MSVC, in which each export must be marked.
+if(MSVC)
+  set(BUILD_SHARED_LIBS OFF)
+endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)

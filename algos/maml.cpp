@@ -3,8 +3,10 @@
 #include <pullback/algos/maml.h>
 #include <pullback/algos/maml/derived.h>
 #include <pullback/algos/maml/inner_loop.h>
+#include <pullback/algos/maml/turns.h>
 #include <pullback/algos/options.h>
 #include <pullback/algos/vision.h>
+#include <pullback/engine/ranks/cooperation.h>
 #include <pullback/engine/shards.h>
 #include <pullback/engine/support/counts.h>
 #include <pullback/engine/support/stream_key.h>
@@ -87,21 +89,28 @@ Tensors Maml::mean_over_tasks(int64_t count, int64_t episodes, const Ranks& rank
     lanes_.loops.resize(lanes_.environments.size());
   }
   std::mutex making;
+  const auto in_lane = [&](int64_t task, size_t lane) {
+    std::unique_ptr<InnerLoop> loop = std::move(lanes_.loops[lane]);  // One that throws is not used again.
+    if (loop == nullptr) {
+      const std::scoped_lock lock(making);
+      loop = std::make_unique<InnerLoop>(
+          std::make_unique<EpisodeSampler>(
+              lanes_.environments[lane].make(episodes, {.device = options_.device}), network_, head_,
+              initial_weights(), options_),
+          objective_, options_);
+    }
+    Tensors results = f(*loop, task);
+    lanes_.loops[lane] = std::move(loop);
+    return results;
+  };
+  const Share own = own_share(ranks, count);
+  Turns turns(own.first, own.first + own.size(), std::ssize(lanes_.loops));
   return mean_over_shards({pool, ranks, options_.device, std::ssize(lanes_.loops)}, count,
-                          [&](int64_t task, size_t lane) {
-                            std::unique_ptr<InnerLoop> loop =
-                                std::move(lanes_.loops[lane]);  // One that throws is not used again.
-                            if (loop == nullptr) {
-                              const std::scoped_lock lock(making);
-                              loop = std::make_unique<InnerLoop>(
-                                  std::make_unique<EpisodeSampler>(
-                                      lanes_.environments[lane].make(episodes, {.device = options_.device}),
-                                      network_, head_, initial_weights(), options_),
-                                  objective_, options_);
-                            }
-                            Tensors results = f(*loop, task);
-                            lanes_.loops[lane] = std::move(loop);
-                            return results;
+                          [&](int64_t task, size_t free_lane) {
+                            // Built-in environments hide no state, so they need not wait.
+                            if (environment_.is_plentiful) return in_lane(task, free_lane);
+                            const Turns::Turn turn(turns, task);
+                            return in_lane(task, turn.lane);
                           });
 }
 

@@ -8,7 +8,8 @@ set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
 # Each component has a file of its own, so that only those who ask for CUDA need its toolkit.
 function(pullback_install_component name)
-  install(TARGETS ${ARGN} EXPORT pullback-${name} ${optional} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  cmake_parse_arguments(PARSE_ARGV 1 component "" "" AS)
+  install(TARGETS ${component_UNPARSED_ARGUMENTS} EXPORT pullback-${name} ${component_AS} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT pullback-${name} NAMESPACE pullback:: DESTINATION ${package_folder})
 endfunction()
 
@@ -32,10 +33,7 @@ if(PULLBACK_CLI)
   endif()
 endif()
 if(PULLBACK_BENCHMARKS)
-  block()
-    set(optional OPTIONAL)
-    pullback_install_component(bench pullback_benchmarks pullback_bench_harness)
-  endblock()
+  pullback_install_component(bench pullback_benchmarks pullback_bench_harness AS OPTIONAL)
   pullback_install_headers(bench/harness/checks.h bench/harness/launch.h bench/harness/product.h bench/harness/target.h
                            bench/rows/rows.h bench/rows/shapes.h)
 endif()

@@ -1,6 +1,7 @@
 """MAML teaches a cheetah to find out in one gradient step whether to run forwards or backwards.
 
-The tasks are those of Finn et al. (2017), on Gymnasium's HalfCheetah-v5. The same command again resumes.
+The tasks are those of Finn et al. (2017), on Gymnasium's HalfCheetah-v5. It trains on both directions for
+about six minutes, and the same command again resumes. --method gives two baselines.
 
     pip install ".[mujoco]"
     python examples/maml_cheetah.py --out out/cheetah
@@ -104,9 +105,14 @@ def main() -> None:
 
     algorithm, options = METHODS[given.method]
     env = functools.partial(make_env, is_told=algorithm == "ppo")
+    identity, note = f"--method {given.method} --seed {given.seed}", given.out / "method.txt"
     if (given.out / "config.toml").exists():
+        if not note.exists() or note.read_text() != identity:
+            parser.error(f"{given.out} holds a run that is not of {identity}")
         run = pb.resume(given.out, env, steps=given.steps, workers=given.workers)
     else:
+        given.out.mkdir(parents=True, exist_ok=True)
+        note.write_text(identity)
         options = options | {"steps": given.steps or options["steps"]}
         run = pb.train(algorithm, env, seed=given.seed, out=given.out, workers=given.workers, **options)
     returns = (score_told if algorithm == "ppo" else score_adapting)(run, given.trials)

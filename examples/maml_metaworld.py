@@ -6,7 +6,10 @@
 
 Every goal is scored by itself: one whole episode before adapting to it and one after, both with the policy's
 mean action. More would be the same, because the simulator is deterministic. An episode succeeds if any step
-does. Steps are counted as Meta-World's, of which each of the run's is five.
+does. Adapting takes two gradient steps, each on five episodes of 200 steps.
+
+The agent has its own observations and rewards, and holds each action for five of Meta-World's steps; see
+metaworld_env.py. --steps and the results count Meta-World's steps, and the progress line counts actions.
 """
 
 import os
@@ -83,12 +86,16 @@ def steps_of(run: pb.Run) -> int:
     return int(run.metrics["steps"][-1]) * REPEAT
 
 
+def steps_to_adapt(run: pb.Run) -> int:
+    return max(int(run.config["inner_steps"]), 1)
+
+
 def score_goal(folder: Path, goals: list[Goal], number: int) -> Score:
     run = pb.load(folder, functools.partial(make_env, goals))
     env: Any = make_env(goals).unwrapped
     env.set_task(number)
     success_before, return_before = env.play(run.act)
-    adapted = run.adapt(number, steps=run.config["inner_steps"], seed=number, measure=False)
+    adapted = run.adapt(number, steps=steps_to_adapt(run), seed=number, measure=False)
     success_after, return_after = env.play(adapted.policy.act)
     measured = zip(MEASURES, (success_before, success_after, return_before, return_after), strict=True)
     return {"goal": number, "task": goals[number][1].env_name, **dict(measured)}
@@ -218,12 +225,15 @@ def main(arguments: argparse.Namespace, comm: Any = None) -> None:
     if comm and comm.rank > 0:
         return
     summaries = {part: summarise([scores[number] for number in numbers]) for part, numbers in chosen.items()}
+    episodes = steps_to_adapt(run) * (run.config["test_episodes"] or run.config["episodes"])
+    print(f"\nEach goal had {episodes} episodes to adapt on. The benchmark allows 10.", file=sys.stderr)
     for part, summary in summaries.items():
         print_table(f"{part} tasks", summary)
     if arguments.json:
         familiar = summaries.get("train", summaries["test"])  # ML1 tests on its one training task.
         headline = {f"train_{measure}": familiar[measure] for measure in MEASURES[:2]}
-        print(json.dumps(summaries.pop("test") | summaries | headline | {"steps": steps_of(run)}))
+        cost = {"steps": steps_of(run), "adaptation_episodes": episodes}
+        print(json.dumps(summaries.pop("test") | summaries | headline | cost))
 
 
 def main_on_ranks(arguments: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """RL² (Duan et al., 2016) on Navigation2D: PPO with a memory that lasts through a task's episodes.
 
 Where MAML adapts by a gradient step on many episodes, this adapts as it plays, from the rewards that it sees.
+A trial is two episodes, and the second should score more. Training takes about half a minute.
 
     pip install ".[gymnasium]"
     python examples/rl2.py

@@ -13,7 +13,8 @@ template <class Kernels>
 const Kernels& chosen_kernels(std::span<const Kernels* const> supported) {
   if (supported.empty())
     fail<InputError>(
-        "this build has no kernels for this processor; add baseline to CMake's PULLBACK_CPU_KERNELS");
+        "this build has no kernels for this processor; give CMake PULLBACK_LEAN=OFF, and baseline in "
+        "PULLBACK_CPU_KERNELS");
   const char* wanted = std::getenv("PULLBACK_CPU_KERNELS");
   if (wanted == nullptr || *wanted == '\0') return *supported.back();
   std::vector<std::string> names;

@@ -2,6 +2,8 @@
 #include <pullback/engine/device.h>
 #include <pullback/kernels/error.h>
 
-pullback::Device pullback::Device::cuda() { fail<InputError>("this pullback was built without CUDA's nvcc"); }
+pullback::Device pullback::Device::cuda() {
+  fail<InputError>("this pullback was built without CUDA, which needs nvcc and PULLBACK_LEAN=OFF");
+}
 
 pullback::Device pullback::Device::cuda(const Ranks& /*ranks*/) { return cuda(); }

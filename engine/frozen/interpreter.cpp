@@ -84,7 +84,7 @@ class Interpreter::Pass {
       for (size_t i = 0; i < node.operands.size(); ++i) {
         const std::span<const float> run = run_of(node.operands[i], at);
         std::fill(in + i, std::end(in), run.data());
-        count = std::min(count, std::ssize(run));
+        count = std::min<int64_t>(count, std::ssize(run));
       }
       float tile[kTile];
       const float *a = in[0], *b = in[1], *c = in[2];

@@ -26,6 +26,9 @@ int descriptor(intptr_t handle) { return static_cast<int>(handle); }
 
 /// Returns 0 or the error. Some file systems cannot sync, and then there is no more to be done.
 int sync_descriptor(int descriptor) {
+#ifdef __APPLE__
+  if (fcntl(descriptor, F_FULLFSYNC) == 0) return 0;  // Its fsync stops at the drive's cache.
+#endif
   while (fsync(descriptor) != 0) {
     if (errno != EINTR) return errno == EINVAL || errno == ENOTSUP ? 0 : errno;
   }
@@ -68,9 +71,12 @@ bool has_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 std::optional<double> parse_double(const std::string& digits) {
   static const auto classic = newlocale(LC_ALL_MASK, "C", nullptr);
+  // It takes more than from_chars does.
+  if (digits.empty() || digits[0] == '+' || digits.find_first_of("xX \t\n\v\f\r") != std::string::npos)
+    return std::nullopt;
   char* end = nullptr;
   const double value = strtod_l(digits.c_str(), &end, classic);
-  return !digits.empty() && end == digits.c_str() + digits.size() ? std::optional(value) : std::nullopt;
+  return end == digits.c_str() + digits.size() ? std::optional(value) : std::nullopt;
 }
 
 bool is_address(uint64_t word) {

@@ -6,6 +6,7 @@ block()
   foreach(part IN LISTS parts ITEMS page.html)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web}/${part})
     file(READ ${web}/${part} content)
+    string(APPEND content ")page\" R\"page(")  # MSVC takes a long string only in pieces.
     string(REPLACE "<link rel=\"stylesheet\" href=\"${part}\">" "<style>\n${content}</style>" page "${page}")
     string(REPLACE "<script src=\"${part}\"></script>" "<script>\n${content}</script>" page "${page}")
   endforeach()

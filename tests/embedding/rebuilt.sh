@@ -71,9 +71,12 @@ like_native() {
   learned() { "$@" --json | awk -F '"mean_return": *' '$2 + 0 > -250 && $2 + 0 < 0 { good = 1 } END { exit !good }' || fail "$*"; }
   learned "$@" eval whole
 
-  "$@" "${pendulum[@]}" --steps 500000 --out killed 2>/dev/null &
+  "$@" "${pendulum[@]}" --steps 500000 --out killed 2>dying &
   victim=$!
-  until [[ -e killed/metrics.csv ]] && (($(wc -l <killed/metrics.csv) > 30)); do sleep 0.02; done
+  until [[ -e killed/metrics.csv ]] && (($(wc -l <killed/metrics.csv) > 30)); do
+    kill -0 $victim || fail "it ended by itself: $(cat dying)"
+    sleep 0.02
+  done
   kill -STOP $victim
   "$@" train --resume killed 2>message && fail "two programs trained in one folder"
   grep locked message

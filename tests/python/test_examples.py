@@ -53,10 +53,9 @@ def test_the_teacher_updates_from_a_stable_baselines3_student() -> None:
     assert "step    12288: the gate is at" in run_example("spdl_sb3.py", "--steps", "14000")
 
 
-def test_rl2_beats_standing_still() -> None:
-    returns = re.findall(r"-\d+\.\d", run_example("rl2.py", "--steps", "150000"))
-    assert len(returns) == 2
-    assert min(map(float, returns)) > -30  # The mean distance to a goal is 0.383, for 100 steps.
+def test_rl2_finds_the_goal_and_remembers_it() -> None:
+    first, second = map(float, re.findall(r"-\d+\.\d", run_example("rl2.py", "--steps", "150000")))
+    assert -30 < first < second  # The mean distance to a goal is 0.383, for 100 steps.
 
 
 @needs("mujoco")
@@ -66,6 +65,22 @@ def test_rl2_beats_standing_still() -> None:
 def test_the_cheetah_trains_and_is_scored(method, keys) -> None:
     arguments = ["--method", method, "--out", "run", "--json", "--steps", "1", "--trials", "1"]
     assert list(json.loads(run_example("maml_cheetah.py", *arguments))) == keys
+    with pytest.raises(subprocess.CalledProcessError):
+        run_example("maml_cheetah.py", *arguments, "--method", "first-order")
+
+
+@needs("mujoco")
+def test_the_cheetahs_tasks_pay_for_opposite_speeds(monkeypatch) -> None:
+    monkeypatch.syspath_prepend(EXAMPLES)
+    from maml_cheetah import Cheetah
+
+    rewards = []
+    for task in (0, 1):
+        env = Cheetah(is_told=False)
+        env.set_task(task)
+        env.reset(seed=1)
+        rewards.append(env.step(np.zeros(6))[1])
+    assert rewards[0] == -rewards[1] != 0
 
 
 @needs("metaworld")
@@ -75,7 +90,7 @@ def test_meta_world_trains_scores_and_resumes() -> None:
     first = json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "1"))
     assert (first["steps"], first["goals"], list(first["by_task"])) == (800, 2, ["reach-v3"])
     assert first["return_before"] != first["return_after"]
-    assert first["train_success_after"] == first["success_after"]
+    assert first["adaptation_episodes"] == 4
     assert sorted(score["goal"] for score in json.loads(Path("run/scores-800.json").read_text())) == [50, 51]
     assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "801"))["steps"] == 1600
 

@@ -4,11 +4,13 @@ import itertools
 import multiprocessing
 import os
 import signal
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 import pytest
 from worlds import Walk, outcome, run_script, start_script, train_briefly
 
@@ -209,6 +211,23 @@ def test_maml_plays_tasks_side_by_side_and_opens_a_batch_for_each(workers: int, 
     assert max(itertools.accumulate(map(int, Path("open").read_text().split()))) == 2
     pb.train("maml", lambda: gymnasium.wrappers.TimeLimit(Counted(), 5), steps=120, out="here", **options)
     assert outcome("spread") == outcome("here")
+
+
+def test_maml_repeats_with_a_global_stream_whichever_worker_is_slower() -> None:
+    def train(slow_half: int) -> Any:
+        class Noisy(Counted):
+            def reset(self, **options: Any) -> Any:
+                time.sleep(0.02 * ((self.goal > 0) == slow_half))
+                self.goal += np.random.normal(0, 1e-3)
+                return super().reset(**options)
+
+        np.random.seed(0)
+        options = {"tasks": 8, "episodes": 1, "workers": 2, "threads": 2, "progress": False, "guards": False}
+        make = lambda: gymnasium.wrappers.TimeLimit(Noisy(), 5)  # noqa: E731
+        pb.train("maml", make, steps=160, out=f"slow-{slow_half}", **options)
+        return outcome(f"slow-{slow_half}")
+
+    assert train(0) == train(1)
 
 
 def test_spdls_tests_in_the_students_own_environments_change_nothing() -> None:
