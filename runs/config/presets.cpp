@@ -418,11 +418,14 @@ std::deque<Preset>& presets() {
       {"spdl td3", "PointMass3D", kPointMassOffPolicy},
       {"spdl sac", "PointMass2D", kPointMassSac},
       {"spdl sac", "PointMass3D", kPointMassSac},
-      // The teacher is as in TeachMyAgent's benchmark. Its tasks stay easy for about a million steps.
+      // The teacher is TeachMyAgent's, but with its alpha_percentage of 0.25 it may never reach the high
+      // stumps.
+      // Its tasks stay easy for about a million steps.
       {"spdl", "StumpTracks", R"(
       steps = 10_000_000
       initial_task_mean = [0, 6]
       easy_steps = 1_000_000
+      alpha_percentage = 2
       teacher_update_frequency = 50_000
       teacher_update_offset = 200_000
       use_avg_performance = true
@@ -450,7 +453,7 @@ std::deque<Preset>& presets() {
       recompute_advantages = true
     )"},
       {"spdl sac", "StumpTracks", R"(
-      steps = 7_000_000
+      steps = 5_000_000
       envs = 32
       hidden = [128, 128]
       warmup = 20_000

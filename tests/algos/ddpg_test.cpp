@@ -218,7 +218,7 @@ TEST(Ddpg, GivesEachNetworkItsOwnClippingAndDecay) {
 }
 
 TEST(Ddpg, LearnsFromClippedRewardsAsIfThoseWerePaid) {
-  const auto learned_from = [](Numbers rewards, double limit) {
+  const auto learned_from = [](const Numbers& rewards, double limit) {
     Envs batch = scripted(4, [=](int count, Out, Step& step) { step.reward = rewards[count % 3]; });
     Ddpg agent(batch.spec(), tiny({.warmup = 3, .reward_clip = limit}));
     play(agent, batch, 8);

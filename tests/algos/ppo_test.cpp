@@ -160,7 +160,7 @@ TEST(Ppo, BootstrapsOnlyRewardedTerminationsFromTheMeanValue) {
 }
 
 TEST(Ppo, LearnsFromClippedRewardsAsIfThoseWerePaid) {
-  const auto learned_from = [](Numbers rewards, double limit) {
+  const auto learned_from = [](const Numbers& rewards, double limit) {
     const auto script = [=](int count, Out, Step& step) { step.reward = rewards[count % 3]; };
     Learner learner(scripted(4, script), {.rollout = 6, .epochs = 1, .reward_clip = limit});
     learner.iterate(2);
