@@ -88,7 +88,7 @@ struct type_caster<pullback::Shape> {
   static handle from_cpp(const pullback::Shape& shape, rv_policy, cleanup_list*) noexcept {
     PyObject* all = PyTuple_New(shape.rank());
     for (int axis = 0; all != nullptr && axis < shape.rank(); ++axis)
-      PyTuple_SET_ITEM(all, axis, PyLong_FromLongLong(shape.begin()[axis]));
+      PyTuple_SetItem(all, axis, PyLong_FromLongLong(shape.begin()[axis]));
     return all;
   }
 

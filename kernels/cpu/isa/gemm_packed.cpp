@@ -90,7 +90,7 @@ template <class Words, class T>
 class PackedProduct {
  public:
   static void multiply(const Block<T>& whole, bool transpose_b) {
-    const int64_t depth = even_share(whole.depth, kDeepest * kValues, kLanes);
+    const int64_t depth = even_share(whole.depth, kDeepest * kValues, kLanes > 1 ? kLanes : kValues);
     const int64_t widest = cached_bytes() / sizeof(T) / (depth / kValues) / kWidth * kWidth;
     const int64_t width = even_share(whole.columns, widest, kWidth);
     for (int64_t column = 0; column < whole.columns; column += width) {
