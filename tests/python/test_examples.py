@@ -88,11 +88,11 @@ def test_meta_world_trains_scores_and_resumes() -> None:
     arguments = ["--benchmark", "ML1", "--out", "run", "--json", "--goals", "2", "--workers", "2"]
     arguments += ["--set", "tasks=1", "--set", "episodes=2"]
     first = json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "1"))
-    assert (first["steps"], first["goals"], list(first["by_task"])) == (800, 2, ["reach-v3"])
+    assert (first["steps"], first["goals"], list(first["by_task"])) == (1200, 2, ["reach-v3"])
     assert first["return_before"] != first["return_after"]
     assert first["adaptation_episodes"] == 4
-    assert sorted(score["goal"] for score in json.loads(Path("run/scores-800.json").read_text())) == [50, 51]
-    assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "801"))["steps"] == 1600
+    assert sorted(score["goal"] for score in json.loads(Path("run/scores-1200.json").read_text())) == [50, 51]
+    assert json.loads(run_example("maml_metaworld.py", *arguments, "--steps", "1201"))["steps"] == 2400
 
 
 @needs("metaworld")
@@ -124,7 +124,7 @@ def test_episodes_that_share_a_simulator_are_meta_worlds_own(name, monkeypatch) 
         for (ours, theirs, first), action in zip(pairs, actions, strict=True):
             seen, log_reward, *_ = ours.step(action)
             observation, reward, *_ = [theirs.step(action) for _ in range(REPEAT)][-1]
-            assert seen[12:15] / 10 == pytest.approx(observation[:3] - first[:3], abs=1e-9)
+            assert seen[3:6] / 10 == pytest.approx(observation[:3] - first[:3], abs=1e-9)
             assert seen[:3] / 10 == pytest.approx(observation[4:7] - observation[:3], abs=1e-9)
             assert np.exp(log_reward) - 0.1 == pytest.approx(reward, abs=1e-9)
 
