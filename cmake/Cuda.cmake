@@ -1,6 +1,7 @@
 # Enables CUDA on Linux, wherever nvcc 12 or later is found.
 option(PULLBACK_CUDA "Build the CUDA back end if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
 
+set(has_toolkit OFF)
 if(PULLBACK_CUDA AND NOT PULLBACK_LEAN AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   find_package(CUDAToolkit 12 QUIET)
   set(has_toolkit ${CUDAToolkit_FOUND})
