@@ -21,8 +21,8 @@ Advantages generalized_advantages(const Tensor& rewards, const Tensor& values, c
   require_same_shape("generalized_advantages", rewards, next_values);
   const NoGrad constants;
   const Tensor decay = continuation(rewards, endings, gamma * lambda);
-  const Tensor surprise = rewards + where(endings.terminated, 0, gamma * next_values) - values;
-  const Tensor advantages = scan(surprise, decay, Direction::reverse);
+  const Tensor td_errors = rewards + where(endings.terminated, 0, gamma * next_values) - values;
+  const Tensor advantages = scan(td_errors, decay, Direction::reverse);
   return {advantages, advantages + values};
 }
 

@@ -20,14 +20,10 @@ class Agent : public Learner, public Actor {
     fail("this agent does not define values(); define it, or give its teacher a value_estimator");
   }
   /// Draws from its policy, in the environment's units, and leaves no trace in training. By default that is
-  /// deterministic.
-  virtual Tensor sample_actions(const Tensor& observations, Generator& /*generator*/) const {
-    return policy()(observations);
-  }
-  /// The same for any agent. One with memory updates the `states`, as `Policy::step` does.
-  virtual Tensor sample_step(const Tensor& observations, std::span<float> /*states*/,
-                             Generator& generator) const {
-    return sample_actions(observations, generator);
+  /// deterministic. One with memory updates the `states`, as `Policy::step` does.
+  virtual Tensor sample_step(const Tensor& observations, std::span<float> states,
+                             Generator& /*generator*/) const {
+    return policy()(observations, states);
   }
   /// Tells it that the episodes in progress were given up, so that it forgets what it remembers of them.
   virtual void restart_episodes() {}

@@ -51,7 +51,7 @@ ExperienceBuffer::ExperienceBuffer(int64_t capacity, WhenFull when_full, const B
     state_.add(name, Variable::zeros(shape, dtype, device, name));
   };
   const auto add_field = [&](const std::string& name, const Shape& shape, DType dtype) {
-    add(fields_.emplace_back(name), shape.with(0, capacity), dtype);
+    add(name, shape.with(0, capacity), dtype);
   };
   const auto add_store = [&](const char* store, int64_t width, DType dtype) {
     if (width == 0) return;
@@ -60,7 +60,6 @@ ExperienceBuffer::ExperienceBuffer(int64_t capacity, WhenFull when_full, const B
   };
   add_store(kObservations, floats, DType::float32);
   add_store(kPixels, pixels, DType::uint8);
-  fields_ = {kObservations, kNext};
   for (const char* name : {"terminated", "truncated"}) add_field(name, {1}, DType::boolean);
   add_field("rewards", {1}, DType::float32);
   for (const auto& [name, example] : fields) add_field(name, example.shape(), example.dtype());
@@ -174,14 +173,6 @@ Tensor ExperienceBuffer::next_at(const std::string& store, const Tensor& rows) c
   const Tensor lags = state_[kLags].read_rows(rows);
   return where(expand_dims(lags < 0, -1), state_[store].read_rows((rows + environments_) % capacity_),
                state_[next(store)].read_rows((rows - lags) % capacity_));
-}
-
-Tensors ExperienceBuffer::windows(const Tensor& rows, int64_t length) const {
-  const Tensor later = environments_ * expand_dims(arange(length, DType::int64, rows.device()), 1);
-  const Tensor all_rows = (later + expand_dims(rows, 0)) % capacity_;
-  Tensors fields;
-  for (const std::string& name : fields_) fields.add(name, at(name, all_rows));
-  return fields;
 }
 
 Tensor ExperienceBuffer::is_cut_short() const {

@@ -37,8 +37,6 @@ class ExperienceBuffer {
   /// One field of every row, or of the rows at these int64 indices, whose shape it takes.
   Tensor all(std::string_view field) const;
   Tensor at(std::string_view field, const Tensor& rows) const;
-  /// Every field of `length` successive steps from each of these rows, as [length, rows, ...].
-  Tensors windows(const Tensor& rows, int64_t length) const;
   /// These two are for a buffer that stops. For each row before the last step's, whether it was truncated, or
   /// led neither to a termination nor to what the following step acted on.
   Tensor is_cut_short() const;
@@ -68,7 +66,6 @@ class ExperienceBuffer {
   std::vector<Stretch> stretches_;
   std::vector<std::string> stores_;
   Variable position_;
-  std::vector<std::string> fields_;
   Variables state_;
 };
 

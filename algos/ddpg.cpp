@@ -65,7 +65,7 @@ Tensor Ddpg::values(const Tensor& observations) const {
 }
 
 // The policy is deterministic: its noise belongs to training.
-Tensor Ddpg::sample_actions(const Tensor& observations, Generator&) const {
+Tensor Ddpg::sample_step(const Tensor& observations, std::span<float>, Generator&) const {
   const NoGrad no_grad;
   return ActionScale(design_.spec.action)(choose(weights(), features_of(observations)));
 }

@@ -47,7 +47,8 @@ class Ddpg final : public OffPolicy {
   explicit Ddpg(const BatchSpec& spec, const DdpgOptions& options = {});
 
   Tensor values(const Tensor& observations) const override;
-  Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
+  Tensor sample_step(const Tensor& observations, std::span<float> states,
+                     Generator& generator) const override;
   Variables state() const override;
   Policy policy() const override;
 

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <utility>
 
 #include <pullback/algos/collect.h>
@@ -31,15 +30,14 @@ class Evaluator final : public Actor {
     while (!collector.collect().is_ready) poll_interrupter();
 
     const auto episodes = static_cast<double>(options_.episodes);
-    result_.return_std = std::sqrt(squared_deviations_ / episodes);
-    result_.mean_length = steps_ / episodes;
-    if (options_.gamma) result_.details.add("discounted_return", tensor(discounted_ / episodes));
-    if (options_.mastery_return) result_.details.add("mastered_share", tensor(mastered_ / episodes));
-    return result_;
+    Evaluation result = tally_.result();
+    if (options_.gamma) result.details.add("discounted_return", tensor(discounted_ / episodes));
+    if (options_.mastery_return) result.details.add("mastered_share", tensor(mastered_ / episodes));
+    return result;
   }
 
   Tensor act(const Tensor& observations) override { return choose_(observations, states_); }
-  bool ready() const override { return result_.episodes == options_.episodes; }
+  bool ready() const override { return tally_.episodes() == options_.episodes; }
 
   void observe(const Outcome& outcome) override {
     const Tensor rewards = outcome.rewards.to({}), terminated = outcome.terminated.to({}),
@@ -73,16 +71,14 @@ class Evaluator final : public Actor {
     episode.earned += reward;
     discounted_ += episode.discount * reward;
     episode.discount *= options_.gamma.value_or(1);
-    ++steps_;
+    ++episode.steps;
     if (!has_ended) {
-      if (++episode.steps < options_.max_steps) return;
+      if (episode.steps < options_.max_steps) return;
       fail<InputError>(
           "an episode has not ended after ", episode.steps,
           " steps; give the environment a limit, such as Gymnasium's TimeLimit, or raise max_steps");
     }
-    const double gap = episode.earned - result_.mean_return;  // Welford's update
-    result_.mean_return += gap / static_cast<double>(++result_.episodes);
-    squared_deviations_ += gap * (episode.earned - result_.mean_return);
+    tally_.add(episode.earned, episode.steps);
     if (options_.mastery_return && episode.earned > *options_.mastery_return) ++mastered_;
     begin(environment, episode.number + std::ssize(playing_));
   }
@@ -94,8 +90,8 @@ class Evaluator final : public Actor {
   int64_t state_size_;
   std::vector<float> states_;
   std::vector<TaskAssignment> assignments_;
-  Evaluation result_;
-  double squared_deviations_ = 0, steps_ = 0, discounted_ = 0, mastered_ = 0;
+  detail::Tally tally_;
+  double discounted_ = 0, mastered_ = 0;
 };
 
 Envs make_batch(const EnvironmentType& environment, const EvaluateOptions& options) {

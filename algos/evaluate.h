@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <pullback/algos/policy.h>
 #include <pullback/envs/envs.h>
 
@@ -40,6 +42,26 @@ Evaluation evaluate(const std::function<Tensor(const Tensor&)>& choose, const En
                     const EvaluateOptions& options = {});
 
 namespace detail {
+/// The statistics of the episodes so far, by Welford's method.
+class Tally {
+ public:
+  void add(double earned, int64_t steps) {
+    const double gap = earned - mean_;
+    mean_ += gap / static_cast<double>(++episodes_);
+    squared_deviations_ += gap * (earned - mean_);
+    steps_ += static_cast<double>(steps);
+  }
+  int64_t episodes() const { return episodes_; }
+  Evaluation result() const {
+    const auto count = static_cast<double>(std::max<int64_t>(episodes_, 1));
+    return {episodes_, mean_, std::sqrt(squared_deviations_ / count), steps_ / count};
+  }
+
+ private:
+  int64_t episodes_ = 0;
+  double mean_ = 0, squared_deviations_ = 0, steps_ = 0;
+};
+
 /// The same for a function that updates so many floats of state for each observation.
 using ChooseWithState = std::function<Tensor(const Tensor& observations, std::span<float> states)>;
 Evaluation evaluate_with_state(const ChooseWithState& choose, int64_t state_size,

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include <pullback/algos/collect.h>
 #include <pullback/algos/evaluate_several.h>
@@ -47,7 +46,7 @@ class TurnTaker final : public Actor {
       episode.earned += rewards.data<float>()[i];
       longest_ = std::max(longest_, ++episode.steps);
       if (!ends && !is_cut) continue;
-      ended_[episode.policy].emplace_back(episode.earned, episode.steps);
+      ended_[episode.policy].add(episode.earned, episode.steps);
       begin(episode);
     }
   }
@@ -58,17 +57,7 @@ class TurnTaker final : public Actor {
     const auto is_unfinished = [&](const Playing& episode) {
       return episode.counts && episode.policy == policy;
     };
-    if (std::ranges::any_of(playing_, is_unfinished)) return {};
-    Evaluation score{std::ssize(ended_[policy])};
-    const auto count = static_cast<double>(score.episodes);
-    for (const auto& [earned, steps] : ended_[policy]) {
-      score.mean_return += earned / count;
-      score.mean_length += steps / count;
-    }
-    for (const auto& [earned, steps] : ended_[policy])
-      score.return_std += std::pow(earned - score.mean_return, 2) / count;
-    score.return_std = std::sqrt(score.return_std);
-    return score;
+    return std::ranges::any_of(playing_, is_unfinished) ? Evaluation() : ended_[policy].result();
   }
 
  private:
@@ -92,7 +81,7 @@ class TurnTaker final : public Actor {
   EpisodeBudget budget_;
   int64_t steps_left_, longest_, begun_ = 0;
   std::vector<Playing> playing_;
-  std::vector<std::vector<std::pair<double, double>>> ended_;  ///< Each policy's returns and lengths
+  std::vector<detail::Tally> ended_;  ///< For each policy
   std::vector<float> actions_, scratch_;
 };
 

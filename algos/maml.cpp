@@ -24,12 +24,12 @@ Network make_actor(const MamlOptions& options, const Encoder& encoder, const Act
 /// The first steps of each episode, with the weight of them all. Checking whole batches would take minutes.
 Trajectories opening_of(Trajectories batch) {
   const int64_t rows = std::min<int64_t>(1000, 4 * rows_to_inspect(batch.observations.shape()[-1]));
-  const int64_t episodes = batch.shares.shape()[1], steps = std::max<int64_t>(rows / episodes, 1);
-  const Tensor whole = sum(batch.shares);
+  const int64_t episodes = batch.step_weights.shape()[1], steps = std::max<int64_t>(rows / episodes, 1);
+  const Tensor whole = sum(batch.step_weights);
   for (Tensor* field : {&batch.observations, &batch.actions}) *field = slice(*field, 0, 0, steps * episodes);
-  for (Tensor* field : {&batch.log_probs, &batch.advantages, &batch.shares})
+  for (Tensor* field : {&batch.log_probs, &batch.advantages, &batch.step_weights})
     *field = slice(*field, 0, 0, steps);
-  batch.shares = batch.shares * (whole / sum(batch.shares));
+  batch.step_weights = batch.step_weights * (whole / sum(batch.step_weights));
   return batch;
 }
 
@@ -58,7 +58,7 @@ Maml::Maml(EnvironmentType environment, const MamlOptions& options)
       optimizer_(weights_, {.lr = options.lr, .max_norm = options.max_norm}),
       iterations_(tensor<int64_t>(0), "iterations"),
       updates_(tensor<int64_t>(0), "updates"),
-      usual_return_(tensor(0.0F, options.device), "usual_return"),
+      baseline_return_(tensor(0.0F, options.device), "usual_return"),
       means_({"return_before", "inner_gradient_norm", "meta_gradient_norm", "entropy", "kl"}, options.device),
       latest_gradient_(zeros_like(flatten(weights_))),
       descend_([this](const Tensor& gradient) { optimizer_.step(unflatten(gradient, weights_)); },
@@ -74,7 +74,7 @@ Tensors Maml::initial_weights() const {
 }
 
 MetaPolicy Maml::meta_policy() const {
-  return {frozen(weights_), frozen(encoder_.state()), stop_gradient(usual_return_)};
+  return {frozen(weights_), frozen(encoder_.state()), stop_gradient(baseline_return_)};
 }
 
 Tensors Maml::mean_over_tasks(int64_t count, int64_t episodes, const Ranks& ranks,
@@ -148,7 +148,7 @@ Collected Maml::collect_tasks(int64_t count) {
   if (options_.inner_steps > 0)
     means_.add("inner_gradient_norm",
                first_pass_["inner_gradient_norms"].to(options_.device) / options_.inner_steps);
-  usual_return_.assign(cast(first_pass_["discounted_return"], DType::float32).to(options_.device));
+  baseline_return_.assign(cast(first_pass_["discounted_return"], DType::float32).to(options_.device));
   iterations_.assign(iterations_ + 1);
   const auto total = [&](const char* name) { return first_pass_[name].item() * static_cast<double>(count); };
   return {std::llround(total("steps")),
@@ -256,7 +256,7 @@ std::vector<Loss> Maml::losses() {
 Tensors Maml::gradients() const { return unflatten(latest_gradient_, weights_); }
 
 Variables Maml::state() const {
-  Variables all{{"iterations", iterations_}, {"updates", updates_}, {"usual_return", usual_return_}};
+  Variables all{{"iterations", iterations_}, {"updates", updates_}, {"usual_return", baseline_return_}};
   all.add_all(learned());
   all.add_all(optimizer_.state(), "adam.");
   all.add_all(means_.state(), "metrics.");

@@ -99,7 +99,7 @@ class Maml final : public Learner, public Algorithm {
   Variables weights_;
   Adam optimizer_;
   Variable iterations_, updates_;
-  Variable usual_return_;  ///< The latest iteration's, which is E-MAML's baseline
+  Variable baseline_return_;  ///< The latest iteration's, which is E-MAML's baseline
   Means means_;
 
   mutable Lanes lanes_;

@@ -66,18 +66,13 @@ Tensor Ppo::values(const Tensor& observations) const {
   return options_.normalize_rewards ? scaled / reward_scaler_.factor() : scaled;
 }
 
-Tensor Ppo::sample_actions(const Tensor& observations, Generator& generator) const {
-  return sample_step(observations, {}, generator);
-}
-
 Tensor Ppo::sample_step(const Tensor& observations, std::span<float> states, Generator& generator) const {
   const NoGrad no_grad;
   const Network actor = networks_.trunk.then(networks_.actor);
   const Tensor x = encoder_(observations);
   const Shape shape = x.shape().with(-1, actor.state_size());
   if (std::ssize(states) != shape.count())
-    fail("this agent has ", actor.state_size(),
-         " floats of memory for each observation; give them to sample_step");
+    fail("this agent has ", actor.state_size(), " floats of memory for each observation");
   const auto [outputs, next] = actor.apply(
       weights_, x, states.empty() ? Tensor() : tensor(std::span<const float>(states), shape, x.device()));
   if (next.defined()) next.copy_to(states.data(), DType::float32);

@@ -62,7 +62,6 @@ class Ppo final : public Agent {
   int64_t steps_until_ready() const override { return rollout_.steps_left(); }
   void update() override;
   Tensor values(const Tensor& observations) const override;
-  Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
   Tensor sample_step(const Tensor& observations, std::span<float> states,
                      Generator& generator) const override;
   void restart_episodes() override { memory_.assign(zeros_like(memory_)); }

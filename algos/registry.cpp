@@ -49,14 +49,14 @@ std::shared_ptr<Algorithm> AgentConfig::build(const RunContext& context) const {
   return {parts, &parts->play};
 }
 
-EvaluateOptions AgentConfig::within_means(const RunContext& context, EvaluateOptions options) const {
+EvaluateOptions AgentConfig::with_env_limit(const RunContext& context, EvaluateOptions options) const {
   if (!context.environment.is_plentiful) options.envs = std::min(options.envs, envs_);
   return options;
 }
 
 Evaluation AgentConfig::evaluate(const RunContext& context, const TrainedRun& run,
                                  EvaluateOptions options) const {
-  return pullback::evaluate(run.policy, context.environment, within_means(context, options));
+  return pullback::evaluate(run.policy, context.environment, with_env_limit(context, options));
 }
 
 }  // namespace pullback

@@ -23,6 +23,17 @@ struct RunContext {
   Settings agent_options{};
 };
 
+/// An algorithm's options, with what a run decides for them.
+template <class Options>
+Options in_context(Options options, const RunContext& context) {
+  options.seed = context.seed;
+  options.device = context.device;
+  if constexpr (requires { options.ranks; }) options.ranks = context.ranks;
+  if constexpr (requires { options.network; })
+    options.network = context.network ? context.network : options.network;
+  return options;
+}
+
 /// A run that is to be scored.
 struct TrainedRun {
   Policy policy;
@@ -54,7 +65,7 @@ class AgentConfig : public AlgorithmConfig {
   Envs make_envs(const RunContext& context) const;
   virtual Settings settings(const RunContext& context) const = 0;
   /// Opens no more scarce environments than training does.
-  EvaluateOptions within_means(const RunContext& context, EvaluateOptions options) const;
+  EvaluateOptions with_env_limit(const RunContext& context, EvaluateOptions options) const;
 
  private:
   virtual std::vector<Option> declare_agent() = 0;
@@ -80,22 +91,16 @@ NamedAlgorithm named_agent(std::string name, std::string summary, const Options&
    public:
     explicit Config(Options options) : options_(std::move(options)) {}
     std::unique_ptr<Agent> make_agent(const BatchSpec& spec, const RunContext& context) const override {
-      auto agent = std::make_unique<AgentType>(spec, in(context));
+      auto agent = std::make_unique<AgentType>(spec, in_context(options_, context));
       agent->use_threads(context.threads);
       return agent;
     }
-    Settings settings(const RunContext& context) const override { return settings_of(in(context)); }
+    Settings settings(const RunContext& context) const override {
+      return settings_of(in_context(options_, context));
+    }
 
    private:
     std::vector<Option> declare_agent() override { return options_.declare(); }
-    Options in(const RunContext& context) const {
-      Options options = options_;
-      options.seed = context.seed;
-      options.device = context.device;
-      if constexpr (requires { options.network; })
-        options.network = context.network ? context.network : options.network;
-      return options;
-    }
 
     Options options_;
   };

@@ -53,12 +53,4 @@ Transitions Replay::sample(int64_t count) {
           drawn("next_observations")};
 }
 
-Tensors Replay::sample_windows(int64_t count, int64_t length) {
-  const Tensor held = minimum(recorded(), buffer_.capacity()),
-               starts = held - (length - 1) * buffer_.environments();
-  if (length < 1 || (!is_tracing() && starts.item() < 1))
-    fail("Replay::sample_windows: it holds no ", length, " successive steps");
-  return buffer_.windows(recorded() - held + generator_.integers({count}, starts), length);
-}
-
 }  // namespace pullback

@@ -29,9 +29,6 @@ class Replay {
 
   /// Draws with replacement, from the rows that have been filled and are not idle. There must be one.
   Transitions sample(int64_t count);
-  /// The same for `length` successive steps of one environment, as in `ExperienceBuffer::windows`. They may
-  /// span episodes.
-  Tensors sample_windows(int64_t count, int64_t length);
 
   /// All that a checkpoint needs.
   const Variables& state() const { return state_; }

@@ -45,8 +45,7 @@ class Rollout {
   /// Any field, of every row or of these.
   Tensor all(std::string_view field) const { return buffer_.all(field); }
   Tensor at(std::string_view field, const Tensor& rows) const { return buffer_.at(field, rows); }
-  /// Where each step led, before any reset; or each of these rows.
-  Tensor next_observations() const { return buffer_.all("next_observations"); }
+  /// Where each of these rows led, before any reset.
   Tensor next_observations(const Tensor& rows) const { return buffer_.at("next_observations", rows); }
 
   /// The rows to bootstrap from an observation that no later row has: truncations, and the last step. Call it

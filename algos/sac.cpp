@@ -37,10 +37,11 @@ Sac::Sac(const BatchSpec& spec, const SacOptions& options)
       exploration_(options.seed, "exploration", options.device) {}
 
 Gaussian::Squashed Sac::choose(const Tensors& weights, const Tensor& features, const Tensor& noise) const {
-  constexpr double kNarrowest = -20, kWidest = 2;
+  constexpr double kMinLogStd = -20, kMaxLogStd = 2;
   const int64_t size = design_.spec.action.size();
   const Tensor outputs = actor_(weights, features);
-  return Gaussian(slice(outputs, -1, 0, size), clip(slice(outputs, -1, size, 2 * size), kNarrowest, kWidest))
+  return Gaussian(slice(outputs, -1, 0, size),
+                  clip(slice(outputs, -1, size, 2 * size), kMinLogStd, kMaxLogStd))
       .squash_noise(noise);
 }
 
@@ -79,7 +80,7 @@ Tensor Sac::values(const Tensor& observations) const {
   return lowest_q_value(weights(), features, tanh(FirstHalf()({}, actor_(weights(), features))));
 }
 
-Tensor Sac::sample_actions(const Tensor& observations, Generator& generator) const {
+Tensor Sac::sample_step(const Tensor& observations, std::span<float>, Generator& generator) const {
   const NoGrad no_grad;
   const Tensor features = features_of(observations);
   return ActionScale(design_.spec.action)(

@@ -37,7 +37,8 @@ class Sac final : public OffPolicy {
   explicit Sac(const BatchSpec& spec, const SacOptions& options = {});
 
   Tensor values(const Tensor& observations) const override;
-  Tensor sample_actions(const Tensor& observations, Generator& generator) const override;
+  Tensor sample_step(const Tensor& observations, std::span<float> states,
+                     Generator& generator) const override;
   Variables state() const override;
   Policy policy() const override;
 

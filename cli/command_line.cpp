@@ -135,9 +135,9 @@ void declare_python(const CLI::App& app, Outside::Flags& flags, EvalArguments& t
         ->type_name("N");
   }
   for (const char* name : {"train", "report"})
-    app.get_subcommand(name)->add_flag("--no-video", flags.skips_video, "Film no episode for the report");
+    app.get_subcommand(name)->add_flag("--no-video", flags.skips_video, "Record no episode for the report");
   app.get_subcommand("eval")
-      ->add_option("--video", to_eval.video, "Film an episode, as .webm, .mp4 or .gif")
+      ->add_option("--video", to_eval.video, "Record an episode, as .webm, .mp4 or .gif")
       ->type_name("FILE");
 }
 

@@ -31,7 +31,7 @@ PolicyWriter policy_writer(const ExportArguments& arguments) {
     fail<InputError>("--format ", arguments.format, " needs --out, the file to write");
   if (format != ExportFormat::c && arguments.name != ExportArguments().name)
     fail<InputError>("--name is only for --format c");
-  require_place_for_export(arguments.out);
+  require_place_for_output(arguments.out);
   return
       [=](const Policy& policy) { pullback::export_policy(policy, arguments.out, format, arguments.name); };
 }

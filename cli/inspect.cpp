@@ -83,7 +83,7 @@ void print_case(const CheckedCase& checked) {
 }
 
 void write_dot(const std::vector<ExplainedLoss>& losses, const std::filesystem::path& file) {
-  if (is_run_file(file)) fail<InputError>(file.string(), " is part of a run; draw to another file");
+  if (file.has_parent_path()) create_folder(file.parent_path());
   replace_file(file, [&](std::ostream& out) {
     for (const ExplainedLoss& loss : losses) out << loss.explanation.dot;
   });
@@ -111,6 +111,7 @@ ExitStatus gradcheck(const GradcheckArguments& arguments, const Host& host) {
 }
 
 ExitStatus explain(const ExplainArguments& arguments, const Host& host) {
+  require_place_for_output(arguments.dot);
   const std::vector<ExplainedLoss> losses =
       explain_run(host.outside.open(arguments.folder, /*resumes=*/true), arguments.folder,
                   {arguments.updated, arguments.plan}, host.device(arguments.device));

@@ -14,13 +14,13 @@ namespace pullback::cli {
 namespace {
 
 std::atomic<bool> interrupted = false;
+std::atomic<int64_t> first_signal_time = 0;
 
 /// The first signal asks the run to save and stop. Another ends the program at once, but only after a second,
 /// because `timeout` and many schedulers signal a process and then its whole group.
 void on_signal(int number) {
-  static std::atomic<int64_t> first_time = 0;
   const int64_t now = std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
-  if (int64_t first = 0; first_time.compare_exchange_strong(first, now) || now - first < 1000) {
+  if (int64_t first = 0; first_signal_time.compare_exchange_strong(first, now) || now - first < 1000) {
     interrupted = true;
   } else {
     std::signal(number, SIG_DFL);
@@ -29,6 +29,8 @@ void on_signal(int number) {
 }
 
 void stop_on_signals() {
+  interrupted = false;  // A host may run several commands.
+  first_signal_time = 0;
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
 #ifdef SIGUSR1
   std::signal(SIGUSR1, on_signal);  // mpirun passes it on, but follows the other two with a kill.
@@ -114,7 +116,7 @@ RunResult train_seeds(const TrainArguments& arguments, const RunControl& control
                           grid_of(arguments.sweeps));
   }
   const auto extend = [&](Config& config) {
-    if (arguments.steps) config.set("steps=" + *arguments.steps);
+    if (arguments.steps && !arguments.resume.empty()) config.set("steps=" + *arguments.steps);
   };
   return {folder, resume_seeds(folder, extend, control, outside)};
 }

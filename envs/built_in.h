@@ -15,7 +15,7 @@ struct BuiltInEnvironment : EnvironmentType {
 /// The kind that calling `make` returns, under a name of letters, digits and . _ + -
 template <class Make>
 BuiltInEnvironment named_environment(std::string name, std::string summary, Make make) {
-  return {environment(make), std::move(name), std::move(summary)};
+  return {environment(std::move(make)), std::move(name), std::move(summary)};
 }
 
 /// Adds one to this program's, before any threads start. Throws `InputError` if its name is unfit or taken.

@@ -140,6 +140,7 @@ void Envs::start_tasks(std::span<const TaskAssignment> assignments, std::optiona
     if (environment < 0 || environment >= spec_.count)
       fail("Envs::start_tasks: there are ", spec_.count, " environments, so none has the number ",
            environment);
+    if (spec_.task.size() == 0) fail<InputError>("Envs::start_tasks: these environments have no task space");
     require_task(spec_.task, task);
   }
   batch_->start_tasks(assignments, seed);

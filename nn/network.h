@@ -27,7 +27,7 @@ class Network {
   };
 
   template <class Layers>
-  Network(std::string name, int64_t inputs, int64_t outputs, Layers layers)
+  Network(std::string name, int64_t inputs, int64_t outputs, const Layers& layers)
       : name_(std::move(name)),
         inputs_(inputs),
         outputs_(outputs),

@@ -10,7 +10,7 @@ pullback_layer(
   ABOVE algos
   HEADERS_OF nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
   GROUPS training reporting hosted configured
-  APART export.cpp export_c.cpp folder.cpp inspect.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp files/checkpoint.cpp files/migration.cpp
-        files/policy_weights.cpp)
+  APART agent_file.cpp export.cpp export_c.cpp folder.cpp inspect.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp
+        files/checkpoint.cpp files/fit.cpp files/migration.cpp files/policy_weights.cpp)
 # Renamed for the same reason as engine's JSON parser.
 target_compile_definitions(pullback_runs PRIVATE nlohmann=pullback_nlohmann toml=pullback_toml)

@@ -20,14 +20,9 @@ std::string to_onnx(const Policy& policy) {
                     {{"spaces", write_spaces(policy.parts().spaces)}});
 }
 
-void require_place_for_export(const std::filesystem::path& file) {
-  if (is_run_file(file)) fail<InputError>(file.string(), " is part of a run; export to another file");
-  if (is_directory(file)) fail<InputError>(file.string(), " is a folder; name the file to write");
-}
-
 void export_policy(const Policy& policy, const std::filesystem::path& file, ExportFormat format,
                    const std::string& name) {
-  require_place_for_export(file);
+  require_place_for_output(file);
   if (file.has_parent_path()) create_folder(file.parent_path());
   if (format == ExportFormat::safetensors) return policy.save(file);
   const std::string contents = format == ExportFormat::c ? to_c_header(policy, name) : to_onnx(policy);

@@ -10,8 +10,6 @@ std::string to_onnx(const Policy& policy);
 enum class ExportFormat : std::uint8_t { c, safetensors, onnx };
 inline constexpr const char* kExportFormatNames[] = {"c", "safetensors", "onnx"};
 
-/// Throws `InputError` if an export must not, or cannot, be written there.
-void require_place_for_export(const std::filesystem::path& file);
 /// Makes the file's folder if need be. `name` is that of `to_c_header`.
 void export_policy(const Policy& policy, const std::filesystem::path& file, ExportFormat format,
                    const std::string& name = "policy");

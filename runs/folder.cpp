@@ -31,15 +31,17 @@ bool is_seed(const fs::path& run) { return run.filename().string().starts_with(k
 }  // namespace
 
 std::vector<fs::path> run_files(const fs::path& folder) {
-  return {config_path(folder), checkpoint_path(folder), metrics_path(folder),    best_path(folder),
-          spaces_path(folder), timing_path(folder),     evaluation_path(folder), unscored_path(folder)};
+  return {config_path(folder),     checkpoint_path(folder), metrics_path(folder),
+          best_path(folder),       spaces_path(folder),     timing_path(folder),
+          evaluation_path(folder), unscored_path(folder),   video_path(folder)};
 }
 
-bool is_run_file(const fs::path& file) {
-  const fs::path folder = file.parent_path();
-  const fs::path same = folder / file.filename();
-  return (exists(checkpoint_path(folder)) || exists(metrics_path(folder))) &&
-         (std::ranges::count(run_files(folder), same) > 0 || same == report_path(folder));
+void require_place_for_output(const fs::path& file, bool is_report) {
+  if (is_directory(file)) fail<InputError>(file.string(), " is a folder; name the file to write");
+  const fs::path folder = file.parent_path(), same = folder / file.filename();
+  if ((exists(checkpoint_path(folder)) || exists(metrics_path(folder))) &&
+      (std::ranges::count(run_files(folder), same) > 0 || (same == report_path(folder) && !is_report)))
+    fail<InputError>(file.string(), " is part of a run; write to another file");
 }
 
 std::vector<fs::path> setting_folders(const fs::path& folder) {

@@ -20,12 +20,8 @@ inline std::filesystem::path metrics_path(const std::filesystem::path& folder) {
 inline std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
   return folder / kCheckpointName;
 }
-inline std::filesystem::path best_path(const std::filesystem::path& folder) {
-  return folder / "best.safetensors";
-}
-inline std::filesystem::path spaces_path(const std::filesystem::path& folder) {
-  return folder / "spaces.json";
-}
+inline std::filesystem::path best_path(const std::filesystem::path& folder) { return folder / kBestName; }
+inline std::filesystem::path spaces_path(const std::filesystem::path& folder) { return folder / kSpacesName; }
 inline std::filesystem::path timing_path(const std::filesystem::path& folder) {
   return folder / "timing.csv";
 }
@@ -42,10 +38,11 @@ inline std::filesystem::path report_path(const std::filesystem::path& folder) {
   return folder / "report.html";
 }
 
-/// All that a run may have written but its report and video, which can be made again.
+/// All that a run may have written but its report, which can be made again.
 std::vector<std::filesystem::path> run_files(const std::filesystem::path& folder);
-/// Whether this is one of a run's own files, its report included.
-bool is_run_file(const std::filesystem::path& file);
+/// Throws `InputError` if a command's output cannot go there, or would replace a file of a run. Only a report
+/// may replace a run's report.
+void require_place_for_output(const std::filesystem::path& file, bool is_report = false);
 
 /// A sweep's folders of seeds, one for each setting. Any other path has none.
 std::vector<std::filesystem::path> setting_folders(const std::filesystem::path& folder);

@@ -26,7 +26,7 @@ class Outside {
   /// Trains one of several runs, which may be called for on several threads at once.
   virtual Progress resume(const Config& config, const std::filesystem::path& folder,
                           const RunControl& control) const;
-  /// Films an episode. With no file, it is for the report if that is possible, and any failure is returned.
+  /// Records an episode. With no file, it is for the report if that is possible, and any failure is returned.
   virtual std::string record(const std::filesystem::path& folder,
                              const std::filesystem::path& file = {}) const;
   /// Throws the library's own kind of error for the one being handled, if there is such a kind.

@@ -178,10 +178,6 @@ RunResult resume_run(const Config& config, const fs::path& folder, const RunCont
   return {folder, progress};
 }
 
-Evaluation evaluate_run(const fs::path& folder, int64_t episodes, uint64_t seed, ThreadPool* threads) {
-  return evaluate_run(run_config(folder), folder, episodes, seed, threads);
-}
-
 Evaluation evaluate_run(const Config& config, const fs::path& folder, int64_t episodes, uint64_t seed,
                         ThreadPool* threads, int64_t max_steps) {
   const fs::path path = absolute(folder);
@@ -198,11 +194,6 @@ Adaptation adapt_run(const Config& config, const fs::path& folder, const Task& t
   const std::shared_ptr<Algorithm> algorithm = build_algorithm(config, Device::cpu());
   load_learned(algorithm->learner(), path);
   return algorithm->adapt(task, how);
-}
-
-std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options,
-                                       Device device) {
-  return explain_run(run_config(folder), folder, options, device);
 }
 
 std::vector<CheckedCase> gradcheck_run(const Config& config, const fs::path& folder,

@@ -59,15 +59,11 @@ Config run_config(const std::filesystem::path& folder);
 RunResult resume_run(const Config& config, const std::filesystem::path& folder, const RunControl& control);
 
 /// Plays the run's policy on episodes that do not depend on those it trained on.
-Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed,
-                        ThreadPool* threads = nullptr);
 Evaluation evaluate_run(const Config& config, const std::filesystem::path& folder, int64_t episodes,
                         uint64_t seed, ThreadPool* threads = nullptr,
                         int64_t max_steps = EvaluateOptions::kUsualMaxSteps);
 
 /// `explain`, from where a run's checkpoint left off. Nothing in the folder changes.
-std::vector<ExplainedLoss> explain_run(const std::filesystem::path& folder, ExplainOptions options = {},
-                                       Device device = {});
 std::vector<ExplainedLoss> explain_run(const Config& config, const std::filesystem::path& folder,
                                        ExplainOptions options = {}, Device device = {});
 /// The same for `gradcheck`.

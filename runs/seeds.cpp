@@ -56,10 +56,11 @@ std::string for_a_name(const std::string& value) {
 
 std::vector<Setting> settings_of(const Grid& grid, int64_t seeds) {
   std::vector<Setting> all(1);
-  std::set<std::string> keys{"seed"};
+  std::vector<std::string> keys{"seed"};
   for (const auto& [key, values] : grid) {
-    if (!keys.insert(key).second)
+    if (std::ranges::any_of(keys, std::bind_front(same_but_for_case, key)))
       fail<InputError>("a sweep takes each option once, and its seeds as a count, so not ", key);
+    keys.push_back(key);
     if (values.empty()) fail<InputError>("the sweep has no values for ", key);
     if (std::ssize(all) * std::ssize(values) * seeds > kMostSeeds)
       fail<InputError>("a sweep may have at most ", kMostSeeds, " runs");

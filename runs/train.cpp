@@ -194,7 +194,9 @@ class Trainer {
     create_folder(folder_);
     lock_.emplace(folder_);
     if (options_.resume && exists(checkpoint_path(folder_))) return true;
-    for (const auto& file : {checkpoint_path(folder_), metrics_path(folder_), best_path(folder_)}) {
+    for (const auto& file :
+         {checkpoint_path(folder_), metrics_path(folder_), best_path(folder_), timing_path(folder_),
+          evaluation_path(folder_), unscored_path(folder_), video_path(folder_)}) {
       if (exists(file))
         fail<InputError>(as_seen_from_here(folder_).string(), " already holds a run's ",
                          file.filename().string(), "; choose another folder, or set .resume = true");

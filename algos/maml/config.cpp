@@ -32,12 +32,7 @@ class MamlConfig final : public AlgorithmConfig {
 
  private:
   std::shared_ptr<Maml> make(const RunContext& context) const {
-    MamlOptions options = options_;
-    options.seed = context.seed;
-    options.device = context.device;
-    options.ranks = context.ranks;
-    options.network = context.network;
-    auto maml = std::make_shared<Maml>(context.environment, options);
+    auto maml = std::make_shared<Maml>(context.environment, in_context(options_, context));
     maml->use_threads(context.threads);
     return maml;
   }

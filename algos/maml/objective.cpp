@@ -9,7 +9,7 @@ namespace {
 
 /// The mean over the real steps, of one value for each row.
 Tensor mean_over_steps(const Tensor& values, const Trajectories& batch) {
-  return sum(batch.shares * reshape(values, batch.shares.shape())) / sum(batch.shares);
+  return sum(batch.step_weights * reshape(values, batch.step_weights.shape())) / sum(batch.step_weights);
 }
 
 /// What stands beside each step's advantage. Its gradient is that of the step's log-probability.
@@ -25,9 +25,9 @@ Tensor credit(Estimator estimator, const Tensor& log_ratio) {
 
 Tensor MamlObjective::log_ratio(const Distribution& distribution, const Trajectories& batch) {
   require_same_shape("Trajectories", batch.log_probs, batch.advantages);
-  require_same_shape("Trajectories", batch.log_probs, batch.shares);
+  require_same_shape("Trajectories", batch.log_probs, batch.step_weights);
   const Tensor log_probs = reshape(distribution.log_prob(batch.actions), batch.log_probs.shape());
-  return where(batch.shares > 0, log_probs - batch.log_probs, 0);
+  return where(batch.step_weights > 0, log_probs - batch.log_probs, 0);
 }
 
 Tensor MamlObjective::divergence(const Distribution& distribution, const Trajectories& batch) const {
@@ -43,7 +43,7 @@ Tensor MamlObjective::inner_loss(const Tensors& weights, const Trajectories& bat
     advantages =
         where(clipped_surrogate(ratio, advantages, options_.clip) < ratio * advantages, 0, advantages);
   }
-  return -sum(batch.shares * advantages * credit(options_.estimator, moved));
+  return -sum(batch.step_weights * advantages * credit(options_.estimator, moved));
 }
 
 MamlObjective::InnerStep MamlObjective::inner_step(const Tensors& weights, const Trajectories& batch,
@@ -77,7 +77,7 @@ Tensors MamlObjective::meta_loss(const Tensors& weights, const std::vector<Traje
   const Tensor ratio = exp(log_ratio(*after, last));
   const Tensor gains =
       is_promp ? clipped_surrogate(ratio, last.advantages, options_.clip) : ratio * last.advantages;
-  Tensors terms{{"policy_loss", -sum(last.shares * gains)},
+  Tensors terms{{"policy_loss", -sum(last.step_weights * gains)},
                 {"entropy", mean_over_steps(after->entropy(), last)},
                 {"kl", divergence(*after, last)}};
 

@@ -16,12 +16,12 @@ using StochasticPolicy =
 struct Trajectories {
   Tensor observations, actions;  ///< A row for each step of each episode, in the order of time
   Tensor log_probs, advantages;  ///< [steps, episodes]
-  Tensor shares;                 ///< [steps, episodes]: each step's weight in a mean, which is 0 for padding
+  Tensor step_weights;           ///< [steps, episodes]: each step's weight in a mean, which is 0 for padding
   Tensor excess_return;  ///< How far the return passed a baseline, on the scale of such a mean of advantages
   Tensors player{};      ///< The weights that played
 
   auto members() {
-    return std::tie(observations, actions, log_probs, advantages, shares, excess_return, player);
+    return std::tie(observations, actions, log_probs, advantages, step_weights, excess_return, player);
   }
 };
 

@@ -134,12 +134,12 @@ Played EpisodeSampler::estimate_advantages(const Tensor& usual_return, bool boot
       generalized_advantages(rewards, values, next_values, endings, options_.gamma, options_.lambda)
           .advantages;
 
-  const Tensor steps = cast(sum(lengths_), DType::float32), shares = cast(real, DType::float32) / steps;
+  const Tensor steps = cast(sum(lengths_), DType::float32), step_weights = cast(real, DType::float32) / steps;
   const Tensor discounted_return = mean(returns[0]);
   Tensor excess_return = discounted_return - usual_return;
   if (options_.normalize_advantages) {
-    const Tensor centred = advantages - sum(shares * advantages);
-    const auto size_of = [&](const Tensor& x) { return sqrt(sum(shares * square(x))); };
+    const Tensor centred = advantages - sum(step_weights * advantages);
+    const auto size_of = [&](const Tensor& x) { return sqrt(sum(step_weights * square(x))); };
     // Where every episode earned the same, the advantages are rounding errors, and must not be blown up.
     const Tensor spread = size_of(centred) + 1e-4 * size_of(returns) + 1e-30;
     advantages = centred / spread;
@@ -148,7 +148,7 @@ Played EpisodeSampler::estimate_advantages(const Tensor& usual_return, bool boot
   }
   const Tensor log_probs = head_.distribution(weights_, blanked(rollout_.outputs()))->log_prob(actions);
   check_finite(log_probs, "the log-probability of an action");
-  return {{observations, actions, reshape(log_probs, shape), advantages, shares,
+  return {{observations, actions, reshape(log_probs, shape), advantages, step_weights,
            excess_return * episodes_ / steps},
           sum(earned) / episodes_,
           discounted_return,

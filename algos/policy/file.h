@@ -10,8 +10,10 @@ namespace pullback {
 /// Of the container, the policy and what was learned. A file has the lowest whose readers would not misread
 /// it.
 inline constexpr int kFormatVersion = 2;
-/// Where a run's folder has its latest policy, and what the folders of several seeds' runs begin with.
-inline constexpr const char *kCheckpointName = "checkpoint.safetensors", *kSeedPrefix = "seed-";
+/// Where a run's folder has its policies and their spaces, and what the folders of several seeds' runs begin
+/// with.
+inline constexpr const char *kCheckpointName = "checkpoint.safetensors", *kBestName = "best.safetensors",
+                            *kSpacesName = "spaces.json", *kSeedPrefix = "seed-";
 
 /// Throws unless the file's "<what>_version" is from 1 to `newest`.
 void require_version(const TensorReader& file, const char* what, int newest);

@@ -92,8 +92,8 @@ std::optional<Standardization> standardization_of(const ImportOptions& options, 
   if (std::ssize(options.mean) != inputs || std::ssize(options.variance) != inputs)
     fail("mean and variance must each have ", inputs, " elements, but have ", options.mean.size(), " and ",
          options.variance.size());
-  const Standardization by{cast(tensor(options.mean), DType::float32),
-                           cast(1 / sqrt(tensor(options.variance) + kEpsilon), DType::float32)};
+  Standardization by{cast(tensor(options.mean), DType::float32),
+                     cast(1 / sqrt(tensor(options.variance) + kEpsilon), DType::float32)};
   check_finite(by.shift * by.scale, "the mean or the variance");
   return by;
 }
@@ -110,7 +110,8 @@ Policy convert(const Tensors& file, const Spec& spec, const ImportOptions& optio
         "it has state-dependent exploration, and the file does not say whether squash_output was set; give "
         "that as squash");
   const auto [names, usually_squashes] =
-      options.layers.empty() ? find_layers(file) : std::pair(options.layers, false);
+      options.layers.empty() ? find_layers(file)
+                             : std::pair(options.layers, options.layers.back().starts_with("actor.mu"));
   const bool squashes = options.squashes.value_or(usually_squashes);
   const Space observation = spec.observation.flattened();
   std::vector<int64_t> sizes{Encoder(observation, /*normalizes=*/false).size()};

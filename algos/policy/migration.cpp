@@ -60,10 +60,10 @@ class MlpReader {
   /// Those of a Gymnasium environment were only in a file beside a run's policies. Returns whether there is
   /// one.
   bool take_spaces_of_run(Spaces& spaces) const {
-    const std::filesystem::path policy = file_.source(), beside = policy.parent_path() / "spaces.json";
+    const std::filesystem::path policy = file_.source(), beside = policy.parent_path() / kSpacesName;
     std::error_code absent;
     if (!is_regular_file(beside, absent) ||
-        (policy.filename() != kCheckpointName && policy.filename() != "best.safetensors"))
+        (policy.filename() != kCheckpointName && policy.filename() != kBestName))
       return false;
     const int64_t choices = spaces.action.choices;
     try {

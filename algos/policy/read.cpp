@@ -34,7 +34,7 @@ Policy read_graph_policy(TensorReader& file) {
   int64_t most_floats = 0;
   for (const FrozenNode& node : graph.nodes()) most_floats = std::max(most_floats, node.size);
   std::map<std::string, std::string> description;
-  for (const char* key : {"activation", "layer_norm", "head"}) {
+  for (const char* key : {"activation", "layer_norm", "head", "bounding"}) {
     if (file.metadata.contains(text("policy.", key)))
       description[key] = metadata_of(file, text("policy.", key));
   }

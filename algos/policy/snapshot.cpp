@@ -70,7 +70,8 @@ Policy Policy::snapshot(const Live& live) {
                             shapes.size() == 1 && encoder.size() == observation.size() &&
                             !encoder.has_images();
   if (is_plain_mlp && live.action.is_discrete()) description["head"] = "argmax";
-  if (is_plain_mlp && !live.action.has_choices()) description["head"] = live.squashes ? "tanh" : "clip";
+  if (!live.action.has_choices())
+    description[is_plain_mlp ? "head" : "bounding"] = live.squashes ? "tanh" : "clip";
   return Policy(std::make_shared<PolicyParts>(freeze(behave, shapes, named), Spaces{observation, live.action},
                                               live.origin, description));
 }

@@ -84,7 +84,7 @@ class SpdlConfig final : public AlgorithmConfig {
   Evaluation evaluate(const RunContext& context, const TrainedRun& run,
                       EvaluateOptions options) const override {
     const Spec spec = context.environment.spec();
-    options = student().within_means(context, options);
+    options = student().with_env_limit(context, options);
     EvaluateOptions test = on_target(spec, options);
     Evaluation result = pullback::evaluate(run.policy, context.environment, test);
 

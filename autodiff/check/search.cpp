@@ -10,7 +10,7 @@ namespace {
 using Verdict = Measurement::Verdict;
 
 /// Steps are relative for large values, and absolute for small ones.
-double reach_of(double x) { return std::isfinite(x) ? std::max(1.0, std::abs(x)) : 1; }
+double scale_of(double x) { return std::isfinite(x) ? std::max(1.0, std::abs(x)) : 1; }
 
 Query moved_by(Query query, const Flat& direction, double step) {
   for (size_t at = 0; at < direction.size(); ++at) query.point[at] += step * direction[at];
@@ -65,7 +65,7 @@ Query Search::along(Query query, std::span<const Part> parts) {
 
 Query Search::nudged(Query query, double nudge) {
   for (double& x : std::span(query.point).first(probe_.cotangent().begin))
-    x += nudge * rng_.uniform(0.1, 1) * reach_of(x);
+    x += nudge * rng_.uniform(0.1, 1) * scale_of(x);
   return query;
 }
 
@@ -82,7 +82,7 @@ std::optional<Trial> Search::disagreement(const Site& site) {
 std::optional<Trial> Search::disagreement(const Site& site, const Part& part) {
   Flat direction(site.query.point.size());
   fill_randomly(direction, part);
-  for (size_t at = part.begin; at < part.end; ++at) direction[at] *= reach_of(site.query.point[at]);
+  for (size_t at = part.begin; at < part.end; ++at) direction[at] *= scale_of(site.query.point[at]);
   const Trial here = compare(site, direction);
   if (here.measured.verdict == Verdict::agrees) return std::nullopt;
   // Many kinks can cancel by chance, so one element must look smooth too.

@@ -45,7 +45,7 @@ void Explanation::follow_through_time(const std::string& recurrence, const std::
   for (size_t lag = 1; lag < norms.size(); ++lag)
     shares.push_back(norms[lag] == 0 ? 0 : norms[lag] / norms[1]);
   const auto large = std::ranges::find_if(shares, [](double share) { return !(share < kFactor); });
-  const auto reach =
+  const auto horizon =
       std::find_if(shares.rbegin(), shares.rend(), [](double share) { return share > 1 / kFactor; }).base();
   if (large != shares.end()) {
     findings.push_back(
@@ -53,10 +53,10 @@ void Explanation::follow_through_time(const std::string& recurrence, const std::
          text("Back through time, the gradient grows over 10,000 times within ", large - shares.begin() + 1,
               " steps. A shorter sequence or horizon would steady it."),
          {recurrence}});
-  } else if (reach != shares.end()) {
+  } else if (horizon != shares.end()) {
     findings.push_back(
         {Cause::vanishes_in_time,
-         text("Back through time, under a 10,000th of the gradient goes beyond ", reach - shares.begin(),
+         text("Back through time, under a 10,000th of the gradient goes beyond ", horizon - shares.begin(),
               " steps of the ", shares.size(),
               ", so nothing older can be learned from. If nothing older matters, nothing is wrong."),
          {recurrence}});

@@ -14,7 +14,7 @@ namespace {
 
 /// A trial of a function whose result is known.
 template <class F>
-Trial known_result(Work work, F function, const Numbers& expected, Tolerance tolerance) {
+Trial known_result(Work work, const F& function, const Numbers& expected, Tolerance tolerance) {
   const auto result = std::make_shared<Tensor>();
   // Letting go of the last result first allows a plan to reuse its memory.
   return {work, [=] { *result = Tensor(), *result = function(); },

@@ -22,8 +22,8 @@ std::vector<std::string_view> split(std::string_view whole, char separator) {
 
 int64_t parse_size(std::string_view digits, int64_t most = kMostElements) {
   int64_t size = 0;
-  const char* const end = digits.data() + digits.size();
-  if (std::from_chars(digits.data(), end, size).ptr != end || size < 1 || size > most)
+  const char *const begin = std::to_address(digits.begin()), *const end = begin + digits.size();
+  if (std::from_chars(begin, end, size).ptr != end || size < 1 || size > most)
     fail<InputError>('\'', digits, "' is not a whole number from 1 to ", most);
   return size;
 }

@@ -111,6 +111,10 @@ void Config::follow(const Option& selector) {
   const Choice& choice = std::get<Choice>(selector.target);
   const std::string& chosen = choice.names[*choice.index];
   auto given = given_;
+  before_preset_.clear();
+  for (const Option& option : declare()) {
+    if (!option.selects) before_preset_[option.name] = value_text(option);
+  }
   if (takes_presets_)
     merge(preset_for(text(algorithm_, ' ', chosen)),
           text("the preset of ", chosen, " for ", environment_name_));
@@ -125,13 +129,19 @@ void Config::follow(const Option& selector) {
 }
 
 void Config::change(const Option& option, const std::function<void()>& write) {
-  const std::string before = value_text(option);
-  write();
   if (!option.selects) {
+    write();
     given_[option.name] = value_text(option);
-  } else if (value_text(option) != before) {
-    follow(option);
+    return;
   }
+  const std::string before = value_text(option);
+  const std::vector<Option> earlier = declare();
+  write();
+  if (value_text(option) == before) return;
+  for (const Option& each : earlier) {
+    if (before_preset_.contains(each.name)) set_option(each, before_preset_[each.name]);
+  }
+  follow(option);
 }
 
 Config Config::load(const std::filesystem::path& file) {

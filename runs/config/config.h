@@ -80,7 +80,8 @@ class Config {
   std::unique_ptr<AlgorithmConfig> options_;
   Settings agent_options_;
   bool is_evaluated_, takes_presets_ = false;
-  std::map<std::string, std::string> given_;  ///< The values that are neither defaults nor presets
+  std::map<std::string, std::string> given_;          ///< The values that are neither defaults nor presets
+  std::map<std::string, std::string> before_preset_;  ///< What another choice must go back to
 };
 
 }  // namespace pullback

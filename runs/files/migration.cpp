@@ -27,7 +27,7 @@ void read_agent(TensorReader& file, const Variables& variables, bool whole) {
   const bool is_first_version = file.metadata["state_version"] == "1";
   for (const auto& [name, entry] : stored) {
     if (is_first_version && variables.contains(name)) flatten_rollout(*entry, variables[name].shape());
-    // Nothing is learned from metrics. A learner once kept its finished episodes here.
+    // Nothing is learned from metrics. State version 1 also has the finished episodes.
     if (whole && !variables.contains(name) && !name.starts_with("metrics.") &&
         !(is_first_version && name == "finished"))
       fail("this agent has nothing like '", entry->name, '\'');

@@ -51,11 +51,13 @@ Tensors normalizer_state(const Tensors& statistics) {
 void take_policy_weights(Learner& learner, const Policy& policy) {
   const Policy own = learner.policy();
   const auto squashes = [](const Policy& one) {
-    const auto& description = one.parts().description;
-    return description.contains("head") ? std::optional(description.at("head") == "tanh") : std::nullopt;
+    return std::ranges::any_of(one.parts().description, [](const auto& entry) {
+      return (entry.first == "head" || entry.first == "bounding") && entry.second == "tanh";
+    });
   };
-  if (const auto was = squashes(policy), is = squashes(own); was && is && was != is)
-    fail("its actions ", *was ? "pass through tanh, as in DDPG, TD3 and SAC" : "are clipped, as in PPO",
+  if (squashes(policy) != squashes(own))
+    fail("its actions ",
+         squashes(policy) ? "pass through tanh, as in DDPG, TD3 and SAC" : "are clipped, as in PPO",
          ", and this algorithm's are not");
 
   const Variables learned = learner.learned();

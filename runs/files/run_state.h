@@ -15,8 +15,8 @@ struct RunState {
   std::optional<double> mean_return{};
   Episodes unlogged{}, unscored{};
   ScoreRecord scores{};
-  int64_t total_cut_short = 0;    ///< The total of steps that it no longer needs, having reached its target
-  bool is_first_version = false;  ///< That of state had no scores.
+  int64_t total_cut_short = 0;    ///< The run's `steps` when it reached `stop_return`, or 0
+  bool is_first_version = false;  ///< Loaded from state version 1, which has no scores
 
   void count(const Episodes& ended, bool are_to_be_scored);
 

@@ -12,32 +12,32 @@ namespace {
 using Integers = std::vector<int32_t>;
 
 /// A frame in whole units.
-struct Still {
+struct Keyframe {
   int64_t step = 0;
   double earned = 0;
   Integers view{}, traced{};
   std::vector<Integers> figures{};
 };
 
-struct Footage {
-  std::vector<Still> stills;
+struct Recording {
+  std::vector<Keyframe> keyframes;
   double seconds = 0;
   bool is_whole = false;
 };
 
 /// Keeps the first, every second one after it, and the last.
-void skip_frames(std::vector<Still>& stills) {
+void skip_frames(std::vector<Keyframe>& keyframes) {
   size_t kept = 1;
-  for (size_t i = 1; i < stills.size(); ++i) {
-    if (i % 2 == 0 || i + 1 == stills.size()) std::swap(stills[kept++], stills[i]);
+  for (size_t i = 1; i < keyframes.size(); ++i) {
+    if (i % 2 == 0 || i + 1 == keyframes.size()) std::swap(keyframes[kept++], keyframes[i]);
   }
-  stills.resize(kept);
+  keyframes.resize(kept);
 }
 
 /// Stands in for an environment, and keeps frames of its first episode.
 class Recorder final : public detail::AnyEnvironment {
  public:
-  Recorder(detail::AnyEnvironment& environment, Footage& recording)
+  Recorder(detail::AnyEnvironment& environment, Recording& recording)
       : environment_(environment), recording_(recording), spec_(environment.spec()) {}
 
   Spec spec() const override {
@@ -50,7 +50,7 @@ class Recorder final : public detail::AnyEnvironment {
 
   void reset(Rng& rng, Out observation) override {
     environment_.reset(rng, observation);
-    if (steps_ == 0) recording_.stills = {shoot()};
+    if (steps_ == 0) recording_.keyframes = {capture()};
   }
 
   Step step(In action, Rng& rng, Out observation) override {
@@ -60,16 +60,16 @@ class Recorder final : public detail::AnyEnvironment {
     step.truncated |= ++steps_ == spec_.max_steps;
     recording_.is_whole = step.terminated || step.truncated;
     if (steps_ % stride_ == 0 || recording_.is_whole || steps_ == kLongestAnimation)
-      recording_.stills.push_back(shoot());
-    if (recording_.stills.size() > kMostFrames) {
-      skip_frames(recording_.stills);
+      recording_.keyframes.push_back(capture());
+    if (recording_.keyframes.size() > kMostFrames) {
+      skip_frames(recording_.keyframes);
       stride_ *= 2;
     }
     return step;
   }
 
  private:
-  Still shoot() {
+  Keyframe capture() {
     Frame frame;
     environment_.draw(frame);
     if (!(frame.width > 0 && frame.height > 0 && frame.seconds > 0))
@@ -78,19 +78,19 @@ class Recorder final : public detail::AnyEnvironment {
       unit_ = std::min(frame.width, frame.height) / 1000;
       recording_.seconds = frame.seconds;
     }
-    Still still{steps_, earned_};
-    add(still.view, frame.centre);
-    add(still.view, {frame.width, frame.height});
-    if (frame.traced) add(still.traced, *frame.traced);
+    Keyframe keyframe{steps_, earned_};
+    add(keyframe.view, frame.centre);
+    add(keyframe.view, {frame.width, frame.height});
+    if (frame.traced) add(keyframe.traced, *frame.traced);
     size_t points = 0;
     for (const Frame::Figure& figure : frame.figures()) {
       points += std::max<size_t>(figure.points.size(), 1);
       if (points > kMostPointsInFrame) fail("a frame may have at most ", kMostPointsInFrame, " points");
-      still.figures.push_back(
+      keyframe.figures.push_back(
           {static_cast<int>(figure.kind), static_cast<int>(figure.ink), units(figure.size)});
-      for (const Point point : figure.points) add(still.figures.back(), point);
+      for (const Point point : figure.points) add(keyframe.figures.back(), point);
     }
-    return still;
+    return keyframe;
   }
 
   int32_t units(double length) const {
@@ -101,37 +101,37 @@ class Recorder final : public detail::AnyEnvironment {
   void add(Integers& list, Point point) const { list.insert(list.end(), {units(point.x), units(point.y)}); }
 
   detail::AnyEnvironment& environment_;
-  Footage& recording_;
+  Recording& recording_;
   Spec spec_;
   int64_t steps_ = 0, stride_ = 1;
   double unit_ = 1, earned_ = 0;
 };
 
-bool is_new(const std::vector<Still>& stills, size_t frame, size_t figure) {
-  return frame == 0 || figure >= stills[frame - 1].figures.size() ||
-         stills[frame - 1].figures[figure] != stills[frame].figures[figure];
+bool is_new(const std::vector<Keyframe>& keyframes, size_t frame, size_t figure) {
+  return frame == 0 || figure >= keyframes[frame - 1].figures.size() ||
+         keyframes[frame - 1].figures[figure] != keyframes[frame].figures[figure];
 }
 
-size_t numbers_in(const std::vector<Still>& stills) {
+size_t numbers_in(const std::vector<Keyframe>& keyframes) {
   constexpr size_t kInEveryFrame = 10;
   size_t count = 0;
-  for (size_t frame = 0; frame < stills.size(); ++frame) {
+  for (size_t frame = 0; frame < keyframes.size(); ++frame) {
     count += kInEveryFrame;
-    for (size_t figure = 0; figure < stills[frame].figures.size(); ++figure)
-      count += is_new(stills, frame, figure) ? 1 + stills[frame].figures[figure].size() : 0;
+    for (size_t figure = 0; figure < keyframes[frame].figures.size(); ++figure)
+      count += is_new(keyframes, frame, figure) ? 1 + keyframes[frame].figures[figure].size() : 0;
   }
   return count;
 }
 
-Json encoded(const std::vector<Still>& stills) {
+Json encoded(const std::vector<Keyframe>& keyframes) {
   Json frames = Json::array();
-  for (size_t frame = 0; frame < stills.size(); ++frame) {
-    const Still& still = stills[frame];
-    Json& written = frames.emplace_back(
-        Json::array({still.step, number(still.earned), still.view, still.traced, still.figures.size()}));
-    for (size_t figure = 0; figure < still.figures.size(); ++figure) {
-      if (!is_new(stills, frame, figure)) continue;
-      Integers placed = still.figures[figure];
+  for (size_t frame = 0; frame < keyframes.size(); ++frame) {
+    const Keyframe& keyframe = keyframes[frame];
+    Json& written = frames.emplace_back(Json::array(
+        {keyframe.step, number(keyframe.earned), keyframe.view, keyframe.traced, keyframe.figures.size()}));
+    for (size_t figure = 0; figure < keyframe.figures.size(); ++figure) {
+      if (!is_new(keyframes, frame, figure)) continue;
+      Integers placed = keyframe.figures[figure];
       placed.insert(placed.begin(), static_cast<int32_t>(figure));
       written.push_back(placed);
     }
@@ -144,13 +144,13 @@ Json encoded(const std::vector<Still>& stills) {
 Json animate(detail::AnyEnvironment& environment, const Policy& policy, const Task& task,
              size_t most_numbers) {
   if (!task.empty()) environment.set_task({task.data(), std::ssize(task)});
-  Footage recording;
+  Recording recording;
   evaluate(policy, {[&] { return std::make_unique<Recorder>(environment, recording); }},
            {.episodes = 1, .seed = stream_key(0, "animation")});
-  std::vector<Still>& stills = recording.stills;
-  while (stills.size() > 2 && numbers_in(stills) > most_numbers) skip_frames(stills);
-  if (numbers_in(stills) > most_numbers) fail("its frames have too many points");
-  return {{"seconds", recording.seconds}, {"is_whole", recording.is_whole}, {"frames", encoded(stills)}};
+  std::vector<Keyframe>& keyframes = recording.keyframes;
+  while (keyframes.size() > 2 && numbers_in(keyframes) > most_numbers) skip_frames(keyframes);
+  if (numbers_in(keyframes) > most_numbers) fail("its frames have too many points");
+  return {{"seconds", recording.seconds}, {"is_whole", recording.is_whole}, {"frames", encoded(keyframes)}};
 }
 
 }  // namespace pullback::report

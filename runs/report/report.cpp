@@ -67,12 +67,6 @@ std::string details_of(const report::Group& group, const Outside& outside, std::
   }
 }
 
-void require_free(const fs::path& file) {
-  if (is_directory(file)) fail<InputError>(file.string(), " is a folder; name the file to write");
-  if (file.filename() != report_path({}) && is_run_file(file))
-    fail<InputError>(file.string(), " is part of a run; write the report to another file");
-}
-
 }  // namespace
 
 std::vector<std::string> write_report(const std::vector<fs::path>& folders, const fs::path& file) {
@@ -82,7 +76,7 @@ std::vector<std::string> write_report(const std::vector<fs::path>& folders, cons
 std::vector<std::string> write_report(const std::vector<fs::path>& folders, const fs::path& file,
                                       const Outside& outside) {
   const std::vector<report::Group> groups = report::group_runs(distinct_runs(folders));
-  require_free(file);
+  require_place_for_output(file, /*is_report=*/true);
   std::vector<std::string> notes;
   const std::string details =
       groups.size() == 1 ? details_of(groups[0], outside, notes) : report::DetailsLine().json;

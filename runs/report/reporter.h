@@ -16,7 +16,7 @@ class Reporter {
   /// Takes explanations that were made in some other way.
   void inspect(const std::function<std::vector<ExplainedLoss>()>& explain_all);
 
-  /// What the page takes. Without a algorithm, there is only how far the run came, and its warnings.
+  /// What the page takes. Without an algorithm, there is only how far the run came, and its warnings.
   std::string details(Algorithm* algorithm, const Progress& progress);
   /// Writes the run's own report.
   void write(Algorithm* algorithm, const Progress& progress);

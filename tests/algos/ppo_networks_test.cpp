@@ -127,7 +127,7 @@ TEST(PpoNetworks, PixelsAreStoredAsBytesAndComeBackWhole) {
     led_to.push_back(outcome.next_observations);
   }
   EXPECT_TRUE(identical(rollout.observations(), concatenate(seen, 0)));
-  EXPECT_TRUE(identical(rollout.next_observations(), concatenate(led_to, 0)));
+  EXPECT_TRUE(identical(rollout.all("next_observations"), concatenate(led_to, 0)));
   EXPECT_EQ(describe(rollout.state()["pixels"].read()), "uint8[18, 50]");
 }
 

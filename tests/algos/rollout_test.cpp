@@ -57,7 +57,7 @@ struct History {
   }
 };
 
-TEST(ExperienceBuffer, GivesBackItsLatestRowsAndWindowsWhateverItShares) {
+TEST(ExperienceBuffer, GivesBackItsLatestRowsWhateverItShares) {
   Generator generator(2, "test", device());
   Rng rng(2);
   for (int trial = 0; trial < 16; ++trial) {
@@ -78,25 +78,7 @@ TEST(ExperienceBuffer, GivesBackItsLatestRowsAndWindowsWhateverItShares) {
     EXPECT_TRUE(
         identical(buffer.at("observations", held % capacity), take(concatenate(history.seen, 0), held, 0)));
     EXPECT_TRUE(identical(buffer.at("next_observations", held % capacity), take(next, held, 0)));
-    if (held.count() <= count) continue;
-    const Tensor starts = slice(held, 0, 0, held.count() - count);
-    EXPECT_TRUE(identical(buffer.windows(starts, 2)["next_observations"],
-                          stack({take(next, starts, 0), take(next, starts + count, 0)}, 0)));
   }
-}
-
-TEST(Replay, DrawsWindowsOfOneEnvironmentThatNeverCrossTheNewestStep) {
-  Replay replay(14, {{Box(1), Box(1)}, 2}, 1, device());
-  const Tensor which = tensor<float>({0, 100}, {2, 1}, device()), no = zeros({2}, DType::boolean, device());
-  for (int step = 0; step < 20; ++step) {
-    EXPECT_EQ(static_cast<bool>(throws([&] { replay.sample_windows(1, 3); }, {"no 3 successive"})), step < 3);
-    replay.record_actions(which + step, which);
-    replay.record_outcome({squeeze(which, 1), no, no, which + step + 1});
-  }
-  const Tensor seen = replay.sample_windows(500, 3)["observations"];
-  EXPECT_TRUE(identical(seen[2], seen[0] + 2));
-  EXPECT_EQ(min(seen % 100).item(), 13);
-  EXPECT_EQ(max(seen % 100).item(), 19);
 }
 
 }  // namespace

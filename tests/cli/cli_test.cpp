@@ -33,6 +33,12 @@ TEST_F(Cli, PrintsItsVersion) {
   EXPECT_EQ(result.out, PULLBACK_VERSION "\n");
 }
 
+TEST_F(Cli, ASweepGoesOverTheOtherFlagsAndTakesNoSeed) {
+  EXPECT_EQ(run(kBrief + "--sweep steps=64,192 --json").json().at("steps"), 64 + 192);
+  for (const char* sweeps : {"--sweep Seed=1,2", "--sweep gamma=0.9 --sweep Gamma=0.8"})
+    EXPECT_TRUE(fails(kBrief + sweeps, "each option once")) << sweeps;
+}
+
 TEST_F(Cli, TrainsEvaluatesAndExports) {
   const Result trained = run(kBrief + "--out 'my run' --threads 2 --profile --json");
   ASSERT_EQ(trained.status, 0) << trained.err;
@@ -175,11 +181,11 @@ TEST_F(Cli, WarnsOfASaturatedActorAndExplainsIt) {
   EXPECT_TRUE(holds(training.err, "the gradient stays exactly zero for actor.0.bias")) << training.err;
 
   const std::string before = contents("a/checkpoint.safetensors");
-  const Result words = run("explain a --plan --dot a.dot"), data = run("explain a --updated --json");
+  const Result words = run("explain a --plan --dot new/a.dot"), data = run("explain a --updated --json");
   EXPECT_EQ(words.status, 0);
   for (const char* part : {"critic_loss = ", "is saturated", "== after gemm_folding"})
     EXPECT_TRUE(holds(words.out, part)) << words.out;
-  EXPECT_TRUE(holds(contents("a.dot"), "color=red"));
+  EXPECT_TRUE(holds(contents("new/a.dot"), "color=red"));
   const nlohmann::json actor = data.json()["losses"][1], path = actor["paths"][0];
   EXPECT_EQ(path["norm"], 0);
   EXPECT_EQ(actor["findings"][path["finding"].get<int>()]["cause"], "saturated_tanh");

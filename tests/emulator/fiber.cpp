@@ -64,7 +64,7 @@ Fiber::Fiber(void (*entry)()) : entry_(entry), stack_bytes_(kStackBytes) {
   // Staggered, or the tops of all stacks would compete for the same few cache sets.
   static std::size_t created = 0;
   const std::size_t top = kStackBytes - created++ % 128 * 448;
-  void** frame = static_cast<void**>(stack) + top / sizeof(void*) - kFrameWords;
+  void** frame = reinterpret_cast<void**>(static_cast<char*>(stack) + top) - kFrameWords;
   frame[kReturnWord] = reinterpret_cast<void*>(&start);
   stack_pointer_ = frame;
 }

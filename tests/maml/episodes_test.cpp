@@ -27,7 +27,7 @@ TEST(Trajectories, HoldEachEnvironmentsFirstEpisodeAndThenZeros) {
   const Maml maml(environment([] { return Dwindling{}; }),
                   small({.gamma = 0.5, .linear_baseline = false, .normalize_advantages = false}));
   for (const Trajectories& batch : maml.sample_batches(4)) {
-    const Tensor real = batch.shares > 0;
+    const Tensor real = batch.step_weights > 0;
     const std::vector<double> lengths = values(sum(real, 0));
     EXPECT_GT(std::set(lengths.begin(), lengths.end()).size(), 1);
     std::vector<double> observations, advantages;
@@ -39,7 +39,7 @@ TEST(Trajectories, HoldEachEnvironmentsFirstEpisodeAndThenZeros) {
     }
     EXPECT_TRUE(close(batch.observations, observations));
     EXPECT_TRUE(close(batch.advantages, advantages, 1e-6));
-    EXPECT_TRUE(close(sum(batch.shares), {1}, 1e-6));
+    EXPECT_TRUE(close(sum(batch.step_weights), {1}, 1e-6));
     // A mean over steps is a mean over episodes, divided by their mean length.
     EXPECT_TRUE(
         close(batch.excess_return, {mean(batch.advantages[0]).item() / mean(reals(lengths)).item()}, 1e-6));
@@ -64,7 +64,7 @@ TEST(Trajectories, ThatAreCutShortKeepTheValueOfWhereTheyWere) {
   const Maml maml(environment([] { return Interrupted{}; }),
                   small({.gamma = 0.9, .linear_baseline = false, .normalize_advantages = false}));
   for (const Trajectories& batch : maml.sample_batches(4)) {
-    EXPECT_LT(sum(batch.shares > 0).item(), 6 * 8);
+    EXPECT_LT(sum(batch.step_weights > 0).item(), 6 * 8);
     const Tensor levels = reshape(batch.observations, {6, 8})[0];
     EXPECT_TRUE(all_close(batch.advantages[0], levels * (1 - std::pow(0.9, 6)) / (1 - 0.9), 1e-3));
   }
@@ -79,8 +79,8 @@ TEST(LinearBaseline, DoesNotExplainAwayABatchWithFewerRowsThanElements) {
 
 TEST(Trajectories, AreStandardisedOverTheirRealSteps) {
   const Trajectories batch = Maml(lines(), small()).sample_batches(1)[0];
-  EXPECT_TRUE(close(sum(batch.shares * batch.advantages), {0}, 1e-6));
-  EXPECT_TRUE(close(sum(batch.shares * square(batch.advantages)), {1}, 1e-2));
+  EXPECT_TRUE(close(sum(batch.step_weights * batch.advantages), {0}, 1e-6));
+  EXPECT_TRUE(close(sum(batch.step_weights * square(batch.advantages)), {1}, 1e-2));
 }
 
 TEST(Trajectories, CarryNoSignalWhereEveryEpisodeEarnsTheSame) {

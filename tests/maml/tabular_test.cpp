@@ -87,7 +87,7 @@ struct Paths {
   Tensor probabilities(const Tensors& player) const { return chances * exp(sum(log_probs(player), 0)); }
 
   /// The chosen paths, each with its share.
-  Trajectories batch(const Tensors& player, const Tensor& chosen, const Tensor& shares,
+  Trajectories batch(const Tensors& player, const Tensor& chosen, const Tensor& step_weights,
                      bool with_baseline = false) const {
     const auto columns = [&](const Tensor& all) { return take(all, chosen, 1); };
     const Tensor returns = columns(to_go);
@@ -95,8 +95,8 @@ struct Paths {
             .actions = reshape(columns(actions), {-1}),
             .log_probs = columns(log_probs(player)),
             .advantages = with_baseline ? returns - columns(baselines) : returns,
-            .shares = broadcast_to(shares, returns.shape()),
-            .excess_return = sum(shares * returns[0]),
+            .step_weights = broadcast_to(step_weights, returns.shape()),
+            .excess_return = sum(step_weights * returns[0]),
             .player = {{"theta", stop_gradient(player["theta"])}}};
   }
 

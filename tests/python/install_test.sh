@@ -16,7 +16,7 @@ train() {
 from importlib import metadata, resources
 import pullback as pb
 
-assert {each.name for each in metadata.distributions()} - {"pip", "setuptools"} == {"numpy", "pullback"}
+assert {each.name for each in metadata.distributions()} - {"pip", "setuptools"} == {"cloudpickle", "numpy", "pullback"}
 assert pb.__version__ == metadata.version("pullback")
 assert all(resources.files(pb).joinpath(name).is_file() for name in ("py.typed", "_core.pyi"))
 # A random policy scores about -1200.

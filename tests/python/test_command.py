@@ -89,8 +89,8 @@ def test_a_folder_never_imports_what_it_was_trained_on_and_the_report_has_a_vide
     assert "--env" in pullback("eval", "run", status=2)
     pullback("report", "run")
     assert not Path("imported").exists()
-    pullback("eval", "run", "--env", name, "--episodes=1", "--video=film.mp4")
-    assert len(greys_in("film.mp4")) == 6
+    pullback("eval", "run", "--env", name, "--episodes=1", "--video=video.mp4")
+    assert len(greys_in("video.mp4")) == 6
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_a_run_explains_checks_samples_and_reports():
     assert (run.act(np.zeros((4000, 1)), sample=True) == draws).all()
     assert run.report("page.html").stat().st_size > 10_000
     with pytest.raises(pb.InputError, match="does not render"):
-        run.record("film.mp4")
+        run.record("video.mp4")
 
 
 def test_callbacks_see_evaluations_and_a_target_stops_the_run():

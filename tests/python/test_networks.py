@@ -182,6 +182,7 @@ def torch_layers(names, sizes, dtype):
     return forward
 
 
+@pytest.mark.parametrize("are_named", [False, True])
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize(
     ("names", "action", "head"),
@@ -195,11 +196,16 @@ def torch_layers(names, sizes, dtype):
         (["2", "8", "10"], CHOICE, lambda y: y.argmax(-1)),
     ],
 )
-def test_a_pytorch_policy_is_taken_over(names, action, head, dtype):
+def test_a_pytorch_policy_is_taken_over(names, action, head, dtype, are_named):
     forward = torch_layers(names, [3, 5, 5, spaces.flatdim(action)], dtype)
     mean, variance = np.array([1, 0, -1]), np.array([4, 1, 0.25])
     policy = pb.Policy.from_torch(
-        "torch.safetensors", Noise(VECTOR, action), activation="tanh", mean=mean, variance=variance
+        "torch.safetensors",
+        Noise(VECTOR, action),
+        activation="tanh",
+        layers=names * are_named,
+        mean=mean,
+        variance=variance,
     )
     rows = np.random.default_rng(2).normal(size=(30, 3))
     np.testing.assert_allclose(policy.act(rows), head(forward((rows - mean) / np.sqrt(variance))), atol=1e-5)

@@ -318,3 +318,36 @@ def test_a_run_stays_where_it_began(out: Any) -> None:
     run = train_briefly(make, out, config="my.toml", callbacks=pb.TensorBoard())
     assert run.folder == home / (out or "out/ppo-python.Walk-1")
     assert (run.config["gamma"], run.metrics["steps"][-1], list(Path().iterdir())) == (0.5, 96, [])
+
+
+class Wide(pb.Mlp):
+    def __init__(self, name: str, inputs: int, outputs: int) -> None:
+        super().__init__(name, inputs, [5], outputs)
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", "worlds:Walk", "MountainCar-v0", Walk])
+@pytest.mark.parametrize("options", [{}, {"network": Wide}])
+@pytest.mark.filterwarnings("ignore:the report has no video")
+def test_the_call_that_a_stopped_run_prints_resumes_it(env: Any, options: dict[str, Any], capfd: Any) -> None:
+    train_briefly(env, callbacks=lambda _: False, progress=True, **options)
+    call = capfd.readouterr().err.partition("To continue: ")[2]
+    assert eval(call, {"pullback": pb, "env": env, **options}).metrics["steps"][-1] == 96
+
+
+def test_metrics_are_the_same_after_a_spreadsheet() -> None:
+    run, file = train_briefly("Pendulum-v1"), Path("run/metrics.csv")
+    clean = run.metrics
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    np.testing.assert_equal(run.metrics, clean)
+
+
+def test_a_wrong_seed_or_count_is_named() -> None:
+    run = train_briefly("Pendulum-v1")
+    for name, call in [
+        ("seed", lambda: run.evaluate(1, seed=-1)),
+        ("seed", lambda: run.reseed(2**64)),
+        ("episodes", lambda: run.evaluate(1.5)),
+        ("threads", lambda: pb.compile(abs, threads=1.5)),
+    ]:
+        with pytest.raises(pb.InputError, match=f"^{name} must be"):
+            call()

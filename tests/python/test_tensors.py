@@ -385,3 +385,9 @@ def test_a_copy_of_a_variable_is_another_variable():
         twin.assign(2 * twin)
         assert (twin.name, pb.grad((twin * twin).sum(), twin).numpy().tolist()) == ("w", [4, 8])
     assert original.numpy().tolist() == [1, 2]
+
+
+def test_a_whole_number_is_an_index_as_in_numpy():
+    assert "abc"[pb.argmax([0.0, 2.0, 1.0])] == "b"
+    with pytest.raises(TypeError):
+        "abc"[pb.tensor(1.0)]

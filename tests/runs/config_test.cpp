@@ -3,6 +3,7 @@
 #include <pullback/engine/rng.h>
 #include <pullback/envs/built_in.h>
 #include <pullback/runs/config/config.h>
+#include <pullback/runs/config/presets.h>
 #include <pullback/tests/runs/scratch.h>
 #include <pullback/tests/support/expect.h>
 
@@ -30,6 +31,20 @@ std::string value_of(const Config& config, const std::string& name) {
   const std::string toml = config.to_toml(), start = '\n' + name + " = ";
   const size_t first = toml.find(start) + start.size();
   return toml.substr(first, toml.find("  #", first) - first);
+}
+
+TEST(Config, AStudentTakesNothingFromThePresetOfOneChosenBefore) {
+  register_preset({"spdl", "Own", "steps = 7"});
+  register_preset({"spdl ppo", "Own", "steps = 8\ntest_episodes = 3"});
+  register_preset({"spdl sac", "Own", "steps = 9\ntest_every = 5"});
+  Config config("spdl", "python.Own");
+  config.set("test_episodes=4");
+  for (const auto& [student, steps] : {std::pair("ddpg", 7), {"sac", 9}, {"td3", 7}, {"ppo", 8}}) {
+    config.set(text("student=", student));
+    EXPECT_EQ(config.steps, steps) << student;
+    EXPECT_EQ(value_of(config, "test_every") == "5", steps == 9) << student;
+    EXPECT_EQ(value_of(config, "test_episodes"), "4") << student;
+  }
 }
 
 TEST(Config, NamesTheNearestAlgorithmEnvironmentOptionAndChoice) {

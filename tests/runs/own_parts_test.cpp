@@ -87,7 +87,7 @@ TEST_F(OwnParts, ANetworkIsTrainedAndThenActsWithoutItsType) {
   EXPECT_EQ(ddpg.weights()["critic0.0.weight"].shape(), Shape({4, 1}));
   const Tensor seen = tensor<float>({-0.9, 0, 0.5}, {3, 1});
   Generator unused(1);
-  EXPECT_TRUE(close(Policy::load("other")(seen), values(ddpg.sample_actions(seen, unused)), 1e-5));
+  EXPECT_TRUE(close(Policy::load("other")(seen), values(ddpg.sample_step(seen, {}, unused)), 1e-5));
 }
 
 TEST_F(OwnParts, ANetworkThatBreaksTheRulesIsNamed) {

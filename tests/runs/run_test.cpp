@@ -4,6 +4,7 @@
 #include <pullback/runs/run.h>
 #include <pullback/runs/seeds.h>
 #include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/runs/short_run.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {
@@ -103,6 +104,31 @@ TEST_F(Runs, NeverReplaceACheckpointThatHoldsWork) {
     write("lone/checkpoint.safetensors", bytes);
     EXPECT_TRUE(throws<InputError>([] { start_run(brief(), "lone", {}, {}); }, {"already holds"}));
     EXPECT_EQ(contents("lone/checkpoint.safetensors"), bytes);
+  }
+}
+
+TEST_F(Runs, NeverReplaceAFileThatWasThereBefore) {
+  for (const std::string name : {"episode.webm", "timing.csv", "evaluation.csv", "unscored.safetensors"}) {
+    const std::filesystem::path folder = "with " + name;
+    create_directory(folder);
+    write((folder / name).c_str(), "mine");
+    EXPECT_TRUE(throws<InputError>([&] { start_run(brief(), folder, {}, {}); }, {"already holds", name}));
+    EXPECT_TRUE(throws<InputError>([&] { train(*build_algorithm(brief(), {}), {.out = folder}); }, {name}));
+    EXPECT_EQ(contents(folder / name), "mine");
+  }
+}
+
+TEST_F(Runs, StartFromNoPolicyThatBoundsItsActionsInAnotherWay) {
+  for (const char* setting : {"layer_norm=false", "layer_norm=true"}) {
+    for (const auto& [from, to] : {std::pair("ppo", "ddpg"), {"ddpg", "ppo"}}) {
+      Config first = short_run(from, {}, setting), second = short_run(to, {}, setting);
+      for (Config* config : {&first, &second})
+        config->set_all({"activation=tanh", "normalize_observations=true"});
+      build_algorithm(first, {})->learner().policy().save("policy.safetensors");
+      EXPECT_TRUE(throws<InputError>([&] { create_run(second, {}, "policy.safetensors", {}); },
+                                     {"this algorithm's are not"}));
+      create_run(first, {}, "policy.safetensors", {});
+    }
   }
 }
 

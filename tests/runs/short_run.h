@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pullback/runs/config/config.h>
+#include <pullback/runs/run.h>
 
 namespace pullback::test {
 
@@ -34,6 +34,10 @@ inline Config short_run(const std::string& algorithm, std::string environment = 
     if (algorithm != "sac" && choice != "student=sac") config.set_all({"noise=ou", "noise_decay=0.99"});
   }
   return config;
+}
+
+inline Evaluation evaluate_run(const std::filesystem::path& folder, int64_t episodes, uint64_t seed) {
+  return pullback::evaluate_run(run_config(folder), folder, episodes, seed);
 }
 
 }  // namespace pullback::test

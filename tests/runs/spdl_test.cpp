@@ -3,6 +3,7 @@
 #include <pullback/runs/agent_file.h>
 #include <pullback/runs/run.h>
 #include <pullback/tests/runs/scratch.h>
+#include <pullback/tests/runs/short_run.h>
 #include <pullback/tests/support/expect.h>
 
 namespace pullback::test {

@@ -39,7 +39,7 @@ Tensor integers(const std::vector<int64_t>& values);
 
 /// `f` must throw a `Kind` whose message holds each of the fragments.
 template <class Kind = Error, class F>
-testing::AssertionResult throws(F f, std::initializer_list<std::string_view> fragments) {
+testing::AssertionResult throws(F&& f, std::initializer_list<std::string_view> fragments) {
   try {
     f();
   } catch (const Kind& error) {

@@ -6,13 +6,13 @@
 namespace pullback::python {
 namespace {
 
-enum Order : std::uint8_t { kScore = 1, kTask = 2, kReset = 4, kStep = 8 };
+enum Command : std::uint8_t { kScore = 1, kTask = 2, kReset = 4, kStep = 8 };
 
 /// Gives a `Batch` of so many. It takes the GIL itself, wherever it is called, copied or dropped.
 using Open = std::function<nb::object(int64_t)>;
 
-struct Note {
-  double order, seed, reward, terminated, truncated, is_idle, unused[2];
+struct Slot {
+  double command, seed, reward, terminated, truncated, is_idle, unused[2];
 };
 
 /// It holds the GIL only while Python works.
@@ -25,19 +25,19 @@ class PythonBatch {
   ~PythonBatch() {
     if (!batch_.is_valid()) return;
     const nb::gil_scoped_acquire locked;
-    obeyers_.clear();
+    handlers_.clear();
     const nb::object batch = std::move(batch_);
     if (!nb::steal(PyObject_CallMethod(batch.ptr(), "close", nullptr)).is_valid())
       PyErr_WriteUnraisable(batch.ptr());
   }
 
-  bool is_open() const { return notes_ != nullptr; }
+  bool is_open() const { return slots_ != nullptr; }
   int64_t join() { return count_++; }
 
   /// The others are valid after this.
-  Note& note(int64_t row) {
+  Slot& slot(int64_t row) {
     if (!is_open()) open();
-    return notes_[row];
+    return slots_[row];
   }
   bool steps_together() const { return steps_together_; }
   float* action(int64_t row) const { return actions_ + row * action_size_; }
@@ -45,11 +45,11 @@ class PythonBatch {
   const float* led_to(int64_t row) const { return observations_ + row * observation_size_; }
   const float* first(int64_t row) const { return led_to(count_ + row); }
 
-  /// Has the row's order carried out. If they step together, so is every other row's.
-  void settle(int64_t row) const {
-    if (notes_[row].order == 0) return;
+  /// Has the row's command carried out. If they step together, so is every other row's.
+  void execute(int64_t row) const {
+    if (slots_[row].command == 0) return;
     const nb::gil_scoped_acquire locked;
-    obeyers_[row]();
+    handlers_[row]();
   }
 
   const std::shared_ptr<const Spec> spec;
@@ -65,20 +65,20 @@ class PythonBatch {
       if (array.nbytes() != count_ * size * sizeof(T)) fail("a table's ", name, " do not fit its spec");
       into = static_cast<T*>(array.data());
     };
-    obeyers_ = nb::cast<std::vector<nb::object>>(batch_.attr("obeyers"));
+    handlers_ = nb::cast<std::vector<nb::object>>(batch_.attr("handlers"));
     steps_together_ = nb::cast<bool>(batch_.attr("steps_together"));
     data("actions", action_size_, actions_);
     data("tasks", spec->task.size(), tasks_);
     data("observations", 2 * observation_size_, observations_);
-    data("notes", 1, notes_);
+    data("slots", 1, slots_);
   }
 
   Open open_;
   int64_t count_ = 0, action_size_ = spec->action.size(), observation_size_ = spec->observation.size();
   nb::object batch_;
-  std::vector<nb::object> obeyers_;
+  std::vector<nb::object> handlers_;
   bool steps_together_ = false;
-  Note* notes_ = nullptr;
+  Slot* slots_ = nullptr;
   float *actions_ = nullptr, *tasks_ = nullptr, *observations_ = nullptr;
 };
 
@@ -97,33 +97,33 @@ class PythonEnvironment final : public detail::AnyEnvironment {
   }
 
   void expect_reset(Rng rng) override {
-    batch_->note(row_);
-    if (batch_->steps_together()) order_reset(draw_seed(rng));
+    batch_->slot(row_);
+    if (batch_->steps_together()) request_reset(draw_seed(rng));
   }
 
   void reset(Rng& rng, Out observation) override {
     const int64_t seed = draw_seed(rng);
-    if (begun_seed_ != seed || before_reset_ != 0) order_reset(seed);
+    if (begun_seed_ != seed || before_reset_ != 0) request_reset(seed);
     begun_seed_ = kNone;
     Rng ahead = rng;
     next_seed_ = draw_seed(ahead);
-    batch_->settle(row_);
-    is_idle_ = batch_->note(row_).is_idle != 0;
+    batch_->execute(row_);
+    is_idle_ = batch_->slot(row_).is_idle != 0;
     std::copy_n(batch_->first(row_), observation.size(), observation.begin());
   }
 
   // If the episode ends, the next begins at once, so that the others need not wait for that.
   void expect_step(In action) override {
-    if (batch_->steps_together()) order_step(action, next_seed_);
+    if (batch_->steps_together()) request_step(action, next_seed_);
   }
 
   Step step(In action, Rng&, Out observation) override {
-    if (!is_stepping_) order_step(action, kNone);
+    if (!is_stepping_) request_step(action, kNone);
     is_stepping_ = false;
-    batch_->settle(row_);
-    const Note& note = batch_->note(row_);
-    const Step result{note.reward, note.terminated != 0, note.truncated != 0};
-    if (result.terminated || result.truncated) begun_seed_ = static_cast<int64_t>(note.seed);
+    batch_->execute(row_);
+    const Slot& slot = batch_->slot(row_);
+    const Step result{slot.reward, slot.terminated != 0, slot.truncated != 0};
+    if (result.terminated || result.truncated) begun_seed_ = static_cast<int64_t>(slot.seed);
     std::copy_n(batch_->led_to(row_), observation.size(), observation.begin());
     return result;
   }
@@ -135,26 +135,26 @@ class PythonEnvironment final : public detail::AnyEnvironment {
   /// int.
   static int64_t draw_seed(Rng& rng) { return rng.integer(std::numeric_limits<int32_t>::max()); }
 
-  void order(int what, int64_t seed) {
-    Note& note = batch_->note(row_);
-    note.order = what;
-    note.seed = static_cast<double>(seed);
+  void request(int what, int64_t seed) {
+    Slot& slot = batch_->slot(row_);
+    slot.command = what;
+    slot.seed = static_cast<double>(seed);
     is_stepping_ = what == kStep;
   }
 
-  void order_reset(int64_t seed) {
-    order(kReset | std::exchange(before_reset_, 0), begun_seed_ = seed);
+  void request_reset(int64_t seed) {
+    request(kReset | std::exchange(before_reset_, 0), begun_seed_ = seed);
     std::ranges::copy(task_, batch_->task(row_));
   }
 
-  void order_step(In action, int64_t next_seed) {
-    order(kStep, next_seed);
+  void request_step(In action, int64_t next_seed) {
+    request(kStep, next_seed);
     std::ranges::copy(action, batch_->action(row_));
   }
 
   std::shared_ptr<PythonBatch> batch_;
   int64_t row_, next_seed_ = 0;
-  int64_t begun_seed_ = kNone;  ///< That of an episode which has been ordered, but not yet asked for
+  int64_t begun_seed_ = kNone;  ///< That of an episode which has been requested, but not yet asked for
   int before_reset_ = 0;
   Task task_;
   bool is_stepping_ = false, is_idle_ = false;

@@ -211,7 +211,8 @@ void bind_training(nb::module_& module) {
   module.def("seed_folders", seed_folders);
   module.def("usable_cores", usable_cores,
              "How many cores this process may use, within any container's quota.");
-  module.def("is_run_file", is_run_file);
+  module.def("require_place_for_output",
+             [](const std::filesystem::path& file) { require_place_for_output(file); });
 }
 
 void bind_scoring(nb::module_& module) {

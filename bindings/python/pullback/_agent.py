@@ -184,8 +184,7 @@ class Agent:
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Between steps, writes all that is needed to continue exactly. `Policy.load` reads the file too."""
-        if _core.is_run_file(file):
-            raise InputError(f"{file} is part of a run; save to another file")
+        _core.require_place_for_output(file)
         with self._lock:
             self._agent.save(file)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 from pullback import _core
+from pullback._arguments import whole_number
 from pullback._captures import Captures
 from pullback._core import Error, InputError, Tensor
 from pullback._nesting import (
@@ -170,7 +171,7 @@ def compile(fn: Callable[..., Any] | None = None, *, threads: int | None = None)
     """
     if fn is None:
         return functools.partial(compile, threads=threads)
-    count = _core.usable_cores() if threads is None else threads
+    count = _core.usable_cores() if threads is None else whole_number("threads", threads)
     if count < 1:
         raise InputError(f"threads must be at least 1, not {count}")
     compiled = _Compiled(fn, count)

@@ -1,6 +1,7 @@
 """The operators and methods that tensors and variables share. Importing this gives them to both classes."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -111,6 +112,7 @@ _SHARED: dict[str, Any] = {
     "__bool__": lambda self: bool(_numpy(self)),
     "__float__": lambda self: float(_item(self)),
     "__int__": lambda self: int(_item(self)),
+    "__index__": lambda self: operator.index(_numpy(self)),
     "__format__": lambda self, spec: format(_item(self), spec) if spec else str(self),
     "__repr__": _described,
     "__len__": _length,

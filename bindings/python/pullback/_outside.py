@@ -35,7 +35,7 @@ def _resume(
     return ended[1] if ended else None
 
 
-def film(recipe: Recipe, folder: Path, file: Path, seed: int = 0) -> None:
+def record_video(recipe: Recipe, folder: Path, file: Path, seed: int = 0) -> None:
     config = _core.Config.of_run(folder)
     if config.is_built_in and not callable(recipe.env):
         # Those that have Gymnasium's names follow its environments step for step.
@@ -50,7 +50,7 @@ def film(recipe: Recipe, folder: Path, file: Path, seed: int = 0) -> None:
         raise InputError("this environment does not render: it needs the render mode rgb_array")
 
 
-def film_for_report(recipe: Recipe, folder: Path) -> str:
+def record_for_report(recipe: Recipe, folder: Path) -> str:
     config = _core.Config.of_run(folder)
     is_plain = not config.is_built_in and not _core.needs_tasks(config.algorithm)
     return _video.record_for_report(folder, recipe.environment_of(config)) if is_plain else ""
@@ -103,6 +103,6 @@ class Outside:
     def record(self, folder: Path, file: str) -> str:
         self.close()
         if not file:
-            return film_for_report(self._recipe, folder)
-        film(self._recipe, folder, Path(file))
+            return record_for_report(self._recipe, folder)
+        record_video(self._recipe, folder, Path(file))
         return ""

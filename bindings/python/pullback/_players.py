@@ -23,7 +23,7 @@ from pullback._spaces import OLD_GYM, Rows, one_number
 from pullback._spec import Spaces, without_bounds
 from pullback._streams import set_aside
 from pullback._table import (
-    ORDER,
+    COMMAND,
     REWARD,
     SCORE,
     SEED,
@@ -67,7 +67,7 @@ class Environments:
     def open(self, count: int) -> Batch:
         table = Table(self.description, count)
         players = [Player(self, table, row) for row in range(count)]
-        return Batch(table, [player.obey for player in players], False, partial(self.release, players))
+        return Batch(table, [player.execute for player in players], False, partial(self.release, players))
 
     def lanes(self, _most: int, _count: int, /) -> list[Open]:
         return [self.open]
@@ -106,12 +106,12 @@ class Environments:
 
 
 class Player:
-    """Carries out one row's orders, in an environment that is made when it is first needed."""
+    """Carries out one row's commands, in an environment that is made when it is first needed."""
 
     def __init__(self, environments: Environments, table: Table, row: int) -> None:
         self.env: Any = None
         self._environments, self._spaces = environments, environments.description.spaces
-        self._notes: Any = table.notes[row].data  # Far quicker to index than an array
+        self._slots: Any = table.slots[row].data  # Far quicker to index than an array
         self._after_scoring, self._scores = environments.after_scoring, False
         environments.set_streams_aside()  # A batch beside training's is for scoring.
         self._task = table.tasks[row]
@@ -121,27 +121,27 @@ class Player:
         self._ask_for_mask: Callable[[], Any] | None = None
         self._action = reader_of(self._spaces.action, table.actions[row])
 
-    def obey(self) -> None:
-        notes = self._notes
-        order, notes[ORDER] = notes[ORDER], 0
-        if order == STEP:
+    def execute(self) -> None:
+        slots = self._slots
+        command, slots[COMMAND] = slots[COMMAND], 0
+        if command == STEP:
             if self._after_scoring and not self._scores:
                 self._after_scoring.pop()()
-            if self._step() and notes[SEED] >= 0:
-                self.begin_episode(int(notes[SEED]))
-        elif order:
-            self._prepare(int(order))
-            self.begin_episode(int(notes[SEED]))
+            if self._step() and slots[SEED] >= 0:
+                self.begin_episode(int(slots[SEED]))
+        elif command:
+            self._prepare(int(command))
+            self.begin_episode(int(slots[SEED]))
 
-    def _prepare(self, order: int) -> None:
+    def _prepare(self, command: int) -> None:
         if self.env is None:
             self.env = self._environments.take()
             self._ask_for_mask = mask_method(self.env)
-        if order & SCORE:
+        if command & SCORE:
             unscale_rewards(self.env)
             self._scores = True
             self._environments.set_streams_aside()
-        if order & TASK and (tasks := self._environments.description.tasks) is not None:
+        if command & TASK and (tasks := self._environments.description.tasks) is not None:
             set_task(self.env, tasks, self._task.tolist())
 
     def begin_episode(self, seed: int) -> None:
@@ -158,13 +158,13 @@ class Player:
                 f"step() did not return (observation, reward, terminated, truncated, info), as in {OLD_GYM}"
             )
         observation, reward, terminated, truncated, info = result
-        notes = self._notes
-        notes[REWARD] = reward if isinstance(reward, _NUMBERS) else one_number(reward, "the reward")
-        notes[TERMINATED] = (
+        slots = self._slots
+        slots[REWARD] = reward if isinstance(reward, _NUMBERS) else one_number(reward, "the reward")
+        slots[TERMINATED] = (
             terminated if isinstance(terminated, _FLAGS) else one_number(terminated, "terminated")
         )
-        notes[TRUNCATED] = truncated if isinstance(truncated, _FLAGS) else one_number(truncated, "truncated")
-        has_ended = bool(notes[TERMINATED] or notes[TRUNCATED])
+        slots[TRUNCATED] = truncated if isinstance(truncated, _FLAGS) else one_number(truncated, "truncated")
+        has_ended = bool(slots[TERMINATED] or slots[TRUNCATED])
         self._led_to.write(observation)
         if self._spaces.is_masked:
             self._mask[:] = self._mask_after("step()", info, has_ended=has_ended)

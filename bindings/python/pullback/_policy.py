@@ -164,6 +164,5 @@ class Policy:
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes it as safetensors, which the C++ library and its C API load too."""
-        if _core.is_run_file(file):
-            raise InputError(f"{file} is part of a run; save to another file")
+        _core.require_place_for_output(file)
         self._policy.save(file)

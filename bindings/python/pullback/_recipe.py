@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-import numbers
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pullback import _core, _own_agent, _settings
+from pullback._arguments import whole_number
 from pullback._core import InputError
 from pullback._description import Request, is_vector
 from pullback._names import Named, is_built_in, registered
@@ -36,8 +36,18 @@ class Recipe:
 
     def __post_init__(self) -> None:
         for name, count in (("workers", self.workers), ("threads", self.threads)):
-            if isinstance(count, bool) or not isinstance(count, numbers.Integral | None):
-                raise InputError(f"{name} must be a whole number, not {count!r}")
+            if count is not None:
+                whole_number(name, count)
+
+    def arguments_to_resume(self) -> str:
+        """What a run's folder cannot hold, as the end of a call."""
+        env = self.env
+        named = "" if env is None or is_built_in(env) else f", {env!r}" if isinstance(env, str) else ", env"
+        return (
+            named
+            + ", network=network" * (self.network is not None)
+            + ", agent=agent" * (self.agent is not None)
+        )
 
     def environment_of(self, config: _core.Config) -> Any:
         """A function, a vector environment, a TensorEnv, or None."""

@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pullback import _core
+from pullback._arguments import checked_seed, whole_number
 from pullback._core import Explanation, Gradcheck, InputError
 from pullback._networks import MakeNetwork
-from pullback._outside import Outside, film, film_for_report
+from pullback._outside import Outside, record_for_report, record_video
 from pullback._own_agent import MakeAgent
 from pullback._policy import Policy
 from pullback._recipe import Recipe
@@ -86,7 +87,7 @@ class Run:
 
     def reseed(self, seed: int) -> None:
         """Starts the stream of sampled actions again. Its first seed is 0."""
-        self._sampler.reseed(seed)
+        self._sampler.reseed(checked_seed(seed))
 
     @functools.cached_property
     def _sampler(self) -> _core.Sampler:
@@ -102,8 +103,9 @@ class Run:
         return tomllib.loads(_core.Config.of_run(self._found_at).to_toml())
 
     def _table(self, name: str) -> dict[str, NDArray[np.float64]]:
-        lines = (self._found_at / name).read_text().split("\n")
-        columns = zip(*csv.reader(lines[:-1]), strict=True)  # A kill may have cut the last row short.
+        lines = (self._found_at / name).read_text("utf-8-sig").split("\n")
+        rows = filter(None, csv.reader(lines[:-1]))  # A kill may have cut the last row short.
+        columns = zip(*rows, strict=True)
         return {name: np.array([float(cell or math.nan) for cell in cells]) for name, *cells in columns}
 
     @property
@@ -129,7 +131,13 @@ class Run:
         An environment from Python may have no time limit, so an episode of more than `max_steps` is an error.
         """
         with self._opened(workers) as config:
-            scores = _core.evaluate(config, self._weights, episodes, seed, max_steps)
+            scores = _core.evaluate(
+                config,
+                self._weights,
+                whole_number("episodes", episodes),
+                checked_seed(seed),
+                whole_number("max_steps", max_steps),
+            )
         return {name: value.numpy().tolist() for name, value in scores.items()}
 
     def adapt(
@@ -148,7 +156,9 @@ class Run:
         with dataclasses.replace(self._recipe, workers=workers).opened(self._found_at) as (config, source):
             tasks = None if source is None else source.description.tasks
             numbers = np.ravel(task).astype(float) - (tasks.start if isinstance(tasks, Discrete) else 0)
-            policy, returns = _core.adapt(config, self._weights, numbers.tolist(), steps, seed, measure)
+            policy, returns = _core.adapt(
+                config, self._weights, numbers.tolist(), steps, checked_seed(seed), measure
+            )
         return Adaptation(Policy(policy), returns)
 
     def explain(self, *, updated: bool = False) -> dict[str, Explanation]:
@@ -162,13 +172,13 @@ class Run:
             return dict(_core.gradcheck_run(config, self._weights, order))
 
     def record(self, file: AnyPath, *, seed: int = 0) -> None:
-        """Films an episode as .webm, .mp4 or .gif. It needs the extra called video."""
-        film(self._recipe, self._weights, Path(file), seed)
+        """Records an episode as .webm, .mp4 or .gif. It needs the extra called video."""
+        record_video(self._recipe, self._weights, Path(file), seed)
 
     def report(self, out: AnyPath | None = None) -> Path:
         """Writes report.html again, or another file, with a video if there can be one."""
         has_video = (self._found_at / "episode.webm").exists()
-        failure = "" if has_video else film_for_report(self._recipe, self._found_at)
+        failure = "" if has_video else record_for_report(self._recipe, self._found_at)
         return write_report([self.folder], Path(out or self.folder / "report.html"), self._recipe, failure)
 
 

@@ -46,7 +46,7 @@ def _finish(training: Training, recipe: Recipe, named: Path) -> Sweep:
             sweep.settings.setdefault(name, []).append(Run(folder, recipe))
         return sweep
 
-    return training.finish(f"resume_sweep({{!r}}{', env' * callable(recipe.env)})", gather)
+    return training.finish("resume_sweep", recipe, gather)
 
 
 def _recipe(env: Any, *others: Any) -> Recipe:

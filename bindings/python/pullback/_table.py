@@ -1,6 +1,6 @@
 """The memory through which the library and a batch of environments talk, in one process or across several.
 
-The library writes an order in an environment's row, and calls that row's obeyer.
+The library writes a command in an environment's row, and calls that row's handler.
 binding/batches.cpp is its side.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 from pullback._description import Description
 from pullback._spaces import Action, Box, Discrete, Shape, Space, floats_in
 
-ORDER, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE = range(6)  # The columns of the notes
+COMMAND, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE = range(6)  # The columns of the slots
 # A step that has a seed is followed by a reset, if it ends the episode.
 SCORE, TASK, RESET, STEP = 1, 2, 4, 8
 
@@ -32,8 +32,8 @@ class Table:
             2 * spaces.row_size,
         )
         *starts, end = (count * each for each in itertools.accumulate(widths))
-        notes, actions, tasks, observations = np.split(np.frombuffer(allocate(4 * end), np.float32), starts)
-        self.notes = notes.view(np.float64).reshape(count, -1)
+        slots, actions, tasks, observations = np.split(np.frombuffer(allocate(4 * end), np.float32), starts)
+        self.slots = slots.view(np.float64).reshape(count, -1)
         self.actions, self.tasks = actions.reshape(count, widths[1]), tasks.reshape(count, widths[2])
         self.observations = observations.reshape(2, count, -1)
         """Where each step led, and then each new episode's first. Any mask follows each."""
@@ -69,9 +69,9 @@ class Place:
 @dataclasses.dataclass(frozen=True)
 class Batch:
     table: Table
-    obeyers: list[Callable[[], None]]
+    handlers: list[Callable[[], None]]
     steps_together: bool
-    """If so, any obeyer carries out every row's order."""
+    """If so, any handler carries out every row's command."""
     close: Callable[[], None]
 
 

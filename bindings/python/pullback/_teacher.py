@@ -1,7 +1,6 @@
 """The library's SPDL teacher, with the interface of TeachMyAgent's."""
 
 import dataclasses
-import operator
 import os
 import secrets
 import warnings
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pullback import _core
+from pullback._arguments import checked_seed
 from pullback._core import InputError, Tensor
 
 _Doubles: TypeAlias = NDArray[np.float64]
@@ -82,9 +82,7 @@ class SelfPacedTeacher:
         reference: bool = False,
     ) -> None:
         self.mins, self.maxs = np.array(mins), np.array(maxs)
-        self.seed = secrets.randbits(32) if seed is None else operator.index(seed)
-        if not 0 <= self.seed < 2**64:
-            raise InputError(f"seed must be from 0 to 2**64 - 1, but is {self.seed}")
+        self.seed = secrets.randbits(32) if seed is None else checked_seed(seed)
         self.random_state = np.random.RandomState(self.seed % 2**32)
         self.env_reward_lb, self.env_reward_ub = env_reward_lb, env_reward_ub
         self.alpha_function = alpha_function

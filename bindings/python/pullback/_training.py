@@ -16,7 +16,7 @@ from pullback import _core, _exit, _own_agent, _settings
 from pullback._callbacks import Callback, Progress
 from pullback._core import Error, InputError
 from pullback._networks import MakeNetwork
-from pullback._outside import film_for_report
+from pullback._outside import record_for_report
 from pullback._own_agent import MakeAgent
 from pullback._policy import Policy
 from pullback._recipe import Recipe
@@ -92,9 +92,9 @@ class Training:
         self.folder, self._ended = ended or (self.folder, None)
         return ended is not None
 
-    def finish(self, how_to_resume: str, make_result: Callable[[], _Result]) -> _Result:
+    def finish(self, resume: str, recipe: Recipe, make_result: Callable[[], _Result]) -> _Result:
         """Returns on all ranks or on none, so that a script goes on in step."""
-        self.ranks.together(lambda: self._tell_of_end(how_to_resume))
+        self.ranks.together(lambda: self._tell_of_end(resume, recipe))
         # This passes on the signal that was held back, on any rank, while the run saved.
         held = self._stop.stop_listening()
         if number := held if self._comm is None else max(self._comm.allgather(held)):
@@ -106,7 +106,7 @@ class Training:
         return results[0]
 
     def finish_run(self, recipe: Recipe, video: bool) -> Run:
-        def filmed() -> Run:
+        def with_video() -> Run:
             run = Run(self.folder, recipe, self.home)
             is_new = self._ended is not None and self._ended.steps > self._ended.resumed_steps
             if (
@@ -115,14 +115,14 @@ class Training:
                 and self.ranks.is_first
                 and (recipe.env is None or isinstance(recipe.env, str))
             ):
-                failure = film_for_report(recipe, run.folder)
+                failure = record_for_report(recipe, run.folder)
                 if failure or (run.folder / "episode.webm").exists():
                     write_report([run.folder], run.folder / "report.html", recipe, failure)
             return run
 
-        return self.finish(f"resume({{!r}}{', env' * (not isinstance(recipe.env, str | None))})", filmed)
+        return self.finish("resume", recipe, with_video)
 
-    def _tell_of_end(self, how_to_resume: str) -> None:
+    def _tell_of_end(self, resume: str, recipe: Recipe) -> None:
         if (end := self._ended) is None or not self.ranks.is_first:
             return
         messages = [] if self._shows_progress else end.warnings
@@ -133,7 +133,8 @@ class Training:
         for message in messages:
             warnings.warn(message, stacklevel=6)
         if self._shows_progress and end.steps < end.total_steps:
-            call = how_to_resume.format(str(from_here(self.folder, self.home / self.folder)))
+            folder = str(from_here(self.folder, self.home / self.folder))
+            call = f"{resume}({folder!r}{recipe.arguments_to_resume()})"
             print(f"Saved at step {end.steps}. To continue: pullback.{call}", file=sys.stderr)
 
 
@@ -191,7 +192,7 @@ def train(
             prints and calls back. An exception on one rank is raised on all.
         callbacks: Each gets a `Progress` for each row of metrics, and may return False to save and stop.
         progress: Whether to show it on standard error.
-        video: Whether to film an environment that is given by name, for the report. It needs that extra.
+        video: Whether to record an environment that is given by name, for the report. It needs that extra.
         options: The algorithm's, which `pullback.options` lists. Write lambda as lambda_.
     """
     training = Training(device, threads, progress, comm, callbacks)

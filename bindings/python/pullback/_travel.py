@@ -16,7 +16,7 @@ class WorkerError(Error):
 
 def _dumps(value: object) -> bytes:
     """Unlike pickle, this copes with lambdas and closures."""
-    import cloudpickle  # It comes with Gymnasium.
+    import cloudpickle  # Most runs never need it.
 
     return bytes(cloudpickle.dumps(value))
 

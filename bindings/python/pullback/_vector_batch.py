@@ -13,8 +13,8 @@ from pullback._masks import mask_rows
 from pullback._origin import name_of, unscale_rewards
 from pullback._spaces import Box, checked_numbers
 from pullback._table import (
+    COMMAND,
     IS_IDLE,
-    ORDER,
     REWARD,
     SCORE,
     SEED,
@@ -53,25 +53,25 @@ def _gives_masks(env: Any) -> bool:
 class _VectorPlayer:
     def __init__(self, env: Any, description: Description, table: Table, undo: contextlib.ExitStack) -> None:
         self._env, self._vector, self._undo = env, Vector(env), undo
-        self._spaces, self._shape = description.spaces, (len(table.notes),)
+        self._spaces, self._shape = description.spaces, (len(table.slots),)
         self._ask_for_masks = masks_method(env) if self._spaces.is_masked else None
         size = self._spaces.observation.size
         self._led_to, self._next = table.observations[:, :, :size]
         self._masks = table.observations[:, :, size:]
-        self._orders, self._seeds, self._rewards, self._terminated, self._truncated, self._is_idle = (
-            table.notes[:, column] for column in (ORDER, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE)
+        self._commands, self._seeds, self._rewards, self._terminated, self._truncated, self._is_idle = (
+            table.slots[:, column] for column in (COMMAND, SEED, REWARD, TERMINATED, TRUNCATED, IS_IDLE)
         )
         self._has_idle = False
         self._actions = reader_of(self._spaces.action, table.actions, self._shape)
         self._place = Place(self._spaces.observation, self._led_to, self._shape, "step()")
 
-    def obey(self) -> None:
-        order = self._orders[0]
-        self._orders.fill(0)
-        if order == STEP:
+    def execute(self) -> None:
+        command = self._commands[0]
+        self._commands.fill(0)
+        if command == STEP:
             self._step()
             return
-        if int(order) & SCORE:
+        if int(command) & SCORE:
             self._undo.callback(unscale_rewards(self._env))
         observations, info = _reset(self._env, int(self._seeds[0]))
         self._next[:] = self._first_of(observations)
@@ -160,7 +160,7 @@ class Vectors:
             undo.callback(unscale_rewards(env))
         table = Table(self.description, count)
         return Batch(
-            table, [_VectorPlayer(env, self.description, table, undo).obey] * count, True, undo.close
+            table, [_VectorPlayer(env, self.description, table, undo).execute] * count, True, undo.close
         )
 
     def lanes(self, _most: int, _count: int, /) -> list[Open]:

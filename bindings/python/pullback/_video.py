@@ -1,4 +1,4 @@
-"""Films an episode."""
+"""Records an episode."""
 
 import contextlib
 import functools

@@ -101,7 +101,7 @@ def _outlive_signals(parent: Connection) -> None:
 
 
 def _follow(parent: Connection, environments: Environments, reseed: Callable[[int], None]) -> None:
-    """A message opens a batch or closes one. Without one, there are orders."""
+    """A message opens a batch or closes one. Without one, there are commands."""
     batches: dict[int, list[Player]] = {}
     waiting = select.poll()
     waiting.register(parent, select.POLLIN)
@@ -113,7 +113,7 @@ def _follow(parent: Connection, environments: Environments, reseed: Callable[[in
             case None:
                 for players in batches.values():
                     for player in players:
-                        player.obey()
+                        player.execute()
             case (key, path, count, rows):
                 table = Table(environments.description, count, functools.partial(_mapped, path))
                 batches[key] = [_ReseedingPlayer(environments, table, row, reseed) for row in rows]

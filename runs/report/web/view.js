@@ -15,9 +15,9 @@ function following(make) {
 
 /** Means over a window that is centred, so that a curve neither lags nor loses its ends. */
 function smoothed(points) {
-  const reach = Math.round(view.smoothing * points.length);
+  const radius = Math.round(view.smoothing * points.length);
   return points.map((point, i) => {
-    const half = Math.min(reach, i, points.length - 1 - i);
+    const half = Math.min(radius, i, points.length - 1 - i);
     const window = points.slice(i - half, i + half + 1);
     const mean = (key) => window.reduce((total, each) => total + (each[key] ?? each.y) / window.length, 0);
     return half === 0 ? point : { ...point, y: mean("y"), low: mean("low"), high: mean("high") };

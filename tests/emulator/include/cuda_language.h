@@ -38,9 +38,6 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
-inline double2 make_double2(double x, double y) { return {x, y}; }
-inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
-inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 
 // The device runs one thread at a time, so these are plain variables and atomics are plain arithmetic.
 extern uint3 threadIdx, blockIdx;
@@ -124,7 +121,6 @@ unsigned __match_any_sync(unsigned mask, T value) {
 }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 template <class T>
 T atomicAdd(T* address, pullback::emulator::Addable<T> value) {

@@ -144,7 +144,7 @@ struct BoundKernel {
 #endif
       const std::size_t first = words.size();
       words.resize(first + kBytes / sizeof(std::uintptr_t));
-      std::memcpy(&words[first], &argument, kBytes);
+      std::memcpy(&words[first], &argument, kBytes);  // NOLINT(bugprone-bitwise-pointer-cast)
     }
   }
 };

@@ -35,12 +35,7 @@ class ShacConfig final : public AlgorithmConfig {
   std::vector<Option> declare() override { return options_.declare(); }
 
   std::shared_ptr<Algorithm> build(const RunContext& context) const override {
-    ShacOptions options = options_;
-    options.seed = context.seed;
-    options.device = context.device;
-    options.ranks = context.ranks;
-    options.network = context.network;
-    auto shac = std::make_shared<Shac>(context.environment, options);
+    auto shac = std::make_shared<Shac>(context.environment, in_context(options_, context));
     shac->use_threads(context.threads);
     return shac;
   }
