@@ -27,8 +27,9 @@ file(CONFIGURE OUTPUT standard_library.cpp CONTENT "")
 add_library(pullback_standard_library OBJECT ${PROJECT_BINARY_DIR}/standard_library.cpp)
 pullback_configure(pullback_standard_library)
 target_compile_options(pullback_standard_library PRIVATE ${PULLBACK_FOR_SIZE})
-target_precompile_headers(pullback_standard_library PRIVATE <algorithm> <cmath> <filesystem> <fstream> <functional> <map>
-                          <memory> <optional> <span> <sstream> <unordered_map> <variant> <vector>)
+set(PULLBACK_STANDARD_HEADERS <algorithm> <cmath> <filesystem> <fstream> <functional> <map> <memory> <optional> <span>
+                              <sstream> <unordered_map> <variant> <vector>)
+target_precompile_headers(pullback_standard_library PRIVATE ${PULLBACK_STANDARD_HEADERS})
 
 function(pullback_make_cold target)
   target_compile_options(${target} PRIVATE ${PULLBACK_FOR_SIZE})

@@ -1,6 +1,13 @@
 find_package(GTest REQUIRED)
 pullback_expose(tests)
 
+# Every test reads these, which takes about a quarter of its compile time.
+add_library(pullback_test_headers OBJECT ${PROJECT_BINARY_DIR}/standard_library.cpp)
+pullback_configure(pullback_test_headers)
+target_link_libraries(pullback_test_headers PRIVATE GTest::gtest)
+target_compile_options(pullback_test_headers PRIVATE -O0)
+target_precompile_headers(pullback_test_headers PRIVATE ${PULLBACK_STANDARD_HEADERS} <gtest/gtest.h>)
+
 # Tests are slow to optimise, and the library does their arithmetic.
 function(pullback_test_objects target)
   cmake_parse_arguments(PARSE_ARGV 1 objects "" "" "SOURCES;USES")
@@ -8,6 +15,7 @@ function(pullback_test_objects target)
   pullback_configure(${target})
   target_link_libraries(${target} PUBLIC ${objects_USES} pullback_test_support)
   target_compile_options(${target} PRIVATE -O0)
+  target_precompile_headers(${target} REUSE_FROM pullback_test_headers)
 endfunction()
 
 # pullback_test(name SOURCES ... USES libraries... [DEFINES ...] [ON_EACH_KERNEL_SET] [ON_EACH_DEVICE]) builds
@@ -31,15 +39,14 @@ function(pullback_test name)
   foreach(set IN LISTS sets)
     string(REPLACE .default "" runs ${name}.${set})
     add_test(NAME ${runs} COMMAND ${target} --gtest_filter=-AtLength.*)
-    if(test_AT_LENGTH)
-      add_test(NAME ${runs}.at_length COMMAND ${target} --gtest_filter=AtLength.*)
-      set_tests_properties(${runs}.at_length PROPERTIES LABELS optimised)
-      list(APPEND runs ${runs}.at_length)
-    endif()
     if(test_ON_EACH_KERNEL_SET)
       set_tests_properties(${runs} PROPERTIES ENVIRONMENT PULLBACK_CPU_KERNELS=${set} SKIP_RETURN_CODE 77)
     endif()
   endforeach()
+  if(test_AT_LENGTH)
+    add_test(NAME ${name}.at_length COMMAND ${target} --gtest_filter=AtLength.*)
+    set_tests_properties(${name}.at_length PROPERTIES LABELS optimised)
+  endif()
 endfunction()
 
 foreach(folder support kernels engine autodiff nn envs box2d algos maml runs report gradients cli docs threads embedding fuzz emulator cuda ranks promises)

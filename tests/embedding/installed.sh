@@ -150,7 +150,13 @@ symbols() {
   # The command line and the benchmarks are no guests.
   LC_ALL=C grep -Ev 'libpullback_(cli|bench)|libpullback_cuda\.(a.* U exit|so)|(:helpers\.cpp\.o|libpullback\.so.*): +U fesetenv' symbols |
     forbid "a guest does not call these" " U ($output|$endings|$modes)(@.*)?$"
-  objdump -d --no-show-raw-insn "$libdir"/libpullback* | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
+  # Disassembling archives takes ten times as long.
+  local libraries=("$libdir"/libpullback*)
+  is_shared || {
+    "$CXX" -shared -o whole.so -Wl,--whole-archive,-z,muldefs "${libraries[@]}" -Wl,--no-whole-archive
+    libraries=(whole.so)
+  }
+  objdump -d --no-show-raw-insn "${libraries[@]}" | forbid "these set the floating-point mode" 'ldmxcsr|msr\s+fpcr'
 }
 
 # MPI's adapter is the exception, so no other header may include that. Only nvcc reads those that need CUDA's.

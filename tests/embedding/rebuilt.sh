@@ -157,7 +157,7 @@ aarch64() {
     awk -f "$here/tile_spills.awk" | forbid "a tile spills its registers" .
 
   take examples/embed_c/main.c
-  aarch64-linux-gnu-gcc -O2 -Ibuild/include main.c build/{c,runs,algos,nn,autodiff,envs,engine,kernels}/libpullback_*.a \
+  aarch64-linux-gnu-gcc -O2 -Ibuild/include main.c build/{bindings/c,runs,algos,nn,autodiff,envs,engine,kernels}/libpullback_*.a \
     -lstdc++ -lm -o embed_c
   qemu-aarch64 -L /usr/aarch64-linux-gnu embed_c ppo
 }
