@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pullback VERSION 0.1.0 LANGUAGES CXX)
+project(pullback VERSION 0.2.0 LANGUAGES CXX)
 
 # As part of another project, pullback builds only its library unless it is asked for more.
 option(PULLBACK_CLI "Build the pullback program" ${PROJECT_IS_TOP_LEVEL})

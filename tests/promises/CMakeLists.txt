@@ -1,5 +1,5 @@
 # A numbered folder pins what that release promised. Never edit it once the release is out.
-set(releases 0.1)
+set(releases 0.1 0.2)
 
 if(PULLBACK_INSTALL)
   cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
@@ -20,7 +20,7 @@ if(PULLBACK_INSTALL)
 endif()
 
 # programs.sh builds these as a user would. The target is for the linters.
-file(GLOB sources 0.1/*.cpp)
+file(GLOB sources 0.*/*.cpp)
 add_library(promised_sources OBJECT EXCLUDE_FROM_ALL ${sources})
 pullback_configure(promised_sources)
 
@@ -33,8 +33,8 @@ set(python ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMA
 add_test(NAME promises.python COMMAND ${python} -m pytest -q --import-mode=importlib ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(promises.python PROPERTIES LABELS optimised TIMEOUT 900)
 
-add_executable(record_own_lesson EXCLUDE_FROM_ALL record_own_lesson.cpp)
-pullback_configure(record_own_lesson)
-target_link_libraries(record_own_lesson PRIVATE pullback::pullback)
-add_custom_target(record_promises COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/record.py $<TARGET_FILE:record_own_lesson>
-                  DEPENDS pullback pullback_python record_own_lesson VERBATIM)
+add_executable(record_own_curriculum EXCLUDE_FROM_ALL record_own_curriculum.cpp)
+pullback_configure(record_own_curriculum)
+target_link_libraries(record_own_curriculum PRIVATE pullback::pullback)
+add_custom_target(record_promises COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/record.py $<TARGET_FILE:record_own_curriculum>
+                  DEPENDS pullback pullback_python record_own_curriculum VERBATIM)

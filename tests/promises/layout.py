@@ -11,10 +11,53 @@ def read(file):
         return load_file(file), opened.metadata()
 
 
+_ELEMENTWISE = {"relu": lambda x: np.maximum(x, 0), "where": np.where}
+
+
+def _node(op, x, numbers):
+    if op == "view":
+        start, extents, strides = numbers[0], numbers[1::2], numbers[2::2]
+        return x[0][start + np.tensordot(strides, np.indices(extents), 1)]
+    if op == "concatenate":
+        return np.hstack([each.reshape(numbers[0], -1) for each in x])
+    if op == "matmul":
+        b = x[1].reshape(-1, *numbers)
+        return x[0].reshape(len(b), -1, numbers[0]) @ b
+    if op in ("sum", "max"):
+        return getattr(np, op)(x[0].reshape(-1, *numbers), 1)
+    if op == "take":
+        return x[0].reshape(-1, *numbers)[:, x[1].astype(int)]
+    size = max(map(len, x))
+    return (_ELEMENTWISE.get(op) or getattr(np, op))(*(np.resize(each, size) for each in x))
+
+
+def evaluate_graph(file, *inputs):
+    """The outputs for one observation, with any state and mask."""
+    tensors, metadata = read(file)
+    inputs, values, outputs = list(inputs), [], []
+    for line in metadata["policy.graph"].splitlines():
+        (op, *operands), attributes, name = [part.split() for part in [*line.split(":"), "", ""][:3]]
+        x = [values[int(each)] for each in operands]
+        if op == "input":
+            value = inputs.pop(0)
+        elif op == "constant":
+            value = tensors[f"policy.{name[0]}"]
+        elif op in ("output", "check_finite"):
+            assert np.isfinite(x[0]).all()
+            outputs += x * (op == "output")
+            value = []
+        else:
+            value = _node(op, x, list(map(int, attributes)))
+        values.append(np.ravel(value).astype(np.float64))
+    return outputs
+
+
 def act(file, observations):
     """A row of flat actions for each row of flat observations."""
     tensors, metadata = read(file)
     x = np.asarray(observations, np.float64)
+    if "policy.head" not in metadata:
+        return np.array([evaluate_graph(file, row)[0] for row in x])
     if "policy.observation_shift" in tensors:
         x = np.clip((x - tensors["policy.observation_shift"]) * tensors["policy.observation_scale"], -10, 10)
     activation = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh}[metadata["policy.activation"]]

@@ -5,7 +5,7 @@ release=$1 build=$(cd "$2" && pwd) components=$(IFS=';' && echo "${*:3}")
 source "$(dirname "$0")/../embedding/common.sh"
 
 quietly cmake --install "$build" --prefix "$PWD/pullback"
-take "tests/promises/$release"
-quietly cmake -S "$release" -B build -DCMAKE_PREFIX_PATH="$PWD/pullback" -DCOMPONENTS="$components"
+take tests/promises
+quietly cmake -S "promises/$release" -B build -DCMAKE_PREFIX_PATH="$PWD/pullback" -DCOMPONENTS="$components"
 quietly cmake --build build --parallel 1
 ctest --test-dir build --output-on-failure --no-tests=error

@@ -1,4 +1,4 @@
-"""record.py RECORD_OWN_LESSON writes a release's surface.txt and stored/.
+"""record.py RECORD_OWN_CURRICULUM writes a release's surface.txt and stored/.
 
 The target record_promises runs it.
 """
@@ -38,21 +38,14 @@ def write_teacher():
     Path("teacher.pickle").write_bytes(pickle.dumps(tiny_runs.teach(tiny_runs.new_teacher(), 25)))
 
 
-def write_stored(record_own_lesson):
+def write_stored(record_own_curriculum):
     for name in tiny_runs.BUILT_IN:
         tiny_runs.train(name, "--seed=1", "--out", name)
-    pb.train(
-        "ppo",
-        tiny_runs.Corridor,
-        seed=1,
-        steps=96,
-        out="python",
-        hidden=[4],
-        envs=2,
-        rollout=16,
-        progress=False,
-    )
-    subprocess.run([record_own_lesson, "own_lesson"], check=True)
+    brief = {"seed": 1, "steps": 96, "envs": 2, "rollout": 16, "progress": False}
+    pb.train("ppo", tiny_runs.Corridor, out="python", hidden=[4], **brief)
+    pb.train("ppo", tiny_runs.Corridor, out="own_network", network=tiny_runs.Skip, **brief)
+    pb.train("ppo", tiny_runs.Doors, out="memory", hidden=[4], memory=3, **brief)
+    subprocess.run([record_own_curriculum, "own_curriculum"], check=True)
     run("export", "spdl", "--format=safetensors", "--out=policy.safetensors")
     write_agent()
     write_teacher()

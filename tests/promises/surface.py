@@ -84,7 +84,7 @@ def _keys(path, value):
 
 
 def _output_lines():
-    for name in ("ppo", "ddpg", "td3", "maml", "spdl"):
+    for name in ("ppo", "ddpg", "td3", "sac", "shac", "maml", "spdl"):
         yield from _keys(f"json train {name} ", tiny_runs.train(name, "--out", name))
         yield from _keys(f"json eval {name} ", answer("eval", name, "--episodes=2"))
         header = Path(name, "metrics.csv").read_text().splitlines()[0]

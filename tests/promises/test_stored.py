@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from command import answer, run, settings
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import save_file
 from tiny_runs import Corridor, new_teacher, teach
 
 import pullback as pb
@@ -93,7 +94,15 @@ def in_c(header):
 
 
 def test_no_algorithm_is_left_out():
-    assert {config_of(each)["algorithm"] for each in BUILT_IN_RUNS} >= {"ppo", "ddpg", "td3", "maml", "spdl"}
+    assert {config_of(each)["algorithm"] for each in BUILT_IN_RUNS} >= {
+        "ppo",
+        "ddpg",
+        "td3",
+        "sac",
+        "shac",
+        "maml",
+        "spdl",
+    }
 
 
 def test_a_run_acts_by_the_documented_layout(folder):
@@ -113,6 +122,7 @@ def test_a_run_is_evaluated(folder):
         "Acrobot-v1": (-1, 0),
         "CartPole-v1": (1, 1),
         "MountainCarContinuous-v0": (-0.1, 100),
+        "CartPoleSwingUp": (-1e3, 2),
         "Navigation2D": (-10.5 * 2**0.5, 0),
         "Pendulum-v1": (-16.3, 0),
         "PointMass3D": (0, 1),
@@ -148,6 +158,10 @@ def test_a_run_resumes(folder):
 def test_a_run_resumes_from_its_own_weights(folder):
     config, weights = folder / "config.toml", weights_of(folder / CHECKPOINT)
     config.write_text(re.sub(rf"(?m)^({'|'.join(rates_of(folder))}) = .*", r"\1 = 1e-30", config.read_text()))
+    tensors, metadata = layout.read(folder / CHECKPOINT)
+    # Otherwise the new rates would be refused.
+    kept = {key: value for key, value in metadata.items() if not re.match("settings|.*_crc32", key)}
+    save_file(tensors, folder / CHECKPOINT, kept)
     run("train", "--resume", folder, "--steps", 2 * config_of(folder)["steps"], "--threads=1")
     assert_allclose(weights_of(folder / CHECKPOINT), weights, atol=1e-6)
 
@@ -179,7 +193,7 @@ def test_a_run_starts_another_that_is_written_alike(folder, file):
     old_metadata = layout.read(folder / file)[1]
     assert metadata.keys() >= old_metadata.keys()
     for key in ("format", "algorithm", "environment", "policy.activation", "policy.head"):
-        assert metadata[key] == old_metadata[key]
+        assert metadata.get(key) == old_metadata.get(key)
 
 
 def test_a_maml_run_adapts(stored):
@@ -194,8 +208,12 @@ def test_a_maml_run_adapts(stored):
 
 
 def test_single_files_act_by_the_documented_layout(stored):
-    for file in ("policy.safetensors", "agent.safetensors", f"own_lesson/{CHECKPOINT}"):
-        assert_acts_as(stored / file, pb.Policy.load(stored / file).act)
+    (curriculum,) = [*stored.glob("own_lesson"), *stored.glob("own_curriculum")]
+    for file in (stored / "policy.safetensors", curriculum / CHECKPOINT):
+        assert_acts_as(file, pb.Policy.load(file).act)
+    agent = stored / "agent.safetensors"
+    check = assert_plays_corridor_as if "policy.spaces" in layout.read(agent)[1] else assert_acts_as
+    check(agent, pb.Policy.load(agent).act)
 
 
 def assert_plays_corridor_as(file, act):

@@ -16,6 +16,8 @@ BUILT_IN = {
     "td3": ("td3", "Pendulum-v1", f"{DDPG} steps=96"),
     "maml": ("maml", "Navigation2D", "tasks=2 episodes=2 test_episodes=2 steps=1600"),
     "spdl": ("spdl", "PointMass3D", f"{PPO} {TEACHER} steps=640"),
+    "sac": ("sac", "Pendulum-v1", f"{DDPG} steps=96 activation=silu critic_hidden=5"),
+    "shac": ("shac", "CartPoleSwingUp", "envs=2 horizon=4 steps=96 activation=elu layer_norm=true"),
 }
 
 
@@ -42,6 +44,42 @@ class Corridor(gymnasium.Env):
     def step(self, action):
         self.clock, self.place = self.clock + 1, self.place + action[0]
         return {"clock": self.clock, "place": self.place}, float(action.sum()), self.clock == 6, False, {}
+
+
+class Doors(gymnasium.Env):
+    """Four steps before a picture, at each of which another door is shut. It must stay as it is too."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (6, 6, 1), np.uint8)
+    action_space = gymnasium.spaces.Discrete(3, start=1)
+
+    def action_masks(self):
+        return np.arange(3) != self.clock % 3
+
+    def _picture(self):
+        return (np.arange(36).reshape(6, 6, 1) * 37 * (self.clock + 1) % 256).astype(np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.clock = 0
+        return self._picture(), {}
+
+    def step(self, action):
+        assert self.action_masks()[action - 1]
+        self.clock += 1
+        return self._picture(), float(action), self.clock == 4, False, {}
+
+
+class Skip:
+    """A network of the user's own."""
+
+    def __init__(self, name, inputs, outputs):
+        self.direct, self.deep = pb.Mlp("direct", inputs, [], outputs), pb.Mlp("deep", inputs, [3], outputs)
+
+    def init(self, generator):
+        return self.direct.init(generator) | self.deep.init(generator)
+
+    def __call__(self, weights, x):
+        return self.direct(weights, x) + self.deep(weights, x)
 
 
 def new_teacher():
