@@ -425,7 +425,7 @@ std::deque<Preset>& presets() {
       steps = 10_000_000
       initial_task_mean = [0, 6]
       easy_steps = 1_000_000
-      alpha_percentage = 2
+      alpha_percentage = 1
       teacher_update_frequency = 50_000
       teacher_update_offset = 200_000
       use_avg_performance = true
@@ -435,7 +435,7 @@ std::deque<Preset>& presets() {
     )"},
       // At 100 for a fall, it stands before a stump. With a shorter horizon, it sprints and trips.
       {"spdl ppo", "StumpTracks", R"(
-      steps = 20_000_000
+      steps = 32_000_000
       envs = 64
       hidden = [192, 128]
       activation = "relu"
@@ -446,9 +446,9 @@ std::deque<Preset>& presets() {
       lr = [6e-4, 0]
       critic_lr_scale = 2
       max_norm = 1
-      gamma = 0.996
+      gamma = 0.997
       lambda = 0.9
-      reward_clip = 3
+      reward_clip = 6
       bootstrap_success = true
       recompute_advantages = true
     )"},
