@@ -74,9 +74,9 @@ class Evaluator final : public Actor {
     ++episode.steps;
     if (!has_ended) {
       if (episode.steps < options_.max_steps) return;
-      fail<InputError>(
-          "an episode has not ended after ", episode.steps,
-          " steps; give the environment a limit, such as Gymnasium's TimeLimit, or raise max_steps");
+      fail<InputError>("an episode has not ended after ", episode.steps,
+                       " steps; give the environment a limit, such as Gymnasium's TimeLimit",
+                       options_.max_steps < EvaluateOptions::kUsualMaxSteps ? ", or raise max_steps" : "");
     }
     tally_.add(episode.earned, episode.steps);
     if (options_.mastery_return && episode.earned > *options_.mastery_return) ++mastered_;

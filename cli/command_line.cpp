@@ -68,8 +68,9 @@ void declare_eval(CLI::App& command, EvalArguments& arguments) {
 
 void declare_export(CLI::App& command, ExportArguments& arguments, bool is_required = true) {
   command.add_option("DIR", arguments.folder, "The run's folder, or its best.safetensors")->required();
-  command.add_option("--format", arguments.format, "c (one C99 header), onnx or safetensors")
-      ->required(is_required)
+  command
+      .add_option("--format", arguments.format,
+                  "c (one C99 header), onnx or safetensors; an export's suffix can say it")
       ->capture_default_str();
   command.add_option("--out", arguments.out, "The file to write the policy to")
       ->type_name("FILE")

@@ -24,9 +24,19 @@ void print_numbers(const std::string& name, const std::vector<double>& numbers) 
 
 using PolicyWriter = std::function<void(const Policy&)>;
 
+ExportFormat format_of(const ExportArguments& arguments) {
+  if (!arguments.format.empty())
+    return find_value<ExportFormat>("format", arguments.format, kExportFormatNames);
+  const std::filesystem::path suffix = std::filesystem::path(arguments.out).extension();
+  if (suffix == ".h") return ExportFormat::c;
+  if (suffix == ".onnx") return ExportFormat::onnx;
+  if (suffix == ".safetensors") return ExportFormat::safetensors;
+  fail<InputError>(arguments.out, " does not end in .h, .onnx or .safetensors, so give --format");
+}
+
 /// Refuses a wrong format or place before any work is done.
 PolicyWriter policy_writer(const ExportArguments& arguments) {
-  const auto format = find_value<ExportFormat>("format", arguments.format, kExportFormatNames);
+  const ExportFormat format = format_of(arguments);
   if (format != ExportFormat::safetensors && arguments.out.empty())
     fail<InputError>("--format ", arguments.format, " needs --out, the file to write");
   if (format != ExportFormat::c && arguments.name != ExportArguments().name)

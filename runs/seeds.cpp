@@ -89,7 +89,8 @@ void stage(Config& config, int64_t count, const std::vector<Setting>& settings, 
       config.seed = first;
       config.set_all(assignments);
       if (!seen.insert(config.to_toml()).second || !seen.insert(setting).second)
-        fail<InputError>("the sweep has the setting ", setting, " twice");
+        fail<InputError>("the sweep has the setting ", setting,
+                         " twice; a list of numbers needs brackets there, as in [64,64]");
       for (int64_t i = 0; i < count; ++i) {
         if (deadline.is_waiting()) throw Interrupted();
         config.seed = first + i;

@@ -254,6 +254,8 @@ class Trainer {
 
   /// This comes before the update, so that a score goes to the policy that has just played.
   void count_episodes(const Episodes& ended) {
+    has_earned_ = has_earned_ || ended.total_return != 0;
+    episodes_ += ended.count;
     state_.count(ended, best_ && !score_metric_ && !RunEvaluation::is_live(options_.evaluation));
     if (BestPolicy::share_of_score(state_.unscored) < 1) return;
     // Earlier policies played most of them, so the latest must be good too.
@@ -270,11 +272,23 @@ class Trainer {
     if (is_plausible && state_.scores.is_doing_well()) best_->keep(learner_, state_.steps, score);
   }
 
+  /// What only a whole run can show.
+  std::optional<std::string> lack_of_signal() {
+    constexpr int64_t kManyEpisodes = 100, kLongEpisode = 2000;
+    if (episodes_ >= kManyEpisodes && !has_earned_)
+      return text("all ", episodes_,
+                  " episodes returned 0, so there was nothing to learn from; check the reward");
+    if (!state_.mean_return && state_.steps >= kLongEpisode * algorithm_.envs().spec().count)
+      return "no episode has ended; give the environment a limit, such as Gymnasium's TimeLimit";
+    return std::nullopt;
+  }
+
   void check_guards(bool final) {
     std::vector<std::string> warnings =
         guards_.value().check(std::max<int64_t>(state_.steps - progress_.resumed_steps, 0), final);
     std::vector<std::string> others = algorithm_.warnings();
     std::ranges::copy(device_.warnings(), std::back_inserter(others));
+    if (const auto lack = finished() ? lack_of_signal() : std::nullopt) others.push_back(*lack);
     for (const std::string& warning : others) {
       if (std::ranges::count(progress_.warnings, warning) == 0) warnings.push_back(warning);
     }
@@ -411,6 +425,8 @@ class Trainer {
   std::optional<RunEvaluation> evaluation_;
   std::optional<BestPolicy> best_;
   std::optional<Guards> guards_;
+  int64_t episodes_ = 0;  ///< Since this call began
+  bool has_earned_ = false;
   std::optional<report::Reporter> reporter_;
   Stopwatch since_start_, since_iteration_;
 };

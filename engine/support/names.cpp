@@ -14,8 +14,9 @@ bool same_letter(char a, char b) {
   return lower(a) == lower(b);
 }
 
-/// Whether `part` is long enough to mean something, and begins one of the words of `whole`.
+/// Whether `part` is the last word of `whole`, or is long enough to mean something and begins any.
 bool has_word(std::string_view whole, std::string_view part) {
+  if (part.size() == 2 && whole.ends_with(text('_', part))) return true;
   for (size_t at = 0; part.size() >= 3 && at < whole.size(); ++at) {
     const bool begins_word =
         at == 0 || std::string_view("_-./").find(whole[at - 1]) != std::string_view::npos;

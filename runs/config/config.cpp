@@ -38,10 +38,9 @@ EnvironmentType find_environment(std::string_view name) {
   require_plain_name("environment", name);
   const auto refuse =
       [own = std::string(name.substr(kFromPython.size()))]() -> std::unique_ptr<detail::AnyEnvironment> {
-    fail<InputError>(
-        "this needs the environment ", own,
-        ", which only Python can make. Name it again: as --env ENV to the command that pip installs, or in "
-        "pullback.load(folder, env).evaluate() and pullback.resume(folder, env)");
+    fail<InputError>("this needs the environment ", own,
+                     ", which only Python can make. Pass it again, as in pullback.load(folder, env) and "
+                     "pullback.resume(folder, env), or as --env ENV to the command that pip installs");
   };
   return {refuse};
 }

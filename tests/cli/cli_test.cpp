@@ -53,7 +53,7 @@ TEST_F(Cli, TrainsEvaluatesAndExports) {
   const double mean_return = scored.at("mean_return");
   EXPECT_TRUE(mean_return < 0 && mean_return > -200 * 16.3) << mean_return;  // A step costs at most 16.3.
 
-  EXPECT_EQ(run("export 'my run' --format c --name swing --out swing.h").status, 0);
+  EXPECT_EQ(run("export 'my run' --name swing --out swing.h").status, 0);
   EXPECT_TRUE(
       holds(contents("swing.h"), "static inline int swing_act(const float* observation, float* action)"));
   EXPECT_EQ(run("export 'my run' --format safetensors --out swing.safetensors").status, 0);
@@ -218,6 +218,8 @@ TEST_F(Cli, BadUsageExitsWithTwoAndNamesTheNearestValidWord) {
            {"train ppo pendulum", "did you mean 'Pendulum-v1'"},
            {kBrief + "--set gama=0.9", "did you mean 'gamma'"},
            {kBrief + "--set learning_rate=1", "did you mean 'lr'"},
+           {"train sac Pendulum-v1 --set lr=1", "did you mean 'actor_lr'"},
+           {"export absent --out policy.c", "give --format"},
            {kBrief + "--lr 1", "--set KEY=VALUE"},
            {kBrief + "--init ''", "after '--init' is empty"},
            {"eval absent --seed -1", "at least 0"},

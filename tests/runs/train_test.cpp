@@ -1,5 +1,6 @@
 #include <pullback/algos/evaluate.h>
 #include <pullback/algos/ppo.h>
+#include <pullback/engine/support/names.h>
 #include <pullback/runs/files/checkpoint.h>
 #include <pullback/runs/files/metrics_file.h>
 #include <pullback/runs/train.h>
@@ -58,6 +59,18 @@ TEST_F(Train, WritesOneRowForEachStretchAndRoundsStepsUp) {
   remove(checkpoint_path("run"));
   EXPECT_TRUE(
       throws<InputError>([&] { train(agent, counters, {.out = "run", .resume = true}); }, {"metrics.csv"}));
+}
+
+TEST_F(Train, WarnsIfNoEpisodeEndedOrNoneEarnedAnything) {
+  const auto warnings = [](int length, double reward) {
+    Envs envs = scripted(
+        length, [=](int, Out, Step& step) { step.reward = reward; }, 2);
+    IdleAgent agent;
+    return join(train(agent, envs, {.steps = 4000}).warnings);
+  };
+  EXPECT_EQ(warnings(5, 1), "");
+  EXPECT_TRUE(warnings(5, 0).starts_with("all 800 episodes returned 0"));
+  EXPECT_TRUE(warnings(0, 1).starts_with("no episode has ended"));
 }
 
 TEST_F(Train, KeepsEveryHeadingOneCellOfText) {

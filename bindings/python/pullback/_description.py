@@ -14,6 +14,7 @@ from pullback._spaces import OLD_GYM, Box, Discrete, chosen_from
 from pullback._spec import Spaces
 
 MakeEnvironment: TypeAlias = Callable[[], Any]
+_NO_SEED = f"reset() must take a seed and options; {OLD_GYM}"
 
 
 def is_vector(env: Any) -> bool:
@@ -61,7 +62,7 @@ class Description:
         spaces = Spaces.of(env.observation_space, env.action_space, Origin.of(env))
         parameters = inspect.signature(env.reset).parameters
         if "seed" not in parameters and all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
-            raise InputError(f"reset() takes no seed, as in {OLD_GYM}")
+            raise InputError(_NO_SEED)
         if not with_tasks:
             return Description(name_of(env), spaces, None, 0)
         if _attribute(env, "task_space") is None or not callable(_attribute(env, "set_task")):
@@ -121,9 +122,14 @@ def set_task(env: Any, tasks: Box | Discrete, task: Any) -> None:
 
 
 def reset(env: Any, seed: int) -> tuple[Any, dict[str, Any]]:
-    result = env.reset(seed=seed)
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:  # Within a wrapper
+        if "unexpected keyword argument 'seed'" in str(error):
+            raise InputError(_NO_SEED) from error
+        raise
     if not isinstance(result, tuple) or len(result) != 2 or not isinstance(result[1], dict):
-        raise InputError(f"reset() did not return (observation, info), as in {OLD_GYM}")
+        raise InputError(f"reset() must return (observation, info); {OLD_GYM}")
     return result
 
 

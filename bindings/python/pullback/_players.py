@@ -19,7 +19,7 @@ from pullback._description import (
 )
 from pullback._masks import mask_rows
 from pullback._origin import refuse_statistics, unscale_rewards
-from pullback._spaces import OLD_GYM, Rows, one_number
+from pullback._spaces import OLD_GYM, Rows, one_flag, one_number
 from pullback._spec import Spaces, without_bounds
 from pullback._streams import set_aside
 from pullback._table import (
@@ -39,6 +39,7 @@ from pullback._table import (
 )
 
 _NUMBERS, _FLAGS = (float, int, np.floating), (bool, np.bool_)
+_NOT_FIVE = f"step() must return (observation, reward, terminated, truncated, info); {OLD_GYM}"
 
 
 def _identity(env: Any) -> int:
@@ -152,18 +153,21 @@ class Player:
 
     def _step(self) -> bool:
         """Returns whether the episode ended."""
-        result = self.env.step(self._action())
+        try:
+            result = self.env.step(self._action())
+        except ValueError as error:  # Within a wrapper
+            if "(expected 5, got 4)" in str(error):
+                raise InputError(_NOT_FIVE) from error
+            raise
         if not isinstance(result, (tuple, list)) or len(result) != 5:
-            raise InputError(
-                f"step() did not return (observation, reward, terminated, truncated, info), as in {OLD_GYM}"
-            )
+            raise InputError(_NOT_FIVE)
         observation, reward, terminated, truncated, info = result
         slots = self._slots
         slots[REWARD] = reward if isinstance(reward, _NUMBERS) else one_number(reward, "the reward")
         slots[TERMINATED] = (
-            terminated if isinstance(terminated, _FLAGS) else one_number(terminated, "terminated")
+            terminated if isinstance(terminated, _FLAGS) else one_flag(terminated, "terminated")
         )
-        slots[TRUNCATED] = truncated if isinstance(truncated, _FLAGS) else one_number(truncated, "truncated")
+        slots[TRUNCATED] = truncated if isinstance(truncated, _FLAGS) else one_flag(truncated, "truncated")
         has_ended = bool(slots[TERMINATED] or slots[TRUNCATED])
         self._led_to.write(observation)
         if self._spaces.is_masked:

@@ -18,7 +18,7 @@ from pullback._core import InputError
 Rows: TypeAlias = NDArray[np.float32]
 Shape: TypeAlias = tuple[int, ...]
 
-OLD_GYM = "the old Gym API, where Gymnasium's is needed (the package shimmy converts it)"
+OLD_GYM = "this looks like the old Gym API, which the package shimmy converts to Gymnasium's"
 _FLAT_KINDS = "a Box, a Discrete, a MultiDiscrete or a MultiBinary"
 
 
@@ -35,6 +35,24 @@ def one_number(value: Any, what: str) -> Any:
     if array.size != 1 or array.dtype.kind not in "fiub":
         raise InputError(f"step() must return one number as {what}, but returned {value!r:.200}")
     return array.item()
+
+
+def _not_a_flag(value: Any, what: str) -> InputError:
+    """It is most likely the reward, out of its place."""
+    return InputError(f"step() must return true or false as {what}, after the reward, not {value!r:.200}")
+
+
+def one_flag(value: Any, what: str) -> Any:
+    if (number := one_number(value, what)) not in (0, 1):
+        raise _not_a_flag(value, what)
+    return number
+
+
+def checked_flags(value: Any, shape: Shape, what: str) -> NDArray[Any]:
+    flags = checked_numbers(value, shape, what)
+    if flags.dtype.kind != "b" and ((flags != 0) & (flags != 1)).any():
+        raise _not_a_flag(value, what)
+    return flags
 
 
 def checked_numbers(value: Any, shape: Shape, what: str) -> NDArray[Any]:
@@ -195,7 +213,7 @@ def floats_in(space: Action) -> int:
 
 def _refusal(space: object, what: str, supported: str) -> InputError:
     if type(space).__module__.partition(".")[0] == "gym":
-        return InputError(f"{what} is from {OLD_GYM}")
+        return InputError(f"{what} is from gym; {OLD_GYM}")
     return InputError(f"{what} is a {type(space).__name__}, but must be {supported}")
 
 

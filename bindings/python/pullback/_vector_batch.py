@@ -11,7 +11,7 @@ from pullback._core import InputError
 from pullback._description import Description, Request, close, mask_in
 from pullback._masks import mask_rows
 from pullback._origin import name_of, unscale_rewards
-from pullback._spaces import Box, checked_numbers
+from pullback._spaces import Box, checked_flags, checked_numbers
 from pullback._table import (
     COMMAND,
     IS_IDLE,
@@ -87,8 +87,8 @@ class _VectorPlayer:
             vector.note_start_of_step()
         observations, rewards, terminated, truncated, info = self._env.step(self._actions())
         self._rewards[...] = checked_numbers(rewards, shape, "the reward")
-        self._terminated[...] = terminated = checked_numbers(terminated, shape, "terminated")
-        self._truncated[...] = truncated = checked_numbers(truncated, shape, "truncated")
+        self._terminated[...] = terminated = checked_flags(terminated, shape, "terminated")
+        self._truncated[...] = truncated = checked_flags(truncated, shape, "truncated")
         self._place.write(observations)
         if self._has_idle or self._spaces.is_masked or any(terminated.tobytes() + truncated.tobytes()):
             self._begin_episodes(terminated != 0, truncated != 0, info)
