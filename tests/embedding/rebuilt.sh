@@ -60,7 +60,7 @@ clang_shared() {
   export CXX=clang++
   quietly cmake -S pullback -B build "${optimised[@]}" -DBUILD_SHARED_LIBS=ON
   quietly cmake --build build --target pullback pullback_kernels_test pullback_embedding_test
-  ctest --test-dir build --output-on-failure --no-tests=error -R '^(kernels|embedding|symbols|installed)\.' -LE slow
+  ctest --test-dir build --output-on-failure --no-tests=error -R '^(kernels|embedding|symbols|installed)\.' -E bench -LE slow
 }
 
 # like_native PROGRAM... trains with another system's program, kills it, resumes, exports, and trades runs with ours.

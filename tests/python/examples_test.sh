@@ -9,4 +9,4 @@ cd "$scratch"
 
 "$1" -m venv venv
 venv/bin/python -m pip install --quiet 'gymnasium[mujoco]' matplotlib metaworld mpi4py optuna pytest
-venv/bin/python -m pytest -q -rs -p no:cacheprovider "$here/test_examples.py"
+venv/bin/python -m pytest -q -rs -o cache_dir="$scratch" "$here/test_examples.py"
